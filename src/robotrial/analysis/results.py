@@ -1,0 +1,169 @@
+"""What the analysis hands to reports and to `--json`. Rates are fractions; None does not apply."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from typing import Any, Literal
+
+from robotrial.protocol.selection import Levels
+
+
+class Verdict(StrEnum):
+    SUPPORTED = "supported"
+    REFUTED = "refuted"
+    INCONCLUSIVE = "inconclusive"
+    INCOMPLETE = "incomplete"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    """The deciding interval of an estimate. The ends are None while a cell is incomplete."""
+
+    lower: float | None = None
+    upper: float | None = None
+    method: str | None = None
+    """As the protocol's `interval` key spells it."""
+    why: str | None = None
+    """Why that method: "one checkpoint a side, on shared resets"."""
+    bootstrap: tuple[float, float] | None = None
+    """The descriptive crossed bootstrap."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult:
+    run: str | None
+    successes: int
+    trials: int
+    errors: int = 0
+    pending: int = 0
+    mean: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CellResult(Estimate):
+    levels: Levels
+    successes: int
+    trials: int
+    """The denominator: trials with an outcome, and errors where those count as failures."""
+    errors: int
+    excluded: int
+    pending: int
+    complete: bool
+    mean: float | None
+    sd: float | None
+    """Across runs, with n - 1."""
+    runs: tuple[RunResult, ...]
+    distinct_starts: int | None = None
+    role: str = "primary"
+
+
+@dataclass(frozen=True, kw_only=True)
+class AverageResult(Estimate):
+    """An average over tasks with equal weights. `levels` has every factor but the task."""
+
+    levels: Levels
+    mean: float | None
+    role: str = "primary"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Side:
+    """One of the means that an estimate adds or subtracts."""
+
+    levels: Levels
+    sign: int
+    mean: float | None
+    successes: int | None
+    trials: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContrastResult(Estimate):
+    name: str
+    kind: Literal["level", "difference", "difference of differences", "audit"]
+    metric: str = "success"
+    unit: str | None = None
+    first: Levels
+    second: Levels | None
+    estimate: float | None
+    sides: tuple[Side, ...] = ()
+    averaged_over: tuple[str, ...] = ()
+    paired: bool | None = None
+    pairs: tuple[int, int, int, int] | None = None
+    """Both, only the first, only the second, neither: for one checkpoint a side, when paired."""
+    detectable: float | None = None
+    """Where the interval includes zero: the effect that this design finds with 80% power."""
+    post_hoc: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClaimResult(ContrastResult):
+    verdict: Verdict
+    supported_if: str
+    refuted_if: str
+    pivot: str | None = None
+    detail: str | None = None
+    """For an audit: which checks failed or were skipped."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetricCell(Estimate):
+    levels: Levels
+    trials: int
+    mean: float | None
+    sd: float | None
+    run_means: tuple[float | None, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetricResult:
+    """A secondary result. Its contrasts are among `Results.contrasts`, marked by `metric`."""
+
+    name: str
+    unit: str | None
+    cells: tuple[MetricCell, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiagnosticResult(ContrastResult):
+    """A paired contrast of a per-step channel, on the samples in which both episodes are active."""
+
+    pairs_observed: int
+    pairs_missing: int
+    exposure_samples: float
+    """Mean length of the joint prefix, counting an empty one as zero."""
+    most_samples: int | None
+    rate_hz: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Results:
+    mode: Literal["confirmatory", "progress", "pilot", "exploratory"]
+    verdict: Verdict | None
+    """None for a study without claims, a pilot and `score`; INCOMPLETE in a progress report."""
+    confidence: float
+    bootstrap_draws: int
+    bootstrap_seed: int
+    factors: tuple[str, ...]
+    task_factor: str | None
+    pairing: Literal["starts", "keys"]
+    claims: tuple[ClaimResult, ...]
+    cells: tuple[CellResult, ...]
+    averages: tuple[AverageResult, ...]
+    contrasts: tuple[ContrastResult, ...]
+    metrics: tuple[MetricResult, ...] = ()
+    diagnostics: tuple[DiagnosticResult, ...] = ()
+    notes: tuple[str, ...] = ()
+    """Caveats that apply to these results, as whole sentences."""
+    without_errors: "Results | None" = None
+    """Where errors count as failures: the same analysis with them left out."""
+    amended: "Results | None" = None
+    """Where the analysis was amended after outcomes existed: the amended results."""
+
+    def to_json(self) -> Mapping[str, Any]:
+        data = asdict(self)
+        if self.mode == "exploratory":
+            del data["verdict"]
+        return data

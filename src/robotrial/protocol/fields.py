@@ -1,0 +1,81 @@
+"""The value types that protocol tables are built from."""
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    StringConstraints,
+)
+
+from robotrial.errors import InputError
+from robotrial.protocol.resets import parse_resets, reset_ranges
+from robotrial.protocol.rules import Rule
+from robotrial.protocol.steps import StepRule
+
+T = TypeVar("T")
+
+_REFERENCE = re.compile(r"(.+\.py|[\w.]+):[A-Za-z_][\w.]*|.+\.pkl")
+
+
+class Table(BaseModel):
+    """A table of the protocol. An unknown key is an error, never ignored."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+def is_reference(text: str) -> bool:
+    """Whether the text names code: `file.py:Name`, `package.module:Name` or a stored object."""
+    return _REFERENCE.fullmatch(text) is not None
+
+
+def _from_text(parse: Callable[[str], T]) -> PlainValidator:
+    def validate(value: object) -> T:
+        if not isinstance(value, str | Rule | StepRule):
+            raise InputError(f"{value!r} is not a rule. Write the rule in quotes.")
+        return parse(str(value))
+
+    return PlainValidator(validate, json_schema_input_type=str)
+
+
+def _success(text: str) -> StepRule | str:
+    return text if is_reference(text) else StepRule.parse(text)
+
+
+def _reference(text: str) -> str:
+    if not is_reference(text):
+        raise InputError(f'"{text}" names no code. Write "file.py:Name" or "package.module:Name".')
+    return text
+
+
+def _label(value: Any) -> Any:
+    """TOML keys are text, so a level written as a number or a boolean in a claim is its text."""
+    return str(value).lower() if isinstance(value, int | float) else value
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Label = Annotated[str, StringConstraints(min_length=1, max_length=200), BeforeValidator(_label)]
+Labels = Annotated[tuple[Label, ...], BeforeValidator(_listed), Field(min_length=1)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
+Count = Annotated[int, Field(strict=True, ge=1)]
+Seed = Annotated[int, Field(strict=True, ge=0, lt=2**63)]
+Reference = Annotated[Text, AfterValidator(_reference)]
+ClaimRule = Annotated[Rule, _from_text(Rule.parse), PlainSerializer(str)]
+Channel = Annotated[StepRule, _from_text(StepRule.parse), PlainSerializer(str)]
+Success = Annotated[StepRule | str, _from_text(_success), PlainSerializer(str)]
+Resets = Annotated[
+    tuple[int, ...],
+    PlainValidator(parse_resets, json_schema_input_type=str | list[int | str]),
+    PlainSerializer(lambda ids: ", ".join(reset_ranges(ids)), return_type=str),
+]

@@ -1,0 +1,140 @@
+"""The tables of protocol.toml, as written. `conditions` resolves them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, JsonValue, model_validator
+
+from robotrial.errors import InputError
+from robotrial.protocol.fields import (
+    Channel,
+    ClaimRule,
+    Count,
+    Label,
+    Labels,
+    Reference,
+    Resets,
+    Seed,
+    Success,
+    Table,
+    Text,
+    Texts,
+)
+from robotrial.protocol.planning import Assumption, Planning
+from robotrial.protocol.steps import StepRule
+
+FORMAT = 1
+SUCCESS = "success"
+BUILT_IN_METRICS = ("steps", "return")
+TASK = "task"  # Levels of the factor with this name never share resets.
+
+Interval = Literal[
+    "clopper-pearson", "wilson", "miettinen-nurminen", "newcombe", "wald", "tango", "crossed-t"
+]
+
+
+class Setup(Table):
+    """`[setup]`, one level of a factor, or the two merged into one condition's setup."""
+
+    env: Text = ""
+    env_args: dict[str, JsonValue] = Field(default_factory=dict)
+    policy: Text = ""
+    policy_args: dict[str, JsonValue] = Field(default_factory=dict)
+    checkpoint: Text | None = None
+    runs: Labels | None = None
+    resets: Resets = ()
+    pilot_resets: Resets = ()
+    max_steps: Count | None = None
+    success: Success = StepRule.parse("info.is_success")
+    success_when: Literal["any_step", "last_step"] = "any_step"
+    seed_hook: Literal["global"] | Reference | None = None
+    start_ignores: Texts = ()
+    deterministic: bool = True
+    reference: bool = False
+    timeout_s: Annotated[float, Field(gt=0)] = 120
+
+
+class Contrast(Table):
+    """Selects cells and forms one estimate. Without rules it never decides anything."""
+
+    name: Text | None = None
+    compare: dict[str, Labels] = Field(default_factory=dict)
+    where: dict[str, Labels] = Field(default_factory=dict)
+    metric: Text = SUCCESS
+    interval: Interval | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spell_interval(cls, table: Any) -> Any:
+        if isinstance(table, dict) and isinstance(table.get("interval"), str):
+            spelt = table["interval"].lower().replace("_", "-").replace(" ", "-")
+            return {**table, "interval": spelt}
+        return table
+
+
+class Claim(Contrast):
+    """An estimate with the two rules that decide it."""
+
+    name: Text
+    supported_if: ClaimRule
+    refuted_if: ClaimRule
+    pivot: Text | None = None
+    assume: Assumption | None = None
+
+
+class Audit(Table):
+    """A claim that an environment passes `audit`. `env` and `env_args` default to the setup's."""
+
+    name: Text
+    env: Text | None = None
+    env_args: dict[str, JsonValue] = Field(default_factory=dict)
+    object: Text | None = None
+
+
+class Metric(Table):
+    """One number an episode, reduced from a per-step channel."""
+
+    channel: Channel
+    reduce: Literal["last", "min", "max", "mean", "rms", "sum", "change", "fraction"]
+    during: Channel | None = None
+    unit: Text | None = None
+
+    @model_validator(mode="after")
+    def _during_needs_a_sum(self) -> "Metric":
+        if self.during is not None and self.reduce not in ("sum", "change"):
+            raise InputError(
+                f'"during" goes with reduce = "sum" or "change", not "{self.reduce}", which has '
+                "no value when the other channel never holds."
+            )
+        return self
+
+
+class Analysis(Table):
+    confidence: Annotated[float, Field(ge=0.5, le=0.9999)] = 0.95
+    bootstrap_draws: Annotated[int, Field(strict=True, ge=100, le=1_000_000)] = 20_000
+    seed: Seed = 20260929
+    secondary: Texts = ()
+    diagnostic_samples: Count | None = None
+
+
+class Protocol(Table):
+    format: Literal[1]
+    title: Text
+    hypothesis: Text | None = None
+    seed: Seed = 0
+    files: Texts = ()
+    setup: Setup = Field(default_factory=Setup)
+    factors: dict[Label, dict[Label, Setup]] = Field(default_factory=dict)
+    claims: tuple[Claim, ...] = ()
+    contrasts: tuple[Contrast, ...] = ()
+    audits: tuple[Audit, ...] = ()
+    metrics: dict[Label, Metric] = Field(default_factory=dict)
+    diagnostics: dict[Label, Metric] = Field(default_factory=dict)
+    analysis: Analysis = Field(default_factory=Analysis)
+    plan: Planning = Field(default_factory=Planning)
+
+    @property
+    def secondary_metrics(self) -> tuple[str, ...]:
+        """The numeric metrics that get a table: those listed, defined or used by an estimate."""
+        used = (estimate.metric for estimate in (*self.claims, *self.contrasts))
+        names = dict.fromkeys((*self.analysis.secondary, *self.metrics, *used))
+        return tuple(name for name in names if name != SUCCESS)

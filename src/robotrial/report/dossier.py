@@ -1,0 +1,57 @@
+"""What a report says about a study besides its results."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from robotrial.protocol.selection import Levels
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """One line of the timeline: the freeze, a run, an early look, an amendment."""
+
+    time: str
+    """ISO 8601, UTC."""
+    kind: str
+    text: str
+    diff: str | None = None
+    """An amendment's unified diff."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditRecord:
+    name: str
+    checks: tuple[tuple[str, str, str], ...]
+    """Name, status (pass, fail, skipped) and detail."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Disagreement:
+    """A reset on which one of two compared conditions succeeded and the other failed."""
+
+    reset: int
+    run: str | None
+    succeeded: Levels
+    failed: Levels
+    command: str
+    """The command that shows both trials side by side."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dossier:
+    title: str
+    hypothesis: str | None = None
+    protocol: str | None = None
+    """The text of protocol.toml; None for `score`."""
+    digest: str | None = None
+    """Of the freeze."""
+    ledger_digest: str | None = None
+    plan: tuple[str, ...] = ()
+    """The frozen plan, as sentences."""
+    timeline: tuple[Event, ...] = ()
+    audits: tuple[AuditRecord, ...] = ()
+    disagreements: tuple[Disagreement, ...] = ()
+    hashes: Mapping[str, str] = field(default_factory=dict)
+    """SHA-256 of each source file, checkpoint and model; for `score`, of each input file."""
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """Packages, Python and the git commit."""
