@@ -1,0 +1,1 @@
+"""Schema, rules and schedule: what a study says it will do."""

@@ -1,0 +1,110 @@
+"""What a protocol must satisfy beyond the shape of its tables."""
+
+import math
+from collections.abc import Mapping
+
+from robotrial.errors import listing, suggest
+from robotrial.protocol.places import Place, ProtocolError
+from robotrial.protocol.rules import example
+from robotrial.protocol.schema import BUILT_IN_METRICS, SUCCESS, Claim, Contrast, Protocol
+
+# Columns of the exported table, which a factor or a metric would collide with.
+RESERVED = (
+    *("trial", "run", "reset", "status", SUCCESS, *BUILT_IN_METRICS),
+    *("reason", "policy_seed", "checkpoint_sha256", "start_sha256"),
+)
+
+
+def check(protocol: Protocol) -> None:
+    _check_names(protocol)
+    for metric in protocol.analysis.secondary:
+        _check_metric(protocol, metric, ("analysis", "secondary"))
+    for position, contrast in enumerate(protocol.contrasts):
+        _check_selection(protocol, contrast, ("contrasts", position))
+    for position, claim in enumerate(protocol.claims):
+        _check_selection(protocol, claim, ("claims", position))
+        _check_rules(claim, ("claims", position))
+    for position, audit in enumerate(protocol.audits):
+        if not (audit.env or protocol.setup.env):
+            raise ProtocolError(("audits", position), 'no "env", here or in [setup]. Add one.')
+
+
+def _check_names(protocol: Protocol) -> None:
+    taken = set(RESERVED)
+    for table in ("factors", "metrics", "diagnostics"):
+        for name in getattr(protocol, table):
+            if name in taken:
+                mend = "Write runs = [...] in [setup]." if name == "run" else "Choose another."
+                raise ProtocolError((table, name), f'the name "{name}" is taken. {mend}')
+            taken.add(name)
+    claimed: set[str] = set()
+    for table in ("audits", "claims"):
+        for position, claim in enumerate(getattr(protocol, table)):
+            if claim.name in claimed:
+                raise ProtocolError(
+                    (table, position, "name"), f'"{claim.name}" is used twice. Rename one.'
+                )
+            claimed.add(claim.name)
+
+
+def _check_metric(protocol: Protocol, metric: str, place: Place) -> None:
+    known = (SUCCESS, *BUILT_IN_METRICS, *protocol.metrics)
+    if metric not in known:
+        raise ProtocolError(
+            place,
+            f'"{metric}" is not a metric. Define it under [metrics]. {suggest(metric, known)}',
+        )
+
+
+def _check_selection(protocol: Protocol, estimate: Contrast, place: Place) -> None:
+    _check_metric(protocol, estimate.metric, (*place, "metric"))
+    _check_levels(protocol, estimate.compare, (*place, "compare"))
+    _check_levels(protocol, estimate.where, (*place, "where"))
+    if len(estimate.compare) > 2:
+        raise ProtocolError(
+            (*place, "compare"), "compare one factor, or two for a difference of differences."
+        )
+    for factor, pair in estimate.compare.items():
+        if len(pair) != 2 or pair[0] == pair[1]:
+            raise ProtocolError(
+                (*place, "compare", factor),
+                f"give two different levels, first minus second, not [{listing(pair)}].",
+            )
+        if factor in estimate.where:
+            raise ProtocolError(
+                (*place, "where", factor), f'"{factor}" is compared too. Remove it from "where".'
+            )
+
+
+def _check_levels(protocol: Protocol, chosen: Mapping[str, tuple[str, ...]], place: Place) -> None:
+    for factor, levels in chosen.items():
+        if factor not in protocol.factors:
+            raise ProtocolError(
+                (*place, factor), f'"{factor}" is not a factor. {suggest(factor, protocol.factors)}'
+            )
+        for level in levels:
+            if level not in protocol.factors[factor]:
+                mend = suggest(level, protocol.factors[factor])
+                raise ProtocolError((*place, factor), f'"{level}" is not a level. {mend}')
+
+
+def _check_rules(claim: Claim, place: Place) -> None:
+    """The rules must leave the claim open to both verdicts, and never give both at once."""
+    reach = len(claim.compare)
+    span = (-reach, max(reach, 1)) if claim.metric == SUCCESS else (-math.inf, math.inf)
+    for key in ("supported_if", "refuted_if"):
+        rule = getattr(claim, key)
+        if example(rule, span=span) is None:
+            scale = f" Rates are fractions, so these lie between {span[0]} and {span[1]}."
+            raise ProtocolError(
+                (*place, key),
+                f'"{rule}" can never hold, given lower <= estimate <= upper.'
+                f"{scale if claim.metric == SUCCESS else ''} Change the rule.",
+            )
+    if both := example(claim.supported_if, claim.refuted_if, span=span):
+        raise ProtocolError(
+            (*place, "refuted_if"),
+            f'"{claim.supported_if}" and "{claim.refuted_if}" can both hold, for example with an '
+            f"estimate of {both['estimate']:g} and an interval from {both['lower']:g} to "
+            f"{both['upper']:g}. Change one, so that no result both supports and refutes the claim.",
+        )

@@ -1,0 +1,188 @@
+"""Resolve a protocol's factors into conditions, each with its complete setup."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import count, islice, product
+from typing import Any
+
+from robotrial.errors import suggest
+from robotrial.protocol.fields import is_reference
+from robotrial.protocol.places import Place, ProtocolError, dotted
+from robotrial.protocol.resets import format_resets
+from robotrial.protocol.schema import TASK, Protocol, Setup
+from robotrial.protocol.selection import Levels, label
+
+BUILT_IN_POLICIES = {"constant": ("action",), "expert": (), "random": ()}  # with their arguments
+MOST_CONDITIONS = 2_000
+MOST_TRIALS = 1_000_000
+FIRST_PILOT_RESET = 900_000
+PILOT_RESETS = 20
+
+_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+_EXAMPLES = {"env": "MountainCarContinuous-v0", "policy": "policy.py:act", "resets": "1000-1089"}
+
+Key = tuple[str, ...]
+Written = dict[Key, tuple[Any, Place]]  # each value of a setup, with the table that set it
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """One level of each factor."""
+
+    levels: Levels
+    setup: Setup
+    checkpoints: Mapping[str | None, str | None]
+    """Each run's checkpoint path. Without `runs` there is one run, named None."""
+
+    @property
+    def task(self) -> str | None:
+        return self.levels.get(TASK)
+
+    @property
+    def name(self) -> str:
+        return label(self.levels)
+
+    @property
+    def key(self) -> frozenset[tuple[str, str]]:
+        """What identifies the condition from one amendment to the next."""
+        return frozenset(self.levels.items())
+
+
+def conditions(protocol: Protocol) -> tuple[Condition, ...]:
+    """Every combination of levels, in the order written."""
+    for factor, levels in protocol.factors.items():
+        if not levels:
+            raise ProtocolError(("factors", factor), f"no levels. Add [factors.{factor}.LEVEL].")
+    total = math.prod(len(levels) for levels in protocol.factors.values())
+    if total > MOST_CONDITIONS:
+        raise ProtocolError(
+            ("factors",), f"{total:,} conditions are more than the limit of {MOST_CONDITIONS:,}."
+        )
+    resolved, trials = [], 0
+    for chosen in product(*protocol.factors.values()):
+        resolved.append(_resolve(protocol, dict(zip(protocol.factors, chosen, strict=True))))
+        trials += len(resolved[-1].checkpoints) * len(resolved[-1].setup.resets)
+        if trials > MOST_TRIALS:
+            raise ProtocolError((), f"the study has more than the limit of {MOST_TRIALS:,} trials.")
+    return _with_pilot_resets(resolved)
+
+
+def _resolve(protocol: Protocol, levels: Levels) -> Condition:
+    written = _merge(protocol, levels)
+    for key, example in _EXAMPLES.items():
+        if (key,) not in written:
+            whose = f' for condition "{label(levels)}"' if levels else ""
+            raise ProtocolError(("setup",), f'no "{key}"{whose}. Add, say, {key} = "{example}".')
+    values: dict[str, Any] = {}
+    for key, (value, _) in _for_policy(written).items():
+        table = values
+        for part in key[:-1]:
+            table = table.setdefault(part, {})
+        table[key[-1]] = value
+    setup = Setup().model_copy(update=values)
+    return Condition(levels, setup, _checkpoints(setup, levels, written))
+
+
+def _merge(protocol: Protocol, levels: Levels) -> Written:
+    """Levels override [setup]. Two factors that disagree have no order to settle it."""
+    written: Written = {key: (value, ("setup",)) for key, value in _leaves(protocol.setup)}
+    for factor, level in levels.items():
+        place = ("factors", factor, level)
+        for key, value in _leaves(protocol.factors[factor][level]):
+            for other in [k for k in written if k[: len(key)] == key[: len(k)]]:
+                earlier, table = written.pop(other)
+                if table != ("setup",) and (other, earlier) != (key, value):
+                    raise ProtocolError(
+                        (*place, *key),
+                        f"[{dotted(table)}] sets this too, to another value. Set it in one factor.",
+                    )
+            written[key] = (value, place)
+    return written
+
+
+def _leaves(setup: Setup) -> Iterator[tuple[Key, Any]]:
+    def walk(key: Key, value: Any) -> Iterator[tuple[Key, Any]]:
+        if isinstance(value, dict) and (value or len(key) == 1):
+            for name, inner in value.items():
+                yield from walk((*key, name), inner)
+        else:
+            yield key, value
+
+    for name, value in setup:
+        if name in setup.model_fields_set:
+            yield from walk((name,), value)
+
+
+def _for_policy(written: Written) -> Written:
+    """A built-in control does not inherit what other tables say about the learned policies."""
+    policy, table = written["policy",]
+    if is_reference(policy):
+        return written
+    if policy not in BUILT_IN_POLICIES:
+        raise ProtocolError(
+            (*table, "policy"),
+            f'"{policy}" is not a policy. Write "file.py:Name" or "package.module:Name", or name '
+            f"a built-in. {suggest(policy, BUILT_IN_POLICIES)}",
+        )
+    accepted = [("policy_args", name) for name in BUILT_IN_POLICIES[policy]]
+    kept: Written = {}
+    for key, (value, source) in written.items():
+        if key[0] not in ("policy_args", "checkpoint", "runs") or key[:2] in accepted:
+            kept[key] = (value, source)
+        elif source == table or table == ("setup",):
+            takes = "".join(f' It takes "{dotted(name)}".' for name in accepted)
+            raise ProtocolError(
+                (*source, *key), f'the built-in policy "{policy}" has no use for this.{takes}'
+            )
+    return kept
+
+
+def _checkpoints(setup: Setup, levels: Levels, written: Written) -> dict[str | None, str | None]:
+    if setup.runs is not None:
+        place = (*written["runs",][1], "runs")
+        if len(set(setup.runs)) < len(setup.runs):
+            raise ProtocolError(place, "a run is listed twice. List each training once.")
+        if setup.checkpoint is None or (len(setup.runs) > 1 and "{run}" not in setup.checkpoint):
+            raise ProtocolError(
+                place,
+                "runs are separate trainings, so each needs its own checkpoint. Write, say, "
+                'checkpoint = "weights/seed-{run}.pt".',
+            )
+    if setup.checkpoint is None:
+        return {None: None}
+    place = (*written["checkpoint",][1], "checkpoint")
+    runs: tuple[str | None, ...] = setup.runs or (None,)
+    return {
+        run: _expand(setup.checkpoint, {**levels, **({"run": run} if run else {})}, place)
+        for run in runs
+    }
+
+
+def _expand(path: str, values: Mapping[str, str], place: Place) -> str:
+    for name in _PLACEHOLDER.findall(path):
+        if name not in values:
+            mend = "Add runs = [...]." if name == "run" else suggest(name, values)
+            raise ProtocolError(place, f'"{{{name}}}" stands for nothing here. {mend}')
+    return _PLACEHOLDER.sub(lambda match: values[match[1]], path)
+
+
+def _with_pilot_resets(resolved: list[Condition]) -> tuple[Condition, ...]:
+    tested = {reset for condition in resolved for reset in condition.setup.resets}
+    for condition in resolved:
+        if shared := [reset for reset in condition.setup.pilot_resets if reset in tested]:
+            raise ProtocolError(
+                ("setup", "pilot_resets"),
+                f"pilot resets overlap the test resets at {format_resets(shared)}. What was tuned "
+                "on a reset cannot be tested on it: choose other ids, or remove pilot_resets to "
+                "get a default that does not overlap.",
+            )
+    free = (reset for reset in count(FIRST_PILOT_RESET) if reset not in tested)
+    default = {"pilot_resets": tuple(islice(free, PILOT_RESETS))}
+    return tuple(
+        c
+        if c.setup.pilot_resets
+        else Condition(c.levels, c.setup.model_copy(update=default), c.checkpoints)
+        for c in resolved
+    )

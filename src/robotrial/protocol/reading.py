@@ -1,0 +1,125 @@
+"""Read protocol.toml, turning every fault into a message with its place and mend."""
+
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from robotrial.errors import InputError, suggest
+from robotrial.protocol.checks import check
+from robotrial.protocol.conditions import conditions
+from robotrial.protocol.places import Place, ProtocolError, line_of
+from robotrial.protocol.schema import FORMAT, Protocol, Setup
+
+PROTOCOL_FILE = "protocol.toml"
+LARGEST_PROTOCOL = 1_000_000  # bytes
+DEEPEST_NESTING = 32
+MOST_FAULTS_SHOWN = 10
+
+_WHY_NEEDED = {
+    "refuted_if": 'A claim must say what would refute it: add, say, refuted_if = "upper < 0.05".',
+    "supported_if": 'Say what would support the claim: add, say, supported_if = "lower > 0".',
+    "format": f"Begin the file with format = {FORMAT}.",
+}
+
+
+def read_text(path: Path) -> str:
+    """The file's text, the same whatever line ends or byte order mark an editor gave it."""
+    if path.stat().st_size > LARGEST_PROTOCOL:
+        raise InputError(f"{path} is larger than the limit of {LARGEST_PROTOCOL:,} bytes.")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 at byte {error.start}. Save it as UTF-8.") from None
+
+
+def parse_protocol(text: str, source: str = PROTOCOL_FILE) -> Protocol:
+    """A protocol whose conditions resolve and whose claims can be decided."""
+    try:
+        protocol = Protocol.model_validate(_tables(text))
+        check(protocol)
+        conditions(protocol)
+    except ValidationError as error:
+        faults = list(_faults(error))
+    except ProtocolError as error:
+        faults = [error]
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{source} is not valid TOML: {error}. Text goes in straight quotes, and each key and "
+            "table is written once."
+        ) from None
+    else:
+        return protocol
+    lines = ((line_of(fault.place, text), fault) for fault in faults[:MOST_FAULTS_SHOWN])
+    raise InputError(
+        "\n".join(f"{source}{f', line {line}' if line else ''}: {fault}" for line, fault in lines)
+    )
+
+
+def _tables(text: str) -> dict[str, Any]:
+    too_deep = ProtocolError((), f"values are nested deeper than the limit of {DEEPEST_NESTING}.")
+    try:
+        tables = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    layer: list[Any] = [tables]
+    for _ in range(DEEPEST_NESTING):
+        nested = (v.values() if isinstance(v, dict) else v for v in layer)
+        layer = [value for values in nested for value in values if isinstance(value, dict | list)]
+    if layer:
+        raise too_deep
+    written = tables.get("format", FORMAT)
+    if written != FORMAT:
+        raise ProtocolError(
+            ("format",),
+            f"this robotrial reads format {FORMAT}, not {written!r}. Write format = {FORMAT}, or "
+            "upgrade robotrial if the study comes from a later one.",
+        )
+    return tables
+
+
+def _faults(error: ValidationError) -> Iterator[ProtocolError]:
+    """A misspelt key also leaves its right spelling missing, which is not a second fault."""
+    details = error.errors()
+    misspelt = {d["loc"][:-1] for d in details if d["type"] == "extra_forbidden"}
+    for detail in details:
+        if not (detail["type"] == "missing" and detail["loc"][:-1] in misspelt):
+            yield ProtocolError(detail["loc"], _explain(detail))
+
+
+def _explain(detail: ErrorDetails) -> str:
+    place, value = detail["loc"], detail["input"]
+    key = str(place[-1])
+    match detail["type"]:
+        case "extra_forbidden":
+            valid = _keys_at(place[:-1])
+            homes = {"under [setup]": Setup, "above the first table": Protocol}
+            home = [where for where, table in homes.items() if key in table.model_fields]
+            mend = f"It belongs {home[0]}." if home else suggest(key, valid)
+            return f'"{key}" is not a key here. {mend}'
+        case "missing":
+            return f"missing. {_WHY_NEEDED.get(key, 'Add it.')}"
+        case "value_error":
+            return str(detail["ctx"]["error"])
+        case "tuple_type" if isinstance(value, dict):
+            return f"write [[{key}]], with double brackets, above each one."
+        case "model_type" if place[0] == "factors":
+            return f"a level is a table. Write [factors.{place[1]}.LEVEL], with its keys below."
+        case "model_type" | "dict_type":
+            return f"{value!r:.80} should be a table, such as {{ key = value }}."
+    return f"{value!r:.80} will not do. {detail['msg'].replace('Input', 'It', 1)}."
+
+
+def _keys_at(place: Place) -> list[str]:
+    kind: Any = Protocol
+    for part in place:
+        if get_origin(kind) in (dict, tuple):
+            kind = get_args(kind)[1 if get_origin(kind) is dict else 0]
+        else:
+            kind = kind.model_fields[part].annotation
+        if type(None) in get_args(kind):
+            kind = get_args(kind)[0]
+    return list(kind.model_fields) if issubclass(kind, BaseModel) else []

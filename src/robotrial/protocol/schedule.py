@@ -1,0 +1,51 @@
+"""The list of every trial, fixed before the first one runs."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from robotrial.protocol.conditions import Condition
+
+
+class Trial(NamedTuple):
+    number: int
+    condition: int
+    """Its position among the protocol's conditions."""
+    run: str | None
+    reset: int
+
+
+Slot = tuple[int, str | None, int]  # a trial without its number
+
+
+def stream_seed(*parts: object) -> int:
+    """A seed for the random stream that `parts` name: 31 bits, the same on every platform."""
+    digest = hashlib.sha256("/".join(map(str, parts)).encode()).digest()
+    return int.from_bytes(digest[:4], "big") >> 1
+
+
+def policy_seed(reset: int, seed: int = 0) -> int:
+    """What a policy's `reset` receives on this reset, under the protocol's `seed`.
+
+    It differs from the reset id, or the policy's generator would repeat the draws that made the
+    scene. It is the same in every condition, so that paired trials meet the same noise.
+    """
+    return stream_seed("policy", seed, reset)
+
+
+def slots(conditions: Sequence[Condition], *, pilot: bool = False) -> Iterator[tuple[int, Slot]]:
+    """Every condition, run and reset, with its block: the reset's position in its list."""
+    for position, condition in enumerate(conditions):
+        resets = condition.setup.pilot_resets if pilot else condition.setup.resets
+        for run in condition.checkpoints:
+            for block, reset in enumerate(resets):
+                yield block, (position, run, reset)
+
+
+def schedule(conditions: Sequence[Condition], seed: int, *, pilot: bool = False) -> list[Trial]:
+    """Balanced blocks, each with one trial of every condition and run, in shuffled order."""
+    order = sorted(
+        slots(conditions, pilot=pilot),
+        key=lambda item: (item[0], stream_seed("schedule", seed, *item[1])),
+    )
+    return [Trial(number, *slot) for number, (_, slot) in enumerate(order, start=1)]

@@ -1,0 +1,89 @@
+"""Build an environment from a Gymnasium id or a factory."""
+
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
+from typing import Any
+
+import gymnasium
+from gymnasium.wrappers import TimeLimit
+
+from robotrial.errors import InputError
+from robotrial.protocol.fields import is_reference
+from robotrial.running.references import load
+
+Env = gymnasium.Env[Any, Any]
+
+BUNDLED = "robotrial/"
+
+
+def make_env(
+    env: str | Env | Callable[..., Env],
+    args: Mapping[str, Any] | None = None,
+    *,
+    max_steps: int | None = None,
+) -> Env:
+    """`env` is an id, `package:Id`, `file.py:factory`, a factory or an environment itself."""
+    keywords = deepcopy(dict(args or {}))
+    if isinstance(env, str) and not _names_code(env):
+        made = _from_id(env, keywords)
+    else:
+        made = _from_factory(load(env) if isinstance(env, str) else env, keywords, str(env))
+    return made if max_steps is None else _limited(made, max_steps)
+
+
+def time_limit(env: Env) -> int | None:
+    """The limit that TimeLimit wrappers set, if any do."""
+    return min((wrapper._max_episode_steps for wrapper in _time_limits(env)), default=None)
+
+
+def _names_code(env: str) -> bool:
+    """`package:Name` is a factory when the package has one of that name, and otherwise an id."""
+    if not is_reference(env):
+        return False
+    if env.endswith(".pkl") or ".py:" in env:
+        return True
+    try:
+        return load(env) is not None and env.partition(":")[2] not in gymnasium.registry
+    except InputError:
+        return False
+
+
+def _from_id(env_id: str, keywords: dict[str, Any]) -> Env:
+    qualified = f"robotrial.envs:{env_id}" if env_id.startswith(BUNDLED) else env_id
+    try:
+        return gymnasium.make(qualified, **keywords)
+    except (gymnasium.error.Error, ModuleNotFoundError) as error:
+        hint = ' Write "package:Id" for an id that a package registers, or "file.py:factory".'
+        unknown = isinstance(error, gymnasium.error.UnregisteredEnv)
+        raise InputError(f'env "{env_id}": {error}{hint if unknown else ""}') from None
+    except TypeError as error:
+        if "argument" not in str(error):
+            raise
+        raise InputError(f'env "{env_id}" does not take these arguments: {error}') from None
+
+
+def _from_factory(factory: Any, keywords: dict[str, Any], name: str) -> Env:
+    if isinstance(factory, gymnasium.Env):
+        if keywords:
+            raise InputError(f"env {name} is built already, so it takes no arguments.")
+        return factory
+    made = factory(**keywords) if callable(factory) else factory
+    if not isinstance(made, gymnasium.Env):
+        raise InputError(
+            f'env "{name}" gave a {type(made).__name__}. Return one gymnasium.Env, not a vector '
+            "of them."
+        )
+    return made
+
+
+def _limited(env: Env, max_steps: int) -> Env:
+    for wrapper in _time_limits(env):
+        wrapper._max_episode_steps = max_steps  # TimeLimit has no public way to lengthen it.
+    return env if time_limit(env) else TimeLimit(env, max_steps)
+
+
+def _time_limits(env: Env) -> Iterator[TimeLimit[Any, Any]]:
+    while isinstance(env, gymnasium.Wrapper):
+        if isinstance(env, TimeLimit):
+            yield env
+        env = env.env
