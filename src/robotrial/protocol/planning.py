@@ -1,11 +1,86 @@
 """What a protocol assumes for planning. None of it affects a verdict."""
 
-from robotrial.protocol.fields import Table
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Annotated, Any
+
+from pydantic import Field, PlainValidator, model_validator
+
+from robotrial.errors import InputError
+from robotrial.protocol.fields import Label, Table
+
+LOWEST_POWER = 0.5
+HIGHEST_POWER = 0.999
+
+
+def _rate(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+        raise InputError(f"{value!r} is not a rate. Write a fraction from 0 to 1: 0.55 for 55%.")
+    return float(value)
+
+
+def _rate_or_rates(value: Any) -> float | dict[str, float]:
+    if isinstance(value, dict):
+        return {str(level): _rate(rate) for level, rate in value.items()}
+    return _rate(value)
+
+
+Rate = Annotated[float, PlainValidator(_rate, json_schema_input_type=float)]
+LevelRate = Annotated[
+    float | dict[str, float],
+    PlainValidator(_rate_or_rates, json_schema_input_type=float | dict[str, float]),
+]
+Positive = Annotated[float, Field(strict=True, gt=0, le=1e9)]
 
 
 class Planning(Table):
     """The `[plan]` table."""
 
+    power: Annotated[float, Field(ge=LOWEST_POWER, le=HIGHEST_POWER)] = 0.8
+    seconds_per_trial: Positive | None = None
+    budget_hours: Positive | None = None
+
+    @model_validator(mode="after")
+    def _budget_needs_seconds(self) -> "Planning":
+        if self.budget_hours is not None and self.seconds_per_trial is None:
+            raise InputError(
+                "budget_hours needs seconds_per_trial: the time of one trial with its reset."
+            )
+        return self
+
 
 class Assumption(Table):
     """A claim's `assume` table."""
+
+    rate: Rate | None = None
+    """For a claim without `compare`."""
+    rates: dict[Label, LevelRate] | None = None
+    """By compared level; for two factors, by the first one's level and then the second's."""
+    correlation: Annotated[float, Field(strict=True, ge=0, le=1)] | None = None
+    """Of two outcomes from the same reset."""
+    run_sd: Annotated[float, Field(strict=True, ge=0, lt=0.5)] | None = None
+    """Of the true success rate across training runs."""
+
+    def side_rates(self, compare: Mapping[str, Sequence[str]]) -> tuple[float, ...] | None:
+        """One rate for each combination of compared levels, in order; None if none is assumed."""
+        if self.rate is None and self.rates is None:
+            return None
+        given: dict[tuple[str, ...], float] = {} if self.rate is None else {(): self.rate}
+        for level, value in (self.rates or {}).items():
+            if isinstance(value, dict):
+                given |= {(level, inner): rate for inner, rate in value.items()}
+            else:
+                given[(level,)] = value
+        sides = list(product(*compare.values()))
+        if set(given) != set(sides):
+            raise InputError(
+                f"assume gives {_written(list(given))}, which does not match what the claim "
+                f"compares. Write assume = {{ {_written(sides)} }}."
+            )
+        return tuple(given[side] for side in sides)
+
+
+def _written(sides: Sequence[tuple[str, ...]]) -> str:
+    named = ", ".join(f"{'.'.join(side)} = ..." for side in sides if side)
+    parts = ["rate = ..."] * (() in sides) + [f"rates = {{ {named} }}"] * bool(named)
+    return ", ".join(parts) or "no rates"
