@@ -1,0 +1,12 @@
+"""The bundled environments. Importing this package registers their ids, without MuJoCo."""
+
+import gymnasium
+
+from robotrial.envs.contracts import DRAWER_ID
+
+gymnasium.register(
+    id=DRAWER_ID,
+    entry_point="robotrial.envs.drawer.env:DrawerEnv",
+    max_episode_steps=100,
+    order_enforce=False,  # The environment itself refuses a step before reset, with an InputError.
+)

@@ -1,0 +1,1 @@
+"""The drawer task: its environment, action modes and scripted expert."""

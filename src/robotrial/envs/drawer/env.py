@@ -1,0 +1,114 @@
+"""`robotrial/Drawer-v0`: a 7-joint arm pulls a cabinet's lower drawer open."""
+
+from typing import Any
+
+import mujoco
+import numpy as np
+from gymnasium.spaces import Box
+
+from robotrial.envs.actions import parse_action
+from robotrial.envs.contracts import DRAWER_TARGET_OPENING_M
+from robotrial.envs.drawer.control import CONTROLLERS, START_KEY
+from robotrial.envs.drawer.expert import DrawerExpert
+from robotrial.envs.drawer.observation import JOINTS, SOURCES
+from robotrial.envs.simulation import RENDER_MODES, SimulatedEnv, load_model
+from robotrial.errors import InputError, suggest
+
+MODEL_FILE = "articulated.xml"
+SUBSTEPS = 25
+JOINT_NOISE_RAD = 0.01
+LARGEST_START_OPENING_M = 0.015
+
+
+class DrawerEnv(SimulatedEnv):
+    """Open the drawer by 0.10 m. The reward is 1 on a step where it is that far open, else 0.
+
+    Args:
+        action_mode: `ee_delta`, `joint_delta` or `torque`. Each action ends with the gripper's
+            stroke target, from -1 (shut) to 1 (open).
+        terminate_on_success: End the episode on the first successful step.
+        render_mode: `rgb_array`, `human` or None.
+    """
+
+    metadata = {"render_modes": list(RENDER_MODES)}  # noqa: RUF012 (Gymnasium declares it so)
+    observation_sources = SOURCES
+    object_body = "drawer"
+
+    def __init__(
+        self,
+        action_mode: str = "ee_delta",
+        terminate_on_success: bool = True,
+        render_mode: str | None = None,
+    ) -> None:
+        _check_arguments(action_mode, terminate_on_success)
+        super().__init__(load_model(MODEL_FILE), SUBSTEPS, render_mode)
+        self.metadata = {**self.metadata, "render_fps": round(1 / self.dt)}
+        self.action_mode = action_mode
+        self.terminate_on_success = bool(terminate_on_success)
+        self._controller = CONTROLLERS[action_mode](self.model)
+        self._action_size = self._controller.size + 1
+        self.action_space = Box(-1.0, 1.0, (self._action_size,), np.float32)
+        self.observation_space = Box(-np.inf, np.inf, (len(SOURCES),), np.float32)
+        self._tool = self.model.site("tool").id
+        self._handle = self.model.site("handle").id
+        self._slide = int(self.model.joint("drawer").qposadr[0])
+        self._finger = int(self.model.joint("finger_a").qposadr[0])
+        self._jaw = self.model.actuator("jaw").id
+        self._stroke_m = float(self.model.joint("finger_a").range[1])
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        self._begin_episode(seed, options, START_KEY)
+        data = self.data
+        data.qpos[:JOINTS] += self.np_random.uniform(-JOINT_NOISE_RAD, JOINT_NOISE_RAD, JOINTS)
+        data.qpos[self._slide] = self.np_random.uniform(0.0, LARGEST_START_OPENING_M)
+        mujoco.mj_kinematics(self.model, data)
+        self._controller.reset(data)
+        data.ctrl[self._jaw] = self._stroke_m
+        mujoco.mj_forward(self.model, data)
+        return self._report()
+
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        self._require_reset("step")
+        values = parse_action(action, self._action_size)
+        self.data.ctrl[self._jaw] = self._stroke_m * 0.5 * (values.pop() + 1.0)
+        self._controller.command(self.model, self.data, values)
+        self._advance()
+        observation, info = self._report()
+        success = info["is_success"]
+        return observation, float(success), success and self.terminate_on_success, False, info
+
+    def make_expert(self) -> DrawerExpert:
+        """The scripted solver, for this environment's action mode."""
+        return DrawerExpert(self.action_mode, load_model(MODEL_FILE))
+
+    def _report(self) -> tuple[np.ndarray, dict[str, Any]]:
+        """The observation and info of the present state."""
+        data = self.data
+        positions, sites = data.qpos.tolist(), data.site_xpos.tolist()
+        opening = positions[self._slide]
+        observation = [
+            *positions[:JOINTS],
+            *data.qvel.tolist()[:JOINTS],
+            *sites[self._tool],
+            positions[self._finger],
+            *sites[self._handle],
+            opening,
+            DRAWER_TARGET_OPENING_M,
+        ]
+        if self.render_mode == "human":
+            self.render()
+        info = {"opening": opening, "is_success": opening >= DRAWER_TARGET_OPENING_M}
+        return np.array(observation, np.float32), info
+
+
+def _check_arguments(action_mode: object, terminate_on_success: object) -> None:
+    if not isinstance(action_mode, str) or action_mode not in CONTROLLERS:
+        raise InputError(
+            f"action_mode {action_mode!r} is unknown. {suggest(str(action_mode), CONTROLLERS)}"
+        )
+    if not isinstance(terminate_on_success, bool | np.bool_):
+        raise InputError(
+            f"terminate_on_success is {terminate_on_success!r}. Use true or false, without quotes."
+        )

@@ -1,0 +1,36 @@
+"""Frames as arrays, with or without a display."""
+
+import weakref
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from robotrial.envs.rendering.backend import context_class
+from robotrial.envs.rendering.scene import Scene
+
+
+class Offscreen:
+    """Renders RGB frames no larger than the model's `offwidth` and `offheight`."""
+
+    def __init__(self, model: mujoco.MjModel, width_px: int, height_px: int) -> None:
+        self._gl = context_class()(width_px, height_px)
+        self._gl.make_current()
+        self._scene = Scene(model, offscreen=True)
+        self._viewport = mujoco.MjrRect(0, 0, width_px, height_px)
+        # Also runs at exit, ahead of the back end's own clean-up, if the user never closes.
+        self.close = weakref.finalize(self, _free, self._gl, self._scene)
+
+    def draw(self, data: mujoco.MjData) -> np.ndarray:
+        """A new uint8 array of shape (height, width, 3)."""
+        self._gl.make_current()
+        self._scene.draw(data, self._viewport)
+        pixels = np.empty((self._viewport.height, self._viewport.width, 3), np.uint8)
+        mujoco.mjr_readPixels(pixels, None, self._viewport, self._scene.context)
+        return pixels[::-1].copy()  # OpenGL's first row is the bottom one.
+
+
+def _free(gl: Any, scene: Scene) -> None:
+    gl.make_current()  # Otherwise the buffers of another environment's context would be freed.
+    scene.context.free()
+    gl.free()

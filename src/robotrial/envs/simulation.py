@@ -1,0 +1,95 @@
+"""What the bundled environments share: a MuJoCo model, its stepping and its rendering."""
+
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import mujoco
+import numpy as np
+
+from robotrial.envs.rendering.offscreen import Offscreen
+from robotrial.envs.rendering.window import Window
+from robotrial.errors import InputError, RobotrialError, suggest
+
+ASSETS = Path(__file__).parent / "assets"
+RENDER_MODES = ("human", "rgb_array")
+FRAME_WIDTH_PX, FRAME_HEIGHT_PX = 640, 480
+
+
+def load_model(file_name: str) -> mujoco.MjModel:
+    """Compile one of the bundled MJCF files."""
+    return mujoco.MjModel.from_xml_path(str(ASSETS / file_name))
+
+
+class SimulatedEnv(gymnasium.Env[np.ndarray, np.ndarray]):
+    """Base of the bundled environments.
+
+    Keep no views into `model` or `data` in attributes: a copied or pickled environment would
+    detach them, and read frozen values without any error.
+    """
+
+    def __init__(self, model: mujoco.MjModel, substeps: int, render_mode: str | None) -> None:
+        if render_mode is not None and render_mode not in RENDER_MODES:
+            raise InputError(
+                f"render_mode {render_mode!r} is unknown. {suggest(str(render_mode), RENDER_MODES)}"
+            )
+        self.model = model
+        self.data = mujoco.MjData(model)
+        self.substeps = substeps
+        self.render_mode = render_mode
+        self._has_reset = False
+        self._view: Offscreen | Window | None = None
+
+    @property
+    def dt(self) -> float:
+        """The control period, in seconds."""
+        return float(self.substeps * self.model.opt.timestep)
+
+    def render(self) -> Any:
+        """An RGB frame in `rgb_array` mode. In `human` mode, redraw the window."""
+        if self.render_mode is None:
+            raise InputError('render() needs a mode. Make the env with render_mode="rgb_array".')
+        self._require_reset("render")
+        if self._view is None:
+            size = FRAME_WIDTH_PX, FRAME_HEIGHT_PX
+            self._view = (
+                Window(self.model, *size, self.dt)
+                if self.render_mode == "human"
+                else Offscreen(self.model, *size)
+            )
+        return self._view.draw(self.data)
+
+    def close(self) -> None:
+        if self._view is not None:
+            self._view.close()
+            self._view = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_view": None}  # An OpenGL context cannot be copied.
+
+    def _begin_episode(self, seed: int | None, options: dict[str, Any] | None, key: str) -> None:
+        """Seed `np_random`, and wipe all of `data` (solver warm start too) back to a keyframe."""
+        if options:
+            raise InputError(f"reset() takes no options, but got {options!r}. Pass only a seed.")
+        super().reset(seed=seed)
+        mujoco.mj_resetDataKeyframe(self.model, self.data, self.model.key(key).id)
+        self._has_reset = True
+
+    def _require_reset(self, call: str) -> None:
+        if not self._has_reset:
+            raise InputError(f"{call}() came before reset(). Call env.reset(seed=...) first.")
+
+    def _advance(self) -> None:
+        """Run one control period."""
+        model, data = self.model, self.data
+        mujoco.mj_step(model, data, self.substeps)
+        warnings = data.warning.number.tolist()
+        if any(warnings):
+            # MuJoCo restarts a diverged simulation and carries on, which would pass for an outcome.
+            self._has_reset = False
+            names = [mujoco.mjtWarning(kind).name for kind, count in enumerate(warnings) if count]
+            raise RobotrialError(
+                f"The simulation broke down ({', '.join(names)}), so the episode has no outcome. "
+                "Check any change you made to the model or its state, then reset."
+            )
+        mujoco.mj_kinematics(model, data)  # mj_step leaves positions one substep stale.
