@@ -1,0 +1,162 @@
+"""The crossed t interval, in which both training runs and resets are samples.
+
+It is an assembly of standard parts with no coverage theorem: docs/statistics.md has its formula
+and its measured coverage.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from robotrial.errors import InputError, suggest
+from robotrial.stats import checks
+from robotrial.stats.blocks import Block, CountBlock, Layout, lay_out, number_sets
+from robotrial.stats.checks import Floats
+
+Scale = Literal["rate", "difference", "difference of differences", "numeric"]
+
+SPANS: dict[str, tuple[float, float]] = {
+    "rate": (0.0, 1.0),
+    "difference": (-1.0, 1.0),
+    "difference of differences": (-2.0, 2.0),
+    "numeric": (-np.inf, np.inf),
+}
+_ROUNDING = 1e-9
+
+
+def crossed_t(
+    blocks: Sequence[Block], *, scale: Scale, confidence: float = 0.95
+) -> tuple[Floats, Floats, Floats]:
+    """`(estimate, lower, upper)` of the weighted sum of the blocks' means.
+
+    Each result has the blocks' leading shape, so one call can analyse many simulated studies.
+    `scale` says what the estimate is: all but "numeric" are for 0/1 outcomes. Where a set has one
+    reset nothing is known of its variance, and the interval is the scale's whole range.
+
+        first = Block(y1, runs="DP", resets="drawer")
+        second = Block(y0, runs="ACT", resets="drawer", weight=-1)
+        crossed_t([first, second], scale="difference")
+    """
+    tail, layout = checks.upper_tail(confidence), lay_out(blocks)
+    run_means = _totals((g, z.mean(axis=-1)) for (g, _), z in layout.matrices.items())
+    estimate = _sum(means.mean(axis=-1) for means in run_means)
+    squared = _run_term(run_means, tail) + _reset_term(layout, tail)
+    return _interval(estimate, squared, sum(layout.reset_sizes), scale, tail)
+
+
+def crossed_t_from_counts(
+    blocks: Sequence[CountBlock], *, scale: Scale, confidence: float = 0.95
+) -> tuple[Floats, Floats, Floats]:
+    """`crossed_t` where only each run's count is known.
+
+    The runs may all have met the same starts, so the run term is floored at the binomial term of
+    one run's trials. A block with one run has no run term, and adds its binomial term.
+    """
+    tail = checks.upper_tail(confidence)
+    tallies = _tallies(blocks)
+    rates = [k / n for k, n in tallies]
+    sizes = [1 / np.mean(1 / n, axis=-1) for _, n in tallies]
+    runs, _ = number_sets("runs", [b.runs for b in blocks], [rate.shape[-1] for rate in rates])
+    run_means = _totals(
+        (g, b.weight * rate) for g, b, rate in zip(runs, blocks, rates, strict=True)
+    )
+    fixed, floor = np.zeros(()), np.zeros(())
+    for block, rate, size in zip(blocks, rates, sizes, strict=True):
+        p = rate.mean(axis=-1)
+        variance = block.weight**2 * p * (1 - p) / np.maximum(size - 1, _ROUNDING)
+        variance = np.where(size > 1, variance, np.inf)
+        fixed, floor = (
+            (fixed + variance, floor) if rate.shape[-1] == 1 else (fixed, floor + variance)
+        )
+    t = stdtrit(np.maximum(_sum(sizes) - len(sizes), 1), tail)
+    squared = np.maximum(_run_term(run_means, tail), t**2 * floor) + t**2 * fixed
+    estimate = _sum(means.mean(axis=-1) for means in run_means)
+    return _interval(estimate, squared, _sum(sizes), scale, tail)
+
+
+def _tallies(blocks: Sequence[CountBlock]) -> list[tuple[Floats, Floats]]:
+    tallies = [checks.proportion(block.successes, block.trials) for block in blocks]
+    if not tallies or any(k.ndim == 0 or k.size == 0 for k, _ in tallies):
+        raise InputError("give at least one block, each with counts of shape (..., runs).")
+    checks.broadcast(**{f"batch {i}": k[..., 0] for i, (k, _) in enumerate(tallies)})
+    return tallies
+
+
+def _run_term(run_means: Sequence[Floats], tail: float) -> Floats:
+    """t^2 A, with the degrees of freedom of Satterthwaite (1946, Biometrics Bulletin 2)."""
+    trained = [(means, means.shape[-1]) for means in run_means if means.shape[-1] > 1]
+    parts = [(means.var(axis=-1, ddof=1) / runs, runs - 1) for means, runs in trained]
+    total = _sum(part for part, _ in parts)
+    spread = _sum((part / np.where(total > 0, total, 1)) ** 2 / df for part, df in parts)
+    term: Floats = stdtrit(1 / np.where(spread > 0, spread, 1), tail) ** 2 * total
+    return term
+
+
+def _reset_term(layout: Layout, tail: float) -> Floats:
+    """t^2 max(0, B - E). Both A and B hold the residual variance E, which must count once."""
+    if min(layout.reset_sizes) == 1:
+        return np.array(np.inf)
+    reset_means = _totals((t, z.mean(axis=-2)) for (_, t), z in layout.matrices.items())
+    between = _sum(means.var(axis=-1, ddof=1) / means.shape[-1] for means in reset_means)
+    residual = _sum(_residual(z) for z in layout.matrices.values() if z.shape[-2] > 1)
+    df = sum(layout.reset_sizes) - len(layout.reset_sizes)
+    term: Floats = stdtrit(df, tail) ** 2 * np.maximum(between - residual, 0)
+    return term
+
+
+def _residual(z: Floats) -> Floats:
+    runs, resets = z.shape[-2:]
+    centred = z - z.mean(axis=-1, keepdims=True)
+    centred -= centred.mean(axis=-2, keepdims=True)
+    squares: Floats = np.einsum("...rn,...rn->...", centred, centred)
+    return squares / ((runs - 1) * (resets - 1) * runs * resets)
+
+
+def _interval(
+    estimate: Floats, squared: Floats, resets: Floats | int, scale: Scale, tail: float
+) -> tuple[Floats, Floats, Floats]:
+    """From the squared half-width to the ends."""
+    estimate = _within_span(estimate, scale)
+    if scale == "rate":
+        lower, upper = _rate_ends(estimate, squared)
+    else:
+        lower, upper = estimate - np.sqrt(squared), estimate + np.sqrt(squared)
+    if scale != "numeric":
+        # Outcomes that all agree show no variance: keep the width of Wilson's interval for 0 of n.
+        least = ndtri(tail) ** 2 / (resets + ndtri(tail) ** 2)
+        lower, upper = np.minimum(lower, estimate - least), np.maximum(upper, estimate + least)
+    return estimate, np.clip(lower, *SPANS[scale]), np.clip(upper, *SPANS[scale])
+
+
+def _within_span(estimate: Floats, scale: Scale) -> Floats:
+    if scale not in SPANS:
+        raise InputError(f'"{scale}" is not a scale. {suggest(str(scale), SPANS)}')
+    low, high = SPANS[scale]
+    if np.any((estimate < low - _ROUNDING) | (estimate > high + _ROUNDING)):
+        raise InputError(
+            f'the estimate is outside [{low:g}, {high:g}], the range of scale="{scale}". Check '
+            'the weights, or use scale="numeric" for values other than 0 and 1.'
+        )
+    return np.clip(estimate, low, high)
+
+
+def _rate_ends(rate: Floats, squared: Floats) -> tuple[Floats, Floats]:
+    """Wilson's interval at the number of trials that would give this half-width."""
+    known = np.isfinite(squared)
+    squared, binomial = np.where(known, squared, 0), rate * (1 - rate)
+    k = squared / np.where(binomial > 0, binomial, np.inf)
+    centre, half = (rate + k / 2) / (1 + k), np.sqrt(squared + k**2 / 4) / (1 + k)
+    return np.where(known, centre - half, 0.0), np.where(known, centre + half, 1.0)
+
+
+def _totals(parts: Iterable[tuple[int, Floats]]) -> list[Floats]:
+    totals: dict[int, Floats] = {}
+    for key, part in parts:
+        totals[key] = totals[key] + part if key in totals else part
+    return list(totals.values())
+
+
+def _sum(arrays: Iterable[Floats]) -> Floats:
+    return sum(arrays, np.zeros(()))

@@ -1,0 +1,157 @@
+"""Two-sided intervals for one rate, and for the difference of two, from counts.
+
+Arguments are numbers or arrays that broadcast together. Each interval is `(lower, upper)` in the
+broadcast shape. A difference is first minus second: k1/n1 - k0/n0.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betaincinv, ndtri
+
+from robotrial.errors import InputError
+from robotrial.stats import checks
+from robotrial.stats.checks import Floats
+
+Ends = tuple[Floats, Floats]
+
+_HALVINGS = 52  # From a bracket of at most 2 down to the spacing of doubles near 1.
+
+
+def clopper_pearson(k: ArrayLike, n: ArrayLike, *, confidence: float = 0.95) -> Ends:
+    """The exact interval for k successes in n trials (Clopper and Pearson 1934, Biometrika 26)."""
+    k, n = checks.proportion(k, n)
+    tail = checks.upper_tail(confidence)
+    lower = betaincinv(np.maximum(k, 1), n - k + 1, 1 - tail)
+    upper = betaincinv(k + 1, np.maximum(n - k, 1), tail)
+    return np.where(k == 0, 0.0, lower)[()], np.where(k == n, 1.0, upper)[()]
+
+
+def wilson(k: ArrayLike, n: ArrayLike, *, confidence: float = 0.95) -> Ends:
+    """The score interval for k successes in n trials (Wilson 1927, JASA 22)."""
+    k, n = checks.proportion(k, n)
+    z = ndtri(checks.upper_tail(confidence))
+    centre = (k + z**2 / 2) / (n + z**2)
+    half = z * np.sqrt(k * (n - k) / n + z**2 / 4) / (n + z**2)
+    return np.where(k == 0, 0.0, centre - half)[()], np.where(k == n, 1.0, centre + half)[()]
+
+
+def wald(
+    k1: ArrayLike, n1: ArrayLike, k0: ArrayLike, n0: ArrayLike, *, confidence: float = 0.95
+) -> Ends:
+    """The normal interval for independent samples, clipped to [-1, 1].
+
+    It covers poorly near the ends, and has no width when both rates are 0 or 1.
+    """
+    k1, n1, k0, n0 = checks.two_proportions(k1, n1, k0, n0)
+    p1, p0 = k1 / n1, k0 / n0
+    half = ndtri(checks.upper_tail(confidence)) * np.sqrt(p1 * (1 - p1) / n1 + p0 * (1 - p0) / n0)
+    return np.maximum(p1 - p0 - half, -1.0), np.minimum(p1 - p0 + half, 1.0)
+
+
+def newcombe(
+    k1: ArrayLike, n1: ArrayLike, k0: ArrayLike, n0: ArrayLike, *, confidence: float = 0.95
+) -> Ends:
+    """Two Wilson intervals combined, for independent samples (Newcombe 1998, Stat Med 17)."""
+    k1, n1, k0, n0 = checks.two_proportions(k1, n1, k0, n0)
+    p1, p0 = k1 / n1, k0 / n0
+    low1, high1 = wilson(k1, n1, confidence=confidence)
+    low0, high0 = wilson(k0, n0, confidence=confidence)
+    return p1 - p0 - np.hypot(p1 - low1, high0 - p0), p1 - p0 + np.hypot(high1 - p1, p0 - low0)
+
+
+def miettinen_nurminen(
+    k1: ArrayLike, n1: ArrayLike, k0: ArrayLike, n0: ArrayLike, *, confidence: float = 0.95
+) -> Ends:
+    """The score interval for independent samples (Miettinen and Nurminen 1985, Stat Med 4)."""
+    table = checks.two_proportions(k1, n1, k0, n0)
+    estimate = table[0] / table[1] - table[2] / table[3]
+    return _invert(lambda delta: _unpaired_score(table, delta), estimate, confidence)
+
+
+def miettinen_nurminen_score(
+    k1: ArrayLike, n1: ArrayLike, k0: ArrayLike, n0: ArrayLike, delta: ArrayLike
+) -> Floats:
+    """The z statistic against a true difference `delta`, with the factor N / (N - 1).
+
+    It falls as `delta` rises, so `lower > delta` where it is above the normal quantile and
+    `upper < delta` where it is below minus that. It is 0 at the estimate, and may be infinite.
+    """
+    table, delta = checks.two_proportions(k1, n1, k0, n0), checks.difference(delta)
+    checks.broadcast(counts=table[0], delta=delta)
+    return _unpaired_score(table, delta)
+
+
+def tango(
+    both: ArrayLike,
+    only_first: ArrayLike,
+    only_second: ArrayLike,
+    neither: ArrayLike,
+    *,
+    confidence: float = 0.95,
+) -> Ends:
+    """The score interval for pairs, counted by which side succeeded (Tango 1998, Stat Med 17)."""
+    named = {"both": both, "only_first": only_first, "only_second": only_second, "neither": neither}
+    a, b, c, d = checks.broadcast(**{name: checks.counts(name, k) for name, k in named.items()})
+    n = checks.counts("the number of pairs", a + b + c + d, least=1)
+    return _invert(lambda delta: _paired_score(b, c, n, delta), (b - c) / n, confidence)
+
+
+def tango_score(
+    only_first: ArrayLike, only_second: ArrayLike, n: ArrayLike, delta: ArrayLike
+) -> Floats:
+    """The z statistic for n pairs. It reads as `miettinen_nurminen_score` does."""
+    b, c, n, delta = checks.broadcast(
+        only_first=checks.counts("only_first", only_first),
+        only_second=checks.counts("only_second", only_second),
+        n=checks.counts("n", n, least=1),
+        delta=checks.difference(delta),
+    )
+    if (b + c > n).any():
+        raise InputError("only_first + only_second is more than n, which counts all the pairs.")
+    return _paired_score(b, c, n, delta)
+
+
+def _unpaired_score(table: tuple[Floats, ...], delta: Floats) -> Floats:
+    k1, n1, k0, n0 = table
+    q1 = _restricted_rate(k1 / n1, k0 / n0, n0 / n1, delta)
+    q0 = np.clip(q1 - delta, 0, 1)
+    variance = (q1 * (1 - q1) / n1 + q0 * (1 - q0) / n0) * (n1 + n0) / (n1 + n0 - 1)
+    return _standardise(k1 / n1 - k0 / n0 - delta, variance)
+
+
+def _restricted_rate(p1: Floats, p0: Floats, ratio: Floats, delta: Floats) -> Floats:
+    """The likeliest first rate, given the difference (Farrington and Manning 1990, Stat Med 9)."""
+    a = 1 + ratio
+    b = -(a + p1 + ratio * p0 + delta * (ratio + 2)) / (3 * a)
+    c = (delta**2 + delta * (2 * p1 + a) + p1 + ratio * p0) / a
+    d = -p1 * delta * (1 + delta) / a
+    v = b * b * b - b * c / 2 + d / 2
+    u = np.copysign(np.sqrt(np.maximum(b * b - c / 3, 1e-100)), v)
+    root = 2 * u * np.cos((np.pi + np.arccos(np.clip(v / (u * u * u), -1, 1))) / 3) - b
+    return np.clip(root, np.maximum(delta, 0), np.minimum(1 + delta, 1))
+
+
+def _paired_score(b: Floats, c: Floats, n: Floats, delta: Floats) -> Floats:
+    linear = (2 * n - b + c) * delta - b - c
+    root = np.sqrt(np.maximum(linear**2 + 8 * n * c * delta * (1 - delta), 0))
+    only_second_rate = (root - linear) / (4 * n)
+    return _standardise((b - c) / n - delta, (2 * only_second_rate + delta * (1 - delta)) / n)
+
+
+def _standardise(excess: Floats, variance: Floats) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(excess == 0, 0.0, excess / np.sqrt(np.maximum(variance, 0)))[()]
+
+
+def _invert(score: Callable[[Floats], Floats], estimate: Floats, confidence: float) -> Ends:
+    """Bisect from the estimate towards -1 and 1 at once, to where the score test rejects."""
+    z = ndtri(checks.upper_tail(confidence))
+    inside = np.stack([estimate, estimate])
+    outside = np.stack([np.full_like(estimate, -1.0), np.full_like(estimate, 1.0)])
+    for _ in range(_HALVINGS):
+        middle = (inside + outside) / 2
+        rejected = np.abs(score(middle)) > z
+        inside, outside = np.where(rejected, inside, middle), np.where(rejected, middle, outside)
+    return outside[0], outside[1]
