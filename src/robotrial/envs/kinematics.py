@@ -1,46 +1,53 @@
 """Differential inverse kinematics for a serial arm."""
 
+from operator import add, sub
+
 import mujoco
 import numpy as np
 
-DAMPING = 1e-4  # Added to the diagonal of J J'; keeps steps small near a singularity.
+DAMPING = 0.01  # Weight of a radian of posture against a metre of tool error.
 POSTURE_GAIN = 0.1  # Share of the way back to the rest posture, each solve, in the null space.
+TWIST = 6
 
 
 class ToolSolver:
-    """Finds the joint motion that shifts a tool site and holds its orientation at rest.
+    """Finds the joint angles that shift a tool site and hold its orientation at rest.
 
-    Damped least squares (Wampler, IEEE Trans. SMC 16(1), 1986). The arm's joints must be the
-    model's first.
+    Damped least squares (Wampler, IEEE Trans. SMC 16(1), 1986): the motion dq minimises
+    |J dq - twist|^2 + DAMPING^2 |dq - posture|^2. The arm's joints must be the model's first.
+
+    It runs on every step, with caches that the physics has just flushed. There MuJoCo's small
+    matrix routines and plain floats are much quicker than NumPy's arithmetic.
     """
 
     def __init__(self, model: mujoco.MjModel, site: int, rest_rad: np.ndarray) -> None:
         self._site = site
-        self._rest = rest_rad.copy()
-        self._joints = len(rest_rad)
-        self._jacobian = np.zeros((6, model.nv))
-        self._damping = DAMPING * np.eye(6)
+        self._rest: list[float] = rest_rad.tolist()
+        self._stack = np.vstack([np.zeros((TWIST, model.nv)), DAMPING * np.eye(model.nv)])
+        self._wanted = np.zeros(TWIST + model.nv)
+        self._normal = np.zeros((model.nv, model.nv))
+        self._motion = np.zeros(model.nv)
         at_rest = mujoco.MjData(model)
-        at_rest.qpos[: self._joints] = rest_rad
+        at_rest.qpos[: len(rest_rad)] = rest_rad
         mujoco.mj_kinematics(model, at_rest)
         self._orientation: list[float] = at_rest.site_xmat[site].tolist()
 
-    def solve(self, model: mujoco.MjModel, data: mujoco.MjData, shift_m: list[float]) -> np.ndarray:
-        """Joint motion in radians. Positions in `data` must be current (`mj_kinematics`)."""
-        full = self._jacobian
+    def solve(
+        self, model: mujoco.MjModel, data: mujoco.MjData, shift_m: list[float]
+    ) -> list[float]:
+        """The arm's new angles. Positions in `data` must be current (`mj_kinematics`)."""
+        stack, normal, motion = self._stack, self._normal, self._motion
+        angles = data.qpos.tolist()[: len(self._rest)]
+        wanted = shift_m + self._turn_to_rest(data.site_xmat[self._site].tolist())
+        wanted += [DAMPING * POSTURE_GAIN * offset for offset in map(sub, self._rest, angles)]
+        self._wanted[: len(wanted)] = wanted
         mujoco.mj_comPos(model, data)
-        mujoco.mj_jacSite(model, data, full[:3], full[3:], self._site)
-        jacobian = full[:, : self._joints]
-        posture = self._rest - data.qpos[: self._joints]
-        posture *= POSTURE_GAIN
-        twist = np.array(shift_m + self._turn_to_rest(data.site_xmat[self._site].tolist()))
-        twist -= jacobian.dot(posture)
-        gram = jacobian.dot(jacobian.T)
-        gram += self._damping
-        mujoco.mju_cholFactor(gram, 0.0)  # Several times quicker than numpy.linalg at this size.
-        mujoco.mju_cholSolve(twist, gram, twist)
-        motion: np.ndarray = twist.dot(jacobian) + posture
-        return motion
+        mujoco.mj_jacSite(model, data, stack[:3], stack[3:TWIST], self._site)
+        mujoco.mju_mulMatTMat(normal, stack, stack)
+        mujoco.mju_mulMatTVec(motion, stack, self._wanted)
+        mujoco.mju_cholFactor(normal, 0.0)
+        mujoco.mju_cholSolve(motion, normal, motion)
+        return list(map(add, angles, motion.tolist()))
 
     def _turn_to_rest(self, orientation: list[float]) -> list[float]:
         """Axis times sine of the turn from R to the rest orientation G: the skew part of G R'."""

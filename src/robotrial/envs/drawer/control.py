@@ -63,7 +63,7 @@ class ToolDelta(Controller):
             goal = _clip(setpoint[axis], position - TOOL_STEP_M, position + TOOL_STEP_M)
             setpoint[axis] = goal = _clip(goal + TOOL_STEP_M * action[axis], low, high)
             shift.append(goal - position)
-        data.ctrl[:JOINTS] = data.qpos[:JOINTS] + self._solver.solve(model, data, shift)
+        data.ctrl[:JOINTS] = self._solver.solve(model, data, shift)
 
 
 class JointDelta(Controller):

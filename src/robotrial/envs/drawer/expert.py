@@ -83,7 +83,8 @@ class DrawerExpert:
     def _through_joints(self, move: list[float], seen: list[float]) -> list[float]:
         self._data.qpos[: layout.JOINTS] = seen[layout.JOINT_POSITIONS]
         mujoco.mj_fwdPosition(self._model, self._data)
-        turn = self._solver.solve(self._model, self._data, [TOOL_STEP_M * part for part in move])
+        goal = self._solver.solve(self._model, self._data, [TOOL_STEP_M * part for part in move])
+        turn = np.subtract(goal, seen[layout.JOINT_POSITIONS])
         if self._action_mode == "torque":
             action = self._torque_shares(turn, np.array(seen[layout.JOINT_VELOCITIES]))
         else:
