@@ -1,0 +1,1 @@
+"""Lock, ledger, traces and hashes. Nothing here imports or runs code that a study names."""

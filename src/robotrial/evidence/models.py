@@ -41,4 +41,4 @@ def model_fingerprint(env: Any) -> str | None:
     mujoco = sys.modules["mujoco"]
     buffer = np.zeros(mujoco.mj_sizeModel(found[0]), dtype=np.uint8)
     mujoco.mj_saveModel(found[0], None, buffer)
-    return hashlib.sha256(buffer).hexdigest()
+    return hashlib.sha256(buffer.data).hexdigest()

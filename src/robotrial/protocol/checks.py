@@ -106,5 +106,5 @@ def _check_rules(claim: Claim, place: Place) -> None:
             (*place, "refuted_if"),
             f'"{claim.supported_if}" and "{claim.refuted_if}" can both hold, for example with an '
             f"estimate of {both['estimate']:g} and an interval from {both['lower']:g} to "
-            f"{both['upper']:g}. Change one, so that no result both supports and refutes the claim.",
+            f"{both['upper']:g}. Change one, so that no result gives both verdicts.",
         )

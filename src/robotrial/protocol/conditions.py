@@ -71,10 +71,10 @@ def conditions(protocol: Protocol) -> tuple[Condition, ...]:
 
 def _resolve(protocol: Protocol, levels: Levels) -> Condition:
     written = _merge(protocol, levels)
-    for key, example in _EXAMPLES.items():
-        if (key,) not in written:
+    for name, example in _EXAMPLES.items():
+        if (name,) not in written:
             whose = f' for condition "{label(levels)}"' if levels else ""
-            raise ProtocolError(("setup",), f'no "{key}"{whose}. Add, say, {key} = "{example}".')
+            raise ProtocolError(("setup",), f'no "{name}"{whose}. Add, say, {name} = "{example}".')
     values: dict[str, Any] = {}
     for key, (value, _) in _for_policy(written).items():
         table = values

@@ -96,7 +96,10 @@ def _explain(detail: ErrorDetails) -> str:
     match detail["type"]:
         case "extra_forbidden":
             valid = _keys_at(place[:-1])
-            homes = {"under [setup]": Setup, "above the first table": Protocol}
+            homes: dict[str, type[BaseModel]] = {
+                "under [setup]": Setup,
+                "above the first table": Protocol,
+            }
             home = [where for where, table in homes.items() if key in table.model_fields]
             mend = f"It belongs {home[0]}." if home else suggest(key, valid)
             return f'"{key}" is not a key here. {mend}'

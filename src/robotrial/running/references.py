@@ -14,7 +14,7 @@ from robotrial.errors import InputError, suggest
 
 
 class FreshLoader(SourceFileLoader):
-    """Compiles the source each time. Cached bytecode could differ from the source that was hashed."""
+    """Compiles the source each time: cached bytecode could differ from what was hashed."""
 
     def get_code(self, fullname: str) -> CodeType:
         return self.source_to_code(self.get_data(self.path), self.path)

@@ -1,0 +1,75 @@
+"""The layout of a study folder, and writes that survive a crash."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock
+
+from robotrial.protocol.reading import PROTOCOL_FILE
+
+UNFINISHED = ".part"  # ends the name of a file that is written but not yet in its place
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+
+    @property
+    def protocol(self) -> Path:
+        return self.path / PROTOCOL_FILE
+
+    @property
+    def pilot(self) -> Path:
+        return self.path / "pilot.json"
+
+    @property
+    def lock(self) -> Path:
+        return self.path / "lock.json"
+
+    @property
+    def ledger(self) -> Path:
+        return self.path / "trials.jsonl"
+
+    @property
+    def traces(self) -> Path:
+        return self.path / "traces"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    def trace(self, trial: int) -> Path:
+        return self.path / trace_name(trial)
+
+    def mutex(self, name: str) -> BaseFileLock:
+        """A lock between processes, which the system releases when its holder dies."""
+        scratch = self.path / ".robotrial"
+        if not scratch.is_dir():
+            scratch.mkdir(exist_ok=True)
+            (scratch / ".gitignore").write_text("*\n", encoding="utf-8")
+        return FileLock(scratch / name)
+
+
+def trace_name(trial: int) -> str:
+    return f"traces/{trial:06d}.npy"
+
+
+def unfinished(path: Path) -> Path:
+    return path.with_name(path.name + UNFINISHED)
+
+
+def write_durably(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Leave either the old file or the whole new one."""
+    try:
+        write_durably(unfinished(path), content)
+        unfinished(path).replace(path)
+    finally:
+        unfinished(path).unlink(missing_ok=True)

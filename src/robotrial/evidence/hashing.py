@@ -1,0 +1,55 @@
+"""SHA-256 of files and folders, the same after a move, a zip or a git checkout on any system."""
+
+import hashlib
+import os
+import unicodedata
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from robotrial.errors import InputError
+
+MOST_FILES = 100_000
+_CHUNK = 1 << 20
+_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "__pycache__", "__MACOSX", ".git", ".cache"}
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def text_digest(text: str) -> str:
+    return digest(text.encode())
+
+
+def path_digest(path: Path) -> str | None:
+    """Of a file, or of a folder's names and contents. None when there is neither."""
+    if path.is_file():
+        return _file_digest(path)
+    if not path.is_dir():
+        return None
+    files = list(islice(_files(path), MOST_FILES + 1))
+    if len(files) > MOST_FILES:
+        raise InputError(f"{path} holds more than the limit of {MOST_FILES:,} files.")
+    names = {unicodedata.normalize("NFC", f.relative_to(path).as_posix()): f for f in files}
+    return text_digest("".join(f"{_file_digest(names[n])}  {n}\n" for n in sorted(names)))
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if name not in _LITTER]
+        paths = (Path(parent, name) for name in files if name not in _LITTER)
+        yield from (path for path in paths if path.is_file())
+
+
+def _file_digest(path: Path) -> str:
+    """Text is hashed with LF line ends. As for git, text is whatever has no NUL near its start."""
+    hasher = hashlib.sha256()
+    with path.open("rb") as file:
+        is_text = b"\0" not in file.read(8000)
+        file.seek(0)
+        while chunk := file.read(_CHUNK):
+            if is_text and chunk.endswith(b"\r"):
+                chunk += file.read(1)
+            hasher.update(chunk.replace(b"\r\n", b"\n") if is_text else chunk)
+    return hasher.hexdigest()

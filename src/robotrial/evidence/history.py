@@ -1,0 +1,200 @@
+"""A frozen study's state, read from its lock and ledger and checked against both."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from robotrial.errors import EvidenceError
+from robotrial.evidence import starts
+from robotrial.evidence.amendments import objection
+from robotrial.evidence.entries import (
+    AmendmentEntry,
+    AuditEntry,
+    Entry,
+    ErrorEntry,
+    FreezeEntry,
+    LookEntry,
+    OutcomeEntry,
+    SittingEntry,
+)
+from robotrial.evidence.folder import Folder
+from robotrial.evidence.ledger import Ledger
+from robotrial.evidence.lock import Frozen, read_lock
+from robotrial.evidence.pairing import Pairing, Recorded, reset_group
+from robotrial.protocol.conditions import Condition
+
+Event = FreezeEntry | SittingEntry | LookEntry | AmendmentEntry
+
+
+class Outcome(NamedTuple):
+    """A completed trial, without its start state, which stays in the ledger at `offset`."""
+
+    success: bool
+    reason: str | None
+    steps: int
+    metrics: dict[str, float]
+    trace: str
+    start: str
+    warmed_up: bool
+    solved_at_reset: bool
+    offset: int
+    stage: int
+    """How many amendments came before it."""
+
+
+class History:
+    """Raises EvidenceError, naming the place, where the lock and the ledger contradict."""
+
+    def __init__(self, folder: Folder, *, find: str | None = None) -> None:
+        """`find` is the start of a digest to look out for in the chain."""
+        self.folder = folder
+        self.ledger = Ledger(folder)
+        lock, self.digest = read_lock(folder.lock)
+        self.stages: list[Frozen] = []
+        """The freeze, and the study after each amendment."""
+        self.outcomes: dict[int, Outcome] = {}
+        self.errors: defaultdict[int, list[str]] = defaultdict(list)
+        self.audits: dict[str, AuditEntry] = {}
+        self.events: list[tuple[Event, int]] = []
+        """Each with the number of outcomes before it."""
+        self.unfrozen: set[str] = set()
+        self.found: tuple[int, int] | None = None
+        """The line whose hash begins with `find`, and the number of outcomes up to it."""
+        self._first_outcome_stage: int | None = None
+        for offset, entry in self.ledger.read():
+            if not self.stages:
+                self._require_freeze(entry)
+                self.stages.append(Frozen.open(lock, folder.lock.name))
+            self._take(entry, offset)
+            if find and self.ledger.end.head.startswith(find):
+                self.found = self.ledger.end.lines, len(self.outcomes)
+        if not self.stages:
+            raise EvidenceError(f"{folder.ledger.name} is empty. Restore it from a copy.")
+
+    @property
+    def current(self) -> Frozen:
+        return self.stages[-1]
+
+    @property
+    def primary_stage(self) -> int:
+        first = self._first_outcome_stage
+        return len(self.stages) - 1 if first is None else first
+
+    @property
+    def primary(self) -> Frozen:
+        """The study as it stood when the first outcome came. Its verdict is the headline."""
+        return self.stages[self.primary_stage]
+
+    @property
+    def amendments(self) -> list[AmendmentEntry]:
+        return [event for event, _ in self.events if isinstance(event, AmendmentEntry)]
+
+    def basis(self, condition: Condition) -> tuple[Frozen, Condition]:
+        """The stage whose rules score a condition's trials in the ledger: the primary one, or
+        the amendment that added the condition."""
+        frozen = next(f for f in self.stages[self.primary_stage :] if condition.key in f.positions)
+        return frozen, frozen.conditions[frozen.positions[condition.key]]
+
+    def open_trials(self, frozen: Frozen) -> list[int]:
+        return [number for number in frozen.trials if number not in self.outcomes]
+
+    def open_audits(self, frozen: Frozen) -> list[str]:
+        done = self.audited
+        return [audit.name for audit in frozen.protocol.audits if audit.name not in done]
+
+    def is_complete(self, frozen: Frozen) -> bool:
+        return not self.open_trials(frozen) and not self.open_audits(frozen)
+
+    @property
+    def audited(self) -> list[str]:
+        return [name for name, entry in self.audits.items() if entry.error is None]
+
+    def outcome_entry(self, offset: int) -> OutcomeEntry:
+        entry = self.ledger.entry_at(offset)
+        assert isinstance(entry, OutcomeEntry)
+        return entry
+
+    def pairing(self) -> Pairing:
+        """Compare the starts of all trials that the original or the amended study pairs."""
+        groups: dict[object, int] = {}
+        places = []
+        for condition in self.current.conditions:
+            group = groups.setdefault(reset_group(self.basis(condition)[1]), len(groups))
+            amended = groups.setdefault(reset_group(condition), len(groups))
+            places.append(({group, amended}, condition.setup.start_ignores))
+        pairing = Pairing(self.outcome_entry)
+        for number, outcome in self.outcomes.items():
+            trial = self.current.trials[number]
+            members, ignores = places[trial.condition]
+            start = Recorded(outcome.start, outcome.offset, ignores)
+            for group in members:
+                pairing.add(group, trial.reset, start, warmed_up=outcome.warmed_up)
+        return pairing
+
+    def _require_freeze(self, entry: Entry) -> None:
+        if not isinstance(entry, FreezeEntry):
+            raise self._fault("is not the freeze")
+        if entry.lock != self.digest:
+            raise EvidenceError(
+                f"{self.folder.lock.name} is not the lock that {self.folder.ledger.name} began "
+                "with: it was edited or replaced. Restore it from a copy."
+            )
+
+    def _take(self, entry: Entry, offset: int) -> None:
+        if isinstance(entry, OutcomeEntry | ErrorEntry):
+            self._take_attempt(entry, offset)
+        elif isinstance(entry, AuditEntry):
+            if entry.name not in self.open_audits(self.current):
+                raise self._fault(f'has the audit "{entry.name}", which is not planned or not open')
+            self.audits[entry.name] = entry
+        else:
+            if isinstance(entry, FreezeEntry) and self.events:
+                raise self._fault("is a second freeze")
+            if isinstance(entry, AmendmentEntry):
+                self._take_amendment(entry)
+            self.events.append((entry, len(self.outcomes)))
+        if self._first_outcome_stage is None and (self.outcomes or self.audited):
+            self._first_outcome_stage = len(self.stages) - 1
+
+    def _take_attempt(self, entry: OutcomeEntry | ErrorEntry, offset: int) -> None:
+        number = entry.trial
+        trial = self.current.trials.get(number)
+        if trial is None:
+            raise self._fault(f"has trial {number}, which is not in the schedule")
+        condition = self.current.conditions[trial.condition]
+        if (entry.levels, entry.run, entry.reset) != (condition.levels, trial.run, trial.reset):
+            raise self._fault(f"gives trial {number} another condition, run or reset than planned")
+        if number in self.outcomes:
+            raise self._fault(f"repeats trial {number}, which had an outcome already")
+        if isinstance(entry, ErrorEntry):
+            self.errors[number].append(entry.reason)
+            return
+        if entry.start != starts.fingerprint(entry.start_state, condition.setup.start_ignores):
+            raise self._fault(f"gives trial {number} a start state that its fingerprint denies")
+        self.unfrozen.update(entry.unfrozen or ())
+        self.outcomes[number] = Outcome(
+            success=entry.status == "success",
+            reason=entry.reason,
+            steps=entry.steps,
+            metrics=entry.metrics,
+            trace=entry.trace,
+            start=entry.start,
+            warmed_up=any(key.startswith(starts.AFTER_WARMUP) for key in entry.start_state),
+            solved_at_reset=bool(entry.solved_at_reset),
+            offset=offset,
+            stage=len(self.stages) - 1,
+        )
+
+    def _take_amendment(self, entry: AmendmentEntry) -> None:
+        amended = Frozen.open(entry.lock, self._place)
+        if entry.outcomes != len(self.outcomes):
+            raise self._fault(f"counts {entry.outcomes} outcomes where {len(self.outcomes)} exist")
+        if why := objection(self.current, amended, self.outcomes, self.audited):
+            raise self._fault(f"is not a valid amendment: {why}")
+        self.stages.append(amended)
+
+    @property
+    def _place(self) -> str:
+        return f"{self.folder.ledger.name}, line {self.ledger.end.lines}"
+
+    def _fault(self, problem: str) -> EvidenceError:
+        return EvidenceError(f"{self._place} {problem}.")

@@ -1,0 +1,60 @@
+"""Check that trials which will be paired began from the same recorded state."""
+
+from collections.abc import Callable, Collection, Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from robotrial.evidence import starts
+from robotrial.evidence.entries import OutcomeEntry
+from robotrial.protocol.conditions import Condition
+from robotrial.protocol.selection import label
+
+
+class Recorded(NamedTuple):
+    """A trial's start, by its fingerprint and its place in the ledger."""
+
+    fingerprint: str
+    offset: int
+    ignores: tuple[str, ...]
+
+
+def reset_group(condition: Condition) -> Hashable:
+    """Conditions with the same group are paired: the same task and the same reset ids."""
+    return condition.task, frozenset(condition.setup.resets)
+
+
+def mismatch(first: starts.Start, second: starts.Start, ignores: Collection[str]) -> str | None:
+    lines = starts.differences(first, second, ignores)
+    return "".join(f"\n  {line}" for line in lines) or None
+
+
+@dataclass
+class Pairing:
+    """Holds fingerprints only. It reads the states themselves where two fingerprints differ."""
+
+    entry_at: Callable[[int], OutcomeEntry]
+    faults: list[str] = field(default_factory=list)
+    pairs: int = 0
+    warmup_gaps: dict[str, float] = field(default_factory=dict)
+    _first: dict[tuple[int, int], list[Recorded]] = field(default_factory=dict)
+
+    def add(self, group: int, reset: int, start: Recorded, *, warmed_up: bool) -> None:
+        """Compare with one earlier start for each list of ignored fields, so that a field that
+        one condition ignores is still compared among the others."""
+        earlier = self._first.setdefault((group, reset), [])
+        self.pairs += bool(earlier)
+        for other in earlier:
+            if warmed_up or other.fingerprint != start.fingerprint:
+                self._compare(other, start)
+        if all(other.ignores != start.ignores for other in earlier):
+            earlier.append(start)
+
+    def _compare(self, one: Recorded, other: Recorded) -> None:
+        a, b = self.entry_at(one.offset), self.entry_at(other.offset)
+        for channel, gap in starts.warmup_gaps(a.start_state, b.start_state):
+            self.warmup_gaps[channel] = max(gap, self.warmup_gaps.get(channel, 0.0))
+        if lines := mismatch(a.start_state, b.start_state, one.ignores + other.ignores):
+            self.faults.append(
+                f"Trials {a.trial} ({label(a.levels)}) and {b.trial} ({label(b.levels)}) share "
+                f"reset {a.reset} but did not start alike, within {starts.TOLERANCE:g}:{lines}"
+            )

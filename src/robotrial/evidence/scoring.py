@@ -1,0 +1,139 @@
+"""Success and metrics from a trace. `run` and `verify` both score with these functions."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robotrial.errors import InputError, suggest
+from robotrial.evidence.traces import Array, Trace
+from robotrial.protocol.expressions import OPERATORS, Comparison, Name, evaluate
+from robotrial.protocol.schema import Metric
+from robotrial.protocol.steps import StepRule
+
+NON_FINITE_ACTION = "non-finite action"
+
+Rows = NDArray[np.bool_]
+
+
+def succeeded(trace: Trace, rule: StepRule, when: str) -> bool:
+    """The reset is no step, so it never counts. Nor does a step that lacks what the rule reads."""
+    counted = slice(1, None) if when == "any_step" else slice(-1, None)
+    _require(trace, rule, counted)
+    return bool(holds(trace, rule)[counted].any())
+
+
+def solved_at_reset(trace: Trace, rule: StepRule) -> bool:
+    """False too where the reset's record cannot tell."""
+    known = all(
+        name.key.startswith(("info.", "observation")) and trace.given(name.key)[0]
+        for name in rule.names
+    )
+    return known and bool(holds(trace, rule)[0])
+
+
+def holds(trace: Trace, rule: StepRule) -> Rows:
+    """For every row, the reset's too."""
+
+    def test(comparison: Comparison) -> Any:
+        left, right = _scalars(trace, comparison.name), comparison.value
+        other: Any = _scalars(trace, right) if isinstance(right, Name) else right
+        other = float(other) if isinstance(other, Fraction) else other
+        if (left.dtype.kind == "U") != (np.asarray(other).dtype.kind == "U"):
+            raise InputError(
+                f'"{rule}" compares text with a number: {comparison.name} is '
+                f"{left[-1].item()!r}. Write text in quotes and numbers without."
+            )
+        return OPERATORS[comparison.op](left, other)
+
+    rows: Rows = evaluate(rule.expression, test) & _given(trace, rule)
+    return rows
+
+
+def measure(trace: Trace, metrics: Mapping[str, Metric]) -> dict[str, float]:
+    """The episode's return and each metric that has a value."""
+    values = {name: reduce(trace, metric, trace.steps) for name, metric in metrics.items()}
+    values["return"] = float(trace.table["reward"].sum())
+    return {name: v for name, v in values.items() if v is not None and np.isfinite(v)}
+
+
+def reduce(trace: Trace, metric: Metric, steps: int) -> float | None:
+    """The metric over the first `steps` steps, or None when they hold no sample of it."""
+    if steps == 0:
+        return None
+    for rule in filter(None, (metric.channel, metric.during)):
+        _require(trace, rule, slice(1, None))
+    name = None if metric.reduce == "fraction" else metric.channel.channel
+    column = holds(trace, metric.channel) if name is None else _column(trace, name)
+    if column.dtype.kind == "U":
+        raise InputError(f'"{name}" is text. Compare it to get a number: {name} == "word".')
+    values, used = column[: steps + 1].astype(float), _given(trace, metric.channel)[: steps + 1]
+    if metric.during is not None:
+        used = used & holds(trace, metric.during)[: steps + 1]
+    if metric.reduce == "change":
+        return float(np.diff(values, axis=0)[used[1:] & used[:-1]].sum())
+    samples = values[1:][used[1:]]
+    if metric.reduce == "sum":
+        return float(samples.sum())
+    return float(_REDUCTIONS[metric.reduce](samples)) if len(samples) else None
+
+
+_REDUCTIONS: dict[str, Any] = {
+    "last": lambda samples: np.mean(samples[-1]),
+    "min": np.min,
+    "max": np.max,
+    "mean": np.mean,
+    "fraction": np.mean,
+    "rms": lambda samples: np.sqrt(np.mean(samples**2)),
+}
+
+
+def require_finite_state(trace: Trace) -> None:
+    for name in trace.fields:
+        if name.startswith(("observation", "action")):
+            require_finite(trace, name)
+
+
+def require_finite(trace: Trace, name: str) -> None:
+    column = trace.table[name]
+    if column.dtype.kind != "f" or np.isfinite(column).all():
+        return
+    broken = ~np.isfinite(column).reshape(len(column), -1).all(axis=1) & trace.given(name)
+    if broken.any():
+        step = int(broken.argmax())
+        raise InputError(f"{name} is not finite at {f'step {step}' if step else 'the reset'}.")
+
+
+def _require(trace: Trace, rule: StepRule, rows: slice) -> None:
+    for name in rule.names:
+        if not trace.given(name.key)[rows].any():
+            seen = [key for key in trace if trace.given(key)[rows].any()]
+            where = "the last step" if rows.start < 0 else "any step"
+            raise InputError(
+                f'the rule "{rule}" reads {name.key}, which the environment did not give as a '
+                f"single value on {where}. {suggest(name.key, seen)}"
+            )
+
+
+def _given(trace: Trace, rule: StepRule) -> Rows:
+    rows: Rows = np.logical_and.reduce([trace.given(name.key) for name in rule.names])
+    return rows
+
+
+def _column(trace: Trace, name: Name) -> Array:
+    require_finite(trace, name.key)
+    column = trace.table[name.key]
+    index: Any = (slice(None), *name.index)
+    try:
+        return np.asarray(column[index])
+    except IndexError:
+        raise InputError(f"{name} is outside {name.key}, of shape {column.shape[1:]}.") from None
+
+
+def _scalars(trace: Trace, name: Name) -> Array:
+    column = _column(trace, name)
+    if column[0].size != 1:
+        raise InputError(f"{name} has {column[0].size} values. Choose one, as in {name}[0].")
+    return column.reshape(-1)

@@ -1,0 +1,35 @@
+"""The last line of report.html, which binds the page to the evidence that it was made from."""
+
+import re
+from typing import Literal
+
+from pydantic import ValidationError
+
+from robotrial.errors import EvidenceError
+from robotrial.evidence.hashing import digest, text_digest
+from robotrial.evidence.records import Digest, Record, unreadable
+
+_SEALED = re.compile(rb"(.*)<!-- robotrial seal (\{[^\n]*\}) ([0-9a-f]{64}) -->\n?", re.DOTALL)
+
+
+class Seal(Record):
+    format: Literal[1] = 1
+    lock: Digest
+    ledger: Digest
+    """The ledger's digest covers the lock, the code, every outcome and every trace."""
+    verdict: str | None
+
+
+def sealed(page: str, seal: Seal) -> bytes:
+    text, fields = page.replace("\r\n", "\n").rstrip() + "\n", seal.model_dump_json()
+    return f"{text}<!-- robotrial seal {fields} {text_digest(text + fields)} -->\n".encode()
+
+
+def read_seal(content: bytes, name: str) -> Seal:
+    match = _SEALED.fullmatch(content.replace(b"\r\n", b"\n"))
+    if match is None or digest(match[1] + match[2]) != match[3].decode():
+        raise EvidenceError(f"{name} was edited after it was made. Run `robotrial report` again.")
+    try:
+        return Seal.model_validate_json(match[2])
+    except ValidationError as error:
+        raise unreadable(f"the seal of {name}", error) from None

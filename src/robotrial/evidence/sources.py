@@ -1,0 +1,44 @@
+"""Where frozen files are, and whether they are still what was frozen.
+
+A source is named by its path from the study folder, or, where it is imported from an installed
+package, by `module:` and its path inside that package.
+"""
+
+import importlib.util
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+from robotrial.evidence.hashing import path_digest
+
+MODULE = "module:"
+
+
+def locate(folder: Path, name: str) -> Path | None:
+    """Finding a top-level package does not import it."""
+    if not name.startswith(MODULE):
+        return folder / name
+    top, *rest = name.removeprefix(MODULE).split("/")
+    package = top.removesuffix(".py")
+    try:
+        spec = importlib.util.find_spec(package) if package.isidentifier() else None
+    except ValueError:
+        return None
+    if spec is None or not rest:
+        return Path(spec.origin) if spec and spec.origin else None
+    paths = (Path(place, *rest) for place in spec.submodule_search_locations or ())
+    return next((path for path in paths if path.exists()), None)
+
+
+def is_inside(name: str) -> bool:
+    """Whether the file travels with the study folder."""
+    outside = name.startswith(MODULE) or PureWindowsPath(name).anchor
+    return not outside and ".." not in PurePosixPath(name).parts
+
+
+def mismatches(folder: Path, digests: Mapping[str, str]) -> Iterator[tuple[str, bool]]:
+    """Each file that is not as frozen, and whether it exists at all."""
+    for name, frozen in digests.items():
+        path = locate(folder, name)
+        found = path_digest(path) if path else None
+        if found != frozen:
+            yield name, found is not None

@@ -1,0 +1,69 @@
+"""A trial's recorded start state: its fingerprint, and how two of them differ."""
+
+import json
+from collections.abc import Collection, Iterator
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from robotrial.evidence.hashing import text_digest
+
+TOLERANCE = 1e-7
+AFTER_WARMUP = "after_warmup."  # begins the name of a field measured after a warm-up step
+
+Start = dict[str, list[float] | str]
+"""Flat values, or text, or the hash of an image. A matrix has its shape in its name: `a[3x4]`."""
+
+
+def field_name(key: str) -> str:
+    return key.partition("[")[0]
+
+
+def is_ignored(key: str, ignores: Collection[str]) -> bool:
+    """A pattern covers the field that it names and all below it."""
+    name = field_name(key)
+    return any(fnmatchcase(name, p) or fnmatchcase(name, f"{p}.*") for p in ignores)
+
+
+def compared(start: Start, ignores: Collection[str]) -> Start:
+    """The fields on which pairing rests."""
+    return {
+        key: value
+        for key, value in start.items()
+        if not key.startswith(AFTER_WARMUP) and not (ignores and is_ignored(key, ignores))
+    }
+
+
+def fingerprint(start: Start, ignores: Collection[str]) -> str:
+    return text_digest(json.dumps(compared(start, ignores), sort_keys=True))
+
+
+def differences(first: Start, second: Start, ignores: Collection[str]) -> list[str]:
+    """One line for each field that differs. Fields have their own units, so none is pooled."""
+    first, second = compared(first, ignores), compared(second, ignores)
+    found = ((key, _difference(first.get(key), second.get(key))) for key in first | second)
+    return [f"{key}: {difference}" for key, difference in found if difference]
+
+
+def warmup_gaps(first: Start, second: Start) -> Iterator[tuple[str, float]]:
+    """The largest difference in each channel that was measured after the warm-up."""
+    for key, a in first.items():
+        b = second.get(key)
+        numeric = isinstance(a, list) and isinstance(b, list) and len(a) == len(b) > 0
+        if numeric and key.startswith(AFTER_WARMUP):
+            yield key.removeprefix(AFTER_WARMUP), float(np.abs(np.array(a) - np.array(b)).max())
+
+
+def _difference(a: list[float] | str | None, b: list[float] | str | None) -> str | None:
+    if a is None or b is None:
+        return "recorded on one side only"
+    if isinstance(a, str) or isinstance(b, str):
+        return None if a == b else f"{a!s:.40} against {b!s:.40}"
+    if len(a) != len(b):
+        return f"{len(a)} values against {len(b)}"
+    gaps = np.abs(np.array(a) - np.array(b))
+    if not np.isfinite(gaps).all():
+        return "not finite"
+    apart = np.flatnonzero(gaps > TOLERANCE)
+    shown = [f"{f'[{i}] ' if len(a) > 1 else ''}{a[i]:.9g} against {b[i]:.9g}" for i in apart[:3]]
+    return "; ".join(shown) + (f"; and {len(apart) - 3} more" if len(apart) > 3 else "")

@@ -1,0 +1,121 @@
+"""A trial's per-step record: a NumPy table with one row for the reset and one for each step."""
+
+import io
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from robotrial.errors import EvidenceError, listing
+from robotrial.evidence.folder import Folder, trace_name, unfinished
+from robotrial.evidence.hashing import digest
+from robotrial.protocol.schema import FORMAT
+
+GIVEN = "given."  # begins the name of a column that says in which rows another has a value
+ACTION_TYPE = "type."  # begins the name of a column with each action's dtype, where that varies
+LONGEST_HEADER = 1_000_000  # bytes
+
+Array = NDArray[Any]
+
+
+class Trace(Mapping[str, Array]):
+    """Columns by name: `action`, `observation`, `reward`, `terminated`, `truncated`, `info.KEY`.
+
+    Indexing gives one row a step, without the reset. A key that the environment left out on some
+    steps comes as a masked array.
+    """
+
+    def __init__(self, table: NDArray[np.void]) -> None:
+        self.table = table
+        self.fields: tuple[str, ...] = table.dtype.names or ()
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, Array]) -> "Trace":
+        """Each column has the reset in row 0."""
+        layout = [(name, column.dtype, column.shape[1:]) for name, column in columns.items()]
+        table = np.zeros(len(columns["reward"]), dtype=[("format", np.uint8), *layout])
+        table["format"] = FORMAT
+        for name, column in columns.items():
+            table[name] = column
+        return cls(table)
+
+    @property
+    def steps(self) -> int:
+        return len(self.table) - 1
+
+    @property
+    def at_reset(self) -> dict[str, Any]:
+        """The observation and info that `reset` returned."""
+        names = (name for name in self if name.startswith(("observation", "info.")))
+        return {name: self.table[name][0] for name in names if self.given(name)[0]}
+
+    def given(self, name: str) -> NDArray[np.bool_]:
+        """For every row, the reset's too: whether the column has a value there."""
+        if GIVEN + name in self.fields:
+            return self.table[GIVEN + name].astype(bool)
+        return np.full(len(self.table), name in self.fields)
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self.fields:
+            raise KeyError(f"{name} (the trace has {listing(self)})")
+        values, given = self.table[name][1:], self.given(name)[1:]
+        return values if given.all() else np.ma.masked_array(values, mask=~given)
+
+    def __iter__(self) -> Iterator[str]:
+        hidden = (GIVEN, ACTION_TYPE, "format")
+        return (name for name in self.fields if not name.startswith(hidden))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def encode(self) -> bytes:
+        buffer = io.BytesIO()
+        npy.write_array(buffer, self.table, version=(2, 0), allow_pickle=False)
+        return buffer.getvalue()
+
+    @classmethod
+    def decode(cls, content: bytes) -> "Trace":
+        """Raises ValueError for anything but a trace of this format."""
+        body = 12 + int.from_bytes(content[8:12], "little")
+        dtype, rows = _layout(content[:body])
+        table = np.frombuffer(content, dtype=dtype, count=rows, offset=body)
+        if not {"format", "reward", "terminated", "truncated"} <= set(dtype.names or ()):
+            raise ValueError("its columns are not those of a trace")
+        if not rows or table["format"][0] != FORMAT:
+            raise ValueError(f"it is not of format {FORMAT}")
+        return cls(table)
+
+
+@lru_cache(maxsize=4096)
+def _layout(header: bytes) -> tuple[np.dtype[np.void], int]:
+    """Parsing the header is most of the cost of a short trace, and a study has few headers."""
+    buffer = io.BytesIO(header)
+    if npy.read_magic(buffer) != (2, 0):
+        raise ValueError("its header is not that of a trace")
+    shape, _, dtype = npy.read_array_header_2_0(buffer, max_header_size=LONGEST_HEADER)
+    if len(shape) != 1:
+        raise ValueError("it is not a table")
+    return dtype, shape[0]
+
+
+def read_trace_bytes(folder: Folder, trial: int, expected: str) -> bytes:
+    """The file's content, if it is what the ledger says."""
+    path = folder.trace(trial)
+    for candidate in (path, unfinished(path), path):  # A live run may rename it in between.
+        if candidate.is_file() and digest(content := candidate.read_bytes()) == expected:
+            return content
+    fault = "does not match its hash in the ledger" if path.exists() else "is missing"
+    raise EvidenceError(f"{trace_name(trial)} (trial {trial}) {fault}.")
+
+
+def read_trace(folder: Folder, trial: int, expected: str) -> Trace:
+    content = read_trace_bytes(folder, trial, expected)
+    try:
+        return Trace.decode(content)
+    except ValueError as error:
+        raise EvidenceError(
+            f"{trace_name(trial)} (trial {trial}) is unreadable: {error}."
+        ) from None

@@ -1,0 +1,73 @@
+"""What a policy returns, made into what the environment is given."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from robotrial.errors import InputError, listing
+
+Space = spaces.Space[Any]
+
+
+class NonFiniteActionError(Exception):
+    """The policy's own behaviour, and so a failure, not an error."""
+
+
+def conform(action: Any, space: Space) -> Any:
+    """A copy of the action. A float array keeps its precision, as in a loop written by hand."""
+    if isinstance(space, spaces.Box) and space.dtype.kind == "f":
+        if type(action) is np.ndarray and action.dtype.kind == "f":
+            return _checked(action.copy(), space)
+        return _checked(_numbers(action, space).astype(space.dtype), space)
+    if isinstance(space, spaces.Dict):
+        if not isinstance(action, Mapping) or set(action) != set(space.spaces):
+            raise InputError(f"the action {action!r:.80} needs the keys {listing(space.spaces)}.")
+        return {key: conform(action[key], part) for key, part in space.spaces.items()}
+    if isinstance(space, spaces.Tuple):
+        if not isinstance(action, tuple | list) or len(action) != len(space):
+            raise InputError(f"the action {action!r:.80} needs {len(space)} parts.")
+        return tuple(conform(*pair) for pair in zip(action, space.spaces, strict=True))
+    return _whole(action, space)
+
+
+def zero(space: Space) -> Any:
+    if isinstance(space, spaces.Dict):
+        return {key: zero(part) for key, part in space.spaces.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(zero(part) for part in space.spaces)
+    return np.zeros(space.shape or (), dtype=space.dtype)
+
+
+def _whole(action: Any, space: Space) -> Any:
+    numbers = _numbers(action, space)
+    is_discrete = isinstance(space, spaces.Discrete)
+    numbers = _checked(numbers.reshape(()) if is_discrete and numbers.size == 1 else numbers, space)
+    whole = numbers.astype(space.dtype)
+    if (whole != numbers).any() or not space.contains(whole):
+        raise InputError(f"the action {action!r:.80} is not in the action space, {space}.")
+    return int(whole) if is_discrete else whole
+
+
+def _numbers(action: Any, space: Space) -> np.ndarray[Any, Any]:
+    try:
+        numbers = np.asarray(action)
+    except ValueError:
+        numbers = np.asarray(None)
+    if numbers.dtype.kind not in "biuf":
+        raise InputError(
+            f"the policy returned {action!r:.80}. Return the action alone, as numbers that fit "
+            f"{space}."
+        )
+    return numbers
+
+
+def _checked(action: np.ndarray[Any, Any], space: Space) -> np.ndarray[Any, Any]:
+    if action.shape != space.shape:
+        raise InputError(
+            f"the action has shape {action.shape}, but the environment takes {space.shape}."
+        )
+    if not np.isfinite(action).all():
+        raise NonFiniteActionError
+    return action

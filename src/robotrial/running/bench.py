@@ -1,0 +1,78 @@
+"""What one worker process keeps between jobs: its environments and its policies."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from robotrial.errors import EvidenceError
+from robotrial.evidence.models import model_fingerprint
+from robotrial.running.environments import Env, make_env
+from robotrial.running.policies import BUILD_SEED, Policy, build_policy, is_reusable
+from robotrial.running.recipe import Recipe
+from robotrial.running.seeding import seed_globals
+from robotrial.running.watching import AMEND, Watch
+
+MOST_KEPT = 16
+LOADING_FACTOR = 5  # Loading may take this many times the limit for a step,
+LEAST_LOADING_S = 60  # and at least this long.
+
+
+class Bench:
+    def __init__(self, watch: Watch, report_alive: Callable[[float], None]) -> None:
+        self.watch = watch
+        self._report_alive = report_alive
+        self._envs: dict[str, Env] = {}
+        self._policies: dict[str, Policy] = {}
+        self._with_checkpoint: str | None = None
+        self._patience = 0.0
+        self._next_report = 0.0
+
+    def expect(self, seconds: float) -> None:
+        """Say how long the next piece of work may take. Cheap enough for every step."""
+        now = time.monotonic()
+        if seconds != self._patience or now > self._next_report:
+            interval = min(1.0, seconds / 4)
+            self._patience, self._next_report = seconds, now + interval
+            self._report_alive(seconds + interval)
+
+    def expect_loading(self, step_seconds: float) -> None:
+        self.expect(max(LEAST_LOADING_S, LOADING_FACTOR * step_seconds))
+
+    def env(self, recipe: Recipe) -> Env:
+        key, setup = recipe.env_key, recipe.setup
+        if key not in self._envs:
+            if len(self._envs) >= MOST_KEPT:
+                self._envs.pop(next(iter(self._envs))).close()
+            self.expect_loading(setup.timeout_s)
+            seed_globals(BUILD_SEED)
+            env = make_env(setup.env, setup.env_args, max_steps=setup.max_steps)
+            if recipe.model_digest not in (None, model_fingerprint(env)):
+                raise EvidenceError(
+                    f'The compiled MuJoCo model of "{setup.env}" has changed since the freeze. '
+                    + AMEND
+                )
+            self._envs[key] = env
+        return self._envs[key]
+
+    def policy(self, recipe: Recipe, env: Env) -> Policy:
+        key, setup = recipe.policy_key, recipe.setup
+        if key in self._policies:
+            return self._policies[key]
+        self.expect_loading(setup.timeout_s)
+        if setup.checkpoint is not None:
+            # Checkpoints can be large, so only one is held. Their trials come grouped.
+            self._policies.pop(self._with_checkpoint or "", None)
+            self._with_checkpoint = key
+            if recipe.checkpoint_digest is not None:
+                self.watch.check_checkpoint(setup.checkpoint, recipe.checkpoint_digest)
+        policy = build_policy(setup, env)
+        if is_reusable(setup, policy):
+            self._policies[key] = policy
+        return policy
+
+    def clear(self) -> None:
+        """Forget everything: after an exception, none of it can be trusted."""
+        self._policies.clear()
+        while self._envs:
+            with suppress(Exception):
+                self._envs.popitem()[1].close()

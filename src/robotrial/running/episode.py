@@ -1,0 +1,132 @@
+"""Play one episode and score it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from robotrial.errors import InputError
+from robotrial.evidence import scoring
+from robotrial.evidence.models import find_mujoco
+from robotrial.evidence.starts import Start
+from robotrial.evidence.traces import Trace
+from robotrial.protocol.schedule import policy_seed
+from robotrial.protocol.schema import Setup
+from robotrial.protocol.steps import StepRule
+from robotrial.running.actions import NonFiniteActionError, conform
+from robotrial.running.bench import Bench
+from robotrial.running.environments import Env, time_limit
+from robotrial.running.policies import Policy, reset_policy
+from robotrial.running.recipe import Recipe
+from robotrial.running.recording import Recorder, start_state
+from robotrial.running.references import load
+from robotrial.running.seeding import seed_globals
+
+LONGEST_UNLIMITED = 100_000  # steps of an episode that has no time limit
+
+
+@dataclass(frozen=True)
+class Episode:
+    success: bool
+    reason: str | None
+    steps: int
+    metrics: dict[str, float]
+    start: Start
+    solved_at_reset: bool
+    trace: bytes
+    unfrozen: tuple[Path, ...]
+
+
+@dataclass(frozen=True)
+class Play:
+    """The job of one trial."""
+
+    recipe: Recipe
+    reset: int
+
+    def __call__(self, bench: Bench) -> Episode:
+        setup = self.recipe.setup
+        env = bench.env(self.recipe)
+        policy = bench.policy(self.recipe, env)
+        start, trace, reason = roll_out(bench, self.recipe, env, policy, self.reset)
+        rule = setup.success
+        return Episode(
+            success=reason is None and judge(trace, setup),
+            reason=reason,
+            steps=trace.steps,
+            metrics=scoring.measure(trace, self.recipe.metrics),
+            start=start,
+            solved_at_reset=isinstance(rule, StepRule) and scoring.solved_at_reset(trace, rule),
+            trace=trace.encode(),
+            unfrozen=tuple(sorted(bench.watch.update())),
+        )
+
+
+def begin(env: Env, setup: Setup, reset: int) -> tuple[Any, dict[str, Any], Start]:
+    """The only place that resets an environment."""
+    if setup.seed_hook == "global":
+        seed_globals(reset)
+    elif setup.seed_hook is not None:
+        load(setup.seed_hook)(env, reset)
+    returned = env.reset(seed=reset)
+    if not (isinstance(returned, tuple) and len(returned) == 2 and isinstance(returned[1], dict)):
+        raise InputError("the environment's reset must return (observation, info).")
+    return *returned, start_state(env, *returned, setup.start_ignores)
+
+
+def roll_out(
+    bench: Bench, recipe: Recipe, env: Env, policy: Policy, reset: int
+) -> tuple[Start, Trace, str | None]:
+    """The start, the trace, and the reason if the policy ended the episode by its own fault."""
+    patience, space = recipe.setup.timeout_s, env.action_space
+    bench.expect(patience)
+    observation, info, start = begin(env, recipe.setup, reset)
+    recorder, reason = Recorder(observation, info), None
+    reset_policy(policy, policy_seed(reset, recipe.seed))
+    _blow_ups(env)
+    for _ in range(time_limit(env) or LONGEST_UNLIMITED):
+        try:
+            action = conform(policy(observation), space)
+        except NonFiniteActionError:
+            reason = scoring.NON_FINITE_ACTION
+            break
+        recorder.act(action)
+        observation, reward, terminated, truncated, info = env.step(action)
+        recorder.observe(observation, reward, terminated, truncated, info)
+        if terminated or truncated:
+            break
+        bench.expect(patience)
+    else:
+        raise InputError("the episode does not end. Set max_steps in [setup].")
+    if _blow_ups(env):
+        raise InputError("the MuJoCo simulation became unstable, and MuJoCo reset it mid-episode.")
+    trace = recorder.trace()
+    scoring.require_finite_state(trace)
+    return start, trace, reason
+
+
+def judge(trace: Trace, setup: Setup) -> bool:
+    if isinstance(setup.success, StepRule):
+        return scoring.succeeded(trace, setup.success, setup.success_when)
+    answer = load(setup.success)(Trace.decode(trace.encode()))  # A copy that cannot be written to.
+    if not isinstance(answer, bool | np.bool_):
+        raise InputError(
+            f'success "{setup.success}" returned {answer!r:.80}. Return True or False.'
+        )
+    return bool(answer)
+
+
+def _blow_ups(env: Env) -> int:
+    """Count and clear MuJoCo's warnings of a bad position, velocity or acceleration."""
+    simulator = find_mujoco(env)
+    if simulator is None:
+        return 0
+    import mujoco
+
+    kinds = mujoco.mjtWarning
+    bad = [int(kinds.mjWARN_BADQPOS), int(kinds.mjWARN_BADQVEL), int(kinds.mjWARN_BADQACC)]
+    counts = simulator[1].warning.number
+    total = int(counts[bad].sum())
+    counts[bad] = 0
+    return total

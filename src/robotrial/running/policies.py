@@ -1,0 +1,113 @@
+"""Build a policy from its reference, and give it fresh state for every episode."""
+
+import inspect
+from collections.abc import Callable
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+from robotrial.errors import InputError
+from robotrial.protocol.conditions import BUILT_IN_POLICIES
+from robotrial.protocol.schema import Setup
+from robotrial.running.actions import NonFiniteActionError, conform, zero
+from robotrial.running.environments import Env
+from robotrial.running.references import load
+from robotrial.running.seeding import seed_globals
+
+Policy = Callable[[Any], Any]
+
+BUILD_SEED = 0  # so that every worker builds the same thing, even from a random initialisation
+
+
+def build_policy(setup: Setup, env: Env) -> Policy:
+    if setup.policy in BUILT_IN_POLICIES:
+        return _built_in(setup, env)
+    seed_globals(BUILD_SEED)
+    target = load(setup.policy)
+    seed_globals(BUILD_SEED)  # Again, since loading may have imported PyTorch.
+    keywords: dict[str, Any] = deepcopy(setup.policy_args)
+    if setup.checkpoint is not None:
+        keywords["checkpoint"] = setup.checkpoint
+    is_class = inspect.isclass(target)
+    if callable(target):
+        _check_arguments(target, () if is_class else (None,), keywords, setup.policy)
+    policy = target(**keywords) if is_class else target
+    if not callable(policy):
+        raise InputError(
+            f'policy "{setup.policy}" cannot be called. Give it __call__(self, observation).'
+        )
+    if is_class or not keywords:
+        return policy  # type: ignore[no-any-return]
+    bound = partial(policy, **keywords)
+    if hasattr(policy, "reset"):
+        bound.reset = policy.reset  # type: ignore[attr-defined]
+    return bound
+
+
+def is_reusable(setup: Setup, policy: Policy) -> bool:
+    """An object without `reset` could carry state into the next episode, so it is built anew."""
+    return setup.policy not in BUILT_IN_POLICIES and hasattr(policy, "reset")
+
+
+def reset_policy(policy: Policy, seed: int) -> None:
+    seed_globals(seed)
+    reset = getattr(policy, "reset", None)
+    if reset is None:
+        return
+    parameters = _parameters(reset)
+    if "seed" in parameters and parameters["seed"].kind is not inspect.Parameter.POSITIONAL_ONLY:
+        reset(seed=seed)
+    elif parameters:
+        reset(seed)
+    else:
+        reset()
+
+
+def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    return dict(inspect.signature(function).parameters)
+
+
+def _check_arguments(
+    target: Callable[..., Any], given: tuple[None, ...], keywords: dict[str, Any], name: str
+) -> None:
+    try:
+        inspect.signature(target).bind(*given, **keywords)
+    except ValueError:
+        return  # Compiled callables have no signature to check.
+    except TypeError as error:
+        call = ", ".join([*("observation" for _ in given), *(f"{key}=..." for key in keywords)])
+        raise InputError(
+            f'policy "{name}" cannot be called with ({call}): {error}. A function takes the '
+            "observation and a class takes nothing, besides policy_args and checkpoint."
+        ) from None
+
+
+def _built_in(setup: Setup, env: Env) -> Policy:
+    if setup.policy == "random":
+        return _Random(env)
+    if setup.policy == "expert":
+        if not hasattr(env.unwrapped, "make_expert"):
+            raise InputError(
+                f'env "{setup.env}" has no expert; only the bundled environments do. Name your own '
+                'policy as "file.py:Name".'
+            )
+        expert: Policy = env.unwrapped.make_expert()
+        return expert
+    try:
+        action = conform(setup.policy_args.get("action", zero(env.action_space)), env.action_space)
+    except (InputError, NonFiniteActionError) as error:
+        raise InputError(
+            f"policy_args.action does not fit: {error or 'it is not finite.'}"
+        ) from None
+    return lambda _: action
+
+
+class _Random:
+    def __init__(self, env: Env) -> None:
+        self._space = deepcopy(env.action_space)
+
+    def reset(self, seed: int) -> None:
+        self._space.seed(seed)
+
+    def __call__(self, observation: Any) -> Any:
+        return self._space.sample()

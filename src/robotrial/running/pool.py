@@ -1,0 +1,206 @@
+"""Run jobs in worker processes, and survive those that crash or hang."""
+
+import os
+import pickle
+import subprocess
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from threading import Thread
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from robotrial.errors import EvidenceError, InputError
+from robotrial.running.messages import Alive, Fault
+
+if TYPE_CHECKING:
+    from robotrial.running.bench import Bench
+
+K = TypeVar("K")
+R = TypeVar("R")
+
+MOST_WORKERS = 512
+TICK_S = 0.2
+STARTING_S = 300.0  # for a worker's imports, on a slow shared disk
+QUEUED_WORK_S = 0.05  # Each worker has this much waiting, so that it never waits for the disk,
+MOST_QUEUED = 32  # and at most this many jobs.
+
+# One thread a library whatever the worker count: sums in another order give other outcomes.
+_REPRODUCIBLE = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "PYTHONHASHSEED": "0",
+}
+_PROGRAM = (
+    "import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; "
+    "from robotrial.running.worker import serve; serve()"
+)
+_GONE = object()
+
+
+def available_cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def run_jobs(
+    jobs: Iterable[tuple[K, Callable[["Bench"], R]]],
+    folder: Path,
+    *,
+    workers: int | None = None,
+    frozen: Mapping[Path, str] | None = None,
+) -> Iterator[list[tuple[K, R | Fault]]]:
+    """Every job's key with its result, in batches, as they finish. Close it to stop the workers.
+
+    Workers run in `folder`. With `frozen`, the hashes of files, they refuse code that differs.
+    """
+    count = available_cores() if workers is None else workers
+    if not 1 <= count <= MOST_WORKERS:
+        raise InputError(f"{count} workers will not do. Choose from 1 to {MOST_WORKERS}.")
+    pool: _Pool[K] = _Pool(iter(jobs), count, (folder.resolve(), frozen))
+    try:
+        while pool.fill():
+            batch = pool.collect()
+            fatal = [result for _, result in batch if isinstance(result, Fault) and result.fatal]
+            if sound := [(key, result) for key, result in batch if result not in fatal]:
+                yield sound
+            if fatal:
+                raise EvidenceError(fatal[0].reason)
+    finally:
+        pool.close()
+
+
+class _Worker(Generic[K]):
+    def __init__(self, settings: tuple[Path, Any], answers: SimpleQueue[Any]) -> None:
+        self.jobs: deque[tuple[K, Any]] = deque()
+        """In the order in which it works, so the first is the one to blame."""
+        self.silence_s = 0.0
+        self.patience_s = STARTING_S
+        self.depth = 1
+        self.last_result = time.monotonic()
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", _PROGRAM, *(str(Path(entry).resolve()) for entry in sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            cwd=settings[0],
+            env={**_REPRODUCIBLE, **os.environ},
+            start_new_session=True,  # Out of reach of Ctrl-C, which would read as a crash.
+        )
+        self._outgoing: SimpleQueue[bytes | None] = SimpleQueue()
+        self._outgoing.put(pickle.dumps(settings))
+        Thread(target=self._write, daemon=True).start()
+        Thread(target=self._read, args=(answers,), daemon=True).start()
+
+    def give(self, job: tuple[K, Any]) -> None:
+        self.jobs.append(job)
+        self._outgoing.put(pickle.dumps(job[1]))
+
+    def stop(self) -> None:
+        self._outgoing.put(None)
+        if self.jobs:
+            self.process.kill()
+
+    def wait(self) -> int:
+        with suppress(subprocess.TimeoutExpired):
+            return self.process.wait(timeout=5)
+        self.process.kill()
+        return self.process.wait()
+
+    def _write(self) -> None:
+        assert self.process.stdin is not None
+        with suppress(OSError), self.process.stdin as channel:
+            for message in iter(self._outgoing.get, None):
+                pickle.dump(message, channel)  # Wrapped, to be unpacked when its turn comes.
+                channel.flush()
+
+    def _read(self, answers: SimpleQueue[Any]) -> None:
+        assert self.process.stdout is not None
+        with suppress(EOFError, OSError, pickle.UnpicklingError), self.process.stdout as channel:
+            while True:
+                answers.put((self, pickle.load(channel)))
+        answers.put((self, _GONE))
+
+
+class _Pool(Generic[K]):
+    def __init__(self, jobs: Iterator[tuple[K, Any]], size: int, settings: tuple[Path, Any]):
+        self._jobs = jobs
+        self._returned: deque[tuple[K, Any]] = deque()
+        self._size = size
+        self._settings = settings
+        self._workers: list[_Worker[K]] = []
+        self._answers: SimpleQueue[tuple[_Worker[K], Any]] = SimpleQueue()
+
+    def fill(self) -> bool:
+        """Hand out jobs, starting workers as needed. False when there is no work left."""
+        while True:
+            worker = min(self._workers, key=lambda w: len(w.jobs) / w.depth, default=None)
+            grow = len(self._workers) < self._size and (worker is None or bool(worker.jobs))
+            if not grow and (worker is None or len(worker.jobs) >= worker.depth):
+                break
+            job = self._returned.popleft() if self._returned else next(self._jobs, None)
+            if job is None:
+                break
+            if grow or worker is None:
+                worker = _Worker(self._settings, self._answers)
+                self._workers.append(worker)
+            worker.give(job)
+        return any(worker.jobs for worker in self._workers)
+
+    def collect(self) -> list[tuple[K, Any]]:
+        began = time.monotonic()
+        answers = []
+        with suppress(Empty):
+            answers.append(self._answers.get(timeout=TICK_S))
+            while True:
+                answers.append(self._answers.get_nowait())
+        # Only time spent waiting here counts, so a slow disk or a sleeping laptop is no hang.
+        waited = min(time.monotonic() - began, 2 * TICK_S)
+        for worker in self._workers:
+            worker.silence_s += waited if worker.jobs else 0
+        batch = [item for answer in answers for item in self._take(*answer)]
+        for worker in [w for w in self._workers if w.silence_s > w.patience_s]:
+            batch += self._lose(worker, hung=True)
+        return batch
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.stop()
+        for worker in self._workers:
+            worker.wait()
+
+    def _take(self, worker: _Worker[K], answer: Any) -> list[tuple[K, Any]]:
+        if worker not in self._workers:
+            return []
+        worker.silence_s = 0
+        if answer is _GONE:
+            return self._lose(worker, hung=False)
+        if isinstance(answer, Alive):
+            worker.patience_s = answer.patience_s
+            return []
+        now = time.monotonic()
+        worker.depth = min(
+            MOST_QUEUED, 2 + int(QUEUED_WORK_S / max(now - worker.last_result, 1e-3))
+        )
+        worker.last_result = now
+        return [(worker.jobs.popleft()[0], answer)]
+
+    def _lose(self, worker: _Worker[K], *, hung: bool) -> list[tuple[K, Any]]:
+        self._workers.remove(worker)
+        worker.stop()
+        code = worker.wait()
+        if not worker.jobs:
+            return []
+        key, _ = worker.jobs.popleft()
+        self._returned.extend(worker.jobs)
+        ending = f"signal {-code}" if code < 0 else f"exit code {code}"
+        reason = (
+            f"the worker hung: no step for {worker.patience_s:.0f} s. If a step can take that "
+            "long, raise timeout_s."
+            if hung
+            else f"the worker crashed with {ending}."
+        )
+        return [(key, Fault(reason))]

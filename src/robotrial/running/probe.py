@@ -1,0 +1,134 @@
+"""The jobs with which freeze tries a study out, on pilot resets."""
+
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import gymnasium
+
+from robotrial.errors import InputError
+from robotrial.evidence import starts
+from robotrial.evidence.lock import Apparatus
+from robotrial.evidence.models import model_fingerprint
+from robotrial.evidence.scoring import solved_at_reset
+from robotrial.protocol.fields import is_reference
+from robotrial.protocol.steps import StepRule
+from robotrial.running.bench import Bench
+from robotrial.running.environments import Env, time_limit
+from robotrial.running.episode import Episode, Play, begin
+from robotrial.running.policies import is_reusable
+from robotrial.running.recipe import Recipe
+from robotrial.running.recording import Recorder
+
+
+@dataclass(frozen=True)
+class Tryout:
+    apparatus: Apparatus
+    episode: Episode
+    """On the first of the resets."""
+    distinct_starts: int
+    solved_at_reset: int
+    rebuild_s: float
+    """What building the policy costs in each episode."""
+    modules: tuple[str, ...]
+    """Those that define the environment and the policy."""
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Play the first reset: on a new environment and policy, or `after_others`."""
+
+    recipe: Recipe
+    resets: tuple[int, ...]
+    after_others: bool
+
+    def __call__(self, bench: Bench) -> Tryout:
+        bench.clear()
+        env = bench.env(self.recipe)
+        apparatus = _apparatus(env)
+        distinct, solved = self._try_resets(bench, env) if self.after_others else (0, 0)
+        episode = Play(self.recipe, self.resets[0])(bench)
+        began = time.perf_counter()
+        kept = is_reusable(self.recipe.setup, bench.policy(self.recipe, env))
+        rebuild_s = 0.0 if kept else time.perf_counter() - began
+        modules = (*env_modules(env), *self._named_modules())
+        return Tryout(apparatus, episode, distinct, solved, rebuild_s, modules)
+
+    def _try_resets(self, bench: Bench, env: Env) -> tuple[int, int]:
+        setup, seen, solved = self.recipe.setup, [], set()
+        for reset in (*self.resets, self.resets[0]):
+            bench.expect(setup.timeout_s)
+            observation, info, start = begin(env, setup, reset)
+            seen.append(start)
+            trace = Recorder(observation, info).trace()
+            if isinstance(setup.success, StepRule) and solved_at_reset(trace, setup.success):
+                solved.add(reset)
+        require_same_start(seen[0], seen[-1], self.recipe, self.resets[0])
+        Play(self.recipe, self.resets[1])(bench)
+        return len({starts.fingerprint(start, setup.start_ignores) for start in seen[:-1]}), len(
+            solved
+        )
+
+    def _named_modules(self) -> Iterator[str]:
+        setup = self.recipe.setup
+        for name in (setup.env, setup.policy, setup.success, setup.seed_hook):
+            if isinstance(name, str) and is_reference(name):
+                place, _, attribute = name.rpartition(":")
+                target = getattr(sys.modules.get(place), attribute, None)
+                yield from (place, getattr(target, "__module__", place))
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """What the worker has imported and read. It builds `also` first, the audits' environments."""
+
+    also: tuple[Recipe, ...]
+
+    def __call__(self, bench: Bench) -> "Used":
+        defining = [name for recipe in self.also for name in env_modules(bench.env(recipe))]
+        bench.watch.update()
+        files = {
+            name: getattr(sys.modules[name], "__file__", None) for name in ("numpy", "gymnasium")
+        }
+        before = {name: Path(file) for name, file in files.items() if file}
+        return Used(before | bench.watch.modules, frozenset(bench.watch.read), tuple(defining))
+
+
+@dataclass(frozen=True)
+class Used:
+    modules: dict[str, Path]
+    read: frozenset[Path]
+    defining: tuple[str, ...]
+
+
+def require_same_start(
+    first: starts.Start, again: starts.Start, recipe: Recipe, reset: int
+) -> None:
+    if differences := starts.differences(first, again, recipe.setup.start_ignores):
+        lines = "".join(f"\n  {line}" for line in differences)
+        raise InputError(
+            f"reset(seed={reset}) gave two different starts, so the seed does not choose the "
+            f"scene:{lines}\nCall super().reset(seed=seed) and draw from self.np_random. "
+            'If you cannot change it, set seed_hook = "global" (it seeds random, NumPy and '
+            'PyTorch), or seed_hook = "file.py:function", which is called with (env, seed) before '
+            "each reset. List a field that is no part of the start in start_ignores."
+        )
+
+
+def env_modules(env: Env) -> Iterator[str]:
+    return (
+        kind.__module__ for kind in type(env.unwrapped).__mro__ if kind not in gymnasium.Env.__mro__
+    )
+
+
+def _apparatus(env: Env) -> Apparatus:
+    period = getattr(env.unwrapped, "dt", None)
+    spec = env.unwrapped.spec
+    return Apparatus(
+        model=model_fingerprint(env),
+        horizon=time_limit(env),
+        rate_hz=round(1 / period, 6) if isinstance(period, float) and period > 0 else None,
+        env_id=spec.id if spec else None,
+    )

@@ -1,0 +1,182 @@
+"""Turn what an environment returns into a trace and a start state."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from robotrial.errors import InputError
+from robotrial.evidence.hashing import digest
+from robotrial.evidence.models import find_mujoco
+from robotrial.evidence.starts import AFTER_WARMUP, Start, is_ignored
+from robotrial.evidence.traces import ACTION_TYPE, GIVEN, Array, Trace
+from robotrial.running.environments import Env
+
+MOST_VALUES = 1024  # in a matrix that is no image, and in a start field that is stored in full
+LONGEST_TEXT = 200
+_PLAIN = frozenset((bool, int, float, np.bool_, np.float32, np.float64, np.int32, np.int64))
+_MUJOCO_STATE = ("qpos", "qvel", "act", "mocap_pos", "mocap_quat")
+
+
+def leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Nested tables and tuples of a space, flattened to dotted names."""
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from leaves(f"{name}.{key}", inner)
+    elif isinstance(value, tuple) and not name.startswith("info"):
+        for position, inner in enumerate(value):
+            yield from leaves(f"{name}.{position}", inner)
+    else:
+        yield name, value
+
+
+def is_image(value: Any) -> bool:
+    shape: tuple[int, ...] = getattr(value, "shape", ())
+    pixels = len(shape) == 3 and value.dtype == np.uint8 and {shape[0], shape[2]} & {1, 3, 4}
+    return bool(pixels) or (len(shape) >= 2 and math.prod(shape) > MOST_VALUES)
+
+
+class Recorder:
+    """Copies everything as it comes, since environments and policies reuse their buffers."""
+
+    def __init__(self, observation: Any, info: Mapping[str, Any]) -> None:
+        self._is_flat = type(observation) is np.ndarray and not is_image(observation)
+        self._observations: list[Any] = []
+        self._actions: list[Any] = []
+        self._infos: list[dict[str, Any]] = []
+        self._signals: list[tuple[float, bool, bool]] = []
+        self.observe(observation, 0.0, False, False, info)
+
+    def act(self, action: Any) -> None:
+        self._actions.append(
+            action.copy() if type(action) is np.ndarray else _copy("action", action)
+        )
+
+    def observe(
+        self, observation: Any, reward: Any, ended: Any, cut: Any, info: Mapping[str, Any]
+    ) -> None:
+        flat = self._is_flat
+        self._observations.append(
+            np.array(observation) if flat else _copy("observation", observation)
+        )
+        self._signals.append(
+            (reward if type(reward) is float else _one(reward), bool(ended), bool(cut))
+        )
+        plain = _PLAIN.issuperset(map(type, info.values()))
+        self._infos.append(dict(info) if plain else _scalars(info))
+
+    def trace(self) -> Trace:
+        rewards, terminated, truncated = map(np.array, zip(*self._signals, strict=True))
+        columns = {"reward": rewards, "terminated": terminated, "truncated": truncated}
+        for name, values in _by_name("action", self._actions):
+            columns[name] = _stack(name, [np.zeros_like(values[0]), *values])
+            if len({value.dtype for value in values}) > 1:
+                columns[ACTION_TYPE + name] = np.array(["", *(v.dtype.name for v in values)])
+        for name, values in _by_name("observation", self._observations):
+            columns[name] = _stack(name, values)
+        for key in dict.fromkeys(key for info in self._infos for key in info):
+            columns |= _info_column(f"info.{key}", [info.get(key) for info in self._infos])
+        # The file's header holds Latin-1 only.
+        return Trace.from_columns({_ascii(name): column for name, column in columns.items()})
+
+
+def start_state(
+    env: Env, observation: Any, info: Mapping[str, Any], ignores: Collection[str]
+) -> Start:
+    """What is measured before the first command.
+
+    An environment that takes a warm-up step says so with `info["warmup_steps"]`, and gives its
+    state from before that step in `info["start"]`.
+    """
+    fields = dict((*leaves("observation", observation), *leaves("info", info)))
+    if simulator := find_mujoco(env):
+        fields |= {f"mujoco.{name}": getattr(simulator[1], name) for name in _MUJOCO_STATE}
+    has_state = bool(simulator) or "start" in info
+    late = AFTER_WARMUP if info.get("warmup_steps") else ""
+    start: Start = {}
+    for name, value in fields.items():
+        # An echo of the seed would make every start look distinct, and rendering varies by machine.
+        if name in ("info.seed", "info.reset_seed") or (has_state and is_image(value)):
+            continue
+        if (field := _start_field(name, value, ignores)) is not None:
+            start[("" if name.startswith("info.start") else late) + field[0]] = field[1]
+    return start
+
+
+def _start_field(
+    name: str, value: Any, ignores: Collection[str]
+) -> tuple[str, list[float] | str] | None:
+    if isinstance(value, str):
+        return name, value if len(value) <= LONGEST_TEXT else digest(value.encode())
+    try:
+        array = np.asarray(value)
+    except (ValueError, TypeError):
+        return None
+    if array.dtype.kind not in "biuf" or not array.size:
+        return None
+    key = name + (f"[{'x'.join(map(str, array.shape))}]" if array.ndim > 1 else "")
+    if array.size > MOST_VALUES or is_image(array):
+        return key, digest(array.tobytes())
+    if np.isfinite(array).all():
+        return key, (array.astype(float).ravel() + 0.0).tolist()  # Adding zero turns -0.0 to 0.0.
+    if is_ignored(name, ignores):
+        return None
+    raise InputError(
+        f"{name} is not finite at the reset. If it is no part of the start state, add "
+        f'start_ignores = ["{name}"].'
+    )
+
+
+def _copy(name: str, value: Any) -> dict[str, Array]:
+    arrays = ((key, np.array(leaf)) for key, leaf in leaves(name, value) if not is_image(leaf))
+    return {key: array for key, array in arrays if array.dtype.kind in "biufU"}
+
+
+def _one(reward: Any) -> float:
+    return float(reward.item() if hasattr(reward, "item") else reward)
+
+
+def _scalars(info: Mapping[str, Any]) -> dict[str, Any]:
+    scalars = {}
+    for name, value in leaves("info", info):
+        if hasattr(value, "item") and math.prod(getattr(value, "shape", ())) == 1:
+            value = value.item()
+        if isinstance(value, int | float | str):
+            scalars[name.removeprefix("info.")] = (
+                value[:LONGEST_TEXT] if isinstance(value, str) else value
+            )
+    return scalars
+
+
+def _by_name(name: str, rows: list[Any]) -> Iterator[tuple[str, list[Any]]]:
+    if rows and not isinstance(rows[0], dict):
+        yield name, rows
+    elif rows:
+        yield from ((key, [row.get(key) for row in rows]) for key in rows[0])
+
+
+def _stack(name: str, values: list[Any]) -> Array:
+    try:
+        column = np.array(values)
+    except ValueError:
+        column = np.array(None)
+    if column.dtype.kind not in "biufU":
+        raise InputError(f"{name} changes its shape or type within an episode. Keep it the same.")
+    return column
+
+
+def _info_column(name: str, values: list[Any]) -> dict[str, Array]:
+    given = np.array([value is not None for value in values])
+    present = np.array([value for value in values if value is not None])
+    if present.dtype.kind not in "biufU":
+        return {}
+    if given.all():
+        return {name: present}
+    column = np.zeros(len(values), dtype=present.dtype)
+    column[given] = present
+    return {name: column, GIVEN + name: given}
+
+
+def _ascii(name: str) -> str:
+    return name.encode("latin-1", "backslashreplace").decode("latin-1")

@@ -1,0 +1,111 @@
+"""Which of the user's files a worker has imported or read, and whether they are the frozen ones."""
+
+import os
+import sys
+import sysconfig
+from collections.abc import Mapping
+from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, FileFinder
+from pathlib import Path
+from typing import Any
+
+from robotrial.errors import EvidenceError
+from robotrial.evidence.hashing import path_digest
+from robotrial.running.references import FreshLoader
+
+AMEND = "Restore it, or record the change with `robotrial amend`."
+_LIBRARIES = (
+    Path(sysconfig.get_path("stdlib")).resolve(),
+    Path(sys.base_prefix, "DLLs").resolve(),  # The standard library's compiled part, on Windows.
+    Path(__file__).resolve().parents[1],
+)
+
+
+def is_users(path: Path) -> bool:
+    """Not part of Python, robotrial or an installed package, whose versions stand for them."""
+    installed = {"site-packages", "dist-packages"} & set(path.parts)
+    return not (installed or any(path.resolve().is_relative_to(root) for root in _LIBRARIES))
+
+
+class Watch:
+    """One for each worker process, made before any of the user's code is imported."""
+
+    def __init__(self, folder: Path, frozen: Mapping[Path, str] | None) -> None:
+        self.modules: dict[str, Path] = {}
+        """All imported since the worker started."""
+        self.read: set[Path] = set()
+        """Files in the study folder that were opened, and never for writing."""
+        self._folder = folder
+        self._frozen = frozen
+        self._known = set(sys.modules)
+        self._count = len(sys.modules)
+        self._opened: list[tuple[str, bool]] = []
+        self._written: set[Path] = set()
+        self._verified: set[Path] = set()
+        sys.addaudithook(self._on_event)
+        sys.path_hooks.insert(0, _fresh_finder)
+        sys.path_importer_cache.clear()
+
+    def update(self) -> set[Path]:
+        """Take in what has happened. Returns the data files just read that are not frozen."""
+        code, data = self._new_modules(), self._new_reads()
+        if self._frozen is None:
+            return set()
+        unfrozen = {path for path in code | data if not self._verify(path, self._frozen)}
+        self._opened.clear()  # Hashing opens files too.
+        for path in sorted(unfrozen & code):
+            if is_users(path):
+                name = Path(os.path.relpath(path, self._folder)).as_posix()
+                raise EvidenceError(
+                    f'{name} is imported but was not frozen. Add files = ["{name}"] to the top of '
+                    "the protocol, and record that with `robotrial amend`."
+                )
+        return unfrozen - code
+
+    def check_checkpoint(self, name: str, expected: str) -> None:
+        path = Path(name).resolve()
+        if path not in self._verified and path_digest(path) != expected:
+            raise EvidenceError(f"The checkpoint {name} has changed since the freeze. {AMEND}")
+        self._verified.add(path)
+
+    def _verify(self, path: Path, frozen: Mapping[Path, str]) -> bool:
+        """Whether the lock covers the file. It may have been edited since the run began."""
+        for covering in (path, *path.parents):
+            if covering in self._verified:
+                return True
+            if covering in frozen:
+                if path_digest(covering) != frozen[covering]:
+                    raise EvidenceError(f"{covering.name} has changed since the freeze. {AMEND}")
+                self._verified.add(covering)
+                return True
+        return False
+
+    def _new_modules(self) -> set[Path]:
+        if len(sys.modules) == self._count:
+            return set()
+        self._count = len(sys.modules)
+        names = sys.modules.keys() - self._known
+        self._known |= names
+        files = {name: getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in names}
+        found = {name: Path(file) for name, file in files.items() if isinstance(file, str)}
+        self.modules |= found
+        return {p.resolve() for p in found.values() if is_users(p) and p.is_file()}
+
+    def _new_reads(self) -> set[Path]:
+        opened, self._opened = self._opened, []
+        paths = {(Path(name), writing) for name, writing in opened}
+        mine = {(p, w) for p, w in paths if p.is_relative_to(self._folder) and is_users(p)}
+        self._written |= {path for path, writing in mine if writing}
+        new = {path for path, _ in mine if path.is_file()} - self._written
+        self.read = (self.read | new) - self._written
+        return {path.resolve() for path in new}
+
+    def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and isinstance(arguments[0], str | Path):
+            writing = bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
+            self._opened.append((os.path.abspath(arguments[0]), writing))  # noqa: PTH100
+
+
+def _fresh_finder(entry: str) -> FileFinder:
+    if not (Path(entry).is_dir() and is_users(Path(entry).resolve())):
+        raise ImportError("left to the next path hook")
+    return FileFinder(entry, (ExtensionFileLoader, EXTENSION_SUFFIXES), (FreshLoader, [".py"]))

@@ -1,0 +1,85 @@
+"""A worker process: takes jobs on stdin and answers on stdout.
+
+It is started as a program of its own, so the caller's script is never imported again and needs no
+`if __name__ == "__main__"`.
+"""
+
+import os
+import pickle
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any, BinaryIO
+
+from robotrial.errors import EvidenceError, RobotrialError
+from robotrial.running.bench import Bench
+from robotrial.running.messages import Alive, Fault
+from robotrial.running.watching import Watch, is_users
+
+LONGEST_REASON = 2000  # characters
+CLOSING_S = 2.0  # how long environments get to close
+
+
+def serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the coordinator's to handle.
+    inbox, outbox = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # What users' code prints must not enter the channel.
+
+    def send(message: object) -> None:
+        try:
+            outbox.write(pickle.dumps(message))
+            outbox.flush()
+        except OSError:
+            os._exit(0)
+
+    jobs: SimpleQueue[bytes | None] = SimpleQueue()
+    Thread(target=_receive, args=(inbox, jobs), daemon=True).start()
+    messages = (pickle.loads(message) for message in iter(jobs.get, None))
+    folder, frozen = next(messages, (Path.cwd(), None))
+    sys.path.insert(0, str(folder))
+    bench = Bench(Watch(folder, frozen), lambda seconds: send(Alive(seconds)))
+    for job in messages:
+        send(_attempt(job, bench))
+    bench.clear()
+    sys.stdout.flush()
+
+
+def _receive(inbox: BinaryIO, jobs: SimpleQueue[bytes | None]) -> None:
+    """The channel closes when the coordinator finishes or dies. No worker outlives it."""
+    try:
+        while True:
+            jobs.put(pickle.load(inbox))
+    except (EOFError, pickle.UnpicklingError):
+        jobs.put(None)
+        time.sleep(CLOSING_S)
+        os._exit(0)
+
+
+def _attempt(job: Callable[[Bench], Any], bench: Bench) -> object:
+    try:
+        return job(bench)
+    except BaseException as error:  # A policy that calls sys.exit gives no outcome either.
+        bench.clear()
+        if isinstance(error, RobotrialError):
+            return Fault(str(error)[:LONGEST_REASON], fatal=isinstance(error, EvidenceError))
+        return Fault(_describe(error))
+
+
+def _describe(error: BaseException) -> str:
+    """The exception and the last line of the user's code that it passed through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    mine = [f for f in frames if Path(f.filename).is_file() and is_users(Path(f.filename))]
+    frame = (mine or frames)[-1]
+    place = (
+        ""
+        if isinstance(error, SyntaxError)
+        else f" ({Path(frame.filename).name}, line {frame.lineno})"
+    )
+    text = f"{type(error).__name__}: {str(error)[:LONGEST_REASON]}{place}"
+    return text.encode(errors="replace").decode()
