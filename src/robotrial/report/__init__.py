@@ -1,0 +1,17 @@
+"""Results as people read them: in a terminal, as one HTML page, or as files for a paper."""
+
+from robotrial.report.dossier import AuditRecord, Disagreement, Dossier, Event
+from robotrial.report.page import render_html
+from robotrial.report.paper import write_paper
+from robotrial.report.terminal import print_results, results_text
+
+__all__ = [
+    "AuditRecord",
+    "Disagreement",
+    "Dossier",
+    "Event",
+    "print_results",
+    "render_html",
+    "results_text",
+    "write_paper",
+]

@@ -1,0 +1,46 @@
+"""What to do next."""
+
+from collections.abc import Iterator
+
+from robotrial.analysis.results import Results, Verdict
+from robotrial.report.document import Block, Listing, Paragraph
+from robotrial.report.dossier import Dossier
+from robotrial.report.naming import mode_of
+
+
+def advice(results: Results, dossier: Dossier) -> Iterator[Block]:
+    mode = mode_of(results)
+    if mode == "exploratory":
+        yield Paragraph(
+            "To test a claim, preregister it: write down what would refute it, size the study, "
+            "and freeze it before you run new trials."
+        )
+        yield _commands("new DIR --template compare", "plan DIR", "freeze DIR")
+    elif mode == "pilot":
+        yield Paragraph("When the protocol is final, size the study and freeze it.")
+        yield _commands("plan DIR", "freeze DIR")
+    elif mode == "progress":
+        yield Paragraph("Finish the planned trials, whatever these numbers suggest.")
+        yield _commands("run DIR")
+    else:
+        yield from _after_verdict(results, dossier)
+
+
+def _after_verdict(results: Results, dossier: Dossier) -> Iterator[Block]:
+    for claim in results.claims:
+        if claim.verdict is Verdict.REFUTED and claim.pivot:
+            yield Paragraph(claim.pivot, f'The pivot for "{claim.name}":')
+    if any(claim.verdict is Verdict.INCONCLUSIVE for claim in results.claims):
+        yield Paragraph(
+            "To settle an inconclusive claim, plan a new study on new resets. Adding trials to "
+            "this one until a rule holds would raise the chance of a false result."
+        )
+    if dossier.digest:
+        yield Paragraph(
+            "A reader can check the evidence against the digest that you published at the freeze."
+        )
+        yield _commands("verify DIR --against DIGEST")
+
+
+def _commands(*commands: str) -> Listing:
+    return Listing("", "\n".join(f"robotrial {command}" for command in commands))

@@ -1,0 +1,173 @@
+"""The tables with a row for each condition, training run or average over tasks."""
+
+from collections.abc import Iterator, Sequence
+
+from robotrial.analysis.results import (
+    AverageResult,
+    CellResult,
+    MetricCell,
+    MetricResult,
+    Results,
+)
+from robotrial.report.columns import (
+    bootstrap_column,
+    bootstrap_note,
+    interval_header,
+    level_columns,
+    method_column,
+    method_note,
+    optional,
+    role_notes,
+    tally,
+)
+from robotrial.report.document import Column, Table, table
+from robotrial.report.rounding import MISSING, Scale, metric_scale, points_scale, rate_scale
+
+RATE = rate_scale()
+INCOMPLETE = "Missing: the trials are incomplete, and no value is formed from those that exist."
+
+
+def cell_tables(results: Results) -> Iterator[Table]:
+    if results.cells:
+        yield _cells(results)
+    if results.averages:
+        yield _averages(results)
+    if any(len(cell.runs) > 1 for cell in results.cells):
+        yield _runs(results)
+    for position, metric in enumerate(results.metrics, 1):
+        yield _metric(results, metric, f"metric-{position}")
+
+
+def average_count(results: Results, average: AverageResult) -> str:
+    """Successes and trials of all the cells behind an average."""
+    cells = [
+        cell
+        for cell in results.cells
+        if cell.role == average.role and average.levels.items() <= cell.levels.items()
+    ]
+    return f"{sum(cell.successes for cell in cells)}/{sum(cell.trials for cell in cells)}"
+
+
+def _estimate_columns(
+    results: Results,
+    rows: Sequence[CellResult | AverageResult | MetricCell],
+    header: str,
+    scale: Scale,
+) -> tuple[Column, Column]:
+    return (
+        Column(header, tuple(scale.number(row.mean) for row in rows)),
+        Column(interval_header(results), tuple(scale.interval(r.lower, r.upper) for r in rows)),
+    )
+
+
+def _missing_note(rows: Sequence[CellResult | AverageResult]) -> str:
+    return INCOMPLETE if any(row.mean is None for row in rows) else ""
+
+
+def _cells(results: Results) -> Table:
+    cells = results.cells
+    bootstrap = bootstrap_column(cells, [RATE] * len(cells))
+    spread = points_scale(signed=False)
+    several_runs = any(len(cell.runs) > 1 for cell in cells)
+    repeats = any(_repeats_starts(cell) for cell in cells)
+    return table(
+        "conditions",
+        "Success by condition",
+        *level_columns(results.factors, [(cell.levels, cell.role) for cell in cells]),
+        Column("Successes", tuple(f"{cell.successes}/{cell.trials}" for cell in cells)),
+        *_estimate_columns(results, cells, "Rate", RATE),
+        optional("SD", (spread.number(c.sd) if len(c.runs) > 1 else "" for c in cells)),
+        bootstrap,
+        tally("Errors", (cell.errors for cell in cells)),
+        tally("Excluded", (cell.excluded for cell in cells)),
+        tally("Pending", (cell.pending for cell in cells)),
+        optional(
+            "Distinct starts", (str(c.distinct_starts or "") if repeats else "" for c in cells)
+        ),
+        method_column(cells),
+        notes=(
+            method_note(cells),
+            "The rate is the mean over training runs, and SD is across them, in points."
+            if several_runs
+            else "",
+            bootstrap_note(bootstrap),
+            _missing_note(cells),
+            *role_notes(cell.role for cell in cells),
+        ),
+    )
+
+
+def _repeats_starts(cell: CellResult) -> bool:
+    resets = max((run.trials for run in cell.runs), default=0)
+    return cell.distinct_starts is not None and cell.distinct_starts < resets
+
+
+def _averages(results: Results) -> Table:
+    averages = results.averages
+    factors = [factor for factor in results.factors if factor != results.task_factor]
+    bootstrap = bootstrap_column(averages, [RATE] * len(averages))
+    return table(
+        "averages",
+        "Success averaged over tasks",
+        *level_columns(factors, [(average.levels, average.role) for average in averages]),
+        Column("Successes", tuple(average_count(results, average) for average in averages)),
+        *_estimate_columns(results, averages, "Rate", RATE),
+        bootstrap,
+        method_column(averages),
+        notes=(
+            method_note(averages),
+            "Successes are totals; the rate gives each task equal weight.",
+            bootstrap_note(bootstrap),
+            _missing_note(averages),
+            *role_notes(average.role for average in averages),
+        ),
+    )
+
+
+def _runs(results: Results) -> Table:
+    owners = [cell for cell in results.cells for _ in cell.runs]
+    runs = [run for cell in results.cells for run in cell.runs]
+    return table(
+        "runs",
+        "Success by training run",
+        *level_columns(results.factors, [(cell.levels, cell.role) for cell in owners]),
+        Column("Run", tuple(run.run or "only" for run in runs), "name"),
+        Column(
+            "Successes", tuple(f"{r.successes}/{r.trials}" if r.trials else MISSING for r in runs)
+        ),
+        Column("Rate", tuple(RATE.number(run.mean) for run in runs)),
+        Column(interval_header(results), tuple(RATE.interval(r.lower, r.upper) for r in runs)),
+        tally("Errors", (run.errors for run in runs)),
+        tally("Pending", (run.pending for run in runs)),
+        notes=("Interval: Clopper-Pearson (one checkpoint, one rate).",),
+    )
+
+
+def _metric(results: Results, metric: MetricResult, name: str) -> Table:
+    cells = metric.cells
+    roles = {frozenset(cell.levels.items()): cell.role for cell in results.cells}
+    conditions = [(c.levels, roles.get(frozenset(c.levels.items()), "primary")) for c in cells]
+    values = [value for cell in cells for value in (cell.mean, cell.lower, cell.upper)]
+    scale = metric_scale(values, None)
+    bootstrap = bootstrap_column(cells, [scale] * len(cells))
+    by_run = [cell.run_means if len(cell.run_means) > 1 else () for cell in cells]
+    return table(
+        name,
+        f"Mean {metric.name}" + (f" ({metric.unit})" if metric.unit else "") + " by condition",
+        *level_columns(results.factors, conditions),
+        Column("Trials", tuple(str(cell.trials) for cell in cells)),
+        *_estimate_columns(results, cells, "Mean", scale),
+        optional("SD", (scale.number(c.sd) if len(c.run_means) > 1 else "" for c in cells)),
+        optional("By run", (", ".join(map(scale.number, means)) for means in by_run)),
+        bootstrap,
+        method_column(cells),
+        notes=(
+            method_note(cells),
+            "SD is across training runs." if any(by_run) else "",
+            bootstrap_note(bootstrap),
+            "Missing: a trial has no value, so none is formed from the others."
+            if any(cell.mean is None for cell in cells)
+            else "",
+            *role_notes(role for _, role in conditions),
+        ),
+    )

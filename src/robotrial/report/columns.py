@@ -1,0 +1,86 @@
+"""The columns, and their notes, that tables of conditions and of estimates have in common."""
+
+from collections.abc import Iterable, Sequence
+
+from robotrial.analysis.results import Estimate, Results
+from robotrial.protocol.selection import Levels
+from robotrial.report.document import Column
+from robotrial.report.naming import method_name, with_role
+from robotrial.report.rounding import MISSING, Scale, percent
+
+NOT_APPLICABLE = "n/a"
+ZERO_WIDTH = "(zero width)"
+ROLES = {
+    "reference": "A reference condition is privileged, and stays out of rankings and averages.",
+    "post hoc": "Post hoc: added after the freeze, and never pooled with the primary data.",
+}
+
+
+def level_columns(
+    factors: Sequence[str], conditions: Sequence[tuple[Levels, str]]
+) -> tuple[Column, ...]:
+    """One column a factor, for (levels, role) pairs. The last one carries the role."""
+    headers = factors or ("Condition",)
+    rows = [[levels[factor] for factor in factors] or ["all"] for levels, _ in conditions]
+    for row, (_, role) in zip(rows, conditions, strict=True):
+        row[-1] = with_role(row[-1], role)
+    return tuple(
+        Column(header, tuple(row[position] for row in rows), "name")
+        for position, header in enumerate(headers)
+    )
+
+
+def optional(header: str, cells: Iterable[str]) -> Column:
+    """A column that says "n/a" where it has no value, or is empty if it has none at all."""
+    texts = tuple(cells)
+    return Column(header, tuple(text or NOT_APPLICABLE for text in texts) if any(texts) else texts)
+
+
+def tally(header: str, numbers: Iterable[int]) -> Column:
+    values = tuple(numbers)
+    return Column(header, tuple(str(value) if any(values) else "" for value in values))
+
+
+def interval_header(results: Results) -> str:
+    return f"{percent(results.confidence)} interval"
+
+
+def bootstrap_column(estimates: Sequence[Estimate], scales: Sequence[Scale]) -> Column:
+    def text(estimate: Estimate, scale: Scale) -> str:
+        if estimate.bootstrap is None:
+            return MISSING if shown and estimate.lower is None else ""
+        ends = scale.interval(*estimate.bootstrap)
+        return f"{ends} {ZERO_WIDTH}" if scale.is_point(*estimate.bootstrap) else ends
+
+    shown = any(estimate.bootstrap for estimate in estimates)
+    return optional("Bootstrap (descriptive)", map(text, estimates, scales))
+
+
+def bootstrap_note(column: Column) -> str:
+    if not any(column.cells):
+        return ""
+    note = "The bootstrap is descriptive: it can be too narrow, and decides nothing."
+    if any(ZERO_WIDTH in cell for cell in column.cells):
+        return f"{note} Zero width means that the data do not vary, not that the value is certain."
+    return note
+
+
+def method_column(estimates: Sequence[Estimate]) -> Column:
+    """Empty where one method serves all rows, since the note then names it."""
+    names = [method_name(estimate.method) for estimate in estimates]
+    several = len(set(filter(None, names))) > 1
+    return Column("Method", tuple(name if several else "" for name in names), "text")
+
+
+def method_note(estimates: Iterable[Estimate]) -> str:
+    reasons = dict.fromkeys(
+        method_name(estimate.method) + (f" ({estimate.why})" if estimate.why else "")
+        for estimate in estimates
+        if estimate.method
+    )
+    return f"Interval: {'; '.join(reasons)}." if reasons else ""
+
+
+def role_notes(roles: Iterable[str]) -> tuple[str, ...]:
+    present = set(roles)
+    return tuple(note for role, note in ROLES.items() if role in present)

@@ -1,0 +1,157 @@
+"""A figure as SVG and PDF, drawn by matplotlib at the width of a paper's page."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
+from rich.cells import cell_len, chop_cells
+
+from robotrial.report.document import SERIES_COLOURS, Figure, Lane, Panel, Row
+from robotrial.report.fonts import Fonts
+from robotrial.report.text_layout import wrap
+
+# Lengths are in points, from the top left corner.
+WIDTH = 468.0
+LINE = 10.0
+ROW = 15.0
+AXIS = 34.0
+CHARACTER = 4.7  # a generous mean width at the labels' size
+WIDEST_LABEL = 32  # characters
+TITLE_LINE = 84  # characters
+
+INK, SOFT, FAINT = "#1c2127", "#555e68", "#e2e5e9"
+TONES = {"good": "#17694a", "bad": "#ab2b22"}
+STYLE = {
+    "font.size": 8,
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "robotrial",
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+}
+UNDATED = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    """Write `figure` in the format that the path's suffix names. Equal input gives equal bytes."""
+    fonts = Fonts.covering(repr(figure))
+    # An SVG keeps its text as text, which the reader's own fonts then draw.
+    spell = fonts.spell if path.suffix == ".pdf" else str
+    style = {**STYLE, "font.family": [*fonts.families, "sans-serif"]}
+    with matplotlib.style.context(["default", style]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"Glyph \d+ .* missing|Matplotlib currently does not")
+        canvas = _draw(figure, spell)
+        canvas.savefig(path, metadata=UNDATED[path.suffix], bbox_inches="tight", pad_inches=0.03)
+
+
+@dataclass
+class _Pen:
+    """Draws rows one under another."""
+
+    axes: Axes
+    spell: Callable[[str], str]
+    left: float
+    right: float
+    y: float = 0.0
+
+    def x(self, position: float) -> float:
+        return self.left + position * (self.right - self.left)
+
+    def write(self, x: float, y: float, text: str, **style: Any) -> None:
+        self.axes.text(x, y, self.spell(text), **{"va": "center", "color": INK, **style})
+
+    def paragraph(self, text: str, **style: Any) -> None:
+        for line in _lines(self.spell(text), TITLE_LINE):
+            self.write(0, self.y + LINE / 2 + 1, line, **style)
+            self.y += LINE + 2
+
+    def label(self, text: str, least: float, **style: Any) -> tuple[float, float]:
+        """Write a row's label and move down. Returns the row's top and bottom."""
+        lines = list(_lines(self.spell(text), WIDEST_LABEL))
+        top, self.y = self.y, self.y + least + LINE * (len(lines) - 1)
+        for index, line in enumerate(lines):
+            self.write(self.left - 9, top + least / 2 + LINE * index, line, ha="right", **style)
+        return top, self.y
+
+    def upright(self, position: float, top: float, bottom: float, **style: Any) -> None:
+        self.axes.plot([self.x(position)] * 2, [top, bottom], solid_capstyle="butt", **style)
+
+
+def _lines(text: str, width: int) -> Iterator[str]:
+    for line in wrap(text, width):
+        yield from chop_cells(line, width)
+
+
+def _draw(figure: Figure, spell: Callable[[str], str]) -> Canvas:
+    rows = [row for panel in figure.panels for row in panel.rows]
+    labels = [row.label for row in rows] + [lane.label for row in rows for lane in row.lanes]
+    left = min(max(cell_len(spell(label)) for label in labels), WIDEST_LABEL) * CHARACTER + 12
+    right = max(left + 120, WIDTH - max(len(row.text) for row in rows) * CHARACTER - 9)
+    canvas = Canvas()
+    pen = _Pen(canvas.add_axes((0, 0, 1, 1)), spell, left, right)
+    pen.paragraph(figure.title, weight="bold")
+    if figure.part:
+        pen.paragraph(figure.part, color=SOFT)
+    for panel in figure.panels:
+        pen.y += 5
+        _panel(pen, panel)
+    width = max(WIDTH, right + 10)
+    canvas.set_size_inches(width / 72, pen.y / 72)
+    pen.axes.set(xlim=(0, width), ylim=(pen.y, 0))
+    pen.axes.set_axis_off()
+    return canvas
+
+
+def _panel(pen: _Pen, panel: Panel) -> None:
+    start = pen.y
+    for row in panel.rows:
+        if row.heading:
+            _rule_grid(pen, panel, start)
+            pen.paragraph(row.heading, weight="bold")
+            start = pen.y
+        _row(pen, row)
+    pen.y += 2
+    _rule_grid(pen, panel, start)
+    pen.axes.plot([pen.left, pen.right], [pen.y] * 2, color=SOFT, linewidth=0.7)
+    for position, text in panel.ticks:
+        pen.upright(position, pen.y, pen.y + 3, color=SOFT, linewidth=0.7)
+        pen.write(pen.x(position), pen.y + 10, text, ha="center", color=SOFT)
+    pen.write(pen.x(0.5), pen.y + 22, panel.axis, ha="center")
+    pen.y += AXIS
+
+
+def _rule_grid(pen: _Pen, panel: Panel, top: float) -> None:
+    for position, _ in panel.ticks:
+        pen.upright(position, top, pen.y, color=FAINT, linewidth=0.6, zorder=0)
+    if panel.zero is not None:
+        pen.upright(panel.zero, top, pen.y, color=SOFT, linewidth=0.7, zorder=1)
+
+
+def _row(pen: _Pen, row: Row) -> None:
+    top, bottom = pen.label(row.label, ROW)
+    middle, colour = (top + bottom) / 2, SERIES_COLOURS[row.series % len(SERIES_COLOURS)]
+    pen.write(pen.right + 9, middle, row.text, color=SOFT)
+    if row.interval:
+        ends = [pen.x(end) for end in row.interval]
+        pen.axes.plot(ends, [middle] * 2, color=colour, linewidth=1.5, solid_capstyle="butt")
+    if row.estimate is not None:
+        pen.axes.plot(pen.x(row.estimate), middle, "o", color=colour, markersize=5, zorder=3)
+    if row.dots:
+        xs, ys = zip(*((pen.x(x), middle + 4.6 * lift) for x, lift in row.spread_dots), strict=True)
+        pen.axes.plot(xs, ys, "o", color=colour, mfc="white", mew=0.7, markersize=2.9, zorder=4)
+    for lane in row.lanes:
+        _lane(pen, lane, top)
+    pen.y += 6 * bool(row.lanes)
+
+
+def _lane(pen: _Pen, lane: Lane, row_top: float) -> None:
+    colour = TONES[lane.tone]
+    top, bottom = pen.label(lane.label, LINE + 1, color=colour, size=7)
+    ends = [pen.x(end) for end in lane.span]
+    pen.axes.fill_between(ends, top + 1.5, bottom - 1.5, color=colour, alpha=0.16, linewidth=0)
+    pen.upright(lane.threshold, row_top, top, color=SOFT, linewidth=0.5, linestyle=":", zorder=1)
+    pen.upright(lane.threshold, top, bottom, color=colour, linewidth=1.3)

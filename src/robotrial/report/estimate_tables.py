@@ -1,0 +1,186 @@
+"""The tables with a row for each claim, contrast or diagnostic."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from robotrial.analysis.results import ContrastResult, DiagnosticResult, Results
+from robotrial.protocol.schema import SUCCESS
+from robotrial.protocol.selection import label
+from robotrial.report.columns import (
+    NOT_APPLICABLE,
+    bootstrap_column,
+    bootstrap_note,
+    interval_header,
+    method_column,
+    method_note,
+    optional,
+    role_notes,
+)
+from robotrial.report.document import Column, Table, table
+from robotrial.report.findings import detectable, includes_zero, reading, subject
+from robotrial.report.naming import (
+    capitalised,
+    counts_of,
+    decides,
+    interval_of,
+    joined,
+    measured_claims,
+    scale_of,
+    sides_of,
+    title_of,
+)
+from robotrial.report.rounding import metric_scale
+
+
+def claim_tables(results: Results) -> Iterator[Table]:
+    if decides(results) and results.claims:
+        # The headline has said all there is to say about a single claim.
+        yield replace(_verdicts(results), in_terminal=len(results.claims) > 1)
+    if claims := measured_claims(results):
+        yield _estimates(results, claims, "claims", "Estimates behind the claims", "Claim")
+
+
+def contrast_tables(results: Results) -> Iterator[Table]:
+    if results.contrasts:
+        yield _estimates(results, results.contrasts, "contrasts", "Contrasts", "Contrast")
+    if paired := [e for e in (*results.claims, *results.contrasts) if e.pairs]:
+        yield _pairs(paired)
+
+
+def diagnostic_tables(results: Results) -> Iterator[Table]:
+    if results.diagnostics:
+        title = "Diagnostics on jointly observed samples"
+        yield _estimates(results, results.diagnostics, "diagnostics", title, "Diagnostic")
+        yield _exposure(results.diagnostics)
+
+
+def _verdicts(results: Results) -> Table:
+    claims = results.claims
+    measured = [claim.kind != "audit" for claim in claims]
+    unsupported = any(claim.verdict != "supported" for claim in claims)
+    return table(
+        "verdicts",
+        "Verdicts",
+        Column("Claim", tuple(map(title_of, claims)), "name"),
+        Column("Verdict", tuple(str(claim.verdict) for claim in claims), "status"),
+        Column("What it shows", tuple(map(reading, claims)), "text"),
+        notes=(
+            'Refuted and inconclusive both mean "not supported".' if unsupported else "",
+            "" if all(measured) else "An audit passes when no check fails; it may skip checks.",
+            "A post hoc claim does not count towards the verdict."
+            if any(claim.post_hoc for claim in claims)
+            else "",
+        ),
+    )
+
+
+def rule_table(results: Results) -> Iterator[Table]:
+    if claims := measured_claims(results):
+        yield table(
+            "rules",
+            "Rules",
+            Column("Claim", tuple(map(title_of, claims)), "name"),
+            Column("Estimate", tuple(capitalised(subject(claim)) for claim in claims), "text"),
+            Column("Supported if", tuple(claim.supported_if for claim in claims), "code"),
+            Column("Refuted if", tuple(claim.refuted_if for claim in claims), "code"),
+            notes=("Rules give rates as fractions; lower and upper are the interval's ends.",),
+        )
+
+
+def _estimates(
+    results: Results, estimates: Sequence[ContrastResult], name: str, title: str, header: str
+) -> Table:
+    scales = [scale_of(estimate) for estimate in estimates]
+    bootstrap = bootstrap_column(estimates, scales)
+    numeric = any(e.metric != SUCCESS and e.metric not in e.name for e in estimates)
+    return table(
+        name,
+        title,
+        Column(header, tuple(map(title_of, estimates)), "name"),
+        Column("Metric", tuple(e.metric if numeric else "" for e in estimates), "name"),
+        optional("Successes", map(counts_of, estimates)),
+        Column(
+            "Estimate", tuple(s.amount(e.estimate) for s, e in zip(scales, estimates, strict=True))
+        ),
+        Column(interval_header(results), tuple(map(interval_of, estimates))),
+        optional("Detectable", map(detectable, estimates)),
+        bootstrap,
+        method_column(estimates),
+        notes=(
+            method_note(estimates),
+            *_weighting_notes(estimates),
+            _zero_note(estimates),
+            bootstrap_note(bootstrap),
+            "Missing: a condition that it needs has no value."
+            if any(estimate.estimate is None for estimate in estimates)
+            else "",
+            *role_notes("post hoc" for estimate in estimates if estimate.post_hoc),
+        ),
+    )
+
+
+def _weighting_notes(estimates: Sequence[ContrastResult]) -> Iterator[str]:
+    if factors := dict.fromkeys(factor for e in estimates for factor in e.averaged_over):
+        yield f"An average over {joined(factors)} weights the levels equally; counts are totals."
+    for estimate in estimates:
+        if estimate.kind == "difference of differences" and estimate.sides:
+            terms = [
+                f"{'plus' if s.sign > 0 else 'minus'} ({label(s.levels)})" for s in estimate.sides
+            ]
+            yield f'"{estimate.name}" is {" ".join(terms).removeprefix("plus ")}.'
+
+
+def _zero_note(estimates: Sequence[ContrastResult]) -> str:
+    if not any(map(includes_zero, estimates)):
+        return ""
+    note = "An interval that includes zero does not by itself show that there is no difference."
+    if any(estimate.detectable is not None for estimate in estimates):
+        return f"{note} Detectable is the difference that this design finds with 80% power."
+    return note
+
+
+def _pairs(estimates: Sequence[ContrastResult]) -> Table:
+    headers = ("Both", "Only first", "Only second", "Neither")
+    counts = zip(*(estimate.pairs or () for estimate in estimates), strict=True)
+    names = [
+        f"{title_of(e)}"
+        if all(side in e.name for side in sides_of(e))
+        else f"{title_of(e)}: {' vs '.join(sides_of(e))}"
+        for e in estimates
+    ]
+    return table(
+        "pairs",
+        "Successes on shared resets",
+        Column("Comparison", tuple(names), "name"),
+        *(Column(h, tuple(map(str, n))) for h, n in zip(headers, counts, strict=True)),
+    )
+
+
+def _exposure(diagnostics: Sequence[DiagnosticResult]) -> Table:
+    def amount(value: float | None, unit: str | None = None) -> str:
+        return metric_scale([value], unit).amount(value)
+
+    seconds = [
+        amount(d.exposure_samples / d.rate_hz, "s") if d.rate_hz else "" for d in diagnostics
+    ]
+    numeric = any(d.metric not in d.name for d in diagnostics)
+    return table(
+        "exposure",
+        "Exposure of the diagnostics",
+        Column("Diagnostic", tuple(map(title_of, diagnostics)), "name"),
+        Column("Metric", tuple(d.metric if numeric else "" for d in diagnostics), "name"),
+        Column("Pairs observed", tuple(str(d.pairs_observed) for d in diagnostics)),
+        Column("Pairs missing", tuple(str(d.pairs_missing) for d in diagnostics)),
+        Column("Joint samples", tuple(amount(d.exposure_samples) for d in diagnostics)),
+        optional("Joint time", seconds),
+        Column("Sample limit", tuple(str(d.most_samples or NOT_APPLICABLE) for d in diagnostics)),
+        Column(
+            "Sampling rate",
+            tuple(f"{d.rate_hz:g} Hz" if d.rate_hz else "unknown" for d in diagnostics),
+        ),
+        notes=(
+            "Each pair of episodes is compared on its first samples, while both are active.",
+            "Joint samples and time are means a pair; a pair with none is missing, and counts "
+            "here as zero exposure.",
+        ),
+    )

@@ -1,0 +1,182 @@
+"""What each figure shows: estimates and intervals in rows, on an axis for each unit."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from robotrial.analysis.results import (
+    AverageResult,
+    CellResult,
+    ClaimResult,
+    ContrastResult,
+    Results,
+)
+from robotrial.protocol.rules import Rule
+from robotrial.protocol.schema import SUCCESS
+from robotrial.protocol.selection import label
+from robotrial.report.axes import RATE_AXIS, Axis
+from robotrial.report.bounds import clauses
+from robotrial.report.cell_tables import average_count
+from robotrial.report.columns import interval_header, method_note
+from robotrial.report.document import Figure, Lane, Panel, Row, Tone
+from robotrial.report.naming import (
+    counts_of,
+    interval_of,
+    measured_claims,
+    scale_of,
+    thresholds_of,
+    title_of,
+    with_role,
+)
+from robotrial.report.rounding import MISSING, Scale, rate_scale
+
+MOST_ROWS = 40  # what a printed page holds
+MOST_CLAIMS = 10
+MOST_PANELS = 6
+MOST_DOTS = 50
+AVERAGE = "Average over tasks"
+
+
+def claim_figure(results: Results) -> Iterator[Figure]:
+    if claims := measured_claims(results):
+        panels = _panels(claims[:MOST_CLAIMS])
+        key = "A band marks where the quantity named beside it meets that part of the rule."
+        notes = (_key(results), key, method_note(claims))
+        title = "Estimates against their rules"
+        yield Figure("claims", title, panels, notes, _part(panels, len(claims), "claims"))
+
+
+def forest_plot(
+    results: Results, estimates: Sequence[ContrastResult], name: str, title: str
+) -> Iterator[Figure]:
+    if estimates:
+        panels = _panels(estimates[:MOST_ROWS])
+        notes = (_key(results), method_note(estimates))
+        yield Figure(name, title, panels, notes, _part(panels, len(estimates), name))
+
+
+def condition_figure(results: Results) -> Iterator[Figure]:
+    if not results.cells:
+        return
+    groups = _groups(results)
+    series: dict[str, int] = {}
+    rows = []
+    for heading, members in _fitting(groups):
+        for position, member in enumerate(members):
+            row = _condition_row(results, member, grouped=bool(heading))
+            colour = series.setdefault(row.label, len(series)) if heading else 0
+            rows.append(replace(row, series=colour, heading="" if position else heading))
+    panels = (Panel("Success rate", RATE_AXIS.ticks(rate_scale()), None, tuple(rows)),)
+    most_runs = max(len(cell.runs) for cell in results.cells)
+    dots = "Each open dot is a training run." if most_runs > 1 else ""
+    if most_runs > MOST_DOTS:
+        dots = f"Open dots are the first {MOST_DOTS} training runs."
+    notes = (_key(results), dots, method_note((*results.cells, *results.averages)))
+    by_task = len(groups) > 1
+    title = "Success by task and condition" if by_task else "Success by condition"
+    part = _part(panels, sum(len(members) for _, members in groups), "rates")
+    yield Figure("conditions", title, panels, tuple(filter(None, notes)), part)
+
+
+_Group = tuple[str, Sequence[CellResult | AverageResult]]
+
+
+def _groups(results: Results) -> list[_Group]:
+    if results.task_factor is None or len(results.factors) == 1:
+        return [("", [*results.cells, *results.averages])]
+    tasks: dict[str, list[CellResult]] = {}
+    for cell in results.cells:
+        tasks.setdefault(cell.levels[results.task_factor], []).append(cell)
+    return [*tasks.items(), *([(AVERAGE, results.averages)] if results.averages else [])]
+
+
+def _fitting(groups: list[_Group]) -> list[_Group]:
+    """The first groups that fit whole, and always the last, which holds the averages."""
+    *others, (heading, members) = groups
+    room = MOST_ROWS - len(members)
+    kept = []
+    for group in others:
+        if (room := room - len(group[1])) < 0:
+            break
+        kept.append(group)
+    return [*kept, (heading, members[:MOST_ROWS])]
+
+
+def _condition_row(results: Results, rate: CellResult | AverageResult, *, grouped: bool) -> Row:
+    scale = rate_scale()
+    levels = {f: v for f, v in rate.levels.items() if not (grouped and f == results.task_factor)}
+    if isinstance(rate, CellResult):
+        name, count = label(levels), f"{rate.successes}/{rate.trials}"
+        means = [run.mean for run in rate.runs[:MOST_DOTS]] if len(rate.runs) > 1 else []
+    else:
+        name, count, means = label(levels) if levels else AVERAGE, average_count(results, rate), []
+    numbers = f"{scale.number(rate.mean)} ({scale.interval(rate.lower, rate.upper)}), {count}"
+    return Row(
+        label=with_role(name, rate.role),
+        text=MISSING if rate.mean is None else numbers,
+        estimate=RATE_AXIS.point(rate.mean),
+        interval=RATE_AXIS.span(rate.lower, rate.upper),
+        dots=tuple(mean for mean in means if mean is not None),
+    )
+
+
+def _key(results: Results) -> str:
+    return f"The dot is the estimate and the line its {interval_header(results)}."
+
+
+def _part(panels: Sequence[Panel], total: int, things: str) -> str:
+    shown = sum(len(panel.rows) for panel in panels)
+    return f"Shows {shown} of {total:,} {things}; the tables have all." if shown < total else ""
+
+
+def _panels(estimates: Sequence[ContrastResult]) -> tuple[Panel, ...]:
+    by_axis: dict[str, list[ContrastResult]] = {}
+    for estimate in estimates:
+        by_axis.setdefault(_axis_title(estimate), []).append(estimate)
+    return tuple(_panel(*item) for item in list(by_axis.items())[:MOST_PANELS])
+
+
+def _axis_title(estimate: ContrastResult) -> str:
+    if estimate.metric == SUCCESS:
+        return "Success rate" if estimate.kind == "level" else "Difference in success rate (points)"
+    unit = f" ({estimate.unit})" if estimate.unit else ""
+    return f"{'Mean' if estimate.kind == 'level' else 'Difference in'} {estimate.metric}{unit}"
+
+
+def _panel(title: str, estimates: Sequence[ContrastResult]) -> Panel:
+    level = estimates[0].kind == "level"
+    values = [value for e in estimates for value in (e.estimate, e.lower, e.upper)]
+    values += [float(number) for estimate in estimates for number in thresholds_of(estimate)]
+    if level and estimates[0].metric == SUCCESS:
+        axis = RATE_AXIS
+    else:
+        axis = Axis.around(values if level else [0.0, *values])
+    rows = tuple(_estimate_row(estimate, axis) for estimate in estimates)
+    return Panel(title, axis.ticks(scale_of(estimates[0])), None if level else axis.point(0), rows)
+
+
+def _estimate_row(estimate: ContrastResult, axis: Axis) -> Row:
+    scale = scale_of(estimate)
+    text = f"{scale.number(estimate.estimate)} ({interval_of(estimate)})"
+    if estimate.kind == "level" and (count := counts_of(estimate)):
+        text += f", {count}"
+    lanes: tuple[Lane, ...] = ()
+    if isinstance(estimate, ClaimResult):
+        lanes = (
+            *_lanes("supported if ", estimate.supported_if, "good", axis, scale),
+            *_lanes("refuted if ", estimate.refuted_if, "bad", axis, scale),
+        )
+    return Row(
+        label=title_of(estimate),
+        text=MISSING if estimate.estimate is None else text,
+        estimate=axis.point(estimate.estimate),
+        interval=axis.span(estimate.lower, estimate.upper),
+        lanes=lanes,
+    )
+
+
+def _lanes(opening: str, rule: str, tone: Tone, axis: Axis, scale: Scale) -> Iterator[Lane]:
+    for position, clause in enumerate(clauses(Rule.parse(rule))):
+        at = axis.position(float(clause.value))
+        span = {"<": (0.0, at), ">": (at, 1.0), "=": (at, at), "!": (0.0, 1.0)}[clause.op[0]]
+        words = f"{clause.before}{clause.quantity} {clause.op} {scale.exact(clause.value)}"
+        yield Lane(f"{'' if position else opening}{words}{clause.after}", at, span, tone)

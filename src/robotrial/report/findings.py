@@ -1,0 +1,143 @@
+"""One estimate in words, saying no more than its rule and interval show."""
+
+from dataclasses import replace
+
+from robotrial.analysis.results import ClaimResult, ContrastResult, Verdict
+from robotrial.protocol.rules import Rule
+from robotrial.protocol.schema import SUCCESS
+from robotrial.protocol.selection import label
+from robotrial.report.bounds import Bound, bounds
+from robotrial.report.naming import (
+    counts_of,
+    interval_of,
+    joined,
+    scale_of,
+    setting_of,
+    sides_of,
+)
+from robotrial.report.rounding import percent
+
+
+def subject(estimate: ContrastResult) -> str:
+    """What is estimated: "the success rate of A minus that of B"."""
+    quantity = "success rate" if estimate.metric == SUCCESS else f"mean {estimate.metric}"
+    if estimate.kind == "difference":
+        first, second = sides_of(estimate)
+        return f"the {quantity} of {first} minus that of {second}{setting_of(estimate)}"
+    if estimate.kind == "difference of differences":
+        return f"the difference of differences in {quantity}{setting_of(estimate)}"
+    whose = f" of {label(estimate.first)}" if estimate.first else ""
+    averaged = estimate.averaged_over
+    return f"the {quantity}{whose}" + (f" on average over {joined(averaged)}" if averaged else "")
+
+
+def evidence(estimate: ContrastResult, confidence: float) -> str:
+    """The estimate with its interval and counts."""
+    parts = [f"{percent(confidence)} interval {interval_of(estimate)}", counts_of(estimate)]
+    return f"{scale_of(estimate).amount(estimate.estimate)} ({'; '.join(filter(None, parts))})"
+
+
+def description(estimate: ContrastResult, confidence: float) -> str:
+    """An estimate on which no rule has spoken."""
+    if estimate.estimate is None:
+        return f"{subject(estimate)} is missing"
+    return f"{subject(estimate)} is estimated at {evidence(estimate, confidence)}"
+
+
+def finding(claim: ClaimResult, confidence: float) -> str:
+    """What a decided claim shows, as a clause that can follow its verdict."""
+    if claim.kind == "audit":
+        outcome = {Verdict.SUPPORTED: "no check failed", Verdict.REFUTED: "a check failed"}
+        return f'in the audit "{claim.name}", {outcome.get(claim.verdict, "nothing was decided")}'
+    if claim.verdict is Verdict.SUPPORTED and (shown := _shown(claim)):
+        return f"{shown}, estimated at {evidence(claim, confidence)}"
+    return f"{description(claim, confidence)}, which {_outcome(claim)}"
+
+
+def reading(claim: ClaimResult) -> str:
+    """`finding` without its numbers, for a table that gives them alongside."""
+    if claim.kind == "audit":
+        return claim.detail or ("No check failed." if claim.verdict is Verdict.SUPPORTED else "")
+    if claim.verdict is Verdict.SUPPORTED and (shown := _shown(claim)):
+        return f"The interval shows that {shown}."
+    return f"The result {_outcome(claim)}."
+
+
+def includes_zero(estimate: ContrastResult) -> bool:
+    if estimate.kind in ("level", "audit") or estimate.lower is None or estimate.upper is None:
+        return False
+    return estimate.lower <= 0 <= estimate.upper
+
+
+def detectable(estimate: ContrastResult) -> str:
+    if estimate.detectable is None:
+        return ""
+    return replace(scale_of(estimate), signed=False).amount(abs(estimate.detectable))
+
+
+def not_equivalence(estimate: ContrastResult) -> str:
+    """What has to stand beside an interval that includes zero, unless a rule bounded it."""
+    if not includes_zero(estimate):
+        return ""
+    if isinstance(estimate, ClaimResult) and _shows_equivalence(estimate):
+        return ""
+    warning = "The interval includes zero, which does not show that there is no difference"
+    if size := detectable(estimate):
+        return f"{warning}: this design detects a difference of {size} with 80% power."
+    return f"{warning}."
+
+
+def _shows_equivalence(claim: ClaimResult) -> bool:
+    return claim.verdict is Verdict.SUPPORTED and all(_bounds(claim))
+
+
+def _outcome(claim: ClaimResult) -> str:
+    if claim.verdict is Verdict.REFUTED:
+        return f'meets the rule for refutation, "{claim.refuted_if}"'
+    if claim.verdict is Verdict.INCONCLUSIVE:
+        return "meets neither the rule for support nor the rule for refutation"
+    if claim.verdict is Verdict.INCOMPLETE:
+        return "cannot be decided while trials have no outcome"
+    quantities = {quantity for quantity, _, _ in Rule.parse(claim.supported_if).thresholds}
+    if quantities == {"estimate"}:
+        return f'meets "{claim.supported_if}", a rule on the estimate alone, not on its interval'
+    return f'meets "{claim.supported_if}", a rule that sets no bound on the true value'
+
+
+def _bounds(claim: ClaimResult) -> tuple[Bound | None, Bound | None]:
+    if claim.estimate is None:
+        return None, None
+    return bounds(Rule.parse(claim.supported_if), claim.estimate)
+
+
+def _shown(claim: ClaimResult) -> str:
+    """What follows from the rule for support, or nothing if it does not bound the interval."""
+    floor, ceiling = _bounds(claim)
+    if claim.kind == "difference" and (floor is None) != (ceiling is None):
+        return _comparison(claim, floor, ceiling)
+    scale = scale_of(claim)
+    limits = [
+        f"{words[bound.strict]} {scale.exact(bound.value)} {scale.unit}".rstrip()
+        for bound, words in ((floor, ("at least", "above")), (ceiling, ("at most", "below")))
+        if bound
+    ]
+    return f"{subject(claim)} is {' and '.join(limits)}" if limits else ""
+
+
+def _comparison(claim: ClaimResult, floor: Bound | None, ceiling: Bound | None) -> str:
+    first, second = sides_of(claim)
+    up, down = ("better", "worse") if claim.metric == SUCCESS else ("higher", "lower")
+    scale = replace(scale_of(claim), signed=False)
+    for bound, sign, towards, away in ((floor, 1, up, down), (ceiling, -1, down, up)):
+        if bound is None:
+            continue
+        size = f"{scale.exact(abs(bound.value))} {scale.unit}".rstrip()
+        if bound.value == 0:
+            relation = towards if bound.strict else f"no {away}"
+        elif bound.value * sign > 0:
+            relation = f"at least {size} {towards}"
+        else:
+            relation = f"at most {size} {away}"
+    if claim.metric == SUCCESS:
+        return f"{first} is {relation} than {second}{setting_of(claim)}"
+    return f"mean {claim.metric} is {relation} for {first} than for {second}{setting_of(claim)}"

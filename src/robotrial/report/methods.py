@@ -1,0 +1,177 @@
+"""A paper's methods paragraph, from only what applies to these results."""
+
+from collections.abc import Iterable, Iterator
+
+from robotrial.analysis.results import Estimate, Results
+from robotrial.report.dossier import Dossier
+from robotrial.report.naming import joined, measured_claims, method_name, mode_of
+from robotrial.report.rounding import counted, percent
+
+INTERVALS = {
+    "clopper-pearson": "the exact binomial interval of Clopper and Pearson (1934)",
+    "wilson": "the score interval of Wilson (1927)",
+    "miettinen-nurminen": "the score interval of Miettinen and Nurminen (1985)",
+    "newcombe": "the hybrid score interval of Newcombe (1998)",
+    "wald": "the Wald interval",
+    "tango": "the paired score interval of Tango (1998)",
+    "crossed-t": "the crossed t interval",
+}
+STANDING = {
+    "exploratory": "This analysis is exploratory: it followed no preregistered protocol.",
+    "pilot": "These are pilot results, which are not evidence for any claim.",
+    "progress": "This is a progress report on an unfinished study, and gives no verdict.",
+}
+
+
+def methods(results: Results, dossier: Dossier) -> str:
+    parts = (
+        _standing(results, dossier),
+        _design(results),
+        _intervals(results),
+        _rules(results),
+        _gaps(results),
+        _additions(results),
+    )
+    version = f" {dossier.versions['robotrial']}" if "robotrial" in dossier.versions else ""
+    sentences = [sentence for part in parts for sentence in part]
+    return " ".join([*sentences, f"The analysis was made with robotrial{version}."])
+
+
+def _standing(results: Results, dossier: Dossier) -> Iterator[str]:
+    mode = mode_of(results)
+    if mode in STANDING:
+        yield STANDING[mode]
+    if dossier.digest and mode in ("confirmatory", "progress"):
+        yield f"The protocol was frozen before the trials were recorded (digest {dossier.digest})."
+    if dossier.amendments:
+        yield f"The record holds {counted(dossier.amendments, 'amendment')} to the protocol."
+    if results.amended:
+        yield (
+            "The analysis was amended after outcomes existed; the result as first frozen is "
+            "primary, and the amended one is reported beside it."
+        )
+    if dossier.early_looks:
+        looks = counted(dossier.early_looks, "early look")
+        yield f"The record holds {looks} at the results, for which no interval is adjusted."
+
+
+def _design(results: Results) -> Iterator[str]:
+    cells = results.cells
+    if not cells:
+        return
+    trials = counted(sum(cell.trials for cell in cells), "trial")
+    sizes = [(factor, len({c.levels[factor] for c in cells})) for factor in results.factors]
+    factors = "; ".join(f"{factor}: {counted(size, 'level')}" for factor, size in sizes)
+    detail = f" ({factors})" if len(sizes) > 1 else ""
+    yield f"We analysed {trials} in {counted(len(cells), 'condition')}{detail}."
+    each = _range((run.trials for cell in cells for run in cell.runs), "trial")
+    if any(len(cell.runs) > 1 for cell in cells):
+        runs = _range((len(cell.runs) for cell in cells), "training run")
+        yield (
+            f"Each condition had {runs}, with {each} a run. A condition's rate is the mean over "
+            "its runs, and episodes were not pooled across runs."
+        )
+    elif len(cells) > 1:
+        yield (
+            f"Each condition had {each}. Variation between training runs was not estimated, so "
+            "the results hold for the policies as tested, not for the methods behind them."
+        )
+    estimates = (*results.claims, *results.contrasts)
+    averaged = [factor for estimate in estimates for factor in estimate.averaged_over]
+    if results.averages and results.task_factor:
+        averaged.append(results.task_factor)
+    if averaged:
+        yield f"Averages over {joined(dict.fromkeys(averaged))} weight the levels equally."
+    if paired := [e for e in estimates if e.paired]:
+        which = (
+            "Comparisons"
+            if all(e.paired or e.second is None for e in estimates)
+            else (f"{len(paired)} of the comparisons")
+        )
+        basis = {
+            "starts": "reset, and the recorded start states were checked to match",
+            "keys": "declared keys alone; start states were not checked",
+        }
+        yield f"{which} were paired by {basis[results.pairing]}."
+
+
+def _range(values: Iterable[int], noun: str) -> str:
+    numbers = sorted(set(values)) or [0]
+    return (f"{numbers[0]:,} to " if len(numbers) > 1 else "") + counted(numbers[-1], noun)
+
+
+def _intervals(results: Results) -> Iterator[str]:
+    groups: dict[str, tuple[Estimate, ...]] = {
+        "claims": measured_claims(results),
+        "each condition's rate": results.cells,
+        "averages over tasks": results.averages,
+        "numeric metrics": tuple(cell for metric in results.metrics for cell in metric.cells),
+        "contrasts": results.contrasts,
+        "diagnostics": results.diagnostics,
+    }
+    uses: dict[str, dict[str, None]] = {}
+    for group, estimates in groups.items():
+        used = dict.fromkeys(estimate.method for estimate in estimates if estimate.method)
+        for method in used:
+            part = "some conditions' rates" if estimates is results.cells else f"some {group}"
+            uses.setdefault(method, {})[part if len(used) > 1 else group] = None
+    if any(len(cell.runs) > 1 for cell in results.cells):
+        uses.setdefault("clopper-pearson", {})["each run's rate"] = None
+    if uses:
+        choices = "; ".join(
+            f"{INTERVALS.get(method, f'the {method_name(method)} interval')} for {joined(where)}"
+            for method, where in uses.items()
+        )
+        yield f"Intervals are two-sided at {percent(results.confidence)}: {choices}."
+    if "crossed-t" in uses:
+        yield "The crossed t interval is approximate, with no guarantee of its coverage."
+    if len((*measured_claims(results), *results.contrasts, *results.diagnostics)) > 1:
+        yield "No interval is adjusted for multiple comparisons."
+    if any(estimate.bootstrap for estimates in groups.values() for estimate in estimates):
+        yield (
+            f"Percentile bootstrap intervals ({results.bootstrap_draws:,} draws, seed "
+            f"{results.bootstrap_seed}) are descriptive and decide nothing."
+        )
+
+
+def _rules(results: Results) -> Iterator[str]:
+    if mode_of(results) != "confirmatory":
+        return
+    claims = [claim for claim in measured_claims(results) if not claim.post_hoc]
+    for claim in claims:
+        yield (
+            f'The claim "{claim.name}" was to be supported if {claim.supported_if}, and refuted '
+            f"if {claim.refuted_if}."
+        )
+    if claims:
+        yield "In these rules, lower and upper are the interval's ends, and rates are fractions."
+    if audits := len(results.claims) - len(measured_claims(results)):
+        yield f"Support also required {counted(audits, 'environment audit')} with no failed check."
+
+
+def _gaps(results: Results) -> Iterator[str]:
+    cells = results.cells
+    if errors := sum(cell.errors for cell in cells):
+        if results.without_errors:
+            handling = "counted as failures; the analysis without them is reported alongside"
+        else:
+            handling = "listed apart in the table of conditions"
+        yield f"Trials that ended in an error ({errors:,}) are {handling}."
+    if excluded := sum(cell.excluded for cell in cells):
+        yield f"We excluded {counted(excluded, 'trial')}."
+    if incomplete := sum(not cell.complete for cell in cells):
+        yield f"We report {counted(incomplete, 'incomplete condition')} as missing."
+
+
+def _additions(results: Results) -> Iterator[str]:
+    if results.diagnostics:
+        yield (
+            "Diagnostics compare each pair of episodes on the initial samples in which both were "
+            "active; a pair with no such sample is missing."
+        )
+    roles = {cell.role for cell in results.cells}
+    if "reference" in roles:
+        yield "Privileged reference conditions were kept out of rankings and averages."
+    estimates = (*results.claims, *results.contrasts, *results.diagnostics)
+    if "post hoc" in roles or any(estimate.post_hoc for estimate in estimates):
+        yield "What was added after the freeze is labelled post hoc."

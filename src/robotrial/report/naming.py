@@ -1,0 +1,119 @@
+"""The words for conditions, estimates, methods and modes."""
+
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+
+from robotrial.analysis.results import ClaimResult, ContrastResult, Results, Verdict
+from robotrial.protocol.rules import Rule
+from robotrial.protocol.schema import SUCCESS
+from robotrial.protocol.selection import Levels, label
+from robotrial.report.rounding import Scale, metric_scale, points_scale, rate_scale
+
+MARKS = {
+    "progress": "Progress report, no verdict",
+    "pilot": "Pilot, not evidence",
+    "exploratory": "Exploratory, not preregistered",
+}
+METHODS = {
+    "clopper-pearson": "Clopper-Pearson",
+    "wilson": "Wilson",
+    "miettinen-nurminen": "Miettinen-Nurminen",
+    "newcombe": "Newcombe",
+    "wald": "Wald",
+    "tango": "Tango",
+    "crossed-t": "crossed t",
+}
+
+
+def mode_of(results: Results) -> str:
+    return "progress" if results.verdict is Verdict.INCOMPLETE else results.mode
+
+
+def decides(results: Results) -> bool:
+    """Whether a reader may be shown what the rules make of these results."""
+    return mode_of(results) == "confirmatory"
+
+
+def measured_claims(results: Results) -> tuple[ClaimResult, ...]:
+    return tuple(claim for claim in results.claims if claim.kind != "audit")
+
+
+def method_name(method: str | None) -> str:
+    return METHODS.get(method or "", method or "")
+
+
+def with_role(name: str, role: str) -> str:
+    return name if role == "primary" else f"{name} ({role})"
+
+
+def title_of(estimate: ContrastResult) -> str:
+    return with_role(estimate.name, "post hoc" if estimate.post_hoc else "primary")
+
+
+def verdict_words(verdict: Verdict) -> str:
+    if verdict in (Verdict.REFUTED, Verdict.INCONCLUSIVE):
+        return f"not supported ({verdict})"
+    return str(verdict)
+
+
+def sides_of(estimate: ContrastResult) -> tuple[str, str]:
+    """The two sides of a difference, each by the levels that set it apart."""
+    second = estimate.second or {}
+    return _apart(estimate.first, second), _apart(second, estimate.first)
+
+
+def setting_of(estimate: ContrastResult) -> str:
+    """Where an estimate applies: the levels its sides share, and what it is averaged over."""
+    others = [estimate.second or {}, *(side.levels for side in estimate.sides)]
+    shared = [
+        f"{factor} = {level}"
+        for factor, level in estimate.first.items()
+        if all(other.get(factor) == level for other in others)
+    ]
+    where = f" with {joined(shared)}" if shared else ""
+    if estimate.averaged_over:
+        return f"{where} on average over {joined(estimate.averaged_over)}"
+    return where
+
+
+def scale_of(estimate: ContrastResult) -> Scale:
+    thresholds = thresholds_of(estimate)
+    if estimate.metric == SUCCESS:
+        return rate_scale(thresholds) if estimate.kind == "level" else points_scale(thresholds)
+    values = (estimate.estimate, estimate.lower, estimate.upper)
+    signed = estimate.kind != "level"
+    return metric_scale(values, estimate.unit, signed=signed, thresholds=thresholds)
+
+
+def thresholds_of(estimate: ContrastResult) -> tuple[Fraction, ...]:
+    if not isinstance(estimate, ClaimResult):
+        return ()
+    rules = (Rule.parse(estimate.supported_if), Rule.parse(estimate.refuted_if))
+    return tuple(number for rule in rules for _, _, number in rule.thresholds)
+
+
+def interval_of(estimate: ContrastResult) -> str:
+    strict = isinstance(estimate, ClaimResult)
+    return scale_of(estimate).interval(estimate.lower, estimate.upper, strict=strict)
+
+
+def counts_of(estimate: ContrastResult) -> str:
+    """The successes behind an estimate, side by side: "68/90 vs 50/90"."""
+    if estimate.metric != SUCCESS or any(side.successes is None for side in estimate.sides):
+        return ""
+    counts = [f"{side.successes}/{side.trials}" for side in estimate.sides]
+    return (", " if len(counts) > 2 else " vs ").join(counts)
+
+
+def joined(words: Iterable[str]) -> str:
+    items: Sequence[str] = list(words)
+    return " and ".join(items) if len(items) < 3 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _apart(levels: Levels, other: Levels) -> str:
+    own = {factor: level for factor, level in levels.items() if other.get(factor) != level}
+    return label(own or levels)

@@ -1,0 +1,94 @@
+"""The order of a report: the verdict, a picture, the tables, what to do next, the record."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from robotrial.analysis.results import Results
+from robotrial.report.advice import advice
+from robotrial.report.cell_tables import cell_tables
+from robotrial.report.document import (
+    Block,
+    Bullets,
+    Document,
+    Figure,
+    Paragraph,
+    Section,
+    Table,
+    printable,
+)
+from robotrial.report.dossier import Dossier
+from robotrial.report.estimate_tables import (
+    claim_tables,
+    contrast_tables,
+    diagnostic_tables,
+    rule_table,
+)
+from robotrial.report.figures import claim_figure, condition_figure, forest_plot
+from robotrial.report.methods import methods
+from robotrial.report.naming import MARKS, mode_of
+from robotrial.report.record import record
+from robotrial.report.summary import summary
+
+
+def outline(results: Results, dossier: Dossier) -> Document:
+    mark = MARKS.get(mode_of(results), "")
+    paragraph = methods(results, dossier)
+    sections = (
+        *_result_sections(results),
+        _variant(results, results.without_errors, "Without errors", "without-errors"),
+        _variant(results, results.amended, "As amended", "amended"),
+        Section("Caveats", (Bullets(results.notes),) if results.notes else ()),
+        Section("What to do next", tuple(advice(results, dossier))),
+        Section("Methods", (Paragraph(paragraph), *rule_table(results)), in_terminal=False),
+        *record(dossier),
+    )
+    document = Document(
+        title=dossier.title,
+        hypothesis=dossier.hypothesis or "",
+        digest=dossier.digest or "",
+        mark=mark,
+        summary=summary(results, dossier),
+        sections=tuple(_marked(section, mark) for section in sections if section.blocks),
+        methods=paragraph,
+    )
+    return printable(document)
+
+
+def _result_sections(results: Results) -> Iterator[Section]:
+    yield Section("Claims", (*claim_figure(results), *claim_tables(results)))
+    yield Section("Conditions", (*condition_figure(results), *cell_tables(results)))
+    forest = forest_plot(results, results.contrasts, "contrasts", "Contrasts")
+    yield Section("Contrasts", (*forest, *contrast_tables(results)))
+    forest = forest_plot(results, results.diagnostics, "diagnostics", "Diagnostics")
+    yield Section("Diagnostics", (*forest, *diagnostic_tables(results)))
+
+
+def _tables(results: Results) -> Iterator[Table]:
+    for tables in (claim_tables, rule_table, cell_tables, contrast_tables, diagnostic_tables):
+        yield from tables(results)
+
+
+def _variant(results: Results, other: Results | None, title: str, prefix: str) -> Section:
+    """The tables of a second analysis, as far as they differ from those of the first."""
+    if other is None:
+        return Section(title, ())
+    same = set(_tables(results))
+    blocks: list[Block] = [
+        replace(table, name=f"{prefix}-{table.name}", title=f"{table.title}, {title.lower()}")
+        for table in _tables(other)
+        if table not in same
+    ]
+    if notes := tuple(note for note in other.notes if note not in results.notes):
+        blocks.append(Bullets(notes))
+    return Section(title, tuple(blocks))
+
+
+def _marked(section: Section, mark: str) -> Section:
+    """Put the mark into each caption, so that it goes along when a table is copied out."""
+    blocks = tuple(
+        replace(block, title=f"{block.title} [{mark}]")
+        if mark and isinstance(block, Table | Figure)
+        else block
+        for block in section.blocks
+    )
+    return replace(section, blocks=blocks)

@@ -1,0 +1,172 @@
+"""The top of a report: the verdict in one sentence, and what has to stand beside it."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from robotrial.analysis.results import CellResult, ClaimResult, ContrastResult, Results, Verdict
+from robotrial.errors import listing
+from robotrial.protocol.schema import SUCCESS
+from robotrial.protocol.selection import label
+from robotrial.report.document import Paragraph, tone_of
+from robotrial.report.dossier import Dossier
+from robotrial.report.findings import description, finding, includes_zero, not_equivalence
+from robotrial.report.naming import (
+    MARKS,
+    capitalised,
+    decides,
+    joined,
+    measured_claims,
+    mode_of,
+    title_of,
+    verdict_words,
+)
+from robotrial.report.rounding import counted, percent, rate_scale
+
+MOST_NAMED = 4
+
+
+def summary(results: Results, dossier: Dossier) -> tuple[Paragraph, ...]:
+    beside = (*_caveats(results), *_without_errors(results), *_amended(results), *_history(dossier))
+    return (headline(results), *beside)
+
+
+def headline(results: Results) -> Paragraph:
+    mode = mode_of(results)
+    if mode == "progress":
+        return Paragraph(_progress(results), f"{MARKS[mode]}:", "open")
+    if mode in MARKS:
+        return Paragraph(f"{_described(results)}.", f"{MARKS[mode]}:")
+    if results.verdict is None:
+        return Paragraph(f"{_described(results)}.", "No claims, so no verdict:")
+    lead = f"{capitalised(verdict_words(results.verdict))}:"
+    return Paragraph(f"{_decided(results)}.", lead, tone_of(results.verdict))
+
+
+def _progress(results: Results) -> str:
+    done = sum(cell.trials for cell in results.cells)
+    waiting = sum(cell.pending + cell.errors for cell in results.cells)
+    open_cells = sum(not cell.complete for cell in results.cells)
+    if not open_cells:
+        return f"{counted(done, 'trial')} so far, and the study is not finished."
+    return (
+        f"{done:,} of {counted(done + waiting, 'trial')} have an outcome, which leaves "
+        f"{open_cells:,} of {counted(len(results.cells), 'condition')} incomplete."
+    )
+
+
+def _deciding(results: Results) -> tuple[ClaimResult, ...]:
+    return tuple(claim for claim in results.claims if not claim.post_hoc) or results.claims
+
+
+def _decided(results: Results) -> str:
+    claims = _deciding(results)
+    if len(claims) == 1:
+        return finding(claims[0], results.confidence)
+    if results.verdict is Verdict.SUPPORTED:
+        everything = "both" if len(claims) == 2 else f"all {len(claims)}"
+        return f"{everything} claims meet their rules for support"
+    tally = Counter(claim.verdict for claim in claims)
+    names = [f'"{claim.name}"' for claim in claims if claim.verdict is results.verdict]
+    parts = [f"{len(names)} {_is(len(names))} {results.verdict} ({listing(names, MOST_NAMED)})"]
+    parts += [f"{n} {_is(n)} {kind}" for kind, n in tally.items() if kind is not results.verdict]
+    return f"of {len(claims)} claims, {joined(parts)}"
+
+
+def _is(number: int) -> str:
+    return "is" if number == 1 else "are"
+
+
+def _featured(results: Results) -> ContrastResult | None:
+    """The one estimate that the headline spells out, if there is only one."""
+    if decides(results) and results.claims:
+        claims = _deciding(results)
+        return claims[0] if len(claims) == 1 else None
+    claims = measured_claims(results)
+    contrasts = tuple(c for c in results.contrasts if c.metric == SUCCESS)
+    estimates = claims or contrasts
+    if not claims and len(estimates) > 1:
+        overall = [c for c in estimates if results.task_factor in c.averaged_over]
+        return overall[0] if len(overall) == 1 and overall[0].estimate is not None else None
+    return estimates[0] if len(estimates) == 1 else None
+
+
+def _described(results: Results) -> str:
+    if featured := _featured(results):
+        return description(featured, results.confidence)
+    if len(results.cells) == 1:
+        return _one_rate(results.cells[0], results.confidence)
+    trials = sum(cell.trials for cell in results.cells)
+    size = f"{counted(trials, 'trial')} in {counted(len(results.cells), 'condition')}"
+    differences = [c for c in results.contrasts if c.kind != "level" and c.lower is not None]
+    if len(differences) < 2:
+        return f"the tables describe {size}"
+    clear = sum(not includes_zero(contrast) for contrast in differences)
+    return (
+        f"from {size}, the {percent(results.confidence)} interval excludes zero for {clear:,} of "
+        f"{len(differences):,} contrasts, with no adjustment for their number"
+    )
+
+
+def _one_rate(cell: CellResult, confidence: float) -> str:
+    whose = f" of {label(cell.levels)}" if cell.levels else ""
+    count = f"{cell.successes}/{cell.trials}"
+    if cell.mean is None:
+        return f"the success rate{whose} is missing, as its trials are incomplete ({count} so far)"
+    scale = rate_scale()
+    interval = f"{percent(confidence)} interval {scale.interval(cell.lower, cell.upper)}"
+    return (
+        f"the success rate{whose} is estimated at {scale.amount(cell.mean)} ({interval}; {count})"
+    )
+
+
+def _caveats(results: Results) -> Iterator[Paragraph]:
+    if mode_of(results) == "progress":
+        return
+    if (featured := _featured(results)) and (warning := not_equivalence(featured)):
+        yield Paragraph(warning)
+    for claim in results.claims if decides(results) else ():
+        if claim.kind == "audit" and claim is featured and claim.detail:
+            yield Paragraph(claim.detail)
+
+
+def _without_errors(results: Results) -> Iterator[Paragraph]:
+    if (other := results.without_errors) is None:
+        return
+    errors = counted(sum(cell.errors for cell in results.cells), "error")
+    yield Paragraph(f"{_described(other)}.", f"With {errors} left out, not counted as failed:")
+    others = {(c.name, c.metric): c for c in (*other.claims, *other.contrasts)}
+    changes = [
+        f'for "{title_of(one)}" the interval {_stance(one)} with errors counted as failures, and '
+        f"{_stance(two)} without them"
+        for one in (*results.claims, *results.contrasts)
+        if (two := others.get((one.name, one.metric))) and _stance(one) != _stance(two)
+    ]
+    if changes:
+        rest = len(changes) - MOST_NAMED
+        more = f"; it also changes for {counted(rest, 'other contrast')}" if rest > 0 else ""
+        text = f"{'; '.join(changes[:MOST_NAMED])}{more}."
+        yield Paragraph(text, "The conclusion depends on the errors:", "open")
+
+
+def _stance(estimate: ContrastResult) -> str:
+    if estimate.kind in ("level", "audit"):
+        return ""
+    if estimate.lower is None or estimate.upper is None:
+        return "is missing"
+    if includes_zero(estimate):
+        return "includes zero"
+    return "lies above zero" if estimate.lower > 0 else "lies below zero"
+
+
+def _amended(results: Results) -> Iterator[Paragraph]:
+    if results.amended is None or mode_of(results) == "progress":
+        return
+    line = headline(results.amended)
+    lead = f"As amended after outcomes existed, {line.lead[0].lower()}{line.lead[1:]}"
+    yield Paragraph(f"{line.text} The result above, as first frozen, stays the headline.", lead)
+
+
+def _history(dossier: Dossier) -> Iterator[Paragraph]:
+    counts = ((dossier.amendments, "amendment"), (dossier.early_looks, "early look"))
+    if events := [counted(number, noun) for number, noun in counts if number]:
+        yield Paragraph(f"The study's timeline records {joined(events)}.")
