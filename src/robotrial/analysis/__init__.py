@@ -1,0 +1,5 @@
+"""Trial tables to cells, contrasts, claims and verdicts."""
+
+from robotrial.analysis.scoring import analyse
+
+__all__ = ["analyse"]

@@ -24,7 +24,7 @@ class Estimate:
     method: str | None = None
     """As the protocol's `interval` key spells it."""
     why: str | None = None
-    """Why that method: "one checkpoint a side, on shared resets"."""
+    """Why that method: "one checkpoint a side, on shared resets". Or why there is none."""
     bootstrap: tuple[float, float] | None = None
     """The descriptive crossed bootstrap."""
 
@@ -35,6 +35,7 @@ class RunResult:
     successes: int
     trials: int
     errors: int = 0
+    excluded: int = 0
     pending: int = 0
     mean: float | None = None
     lower: float | None = None
@@ -114,7 +115,10 @@ class MetricCell(Estimate):
     trials: int
     mean: float | None
     sd: float | None
+    """Across runs, with n - 1."""
     run_means: tuple[float | None, ...]
+    missing: int = 0
+    """Trials with an outcome but no finite value. `trials` leaves them out."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -54,15 +54,17 @@ def lay_out(blocks: Sequence[Block]) -> Layout:
     values = [_matrix(block) for block in blocks]
     checks.broadcast(**{f"batch {i}": matrix[..., 0, 0] for i, matrix in enumerate(values)})
     runs, run_sizes = number_sets("runs", [b.runs for b in blocks], [v.shape[-2] for v in values])
-    resets, _ = number_sets("resets", [b.resets for b in blocks], [v.shape[-1] for v in values])
-    seen: dict[int, np.ndarray] = {}
+    resets, widths = number_sets(
+        "resets", [b.resets for b in blocks], [v.shape[-1] for v in values]
+    )
+    seen = [np.zeros(size, dtype=bool) for size in widths]
     for t, matrix in zip(resets, values, strict=True):
-        seen[t] = seen.get(t, False) | ~np.isnan(matrix).reshape(-1, matrix.shape[-1]).all(axis=0)
+        seen[t] |= ~np.isnan(matrix).reshape(-1, matrix.shape[-1]).all(axis=0)
     matrices: dict[tuple[int, int], Floats] = {}
     for block, g, t, matrix in zip(blocks, runs, resets, values, strict=True):
         weighted = block.weight * _filled(matrix if seen[t].all() else matrix[..., seen[t]])
         matrices[g, t] = matrices[g, t] + weighted if (g, t) in matrices else weighted
-    return Layout(run_sizes, tuple(int(kept.sum()) for kept in seen.values()), matrices)
+    return Layout(run_sizes, tuple(int(kept.sum()) for kept in seen), matrices)
 
 
 def number_sets(

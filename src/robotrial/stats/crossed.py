@@ -42,7 +42,7 @@ def crossed_t(
     tail, layout = checks.upper_tail(confidence), lay_out(blocks)
     run_means = _totals((g, z.mean(axis=-1)) for (g, _), z in layout.matrices.items())
     estimate = _sum(means.mean(axis=-1) for means in run_means)
-    squared = _run_term(run_means, tail) + _reset_term(layout, tail)
+    squared = _run_term(run_means, tail) + _reset_term(layout, tail, welch=scale == "numeric")
     return _interval(estimate, squared, sum(layout.reset_sizes), scale, tail)
 
 
@@ -85,30 +85,39 @@ def _tallies(blocks: Sequence[CountBlock]) -> list[tuple[Floats, Floats]]:
 
 
 def _run_term(run_means: Sequence[Floats], tail: float) -> Floats:
-    """t^2 A, with the degrees of freedom of Satterthwaite (1946, Biometrics Bulletin 2)."""
-    trained = [(means, means.shape[-1]) for means in run_means if means.shape[-1] > 1]
-    parts = [(means.var(axis=-1, ddof=1) / runs, runs - 1) for means, runs in trained]
-    total = _sum(part for part, _ in parts)
-    spread = _sum((part / np.where(total > 0, total, 1)) ** 2 / df for part, df in parts)
-    term: Floats = stdtrit(1 / np.where(spread > 0, spread, 1), tail) ** 2 * total
+    """t^2 A."""
+    variance, df = _variance_of_sum([means for means in run_means if means.shape[-1] > 1])
+    term: Floats = stdtrit(df, tail) ** 2 * variance
     return term
 
 
-def _reset_term(layout: Layout, tail: float) -> Floats:
-    """t^2 max(0, B - E). Both A and B hold the residual variance E, which must count once."""
+def _reset_term(layout: Layout, tail: float, *, welch: bool) -> Floats:
+    """t^2 max(0, B - E). Both A and B hold the residual variance E, which must count once.
+
+    A numeric metric has no bound on its variance, so one small, noisy set of resets can carry all
+    of B. It takes Welch's degrees of freedom, where 0/1 outcomes take the sum over sets.
+    """
     if min(layout.reset_sizes) == 1:
         return np.array(np.inf)
     reset_means = _totals((t, z.mean(axis=-2)) for (_, t), z in layout.matrices.items())
-    between = _sum(means.var(axis=-1, ddof=1) / means.shape[-1] for means in reset_means)
+    between, welch_df = _variance_of_sum(reset_means)
     residual = _sum(_residual(z) for z in layout.matrices.values() if z.shape[-2] > 1)
-    df = sum(layout.reset_sizes) - len(layout.reset_sizes)
+    df = welch_df if welch else sum(layout.reset_sizes) - len(layout.reset_sizes)
     term: Floats = stdtrit(df, tail) ** 2 * np.maximum(between - residual, 0)
     return term
 
 
+def _variance_of_sum(samples: Sequence[Floats]) -> tuple[Floats, Floats]:
+    """Of independent means, with its degrees of freedom (Satterthwaite 1946, Biometrics Bull 2)."""
+    parts = [(x.var(axis=-1, ddof=1) / x.shape[-1], x.shape[-1] - 1) for x in samples]
+    total = _sum(part for part, _ in parts)
+    spread = _sum((part / np.where(total > 0, total, 1)) ** 2 / df for part, df in parts)
+    return total, 1 / np.where(spread > 0, spread, 1)
+
+
 def _residual(z: Floats) -> Floats:
     runs, resets = z.shape[-2:]
-    centred = z - z.mean(axis=-1, keepdims=True)
+    centred: Floats = np.subtract(z, z.mean(axis=-1, keepdims=True))
     centred -= centred.mean(axis=-2, keepdims=True)
     squares: Floats = np.einsum("...rn,...rn->...", centred, centred)
     return squares / ((runs - 1) * (resets - 1) * runs * resets)

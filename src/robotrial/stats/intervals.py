@@ -130,7 +130,8 @@ def _restricted_rate(p1: Floats, p0: Floats, ratio: Floats, delta: Floats) -> Fl
     v = b * b * b - b * c / 2 + d / 2
     u = np.copysign(np.sqrt(np.maximum(b * b - c / 3, 1e-100)), v)
     root = 2 * u * np.cos((np.pi + np.arccos(np.clip(v / (u * u * u), -1, 1))) / 3) - b
-    return np.clip(root, np.maximum(delta, 0), np.minimum(1 + delta, 1))
+    rate: Floats = np.clip(root, np.maximum(delta, 0), np.minimum(1 + delta, 1))
+    return rate
 
 
 def _paired_score(b: Floats, c: Floats, n: Floats, delta: Floats) -> Floats:

@@ -46,7 +46,8 @@ def sampler(matrix: Floats, most_patterns: int) -> Multinomial | Normal:
         distinct = np.unique(codes)
         if len(distinct) > most_patterns:
             means = matrix.mean(axis=1, keepdims=True)
-            return Normal(means, np.linalg.qr((matrix - means).T, mode="r").T / resets)
+            triangle = np.asarray(np.linalg.qr((matrix - means).T, mode="r"))
+            return Normal(means, triangle.T / resets)
         codes = np.searchsorted(distinct, codes)
     examples = np.zeros(len(distinct), dtype=np.int64)
     examples[codes] = np.arange(resets)

@@ -1,0 +1,70 @@
+"""Selections of cells, each with its name and what was found."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from robotrial.analysis.estimation import Finding, Question, estimate
+from robotrial.analysis.grid import Selection
+from robotrial.analysis.outcomes import Outcomes
+from robotrial.analysis.pairing import Term
+from robotrial.errors import InputError
+from robotrial.protocol.schema import SUCCESS, Analysis
+from robotrial.protocol.selection import label
+from robotrial.stats.crossed import Scale
+
+_SCALES: tuple[Scale, ...] = ("rate", "difference", "difference of differences")
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    selection: Selection
+    question: Question
+    finding: Finding
+    complete: bool
+    """Whether every selected cell is there, with an outcome for each of its trials."""
+
+    @property
+    def name(self) -> str:
+        return self.question.name
+
+
+def answer(
+    selections: Sequence[Selection], outcomes: Outcomes, settings: Analysis
+) -> dict[Selection, Answer]:
+    questions = [_question(selection, outcomes) for selection in selections]
+    complete = {cell for cell in outcomes.table.cells if outcomes.complete(cell)}
+    return {
+        s: Answer(s, question, finding, s.whole and all(m.cell in complete for m in s.members))
+        for s, question, finding in zip(
+            selections, questions, estimate(questions, settings), strict=True
+        )
+    }
+
+
+def _question(selection: Selection, outcomes: Outcomes) -> Question:
+    contrast, members = selection.contrast, selection.members
+    name = contrast.name or _name(selection)
+    if not members:
+        raise InputError(f'"{name}" selects no cell. Choose levels that occur together.')
+    withheld = None
+    if not selection.whole:
+        withheld = "a cell that it needs has no trials"
+    elif not all(outcomes.shown(member.cell) for member in members):
+        withheld = "the cell is incomplete" if len(members) == 1 else "a cell is incomplete"
+    terms = (Term(outcomes.sample(m.cell, contrast.metric), m.weight, m.stratum) for m in members)
+    scale = _SCALES[len(contrast.compare)] if contrast.metric == SUCCESS else "numeric"
+    interval = contrast.interval if selection.whole else None
+    return Question(name, tuple(terms), scale, interval, withheld)
+
+
+def _name(selection: Selection) -> str:
+    """For example "ee minus native, PushSlider", or "DP minus ACT, task average"."""
+    contrast = selection.contrast
+    levels = selection.levels_of(selection.sides[0])
+    fixed = {factor: level for factor, level in levels.items() if factor not in contrast.compare}
+    averaged = [f"{factor} average" for factor in selection.averaged_over if factor not in fixed]
+    differences = [" minus ".join(pair) for pair in contrast.compare.values()]
+    if len(differences) > 1:
+        differences = [" by ".join(f"({difference})" for difference in differences)]
+    name = ", ".join([*differences, *fixed.values(), *averaged]) or label({})
+    return name if contrast.metric == SUCCESS else f"{name} ({contrast.metric})"

@@ -1,0 +1,88 @@
+"""The rows of the tables of cells, task averages and numeric metrics."""
+
+import math
+import statistics
+from collections.abc import Sequence
+
+import numpy as np
+
+from robotrial.analysis.answers import Answer
+from robotrial.analysis.outcomes import Outcomes, metric_values
+from robotrial.analysis.results import AverageResult, CellResult, MetricCell, RunResult
+from robotrial.analysis.table import Cell, Status
+from robotrial.stats import clopper_pearson
+
+
+def cell_result(answer: Answer, outcomes: Outcomes, confidence: float) -> CellResult:
+    cell, finding = answer.selection.members[0].cell, answer.finding
+    runs = _runs(cell, outcomes, confidence)
+    rates = [run.mean for run in runs]
+    return CellResult(
+        **finding.fields,
+        levels=dict(cell.levels),
+        successes=sum(run.successes for run in runs),
+        trials=sum(run.trials for run in runs),
+        errors=sum(run.errors for run in runs),
+        excluded=sum(run.excluded for run in runs),
+        pending=sum(run.pending for run in runs),
+        complete=answer.complete,
+        mean=finding.value,
+        sd=None if finding.estimate is None else _sd(rates),
+        runs=runs,
+        distinct_starts=cell.distinct_starts,
+        role=cell.role,
+    )
+
+
+def average_result(answer: Answer) -> AverageResult:
+    selection = answer.selection
+    roles = (member.cell.role for member in selection.members)
+    return AverageResult(
+        **answer.finding.fields,
+        levels=selection.levels_of(()),
+        mean=answer.finding.value,
+        role=next((role for role in roles if role != "primary"), "primary"),
+    )
+
+
+def metric_cell(answer: Answer) -> MetricCell:
+    cell, finding = answer.selection.members[0].cell, answer.finding
+    rows = [row[~np.isnan(row)] for row in metric_values(cell, answer.selection.contrast.metric)]
+    means = [math.fsum(row) / len(row) if len(row) else None for row in rows]
+    trials = sum(map(len, rows))
+    return MetricCell(
+        **finding.fields,
+        levels=dict(cell.levels),
+        trials=trials,
+        missing=int(cell.counts[:, [Status.SUCCESS, Status.FAILURE]].sum()) - trials,
+        mean=finding.value,
+        sd=None if finding.estimate is None else _sd(means),
+        run_means=tuple(means),
+    )
+
+
+def _runs(cell: Cell, outcomes: Outcomes, confidence: float) -> tuple[RunResult, ...]:
+    trials = outcomes.trials(cell)
+    lower, upper = clopper_pearson(
+        cell.counts[:, Status.SUCCESS], np.maximum(trials, 1), confidence=confidence
+    )
+    rows = zip(cell.runs, cell.counts.tolist(), trials.tolist(), lower, upper, strict=True)
+    return tuple(
+        RunResult(
+            run=run,
+            successes=counts[Status.SUCCESS],
+            trials=n,
+            errors=counts[Status.ERROR],
+            excluded=counts[Status.EXCLUDED],
+            pending=counts[Status.PENDING],
+            mean=counts[Status.SUCCESS] / n if n else None,
+            lower=float(low) if n else None,
+            upper=float(high) if n else None,
+        )
+        for run, counts, n, low, high in rows
+    )
+
+
+def _sd(means: Sequence[float | None]) -> float | None:
+    known = [mean for mean in means if mean is not None]
+    return statistics.stdev(known) if len(known) > 1 else None

@@ -1,0 +1,122 @@
+"""Contrasts as results, and the verdicts of claims and studies."""
+
+import math
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from typing import Literal
+
+from scipy.special import ndtri
+
+from robotrial.analysis.answers import Answer
+from robotrial.analysis.outcomes import Mode
+from robotrial.analysis.results import ClaimResult, ContrastResult, Side, Verdict
+from robotrial.errors import InputError
+from robotrial.protocol.schema import SUCCESS, Claim
+from robotrial.stats.checks import upper_tail
+from robotrial.stats.crossed import SPANS
+
+POWER = 0.8
+
+_KINDS: tuple[Literal["level", "difference", "difference of differences"], ...] = (
+    "level",
+    "difference",
+    "difference of differences",
+)
+
+
+def contrast_result(answer: Answer, units: Mapping[str, str], confidence: float) -> ContrastResult:
+    selection, finding = answer.selection, answer.finding
+    contrast, sides = selection.contrast, selection.sides
+    return ContrastResult(
+        **finding.fields,
+        name=answer.name,
+        kind=_KINDS[len(contrast.compare)],
+        metric=contrast.metric,
+        unit=units.get(contrast.metric),
+        first=selection.levels_of(sides[0]),
+        second=selection.levels_of(sides[-1]) if contrast.compare else None,
+        estimate=finding.value,
+        sides=tuple(_side(answer, side) for side in sides),
+        averaged_over=selection.averaged_over,
+        paired=finding.paired if contrast.compare else None,
+        pairs=finding.pairs,
+        detectable=_detectable(answer, confidence) if contrast.compare else None,
+        post_hoc=any(member.cell.role == "post hoc" for member in selection.members),
+    )
+
+
+def claim_result(claim: Claim, answer: Answer, result: ContrastResult, mode: Mode) -> ClaimResult:
+    return ClaimResult(
+        **vars(result),
+        verdict=_verdict(claim, answer) if decides(mode) else Verdict.INCOMPLETE,
+        supported_if=str(claim.supported_if),
+        refuted_if=str(claim.refuted_if),
+        pivot=claim.pivot,
+    )
+
+
+def decides(mode: Mode) -> bool:
+    return mode in ("confirmatory", "exploratory")
+
+
+def study_verdict(claims: Sequence[ClaimResult], mode: Mode, *, complete: bool) -> Verdict | None:
+    if mode == "progress":
+        return Verdict.INCOMPLETE
+    if mode != "confirmatory" or not claims:
+        return None
+    verdicts = {claim.verdict for claim in claims}
+    if not complete or Verdict.INCOMPLETE in verdicts:
+        return Verdict.INCOMPLETE
+    if Verdict.REFUTED in verdicts:
+        return Verdict.REFUTED
+    return Verdict.SUPPORTED if verdicts == {Verdict.SUPPORTED} else Verdict.INCONCLUSIVE
+
+
+def _verdict(claim: Claim, answer: Answer) -> Verdict:
+    finding = answer.finding
+    if not answer.complete:
+        return Verdict.INCOMPLETE
+    if finding.estimate is None:
+        return Verdict.INCONCLUSIVE
+    numbers = (finding.estimate, finding.lower, finding.upper)
+    supported, refuted = claim.supported_if.holds(*numbers), claim.refuted_if.holds(*numbers)
+    if supported and refuted:
+        raise InputError(
+            f'claim "{claim.name}": "{claim.supported_if}" and "{claim.refuted_if}" both hold. '
+            "Write rules that exclude each other."
+        )
+    if supported:
+        return Verdict.SUPPORTED
+    return Verdict.REFUTED if refuted else Verdict.INCONCLUSIVE
+
+
+def _side(answer: Answer, side: tuple[str, ...]) -> Side:
+    """From the trials that the estimate used, so that the signed means add up to it."""
+    selection, finding = answer.selection, answer.finding
+    own = [i for i, member in enumerate(selection.members) if member.side == side]
+    samples = [finding.terms[i].sample for i in own]
+    mean = None
+    if finding.means:
+        mean = sum((finding.means[i] for i in own), Fraction()) / len(own)
+    counted = selection.contrast.metric == SUCCESS
+    seconds = sum(level != first for level, first in zip(side, selection.sides[0], strict=True))
+    return Side(
+        levels=selection.levels_of(side),
+        sign=(-1) ** seconds,
+        mean=None if mean is None else float(mean if counted else round(mean, finding.decimals)),
+        successes=sum(int(sample.totals.sum()) for sample in samples) if counted else None,
+        trials=sum(int(sample.trials.sum()) for sample in samples),
+    )
+
+
+def _detectable(answer: Answer, confidence: float) -> float | None:
+    """The normal approximation: (z_alpha + z_power) standard errors, read off the interval.
+
+    It rests on the width alone, never on the observed effect. None where the design is too small
+    to find any effect that the scale allows.
+    """
+    lower, upper = answer.finding.lower, answer.finding.upper
+    if not lower <= 0 <= upper or not 0 < upper - lower < math.inf:
+        return None
+    effect = float(upper - lower) / 2 * float(1 + ndtri(POWER) / ndtri(upper_tail(confidence)))
+    return effect if effect <= SPANS[answer.question.scale][1] else None

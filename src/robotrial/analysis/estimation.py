@@ -1,0 +1,193 @@
+"""From weighted samples to an estimate with its intervals: the one path that all results take.
+
+To estimate the mean of any per-run, per-reset quantity, with NaN where it has no value:
+
+    term = Term(Sample.of_values(cell, values))
+    (finding,) = estimate([Question("drift", (term,), "numeric")], settings)
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import TypedDict
+
+import numpy as np
+
+from robotrial import stats
+from robotrial.analysis.methods import ONE_RATE, UNPAIRED, choose
+from robotrial.analysis.pairing import Design, Term, describe, pair
+from robotrial.analysis.samples import Sample
+from robotrial.protocol.rules import Number
+from robotrial.protocol.schema import Analysis, Interval
+from robotrial.stats.crossed import SPANS, Scale
+
+DIGITS = 12
+"""Significant digits, relative to the size of the data, that results keep. Doubles have 16, and
+the last ones hold the error of arithmetic, which must not decide a tie with a rule's number."""
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    name: str
+    terms: tuple[Term, ...]
+    scale: Scale
+    interval: Interval | None = None
+    withheld: str | None = None
+    """Why there is to be no estimate. The interval is still checked against the design."""
+
+
+class IntervalFields(TypedDict):
+    lower: float | None
+    upper: float | None
+    method: str | None
+    why: str
+    bootstrap: tuple[float, float] | None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Finding:
+    """The numbers are those that rules compare. An end is infinite where nothing bounds it."""
+
+    design: Design
+    terms: tuple[Term, ...]
+    """The question's terms, without the trials that lost their pair."""
+    why: str
+    method: str | None = None
+    estimate: Fraction | None = None
+    lower: Number = -math.inf
+    upper: Number = math.inf
+    means: tuple[Fraction, ...] = ()
+    """Of each term: resets averaged equally, then runs."""
+    pairs: tuple[int, int, int, int] | None = None
+    pairs_lost: bool = False
+    decimals: int = DIGITS
+    bootstrap: tuple[float, float] | None = None
+
+    @property
+    def value(self) -> float | None:
+        return None if self.estimate is None else float(self.estimate)
+
+    @property
+    def paired(self) -> bool:
+        return self.design.shared_resets != "none" and self.method not in UNPAIRED
+
+    @property
+    def fields(self) -> IntervalFields:
+        """The keyword arguments of `results.Estimate`."""
+        return IntervalFields(
+            lower=float(self.lower) if math.isfinite(self.lower) else None,
+            upper=float(self.upper) if math.isfinite(self.upper) else None,
+            method=self.method,
+            why=self.why,
+            bootstrap=self.bootstrap,
+        )
+
+
+def estimate(questions: Sequence[Question], settings: Analysis) -> list[Finding]:
+    """Answer each question. Asking many at once lets their bootstraps share the drawing."""
+    findings = [_find(question, settings.confidence) for question in questions]
+    resampled = [i for i, f in enumerate(findings) if f.method and not f.design.counts_only]
+    intervals = stats.crossed_bootstraps(
+        [_blocks(findings[i].terms) for i in resampled],
+        draws=settings.bootstrap_draws,
+        seed=settings.seed,
+        confidence=settings.confidence,
+    )
+    for i, ends in zip(resampled, intervals, strict=True):
+        # Filled-in gaps can carry a draw slightly past the range of a rate.
+        inside = np.clip(ends, *SPANS[questions[i].scale])
+        low, high = (float(_rounded(end, findings[i].decimals)) for end in inside)
+        findings[i] = replace(findings[i], bootstrap=(low, high))
+    return findings
+
+
+def _find(question: Question, confidence: float) -> Finding:
+    design = describe(question.terms)
+    method, why = choose(design, question.scale, question.interval, question.name)
+    if question.withheld is not None:
+        return Finding(design=design, terms=question.terms, why=question.withheld)
+    terms = tuple(pair(question.terms))
+    if not all(term.sample.trials.all() for term in terms):
+        unpaired = all(term.sample.trials.all() for term in question.terms)
+        lacking = "no trial with a value on every side" if unpaired else "no trial with a value"
+        return Finding(design=design, terms=terms, why=f"a run has {lacking}")
+    means = tuple(_mean(term.sample) for term in terms)
+    exact = sum((term.weight * mean for term, mean in zip(terms, means, strict=True)), Fraction())
+    decimals = _decimals(terms) if question.scale == "numeric" else DIGITS
+    value = round(exact, decimals) if question.scale == "numeric" else exact
+    lower, upper = _ends(method, terms, question.scale, confidence)
+    return Finding(
+        design=design,
+        terms=terms,
+        method=method,
+        why=why if math.isfinite(upper) else f"{why}; too few values for an interval",
+        estimate=value,
+        lower=min(_rounded(lower, decimals), value),
+        upper=max(_rounded(upper, decimals), value),
+        means=means,
+        pairs=_pairs(terms) if method == "tango" else None,
+        pairs_lost=_trials(terms) < _trials(question.terms),
+        decimals=decimals,
+    )
+
+
+def _ends(
+    method: str, terms: Sequence[Term], scale: Scale, confidence: float
+) -> tuple[float, float]:
+    ordered = sorted(terms, key=lambda term: term.weight < 0)
+    counts = [count[0] for term in ordered for count in (term.sample.totals, term.sample.trials)]
+    if scale == "numeric" and any(term.sample.trials.sum() == 1 for term in terms):
+        return -math.inf, math.inf
+    if method == "tango":
+        lower, upper = stats.tango(*_pairs(terms), confidence=confidence)
+    elif method in ONE_RATE:
+        lower, upper = ONE_RATE[method](*counts, confidence=confidence)
+    elif method in UNPAIRED:
+        lower, upper = UNPAIRED[method](*counts, confidence=confidence)
+    elif any(term.sample.values is None for term in terms):
+        tallies = [_count_block(term) for term in terms]
+        _, lower, upper = stats.crossed_t_from_counts(tallies, scale=scale, confidence=confidence)
+    else:
+        _, lower, upper = stats.crossed_t(_blocks(terms), scale=scale, confidence=confidence)
+    return float(lower), float(upper)
+
+
+def _blocks(terms: Sequence[Term]) -> list[stats.Block]:
+    return [
+        stats.Block(s.values, runs=s.run_set, resets=s.resets, weight=float(term.weight))
+        for term in terms
+        if (s := term.sample).values is not None
+    ]
+
+
+def _count_block(term: Term) -> stats.CountBlock:
+    s = term.sample
+    return stats.CountBlock(s.totals, s.trials, runs=s.run_set, weight=float(term.weight))
+
+
+def _pairs(terms: Sequence[Term]) -> tuple[int, int, int, int]:
+    first, second = (term.sample.values for term in sorted(terms, key=lambda t: t.weight < 0))
+    both, only_first, only_second, neither = (
+        int(np.count_nonzero((first == a) & (second == b))) for a in (1, 0) for b in (1, 0)
+    )
+    return both, only_first, only_second, neither
+
+
+def _mean(sample: Sample) -> Fraction:
+    runs = zip(sample.totals.tolist(), sample.trials.tolist(), strict=True)
+    return sum((Fraction(total) / trials for total, trials in runs), Fraction()) / len(sample.runs)
+
+
+def _trials(terms: Sequence[Term]) -> int:
+    return sum(int(term.sample.trials.sum()) for term in terms)
+
+
+def _decimals(terms: Sequence[Term]) -> int:
+    matrices = (term.sample.values for term in terms)
+    size = max(float(np.nanmean(np.abs(values))) for values in matrices if values is not None)
+    return DIGITS - math.ceil(math.log10(size)) if size else DIGITS
+
+
+def _rounded(number: float, decimals: int) -> Number:
+    return round(Fraction(number), decimals) if math.isfinite(number) else number

@@ -1,0 +1,133 @@
+"""From a trial table to cells, contrasts, claims and a verdict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Literal, get_args
+
+from robotrial.analysis import defaults, notes
+from robotrial.analysis.answers import answer
+from robotrial.analysis.cells import average_result, cell_result, metric_cell
+from robotrial.analysis.contrasts import claim_result, contrast_result, decides, study_verdict
+from robotrial.analysis.grid import Grid, Selection, selector
+from robotrial.analysis.outcomes import Mode, Outcomes, check
+from robotrial.analysis.results import ClaimResult, MetricResult, Results, Verdict
+from robotrial.analysis.table import Status, TrialTable
+from robotrial.errors import InputError, suggest
+from robotrial.protocol.schema import SUCCESS, Analysis, Claim, Contrast
+
+Errors = Literal["missing", "failures"]
+
+
+@dataclass(frozen=True, eq=False)
+class _Agenda:
+    """Everything to estimate. It follows from the table's levels, never from its outcomes."""
+
+    cells: dict[str, list[Selection]]
+    """By metric, success first."""
+    averages: list[Selection]
+    claims: list[tuple[Claim, Selection]]
+    contrasts: list[Selection]
+    audits: Sequence[ClaimResult]
+
+
+def analyse(
+    table: TrialTable,
+    *,
+    mode: Mode,
+    claims: Sequence[Claim] = (),
+    contrasts: Sequence[Contrast] = (),
+    metrics: Sequence[str] = (),
+    audits: Sequence[ClaimResult] = (),
+    settings: Analysis | None = None,
+    errors: Errors = "missing",
+    first_minus_second: bool = False,
+) -> Results:
+    """Analyse any study, or any imported results.
+
+    Args:
+        mode: "confirmatory" gives a verdict, and nothing from an incomplete cell. The others
+            show a one-run cell on its trials so far; "progress" and "pilot" decide no claim.
+        claims: Estimates with rules.
+        contrasts: Estimates without rules. Default ones are added when there are none, and always
+            in exploratory mode.
+        metrics: Numeric metrics that get a table of their own, and each comparison over again.
+        audits: Claims that were decided elsewhere. They come first, and count in the verdict.
+        settings: The confidence level and the bootstrap's draws and seed; `Analysis()` if None.
+        errors: "missing" leaves a cell with an error incomplete. "failures" counts errors as
+            failures and, where there are any, puts the analysis without them in `without_errors`.
+        first_minus_second: Default contrasts subtract the later level from the earlier one.
+    """
+    for name, value, valid in (("mode", mode, Mode), ("errors", errors, Errors)):
+        if value not in get_args(valid):
+            raise InputError(f'{name} cannot be "{value}". {suggest(str(value), get_args(valid))}')
+    check(table)
+    settings, grid = settings or Analysis(), Grid(table)
+    numeric = [metric for metric in dict.fromkeys(metrics) if metric != SUCCESS]
+    claimed = [grid.select(claim) for claim in claims]
+    compared = [grid.select(contrast) for contrast in contrasts]
+    if mode == "exploratory" or not contrasts:
+        obvious = defaults.default_contrasts(
+            grid,
+            only_two_levels=bool(claims) and mode != "exploratory",
+            first_minus_second=first_minus_second,
+        )
+        compared += defaults.unasked(map(grid.select, obvious), claimed + compared)
+    secondary = defaults.for_metrics(claimed + compared, numeric)
+    agenda = _Agenda(
+        cells={metric: _cells(grid, metric) for metric in (SUCCESS, *numeric)},
+        averages=defaults.task_averages(grid),
+        claims=list(zip(claims, claimed, strict=True)),
+        contrasts=compared + defaults.unasked(map(grid.select, secondary), claimed + compared),
+        audits=audits,
+    )
+    results = _results(agenda, Outcomes(table, mode, errors), settings)
+    if errors == "missing" or not any(cell.counts[:, Status.ERROR].any() for cell in table.cells):
+        return results
+    without = _results(agenda, Outcomes(table, mode, "left out"), settings)
+    note = notes.about_errors(results, without)
+    return replace(results, without_errors=without, notes=(note, *results.notes))
+
+
+def _cells(grid: Grid, metric: str) -> list[Selection]:
+    return [grid.select(selector(cell.levels, metric=metric)) for cell in grid.table.cells]
+
+
+def _results(agenda: _Agenda, outcomes: Outcomes, settings: Analysis) -> Results:
+    table, mode, confidence = outcomes.table, outcomes.mode, settings.confidence
+    asked = [*(selection for _, selection in agenda.claims), *agenda.contrasts]
+    answers = answer([*asked, *chain(*agenda.cells.values()), *agenda.averages], outcomes, settings)
+    compared = {s: contrast_result(answers[s], table.units, confidence) for s in asked}
+    claims = (
+        *(a if decides(mode) else replace(a, verdict=Verdict.INCOMPLETE) for a in agenda.audits),
+        *(claim_result(claim, answers[s], compared[s], mode) for claim, s in agenda.claims),
+    )
+    cells = tuple(cell_result(answers[s], outcomes, confidence) for s in agenda.cells[SUCCESS])
+    return Results(
+        mode=mode,
+        verdict=study_verdict(claims, mode, complete=all(cell.complete for cell in cells)),
+        confidence=confidence,
+        bootstrap_draws=settings.bootstrap_draws,
+        bootstrap_seed=settings.seed,
+        factors=table.factors,
+        task_factor=table.task_factor,
+        pairing=table.pairing,
+        claims=claims,
+        cells=cells,
+        averages=tuple(average_result(answers[s]) for s in agenda.averages),
+        contrasts=tuple(compared[s] for s in agenda.contrasts),
+        metrics=tuple(
+            MetricResult(
+                name=metric,
+                unit=table.units.get(metric),
+                cells=tuple(metric_cell(answers[s]) for s in selections),
+            )
+            for metric, selections in agenda.cells.items()
+            if metric != SUCCESS
+        ),
+        notes=(
+            *table.notes,
+            *notes.about_metrics(table.cells, dict.fromkeys(s.contrast.metric for s in answers)),
+            *notes.caveats(outcomes, answers.values(), [answers[s] for s in asked]),
+        ),
+    )
