@@ -1,0 +1,1 @@
+"""The check that no privileged quantity of the object reaches the observation."""

@@ -1,0 +1,38 @@
+"""What an audit finds."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+Status = Literal["pass", "fail", "skipped"]
+Finding = tuple[Status, str]
+
+
+@dataclass(frozen=True)
+class Check:
+    """One check. `detail` gives what was seen and, unless it passed, what to do about it."""
+
+    name: str
+    status: Status
+    detail: str
+
+
+@dataclass(frozen=True)
+class AuditResult:
+    """All checks of one environment. `fingerprint` is the SHA-256 of its MuJoCo model, if any."""
+
+    env: str
+    fingerprint: str | None
+    checks: tuple[Check, ...]
+
+    @property
+    def passed(self) -> bool:
+        """No check failed. A skipped check shows nothing either way, so read those too."""
+        return all(check.status != "fail" for check in self.checks)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "env": self.env,
+            "passed": self.passed,
+            "fingerprint": self.fingerprint,
+            "checks": [asdict(check) for check in self.checks],
+        }
