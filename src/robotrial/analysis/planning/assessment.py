@@ -1,0 +1,138 @@
+"""Answer a planning question: the size needed, and what a study of the planned size would do."""
+
+import math
+from dataclasses import replace
+
+from robotrial.analysis.planning.budget import budget
+from robotrial.analysis.planning.caveats import caveats
+from robotrial.analysis.planning.criteria import limit, null_effects
+from robotrial.analysis.planning.detectable import detectable
+from robotrial.analysis.planning.engines import Simulation
+from robotrial.analysis.planning.question import Question
+from robotrial.analysis.planning.results import Plan, SizePower
+from robotrial.analysis.planning.tables import with_tables
+from robotrial.analysis.planning.truths import KINDS
+from robotrial.stats.power import textbook_size
+from robotrial.stats.power_search import LARGEST_SEARCHED
+from robotrial.stats.power_simulation import detectable_sds
+
+_NUMERIC_STUDIES_FACTOR = 10  # Run means alone are drawn, so studies are cheap.
+
+
+def assess(question: Question, *, tables: bool) -> Plan:
+    plan = _described(question)
+    if question.source:
+        plan = _sized(plan, question)
+    if plan.trials_per_arm is not None:
+        plan = _rated(plan, question, plan.trials_per_arm)
+    if question.cost:
+        power = question.power if question.source else None
+        plan = replace(plan, budget=budget(question.cost, plan.trials_per_arm, power))
+    if tables:
+        plan = with_tables(plan, question)
+    return replace(plan, notes=(*question.notes, *caveats(plan, question)))
+
+
+def assess_numeric(question: Question, metric: str, trials: int) -> Plan:
+    """A metric's rules are in its own unit, of whose spread nothing is known before the study."""
+    simulation = Simulation(question.design, question.truth)
+    studies = _NUMERIC_STUDIES_FACTOR * simulation.studies
+    sds = detectable_sds(
+        simulation.cells(trials),
+        power=question.target_power,
+        confidence=question.design.confidence,
+        studies=studies,
+        seed=question.design.seed,
+    )
+    return replace(
+        _described(question),
+        metric=metric,
+        correlation=None,
+        run_sd=None,
+        simulations=studies,
+        detectable_sds=sds if math.isfinite(sds) else None,
+        budget=budget(question.cost, trials, None) if question.cost else None,
+        notes=question.notes,
+    )
+
+
+def _described(question: Question) -> Plan:
+    design, truth, engine = question.design, question.truth, question.engine
+    simulations = engine.studies if isinstance(engine, Simulation) else None
+    return Plan(
+        name=question.name,
+        trials_per_arm=question.trials,
+        kind=KINDS[len(truth.rates)],
+        source=question.source,
+        rates=truth.floats if question.source else None,
+        effect=float(truth.effect) if question.source else None,
+        supported_if=str(question.supported_if),
+        refuted_if=str(question.refuted_if) if question.refuted_if else None,
+        interval=design.interval,
+        confidence=design.confidence,
+        target_power=question.target_power,
+        paired=design.paired,
+        correlation=design.correlation if design.paired or design.correlation else None,
+        runs=design.runs,
+        run_sd=design.run_sd if design.runs > 1 else None,
+        method="simulation" if simulations else "exact",
+        simulations=simulations,
+    )
+
+
+def _sized(plan: Plan, question: Question) -> Plan:
+    rule, truth = question.supported_if, question.truth
+    found = question.engine.search(rule, truth, question.target_power)
+    best = SizePower(trials=found.best_size, runs=plan.runs, power=found.best_power)
+    return replace(
+        plan,
+        trials_per_arm=question.trials or found.first,
+        trials_needed=found.first,
+        stable_from=found.stable_from,
+        formula=_formula(question),
+        search_limit=LARGEST_SEARCHED,
+        best=None if found.first else best,
+        limit_power=limit(rule, truth.effect, plan.confidence),
+    )
+
+
+def _formula(question: Question) -> int | None:
+    truth, confidence = question.truth, question.design.confidence
+    if len(truth.rates) != 2 or truth.effect == 0:
+        return None
+    mean, effect = float(sum(truth.rates) / 2), float(truth.effect)
+    size = textbook_size(mean, effect, power=question.target_power, confidence=confidence)
+    return math.ceil(size) if math.isfinite(size) else None
+
+
+def _rated(plan: Plan, question: Question, trials: int) -> Plan:
+    """Add how often each verdict comes at this size, when the claim is true and when it is not."""
+    truth = question.truth
+    nulls = null_effects(question.supported_if, truth, plan.confidence)
+    assumed = [truth] if question.source else []
+    reversible = question.source and len(truth.rates) > 1 and -truth.effect not in (0, *nulls)
+    reverse = [truth.moving_all(-truth.effect)] if reversible else []
+    outcomes = question.outcomes([*assumed, *map(truth.moving_all, nulls), *reverse], trials)
+    at_nulls = outcomes[len(assumed) : len(assumed) + len(nulls)]
+    worst = max(at_nulls, key=lambda outcome: outcome.supported, default=None)
+    power = outcomes[0].supported if assumed else None
+    false_positive = worst.supported if worst else None
+    return replace(
+        plan,
+        power=power,
+        kill_rate=outcomes[0].refuted if assumed else None,
+        false_positive=false_positive,
+        false_positive_at=worst.effect if worst else None,
+        detectable=detectable(question, trials, nulls),
+        power_error=_standard_error(power, plan.simulations),
+        false_positive_error=_standard_error(false_positive, plan.simulations),
+        outcomes=outcomes,
+    )
+
+
+def _standard_error(chance: float | None, studies: int | None) -> float | None:
+    """With one study added to each side, so that none or all of them is not called certain."""
+    if chance is None or studies is None:
+        return None
+    padded = (chance * studies + 1) / (studies + 2)
+    return math.sqrt(padded * (1 - padded) / studies)

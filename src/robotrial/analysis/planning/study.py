@@ -1,0 +1,89 @@
+"""Plan every claim of a protocol."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+from robotrial.analysis.planning import wording
+from robotrial.analysis.planning.assessment import assess, assess_numeric
+from robotrial.analysis.planning.budget import Cost, budget
+from robotrial.analysis.planning.claims import claim_question
+from robotrial.analysis.planning.results import Budget, Plan
+from robotrial.analysis.table import TrialTable
+from robotrial.errors import InputError
+from robotrial.protocol.conditions import Condition, conditions
+from robotrial.protocol.schema import SUCCESS, Claim, Protocol
+
+HEADLINE_FIELDS = ("trials_per_arm", "stable_from", "formula", "power", "false_positive")
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyPlan:
+    claims: tuple[Plan, ...]
+    budget: Budget | None = None
+    """Of the whole study. Each claim's own `budget` has its power at the size that fits."""
+
+    def to_json(self) -> dict[str, Any]:
+        """The headline fields are those of the first claim with rates, or else of the first."""
+        first = min(self.claims, key=lambda claim: claim.source is None, default=None)
+        return {
+            **{field: getattr(first, field) if first else None for field in HEADLINE_FIELDS},
+            "claim": first.name if first else None,
+            "claims": [claim.to_json() for claim in self.claims],
+            "budget": asdict(self.budget) if self.budget else None,
+        }
+
+    def sentences(self) -> tuple[str, ...]:
+        """One short paragraph a claim, then the study's robot time."""
+        paragraphs = [
+            " ".join((f'Claim "{claim.name}":', *wording.sentences(claim))) for claim in self.claims
+        ]
+        if not self.claims:
+            paragraphs.append("No claim rests on an estimate, so there is no power to plan.")
+        return (*paragraphs, *(wording.robot_time(self.budget) if self.budget else ()))
+
+
+def plan_protocol(
+    protocol: Protocol, pilot: TrialTable | None = None, *, tables: bool = True
+) -> StudyPlan:
+    """Each claim at the protocol's size, from its assumed rates or else the pilot's.
+
+    `tables=False` leaves out the sensitivity tables and the curves, and changes no other figure.
+    """
+    resolved = conditions(protocol)
+    claims = tuple(_plan(protocol, claim, resolved, pilot, tables) for claim in protocol.claims)
+    largest = max(len(condition.setup.resets) for condition in resolved)
+    cost = _cost(protocol, resolved, largest)
+    return StudyPlan(claims=claims, budget=budget(cost, largest, None) if cost else None)
+
+
+def _plan(
+    protocol: Protocol,
+    claim: Claim,
+    resolved: Sequence[Condition],
+    pilot: TrialTable | None,
+    tables: bool,
+) -> Plan:
+    try:
+        question = claim_question(protocol, claim, resolved, pilot)
+    except InputError as error:
+        raise InputError(f'claim "{claim.name}": {error}') from None
+    assert question.trials is not None  # A protocol always has a size.
+    priced = replace(question, cost=_cost(protocol, resolved, question.trials))
+    if claim.metric != SUCCESS:
+        return assess_numeric(priced, claim.metric, question.trials)
+    return assess(priced, tables=tables)
+
+
+def _cost(protocol: Protocol, resolved: Sequence[Condition], resets: int) -> Cost | None:
+    """Every cell of the study grows or shrinks in proportion to `resets`."""
+    if protocol.plan.seconds_per_trial is None:
+        return None
+    total = sum(len(condition.checkpoints) * len(condition.setup.resets) for condition in resolved)
+    return Cost(
+        cells=len(resolved),
+        trials_per_reset=Fraction(total, resets),
+        seconds_per_trial=protocol.plan.seconds_per_trial,
+        budget_hours=protocol.plan.budget_hours,
+    )

@@ -1,0 +1,172 @@
+"""A plan in plain sentences."""
+
+from robotrial.analysis.planning.results import Budget, Plan
+
+_UNITS = {"rate": "", "difference": " a side", "difference of differences": " a cell"}
+
+
+def percent(rate: float) -> str:
+    """A rate that was given or piloted, without needless digits."""
+    return f"{_trimmed(rate * 100)}%"
+
+
+def points(effect: float) -> str:
+    return f"{'+' if effect > 0 else ''}{_trimmed(effect * 100)}"
+
+
+def effect_text(plan: Plan, effect: float) -> str:
+    return percent(effect) if plan.kind == "rate" else f"{points(effect)} points"
+
+
+def chance(probability: float, target: float | None = None) -> str:
+    """A probability, never rounded to certainty, nor up to a target that it misses."""
+    if probability < 0.0005 or probability >= 0.9995:
+        return "<0.1%" if probability < 0.5 else ">99.9%"
+    decimals = 1
+    while target and probability < target <= round(probability, decimals + 2):
+        decimals += 1
+    return f"{probability:.{decimals}%}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def size_text(plan: Plan, trials: int) -> str:
+    if plan.runs > 1:
+        return f"{plan.runs} runs x {counted(trials, 'reset')}"
+    if plan.paired or plan.method == "simulation":
+        return counted(trials, "shared reset" if plan.paired else "reset")
+    return counted(trials, "trial") + _UNITS[plan.kind]
+
+
+def rates_text(rates: tuple[float, ...]) -> str:
+    texts = [percent(rate) for rate in rates]
+    if len(texts) == 4:
+        return "({} - {}) - ({} - {})".format(*texts)
+    return " against ".join(texts)
+
+
+def answer(plan: Plan) -> str:
+    """The one sentence to read."""
+    if plan.trials_per_arm is None:
+        return f"At {_basis(plan)}, {_out_of_reach(plan)}."
+    size = size_text(plan, plan.trials_per_arm)
+    if plan.metric != "success":
+        return _numeric(plan, size)
+    if plan.power is None:
+        return f"No rates are assumed, so power is unknown; {_detectable(plan, f'with {size}, ')}."
+    power = chance(plan.power, plan.target_power)
+    if plan.power_error is not None:
+        power += f" (+/- {plan.power_error * 100:.1f})"
+    if plan.trials_needed == plan.trials_per_arm:
+        target = percent(plan.target_power)
+        needed = _needed(plan, plan.trials_per_arm)
+        return f"{target} power takes {needed}: at {_basis(plan)}, that gives {power}."
+    rest = _out_of_reach(plan)
+    if plan.trials_needed is not None:
+        rest = f"{percent(plan.target_power)} takes {_needed(plan, plan.trials_needed)}"
+    return f"With {size}, power is {power} at {_basis(plan)}; {rest}."
+
+
+def sentences(plan: Plan) -> tuple[str, ...]:
+    """The answer, the risks and the caveats."""
+    return (answer(plan), *risks(plan), *what_fits(plan), *plan.notes)
+
+
+def risks(plan: Plan) -> tuple[str, ...]:
+    found = []
+    if plan.false_positive is not None and plan.false_positive_at is not None:
+        what = "rate" if plan.kind == "rate" else "effect"
+        found.append(
+            f"The false-positive rate is {chance(plan.false_positive)}, at a true {what} of "
+            f"{effect_text(plan, plan.false_positive_at)}."
+        )
+    if plan.kill_rate is not None:
+        found.append(
+            f"The kill rule fires in {chance(plan.kill_rate)} of studies at the planned rates."
+        )
+    if plan.power is not None and plan.false_positive is not None:
+        found.append(_detectable(plan, "At this size ") + ".")
+    return tuple(found)
+
+
+def robot_time(budget: Budget) -> tuple[str, ...]:
+    if budget.total_trials is None or budget.hours is None:
+        return ()
+    each, rest = divmod(budget.total_trials, budget.cells)
+    trials = counted(budget.total_trials if rest else each, "trial")
+    cells = "" if rest else f"{counted(budget.cells, 'cell')} x "
+    return (f"{cells}{trials} x {budget.seconds_per_trial:g} s is {_hours(budget.hours)}.",)
+
+
+def what_fits(plan: Plan) -> tuple[str, ...]:
+    budget = plan.budget
+    if budget is None or budget.budget_hours is None:
+        return ()
+    fits = size_text(plan, budget.fits) if budget.fits else "less than one reset a cell"
+    power = budget.power
+    gives = "" if power is None else f", with {chance(power, plan.target_power)} power"
+    return (f"A budget of {_hours(budget.budget_hours)} fits {fits}{gives}.",)
+
+
+def _hours(hours: float) -> str:
+    text = f"{hours:,.0f}" if hours >= 100 else f"{hours:.3g}"
+    return f"{text} robot-hour{'' if text == '1' else 's'}"
+
+
+def _trimmed(number: float) -> str:
+    """Two decimals at most, unless more are needed to keep it off 0 or 100."""
+    decimals = 2
+    while decimals < 10 and (shown := round(number, decimals)) in (0, 100) and shown != number:
+        decimals += 1
+    return f"{round(number, decimals) + 0.0:.{decimals}f}".rstrip("0").rstrip(".")
+
+
+def _basis(plan: Plan) -> str:
+    rates = plan.rates or ()
+    whose = "the pilot's " if plan.source == "pilot" else "an assumed " if len(rates) == 1 else ""
+    assumed = "assumed " if not whose else ""
+    return f"{whose}{assumed}{'rate' if len(rates) == 1 else 'rates'} of {rates_text(rates)}"
+
+
+def _needed(plan: Plan, trials: int) -> str:
+    if plan.method == "simulation":
+        return f"about {size_text(plan, trials)}"
+    unpaired = "unpaired " if plan.paired else ""
+    formula = f" ({unpaired}formula: {plan.formula:,})" if plan.formula else ""
+    return size_text(plan, trials) + formula
+
+
+def _out_of_reach(plan: Plan) -> str:
+    target, bound = percent(plan.target_power), f"{plan.search_limit:,}"
+    if plan.limit_power is not None and plan.limit_power < plan.target_power:
+        place = "fails the rule" if plan.limit_power == 0 else "sits on the rule's threshold"
+        return (
+            f"the rule never reaches {target} power, because the true "
+            f"{effect_text(plan, plan.effect or 0)} {place} (searched up to {bound})"
+        )
+    if plan.runs > 1:
+        return f"{plan.runs} runs reach {target} power with no number of resets up to {bound}"
+    formula = f" (formula: {plan.formula:,})" if plan.formula else ""
+    return f"no size up to {bound}, where the search ends, reaches {target} power{formula}"
+
+
+def _detectable(plan: Plan, opening: str) -> str:
+    target, what = percent(plan.target_power), "rate" if plan.kind == "rate" else "effect"
+    centred = " on rates near 50%" if plan.source is None and plan.kind != "rate" else ""
+    if plan.detectable is None:
+        return f"{opening}no true {what} was found that has {target} power{centred}"
+    shown = float(f"{plan.detectable:.3g}") if plan.kind != "rate" else plan.detectable
+    return f"{opening}{target} power takes a true {what} of {effect_text(plan, shown)}{centred}"
+
+
+def _numeric(plan: Plan, size: str) -> str:
+    unknown = f"The spread of {plan.metric} is not known, so neither is power"
+    if plan.detectable_sds is None:
+        return f"{unknown}; with {size} the interval has no ends."
+    return (
+        f"{unknown}; with {size} the interval excludes a value {plan.detectable_sds:.2g} SDs of "
+        f"one trial from the truth in {percent(plan.target_power)} of studies, if trials are "
+        f"independent and normal{' and runs do not differ' if plan.runs > 1 else ''}."
+    )

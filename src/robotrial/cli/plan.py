@@ -1,0 +1,130 @@
+"""The `plan` command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from robotrial.cli.output import JsonFlag, print_json
+
+if TYPE_CHECKING:
+    from robotrial.analysis.planning import Plan, StudyPlan
+
+
+def _option(text: str, metavar: str, panel: str) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
+
+
+def plan(
+    folder: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[DIR]", help="A study folder, instead of rates.", show_default=False
+        ),
+    ] = None,
+    baseline: Annotated[float | None, _option("The baseline's true rate.", "P", "Claim")] = None,
+    candidate: Annotated[float | None, _option("The candidate's true rate.", "P", "Claim")] = None,
+    rate: Annotated[float | None, _option("For a claim about one rate.", "P", "Claim")] = None,
+    supported_if: Annotated[
+        str | None, _option("Default: the interval excludes zero.", "RULE", "Claim")
+    ] = None,
+    refuted_if: Annotated[str | None, _option("The kill rule.", "RULE", "Claim")] = None,
+    confidence: Annotated[float | None, _option("Two-sided. Default: 0.95.", "P", "Claim")] = None,
+    interval: Annotated[
+        str | None, _option("Default: the one that would decide.", "NAME", "Claim")
+    ] = None,
+    trials: Annotated[
+        int | None, _option("Resets a side. Default: as many as needed.", "N", "Design")
+    ] = None,
+    power: Annotated[float | None, _option("The target. Default: 0.8.", "P", "Design")] = None,
+    correlation: Annotated[
+        float | None, _option("Share resets, with outcomes this correlated.", "R", "Design")
+    ] = None,
+    runs: Annotated[
+        int | None, _option("Trainings a side. Default with --run-sd: 3.", "N", "Design")
+    ] = None,
+    run_sd: Annotated[
+        float | None, _option("SD of the true rate across trainings.", "SD", "Design")
+    ] = None,
+    seed: Annotated[int | None, _option("Seed of the simulation.", "N", "Design")] = None,
+    seconds_per_trial: Annotated[
+        float | None, _option("One trial with its reset.", "S", "Robot time")
+    ] = None,
+    cells: Annotated[
+        int | None, _option("Conditions in the whole study.", "N", "Robot time")
+    ] = None,
+    budget_hours: Annotated[
+        float | None, _option("Show what fits in this time.", "H", "Robot time")
+    ] = None,
+    figure: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the power curve: .png, .svg or .pdf.")
+    ] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Find the size and power of a study under the rule that will decide it."""
+    from robotrial.report import planning, planning_figure
+
+    settings = {
+        "baseline": baseline,
+        "candidate": candidate,
+        "rate": rate,
+        "supported_if": supported_if,
+        "refuted_if": refuted_if,
+        "confidence": confidence,
+        "interval": interval,
+        "trials": trials,
+        "power": power,
+        "correlation": correlation,
+        "runs": runs,
+        "run_sd": run_sd,
+        "seed": seed,
+        "seconds_per_trial": seconds_per_trial,
+        "cells": cells,
+        "budget_hours": budget_hours,
+    }
+    given = {name: value for name, value in settings.items() if value is not None}
+    if figure:
+        planning_figure.check_path(figure)
+    result = _from_rates(given) if folder is None else _from_study(folder, given)
+    if figure:
+        planning_figure.write_power_curve(result, figure)
+        typer.echo(f"Wrote {figure}", err=True)
+    if json:
+        print_json(result.to_json())
+    else:
+        typer.echo(planning.plan_text(result))
+
+
+def _from_rates(given: dict[str, Any]) -> "Plan":
+    """Messages from the Python API name its arguments, which are flags here."""
+    import re
+
+    from robotrial.analysis import planning
+    from robotrial.errors import InputError
+
+    if not given:
+        raise InputError(
+            "nothing to plan. Give a study folder, or rates: --baseline 0.55 --candidate 0.75."
+        )
+    try:
+        return planning.plan(**given)
+    except InputError as error:
+        flagged = re.sub(r"`(\w+)`", lambda name: _flag(name[1]), str(error))
+        raise InputError(flagged) from None
+
+
+def _from_study(folder: Path, given: dict[str, Any]) -> "StudyPlan":
+    from robotrial.errors import InputError, listing
+
+    if given:
+        raise InputError(
+            f"a study is planned from its protocol, so {listing(map(_flag, given))} cannot go with "
+            f'"{folder}". Edit its [plan] table or a claim\'s assume table, or give rates alone.'
+        )
+    from robotrial.study import Study
+
+    return Study(folder).plan()
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

@@ -1,0 +1,86 @@
+"""A plan as a figure: power by size, and each verdict's chance by the true effect."""
+
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from robotrial.analysis.planning import Plan, StudyPlan
+from robotrial.analysis.planning.wording import chance, rates_text, size_text
+from robotrial.errors import InputError, listing
+from robotrial.report.planning_chart import size_name
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure, SubFigure
+
+SUFFIXES = (".png", ".svg", ".pdf")
+
+# From Okabe and Ito's palette, which readers with colour blindness can tell apart.
+_SUPPORTED, _REFUTED, _GUIDE = "#0072B2", "#D55E00", "#666666"
+
+
+def check_path(path: Path) -> None:
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(f'cannot tell the format of "{path}". End it in {listing(SUFFIXES)}.')
+    if not path.parent.is_dir():
+        raise InputError(f'the folder "{path.parent}" does not exist. Make it, or choose another.')
+
+
+def write_power_curve(result: Plan | StudyPlan, path: Path) -> None:
+    check_path(path)
+    try:
+        power_figure(result).savefig(path, dpi=150)
+    except OSError as error:
+        raise InputError(f'cannot write "{path}": {error.strerror}. Choose another.') from None
+
+
+def power_figure(result: Plan | StudyPlan) -> "Figure":
+    """A row for each claim that has a curve."""
+    from matplotlib.figure import Figure
+
+    claims = (result,) if isinstance(result, Plan) else result.claims
+    plans = [plan for plan in claims if plan.power_curve or plan.effect_curve]
+    if not plans:
+        raise InputError("there is no power curve to draw: no claim is about success rates.")
+    figure = Figure(figsize=(9, 3.6 * len(plans)), layout="constrained")
+    for plan, row in zip(plans, figure.subfigures(len(plans), squeeze=False)[:, 0], strict=True):
+        _draw(plan, row)
+    return figure
+
+
+def _draw(plan: Plan, row: "SubFigure") -> None:
+    title = f"{plan.name + ': ' if plan.name else ''}supported if {plan.supported_if}"
+    row.suptitle(textwrap.fill(title, 90), fontsize=11, parse_math=False)
+    panels = [_by_size] * bool(plan.power_curve) + [_by_effect] * bool(plan.effect_curve)
+    for panel, axes in zip(panels, row.subplots(1, len(panels), squeeze=False)[0], strict=True):
+        axes.axhline(100 * plan.target_power, color=_GUIDE, linewidth=0.8, linestyle="--")
+        axes.set_ylim(-2, 102)
+        axes.spines[["top", "right"]].set_visible(False)
+        panel(plan, axes)
+
+
+def _by_size(plan: Plan, axes: "Axes") -> None:
+    sizes = [point.trials for point in plan.power_curve]
+    axes.plot(sizes, [100 * point.power for point in plan.power_curve], color=_SUPPORTED)
+    if plan.trials_per_arm is not None and plan.power is not None:
+        label = f"{size_text(plan, plan.trials_per_arm)}: {chance(plan.power, plan.target_power)}"
+        axes.plot(plan.trials_per_arm, 100 * plan.power, "o", color=_SUPPORTED, label=label)
+        axes.legend(frameon=False, fontsize=9)
+    axes.set_title(f"At {rates_text(plan.rates or ())}", fontsize=10)
+    axes.set(xlabel=size_name(plan).capitalize(), ylabel="Power (%)", xlim=(0, None))
+
+
+def _by_effect(plan: Plan, axes: "Axes") -> None:
+    curve = plan.effect_curve
+    effects = [100 * outcome.effect for outcome in curve]
+    axes.plot(effects, [100 * o.supported for o in curve], color=_SUPPORTED, label="supported")
+    if plan.refuted_if:
+        refuted = [100 * (outcome.refuted or 0) for outcome in curve]
+        axes.plot(effects, refuted, color=_REFUTED, linestyle="-.", label="refuted")
+    if plan.effect is not None:
+        axes.axvline(100 * plan.effect, color=_GUIDE, linewidth=0.8, linestyle=":", label="planned")
+    axes.legend(frameon=False, fontsize=9)
+    centred = ", rates near 50%" if plan.source is None and plan.kind != "rate" else ""
+    axes.set_title(f"With {size_text(plan, plan.trials_per_arm or 0)}{centred}", fontsize=10)
+    effect = "True rate (%)" if plan.kind == "rate" else "True effect (points)"
+    axes.set(xlabel=effect, ylabel="Share of studies (%)")
