@@ -7,8 +7,8 @@ from decimal import Decimal
 
 from robotrial.report.rounding import Scale
 
-MOST_STEPS = 5  # as many labels as a phone has room for, less one
-LONG_LABEL = 7  # characters
+MOST_STEPS = 6  # as many labels as a phone has room for, less one
+LONG_LABEL = 5  # characters
 
 
 @dataclass(frozen=True)
@@ -17,12 +17,13 @@ class Axis:
     """The ticks. The first and last are the axis' ends."""
 
     @classmethod
-    def around(cls, values: Iterable[float | None]) -> "Axis":
+    def around(cls, values: Iterable[float | None], reach: float = math.inf) -> "Axis":
+        """With a margin, so that both sides of a threshold show, but not beyond +/- `reach`."""
         known = [value for value in values if value is not None and math.isfinite(value)]
         low, high = min(known, default=0.0), max(known, default=0.0)
-        if high - low <= 1e-9 * max(abs(low), abs(high)):
-            margin = abs(low) / 10 or 0.1
-            low, high = low - margin, high + margin
+        flat = high - low <= 1e-9 * max(abs(low), abs(high))
+        margin = (abs(low) / 10 or 0.1) if flat else (high - low) / 50
+        low, high = max(low - margin, min(low, -reach)), min(high + margin, max(high, reach))
         power = math.floor(math.log10(high - low)) - 1
         steps = (Decimal(n).scaleb(power) for n in (1, 2, 5, 10, 20, 50, 100, 200))
         for step in steps:

@@ -8,6 +8,7 @@ from robotrial.analysis.results import (
     MetricCell,
     MetricResult,
     Results,
+    RunResult,
 )
 from robotrial.report.columns import (
     bootstrap_column,
@@ -16,15 +17,15 @@ from robotrial.report.columns import (
     level_columns,
     method_column,
     method_note,
+    missing_note,
     optional,
     role_notes,
     tally,
 )
 from robotrial.report.document import Column, Table, table
-from robotrial.report.rounding import MISSING, Scale, metric_scale, points_scale, rate_scale
+from robotrial.report.rounding import Scale, metric_scale, points_scale, rate_scale
 
 RATE = rate_scale()
-INCOMPLETE = "Missing: the trials are incomplete, and no value is formed from those that exist."
 
 
 def cell_tables(results: Results) -> Iterator[Table]:
@@ -38,14 +39,24 @@ def cell_tables(results: Results) -> Iterator[Table]:
         yield _metric(results, metric, f"metric-{position}")
 
 
-def average_count(results: Results, average: AverageResult) -> str:
-    """Successes and trials of all the cells behind an average."""
-    cells = [
-        cell
-        for cell in results.cells
-        if cell.role == average.role and average.levels.items() <= cell.levels.items()
-    ]
-    return f"{sum(cell.successes for cell in cells)}/{sum(cell.trials for cell in cells)}"
+def average_counts(results: Results) -> tuple[str, ...]:
+    """For each average, the successes and trials of the cells behind it."""
+    task = results.task_factor or ""
+    primary = [cell for cell in results.cells if cell.role == "primary"] or results.cells
+    tasks = {cell.levels.get(task) for cell in primary}
+    behind: dict[frozenset[tuple[str, str]], list[CellResult]] = {}
+    for cell in results.cells:
+        if cell.levels.get(task) in tasks:
+            others = frozenset(item for item in cell.levels.items() if item[0] != task)
+            behind.setdefault(others, []).append(cell)
+
+    def count(average: AverageResult) -> str:
+        cells = behind.get(frozenset(average.levels.items()), [])
+        cells = [cell for cell in cells if average.role != "primary" or cell.role == "primary"]
+        total = f"{sum(cell.successes for cell in cells)}/{sum(cell.trials for cell in cells)}"
+        return total if all(cell.complete for cell in cells) else f"{total} (so far)"
+
+    return tuple(map(count, results.averages))
 
 
 def _estimate_columns(
@@ -60,8 +71,20 @@ def _estimate_columns(
     )
 
 
-def _missing_note(rows: Sequence[CellResult | AverageResult]) -> str:
-    return INCOMPLETE if any(row.mean is None for row in rows) else ""
+def count_of(counts: CellResult | RunResult, *, complete: bool) -> str:
+    if not counts.trials:
+        return "none"
+    return f"{counts.successes}/{counts.trials}" + ("" if complete else " (so far)")
+
+
+def _error_note(results: Results) -> str:
+    if not any(cell.errors for cell in results.cells):
+        return ""
+    return (
+        "Errors count as failures."
+        if results.without_errors
+        else "Errors are not counted as trials."
+    )
 
 
 def _cells(results: Results) -> Table:
@@ -74,7 +97,7 @@ def _cells(results: Results) -> Table:
         "conditions",
         "Success by condition",
         *level_columns(results.factors, [(cell.levels, cell.role) for cell in cells]),
-        Column("Successes", tuple(f"{cell.successes}/{cell.trials}" for cell in cells)),
+        Column("Successes", tuple(count_of(cell, complete=cell.complete) for cell in cells)),
         *_estimate_columns(results, cells, "Rate", RATE),
         optional("SD", (spread.number(c.sd) if len(c.runs) > 1 else "" for c in cells)),
         bootstrap,
@@ -91,7 +114,8 @@ def _cells(results: Results) -> Table:
             if several_runs
             else "",
             bootstrap_note(bootstrap),
-            _missing_note(cells),
+            missing_note(cells),
+            _error_note(results),
             *role_notes(cell.role for cell in cells),
         ),
     )
@@ -110,7 +134,7 @@ def _averages(results: Results) -> Table:
         "averages",
         "Success averaged over tasks",
         *level_columns(factors, [(average.levels, average.role) for average in averages]),
-        Column("Successes", tuple(average_count(results, average) for average in averages)),
+        Column("Successes", average_counts(results)),
         *_estimate_columns(results, averages, "Rate", RATE),
         bootstrap,
         method_column(averages),
@@ -118,7 +142,7 @@ def _averages(results: Results) -> Table:
             method_note(averages),
             "Successes are totals; the rate gives each task equal weight.",
             bootstrap_note(bootstrap),
-            _missing_note(averages),
+            missing_note(averages),
             *role_notes(average.role for average in averages),
         ),
     )
@@ -132,23 +156,28 @@ def _runs(results: Results) -> Table:
         "Success by training run",
         *level_columns(results.factors, [(cell.levels, cell.role) for cell in owners]),
         Column("Run", tuple(run.run or "only" for run in runs), "name"),
-        Column(
-            "Successes", tuple(f"{r.successes}/{r.trials}" if r.trials else MISSING for r in runs)
-        ),
+        Column("Successes", tuple(count_of(run, complete=not run.pending) for run in runs)),
         Column("Rate", tuple(RATE.number(run.mean) for run in runs)),
         Column(interval_header(results), tuple(RATE.interval(r.lower, r.upper) for r in runs)),
         tally("Errors", (run.errors for run in runs)),
+        tally("Excluded", (run.excluded for run in runs)),
         tally("Pending", (run.pending for run in runs)),
         notes=("Interval: Clopper-Pearson (one checkpoint, one rate).",),
     )
+
+
+def _common_scale(cells: Sequence[MetricCell]) -> Scale:
+    """The digits that a typical row needs, so that a column lines up."""
+    scales = [metric_scale((c.mean, c.lower, c.upper), None) for c in cells if c.mean]
+    scales.sort(key=lambda scale: scale.decimals)
+    return scales[len(scales) // 2] if scales else metric_scale((), None)
 
 
 def _metric(results: Results, metric: MetricResult, name: str) -> Table:
     cells = metric.cells
     roles = {frozenset(cell.levels.items()): cell.role for cell in results.cells}
     conditions = [(c.levels, roles.get(frozenset(c.levels.items()), "primary")) for c in cells]
-    values = [value for cell in cells for value in (cell.mean, cell.lower, cell.upper)]
-    scale = metric_scale(values, None)
+    scale = _common_scale(cells)
     bootstrap = bootstrap_column(cells, [scale] * len(cells))
     by_run = [cell.run_means if len(cell.run_means) > 1 else () for cell in cells]
     return table(
@@ -156,6 +185,7 @@ def _metric(results: Results, metric: MetricResult, name: str) -> Table:
         f"Mean {metric.name}" + (f" ({metric.unit})" if metric.unit else "") + " by condition",
         *level_columns(results.factors, conditions),
         Column("Trials", tuple(str(cell.trials) for cell in cells)),
+        tally("No value", (cell.missing for cell in cells)),
         *_estimate_columns(results, cells, "Mean", scale),
         optional("SD", (scale.number(c.sd) if len(c.run_means) > 1 else "" for c in cells)),
         optional("By run", (", ".join(map(scale.number, means)) for means in by_run)),
@@ -165,9 +195,7 @@ def _metric(results: Results, metric: MetricResult, name: str) -> Table:
             method_note(cells),
             "SD is across training runs." if any(by_run) else "",
             bootstrap_note(bootstrap),
-            "Missing: a trial has no value, so none is formed from the others."
-            if any(cell.mean is None for cell in cells)
-            else "",
+            missing_note(cells),
             *role_notes(role for _, role in conditions),
         ),
     )

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from robotrial.analysis.results import Estimate, Results
 from robotrial.protocol.selection import Levels
 from robotrial.report.document import Column
-from robotrial.report.naming import method_name, with_role
+from robotrial.report.naming import joined, method_name, with_role
 from robotrial.report.rounding import MISSING, Scale, percent
 
 NOT_APPLICABLE = "n/a"
 ZERO_WIDTH = "(zero width)"
 ROLES = {
-    "reference": "A reference condition is privileged, and stays out of rankings and averages.",
+    "reference": "Reference: a privileged condition, neither ranked nor averaged with others.",
     "post hoc": "Post hoc: added after the freeze, and never pooled with the primary data.",
 }
 
@@ -73,12 +73,20 @@ def method_column(estimates: Sequence[Estimate]) -> Column:
 
 
 def method_note(estimates: Iterable[Estimate]) -> str:
-    reasons = dict.fromkeys(
-        method_name(estimate.method) + (f" ({estimate.why})" if estimate.why else "")
-        for estimate in estimates
-        if estimate.method
-    )
-    return f"Interval: {'; '.join(reasons)}." if reasons else ""
+    reasons: dict[str, dict[str | None, None]] = {}
+    for estimate in estimates:
+        if estimate.method:
+            reasons.setdefault(method_name(estimate.method), {})[estimate.why] = None
+    methods = [
+        f"{name} ({'; '.join(filter(None, whys))})" if any(whys) else name
+        for name, whys in reasons.items()
+    ]
+    return f"Interval: {joined(methods)}." if methods else ""
+
+
+def missing_note(estimates: Iterable[Estimate]) -> str:
+    reasons = dict.fromkeys(e.why for e in estimates if e.method is None and e.why)
+    return f"Missing: {'; '.join(reasons)}." if reasons else ""
 
 
 def role_notes(roles: Iterable[str]) -> tuple[str, ...]:

@@ -115,6 +115,15 @@ class Figure:
     part: str = ""
     """Says what is left out, where the figure shows only part of a table."""
 
+    @property
+    def rows(self) -> tuple[Row, ...]:
+        return tuple(row for panel in self.panels for row in panel.rows)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Everything that is written to the left of the axis."""
+        return tuple(part.label for row in self.rows for part in (row, *row.lanes))
+
 
 Block = Paragraph | Bullets | Listing | Table | Figure
 

@@ -87,10 +87,10 @@ def _lines(text: str, width: int) -> Iterator[str]:
 
 
 def _draw(figure: Figure, spell: Callable[[str], str]) -> Canvas:
-    rows = [row for panel in figure.panels for row in panel.rows]
-    labels = [row.label for row in rows] + [lane.label for row in rows for lane in row.lanes]
-    left = min(max(cell_len(spell(label)) for label in labels), WIDEST_LABEL) * CHARACTER + 12
-    right = max(left + 120, WIDTH - max(len(row.text) for row in rows) * CHARACTER - 9)
+    left = (
+        min(max(cell_len(spell(label)) for label in figure.labels), WIDEST_LABEL) * CHARACTER + 12
+    )
+    right = max(left + 120, WIDTH - max(len(row.text) for row in figure.rows) * CHARACTER - 9)
     canvas = Canvas()
     pen = _Pen(canvas.add_axes((0, 0, 1, 1)), spell, left, right)
     pen.paragraph(figure.title, weight="bold")

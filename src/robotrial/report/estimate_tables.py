@@ -13,6 +13,7 @@ from robotrial.report.columns import (
     interval_header,
     method_column,
     method_note,
+    missing_note,
     optional,
     role_notes,
 )
@@ -22,11 +23,11 @@ from robotrial.report.naming import (
     capitalised,
     counts_of,
     decides,
+    full_title_of,
     interval_of,
     joined,
     measured_claims,
     scale_of,
-    sides_of,
     title_of,
 )
 from robotrial.report.rounding import metric_scale
@@ -38,13 +39,15 @@ def claim_tables(results: Results) -> Iterator[Table]:
         yield replace(_verdicts(results), in_terminal=len(results.claims) > 1)
     if claims := measured_claims(results):
         yield _estimates(results, claims, "claims", "Estimates behind the claims", "Claim")
+        yield from _pairs(claims, "claim-pairs")
 
 
 def contrast_tables(results: Results) -> Iterator[Table]:
-    if results.contrasts:
-        yield _estimates(results, results.contrasts, "contrasts", "Contrasts", "Contrast")
-    if paired := [e for e in (*results.claims, *results.contrasts) if e.pairs]:
-        yield _pairs(paired)
+    if rates := [contrast for contrast in results.contrasts if contrast.metric == SUCCESS]:
+        yield _estimates(results, rates, "contrasts", "Contrasts of success rates", "Contrast")
+        yield from _pairs(rates, "contrast-pairs")
+    if means := [contrast for contrast in results.contrasts if contrast.metric != SUCCESS]:
+        yield _estimates(results, means, "metric-contrasts", "Contrasts of metrics", "Contrast")
 
 
 def diagnostic_tables(results: Results) -> Iterator[Table]:
@@ -67,9 +70,6 @@ def _verdicts(results: Results) -> Table:
         notes=(
             'Refuted and inconclusive both mean "not supported".' if unsupported else "",
             "" if all(measured) else "An audit passes when no check fails; it may skip checks.",
-            "A post hoc claim does not count towards the verdict."
-            if any(claim.post_hoc for claim in claims)
-            else "",
         ),
     )
 
@@ -92,12 +92,10 @@ def _estimates(
 ) -> Table:
     scales = [scale_of(estimate) for estimate in estimates]
     bootstrap = bootstrap_column(estimates, scales)
-    numeric = any(e.metric != SUCCESS and e.metric not in e.name for e in estimates)
     return table(
         name,
         title,
-        Column(header, tuple(map(title_of, estimates)), "name"),
-        Column("Metric", tuple(e.metric if numeric else "" for e in estimates), "name"),
+        Column(header, tuple(map(full_title_of, estimates)), "name"),
         optional("Successes", map(counts_of, estimates)),
         Column(
             "Estimate", tuple(s.amount(e.estimate) for s, e in zip(scales, estimates, strict=True))
@@ -111,9 +109,7 @@ def _estimates(
             *_weighting_notes(estimates),
             _zero_note(estimates),
             bootstrap_note(bootstrap),
-            "Missing: a condition that it needs has no value."
-            if any(estimate.estimate is None for estimate in estimates)
-            else "",
+            missing_note(estimates),
             *role_notes("post hoc" for estimate in estimates if estimate.post_hoc),
         ),
     )
@@ -135,25 +131,22 @@ def _zero_note(estimates: Sequence[ContrastResult]) -> str:
         return ""
     note = "An interval that includes zero does not by itself show that there is no difference."
     if any(estimate.detectable is not None for estimate in estimates):
-        return f"{note} Detectable is the difference that this design finds with 80% power."
+        return f"{note} Detectable is the difference that this design finds with about 80% power."
     return note
 
 
-def _pairs(estimates: Sequence[ContrastResult]) -> Table:
+def _pairs(estimates: Sequence[ContrastResult], name: str) -> Iterator[Table]:
+    if not (paired := [estimate for estimate in estimates if estimate.pairs]):
+        return
     headers = ("Both", "Only first", "Only second", "Neither")
-    counts = zip(*(estimate.pairs or () for estimate in estimates), strict=True)
-    names = [
-        f"{title_of(e)}"
-        if all(side in e.name for side in sides_of(e))
-        else f"{title_of(e)}: {' vs '.join(sides_of(e))}"
-        for e in estimates
-    ]
-    return table(
-        "pairs",
-        "Successes on shared resets",
-        Column("Comparison", tuple(names), "name"),
+    counts = zip(*(estimate.pairs or () for estimate in paired), strict=True)
+    pairs = table(
+        name,
+        "Which side succeeded on each shared reset",
+        Column("Comparison", tuple(map(full_title_of, paired)), "name"),
         *(Column(h, tuple(map(str, n))) for h, n in zip(headers, counts, strict=True)),
     )
+    yield replace(pairs, in_terminal=len(paired) == 1)
 
 
 def _exposure(diagnostics: Sequence[DiagnosticResult]) -> Table:
@@ -163,24 +156,18 @@ def _exposure(diagnostics: Sequence[DiagnosticResult]) -> Table:
     seconds = [
         amount(d.exposure_samples / d.rate_hz, "s") if d.rate_hz else "" for d in diagnostics
     ]
-    numeric = any(d.metric not in d.name for d in diagnostics)
     return table(
         "exposure",
         "Exposure of the diagnostics",
-        Column("Diagnostic", tuple(map(title_of, diagnostics)), "name"),
-        Column("Metric", tuple(d.metric if numeric else "" for d in diagnostics), "name"),
+        Column("Diagnostic", tuple(map(full_title_of, diagnostics)), "name"),
         Column("Pairs observed", tuple(str(d.pairs_observed) for d in diagnostics)),
         Column("Pairs missing", tuple(str(d.pairs_missing) for d in diagnostics)),
         Column("Joint samples", tuple(amount(d.exposure_samples) for d in diagnostics)),
         optional("Joint time", seconds),
         Column("Sample limit", tuple(str(d.most_samples or NOT_APPLICABLE) for d in diagnostics)),
-        Column(
-            "Sampling rate",
-            tuple(f"{d.rate_hz:g} Hz" if d.rate_hz else "unknown" for d in diagnostics),
-        ),
         notes=(
             "Each pair of episodes is compared on its first samples, while both are active.",
-            "Joint samples and time are means a pair; a pair with none is missing, and counts "
-            "here as zero exposure.",
+            "Joint samples and time are means over the pairs; a pair with none is missing, "
+            "and counts here as zero exposure.",
         ),
     )

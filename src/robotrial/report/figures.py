@@ -1,5 +1,6 @@
 """What each figure shows: estimates and intervals in rows, on an axis for each unit."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -15,7 +16,7 @@ from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label
 from robotrial.report.axes import RATE_AXIS, Axis
 from robotrial.report.bounds import clauses
-from robotrial.report.cell_tables import average_count
+from robotrial.report.cell_tables import average_counts, count_of
 from robotrial.report.columns import interval_header, method_note
 from robotrial.report.document import Figure, Lane, Panel, Row, Tone
 from robotrial.report.naming import (
@@ -33,6 +34,7 @@ MOST_ROWS = 40  # what a printed page holds
 MOST_CLAIMS = 10
 MOST_PANELS = 6
 MOST_DOTS = 50
+REACH = {"difference": 1.0, "difference of differences": 2.0}
 AVERAGE = "Average over tasks"
 
 
@@ -61,8 +63,7 @@ def condition_figure(results: Results) -> Iterator[Figure]:
     series: dict[str, int] = {}
     rows = []
     for heading, members in _fitting(groups):
-        for position, member in enumerate(members):
-            row = _condition_row(results, member, grouped=bool(heading))
+        for position, row in enumerate(members):
             colour = series.setdefault(row.label, len(series)) if heading else 0
             rows.append(replace(row, series=colour, heading="" if position else heading))
     panels = (Panel("Success rate", RATE_AXIS.ticks(rate_scale()), None, tuple(rows)),)
@@ -71,51 +72,53 @@ def condition_figure(results: Results) -> Iterator[Figure]:
     if most_runs > MOST_DOTS:
         dots = f"Open dots are the first {MOST_DOTS} training runs."
     notes = (_key(results), dots, method_note((*results.cells, *results.averages)))
-    by_task = len(groups) > 1
+    by_task = bool(groups[0][0])
     title = "Success by task and condition" if by_task else "Success by condition"
     part = _part(panels, sum(len(members) for _, members in groups), "rates")
     yield Figure("conditions", title, panels, tuple(filter(None, notes)), part)
 
 
-_Group = tuple[str, Sequence[CellResult | AverageResult]]
+_Group = tuple[str, list[Row]]
 
 
 def _groups(results: Results) -> list[_Group]:
-    if results.task_factor is None or len(results.factors) == 1:
-        return [("", [*results.cells, *results.averages])]
-    tasks: dict[str, list[CellResult]] = {}
+    task = results.task_factor if len(results.factors) > 1 else None
+    tasks: dict[str, list[Row]] = {}
     for cell in results.cells:
-        tasks.setdefault(cell.levels[results.task_factor], []).append(cell)
-    return [*tasks.items(), *([(AVERAGE, results.averages)] if results.averages else [])]
+        name = label({factor: level for factor, level in cell.levels.items() if factor != task})
+        runs = cell.runs[:MOST_DOTS] if len(cell.runs) > 1 else ()
+        row = _rate_row(name, cell, count_of(cell, complete=cell.complete))
+        dots = tuple(run.mean for run in runs if run.mean is not None)
+        tasks.setdefault(cell.levels[task] if task else "", []).append(replace(row, dots=dots))
+    averages = [
+        _rate_row(label(average.levels) if task else AVERAGE, average, count)
+        for average, count in zip(results.averages, average_counts(results), strict=True)
+    ]
+    return [*tasks.items(), *([(AVERAGE if task else "", averages)] if averages else [])]
 
 
 def _fitting(groups: list[_Group]) -> list[_Group]:
-    """The first groups that fit whole, and always the last, which holds the averages."""
+    """The first rows of the first groups, and always the last group, which holds any averages."""
     *others, (heading, members) = groups
-    room = MOST_ROWS - len(members)
-    kept = []
-    for group in others:
-        if (room := room - len(group[1])) < 0:
+    last = members[: MOST_ROWS // 2 if others else MOST_ROWS]
+    room = MOST_ROWS - len(last)
+    kept: list[_Group] = []
+    for name, rows in others:
+        if kept and len(rows) > room:
             break
-        kept.append(group)
-    return [*kept, (heading, members[:MOST_ROWS])]
+        kept.append((name, rows[:room]))
+        room -= len(rows)
+    return [*kept, (heading, last)]
 
 
-def _condition_row(results: Results, rate: CellResult | AverageResult, *, grouped: bool) -> Row:
+def _rate_row(name: str, rate: CellResult | AverageResult, count: str) -> Row:
     scale = rate_scale()
-    levels = {f: v for f, v in rate.levels.items() if not (grouped and f == results.task_factor)}
-    if isinstance(rate, CellResult):
-        name, count = label(levels), f"{rate.successes}/{rate.trials}"
-        means = [run.mean for run in rate.runs[:MOST_DOTS]] if len(rate.runs) > 1 else []
-    else:
-        name, count, means = label(levels) if levels else AVERAGE, average_count(results, rate), []
     numbers = f"{scale.number(rate.mean)} ({scale.interval(rate.lower, rate.upper)}), {count}"
     return Row(
         label=with_role(name, rate.role),
         text=MISSING if rate.mean is None else numbers,
         estimate=RATE_AXIS.point(rate.mean),
         interval=RATE_AXIS.span(rate.lower, rate.upper),
-        dots=tuple(mean for mean in means if mean is not None),
     )
 
 
@@ -149,7 +152,8 @@ def _panel(title: str, estimates: Sequence[ContrastResult]) -> Panel:
     if level and estimates[0].metric == SUCCESS:
         axis = RATE_AXIS
     else:
-        axis = Axis.around(values if level else [0.0, *values])
+        reach = max(REACH[e.kind] if e.metric == SUCCESS else math.inf for e in estimates)
+        axis = Axis.around(values if level else [0.0, *values], reach)
     rows = tuple(_estimate_row(estimate, axis) for estimate in estimates)
     return Panel(title, axis.ticks(scale_of(estimates[0])), None if level else axis.point(0), rows)
 

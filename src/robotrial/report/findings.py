@@ -15,7 +15,7 @@ from robotrial.report.naming import (
     setting_of,
     sides_of,
 )
-from robotrial.report.rounding import percent
+from robotrial.report.rounding import Scale, percent
 
 
 def subject(estimate: ContrastResult) -> str:
@@ -40,7 +40,7 @@ def evidence(estimate: ContrastResult, confidence: float) -> str:
 def description(estimate: ContrastResult, confidence: float) -> str:
     """An estimate on which no rule has spoken."""
     if estimate.estimate is None:
-        return f"{subject(estimate)} is missing"
+        return f"{subject(estimate)} is missing" + (f", as {estimate.why}" if estimate.why else "")
     return f"{subject(estimate)} is estimated at {evidence(estimate, confidence)}"
 
 
@@ -51,6 +51,8 @@ def finding(claim: ClaimResult, confidence: float) -> str:
         return f'in the audit "{claim.name}", {outcome.get(claim.verdict, "nothing was decided")}'
     if claim.verdict is Verdict.SUPPORTED and (shown := _shown(claim)):
         return f"{shown}, estimated at {evidence(claim, confidence)}"
+    if claim.estimate is None:
+        return description(claim, confidence)
     return f"{description(claim, confidence)}, which {_outcome(claim)}"
 
 
@@ -60,6 +62,8 @@ def reading(claim: ClaimResult) -> str:
         return claim.detail or ("No check failed." if claim.verdict is Verdict.SUPPORTED else "")
     if claim.verdict is Verdict.SUPPORTED and (shown := _shown(claim)):
         return f"The interval shows that {shown}."
+    if claim.estimate is None:
+        return "There is no estimate to apply the rules to."
     return f"The result {_outcome(claim)}."
 
 
@@ -83,7 +87,7 @@ def not_equivalence(estimate: ContrastResult) -> str:
         return ""
     warning = "The interval includes zero, which does not show that there is no difference"
     if size := detectable(estimate):
-        return f"{warning}: this design detects a difference of {size} with 80% power."
+        return f"{warning}: this design detects a difference of about {size} with 80% power."
     return f"{warning}."
 
 
@@ -97,7 +101,7 @@ def _outcome(claim: ClaimResult) -> str:
     if claim.verdict is Verdict.INCONCLUSIVE:
         return "meets neither the rule for support nor the rule for refutation"
     if claim.verdict is Verdict.INCOMPLETE:
-        return "cannot be decided while trials have no outcome"
+        return "decides nothing while trials have no outcome"
     quantities = {quantity for quantity, _, _ in Rule.parse(claim.supported_if).thresholds}
     if quantities == {"estimate"}:
         return f'meets "{claim.supported_if}", a rule on the estimate alone, not on its interval'
@@ -117,11 +121,15 @@ def _shown(claim: ClaimResult) -> str:
         return _comparison(claim, floor, ceiling)
     scale = scale_of(claim)
     limits = [
-        f"{words[bound.strict]} {scale.exact(bound.value)} {scale.unit}".rstrip()
+        f"{words[bound.strict]} {_limit(bound, scale)}"
         for bound, words in ((floor, ("at least", "above")), (ceiling, ("at most", "below")))
         if bound
     ]
     return f"{subject(claim)} is {' and '.join(limits)}" if limits else ""
+
+
+def _limit(bound: Bound, scale: Scale) -> str:
+    return f"{scale.exact(bound.value)} {scale.unit}".rstrip() if bound.value else "zero"
 
 
 def _comparison(claim: ClaimResult, floor: Bound | None, ceiling: Bound | None) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from robotrial.analysis.results import Estimate, Results
 from robotrial.report.dossier import Dossier
-from robotrial.report.naming import joined, measured_claims, method_name, mode_of
+from robotrial.report.naming import joined, measured_claims, method_name, mode_of, title_of
 from robotrial.report.rounding import counted, percent
 
 INTERVALS = {
@@ -137,11 +137,11 @@ def _intervals(results: Results) -> Iterator[str]:
 def _rules(results: Results) -> Iterator[str]:
     if mode_of(results) != "confirmatory":
         return
-    claims = [claim for claim in measured_claims(results) if not claim.post_hoc]
+    claims = measured_claims(results)
     for claim in claims:
         yield (
-            f'The claim "{claim.name}" was to be supported if {claim.supported_if}, and refuted '
-            f"if {claim.refuted_if}."
+            f'The claim "{title_of(claim)}" was to be supported if {claim.supported_if}, and '
+            f"refuted if {claim.refuted_if}."
         )
     if claims:
         yield "In these rules, lower and upper are the interval's ends, and rates are fractions."
@@ -159,8 +159,10 @@ def _gaps(results: Results) -> Iterator[str]:
         yield f"Trials that ended in an error ({errors:,}) are {handling}."
     if excluded := sum(cell.excluded for cell in cells):
         yield f"We excluded {counted(excluded, 'trial')}."
-    if incomplete := sum(not cell.complete for cell in cells):
-        yield f"We report {counted(incomplete, 'incomplete condition')} as missing."
+    if missing := sum(cell.mean is None for cell in cells):
+        yield f"We report the rate of {counted(missing, 'condition')} as missing."
+    if partial := sum(cell.mean is not None and not cell.complete for cell in cells):
+        yield f"For {counted(partial, 'incomplete condition')}, the rate covers the trials so far."
 
 
 def _additions(results: Results) -> Iterator[str]:
@@ -171,7 +173,7 @@ def _additions(results: Results) -> Iterator[str]:
         )
     roles = {cell.role for cell in results.cells}
     if "reference" in roles:
-        yield "Privileged reference conditions were kept out of rankings and averages."
+        yield "Privileged reference conditions were neither ranked nor averaged with the others."
     estimates = (*results.claims, *results.contrasts, *results.diagnostics)
     if "post hoc" in roles or any(estimate.post_hoc for estimate in estimates):
         yield "What was added after the freeze is labelled post hoc."

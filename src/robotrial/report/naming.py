@@ -3,7 +3,13 @@
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
-from robotrial.analysis.results import ClaimResult, ContrastResult, Results, Verdict
+from robotrial.analysis.results import (
+    ClaimResult,
+    ContrastResult,
+    DiagnosticResult,
+    Results,
+    Verdict,
+)
 from robotrial.protocol.rules import Rule
 from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import Levels, label
@@ -46,8 +52,21 @@ def with_role(name: str, role: str) -> str:
     return name if role == "primary" else f"{name} ({role})"
 
 
-def title_of(estimate: ContrastResult) -> str:
-    return with_role(estimate.name, "post hoc" if estimate.post_hoc else "primary")
+def title_of(estimate: ContrastResult, *details: str) -> str:
+    """The name, with the labels that must go wherever it goes."""
+    labels = list(details)
+    if isinstance(estimate, DiagnosticResult):
+        labels.append(f"sampled at {estimate.rate_hz:g} Hz" if estimate.rate_hz else "once a step")
+    if estimate.post_hoc:
+        labels.append("post hoc")
+    return f"{estimate.name} ({', '.join(labels)})" if labels else estimate.name
+
+
+def full_title_of(estimate: ContrastResult) -> str:
+    """A title that also tells which side is first and what was measured, if the name does not."""
+    order = " minus ".join(sides_of(estimate)) if estimate.kind == "difference" else ""
+    metric = "" if estimate.metric == SUCCESS else estimate.metric
+    return title_of(estimate, *(text for text in (order, metric) if text not in estimate.name))
 
 
 def verdict_words(verdict: Verdict) -> str:
@@ -70,7 +89,7 @@ def setting_of(estimate: ContrastResult) -> str:
         for factor, level in estimate.first.items()
         if all(other.get(factor) == level for other in others)
     ]
-    where = f" with {joined(shared)}" if shared else ""
+    where = f" at {joined(shared)}" if shared else ""
     if estimate.averaged_over:
         return f"{where} on average over {joined(estimate.averaged_over)}"
     return where

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from robotrial.analysis.results import CellResult, ClaimResult, ContrastResult, Results, Verdict
+from robotrial.analysis.results import CellResult, ContrastResult, Results, Verdict
 from robotrial.errors import listing
 from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label
@@ -44,9 +44,9 @@ def headline(results: Results) -> Paragraph:
 
 def _progress(results: Results) -> str:
     done = sum(cell.trials for cell in results.cells)
-    waiting = sum(cell.pending + cell.errors for cell in results.cells)
+    waiting = sum(c.pending + (0 if results.without_errors else c.errors) for c in results.cells)
     open_cells = sum(not cell.complete for cell in results.cells)
-    if not open_cells:
+    if not waiting:
         return f"{counted(done, 'trial')} so far, and the study is not finished."
     return (
         f"{done:,} of {counted(done + waiting, 'trial')} have an outcome, which leaves "
@@ -54,22 +54,27 @@ def _progress(results: Results) -> str:
     )
 
 
-def _deciding(results: Results) -> tuple[ClaimResult, ...]:
-    return tuple(claim for claim in results.claims if not claim.post_hoc) or results.claims
-
-
 def _decided(results: Results) -> str:
-    claims = _deciding(results)
+    claims = results.claims
     if len(claims) == 1:
-        return finding(claims[0], results.confidence)
+        return finding(claims[0], results.confidence) + _post_hoc(claims[0])
     if results.verdict is Verdict.SUPPORTED:
         everything = "both" if len(claims) == 2 else f"all {len(claims)}"
-        return f"{everything} claims meet their rules for support"
+        trials = counted(sum(cell.trials for cell in results.cells), "trial")
+        audits = len(claims) - len(measured_claims(results))
+        basis = f"{trials} and {counted(audits, 'audit')}" if audits else trials
+        added = sum(claim.post_hoc for claim in claims)
+        remark = f" ({added} post hoc)" if added else ""
+        return f"{everything} claims{remark} meet their rules for support, on {basis}"
     tally = Counter(claim.verdict for claim in claims)
-    names = [f'"{claim.name}"' for claim in claims if claim.verdict is results.verdict]
+    names = [f'"{title_of(claim)}"' for claim in claims if claim.verdict is results.verdict]
     parts = [f"{len(names)} {_is(len(names))} {results.verdict} ({listing(names, MOST_NAMED)})"]
     parts += [f"{n} {_is(n)} {kind}" for kind, n in tally.items() if kind is not results.verdict]
     return f"of {len(claims)} claims, {joined(parts)}"
+
+
+def _post_hoc(estimate: ContrastResult) -> str:
+    return ", in a post hoc analysis" if estimate.post_hoc else ""
 
 
 def _is(number: int) -> str:
@@ -79,7 +84,7 @@ def _is(number: int) -> str:
 def _featured(results: Results) -> ContrastResult | None:
     """The one estimate that the headline spells out, if there is only one."""
     if decides(results) and results.claims:
-        claims = _deciding(results)
+        claims = results.claims
         return claims[0] if len(claims) == 1 else None
     claims = measured_claims(results)
     contrasts = tuple(c for c in results.contrasts if c.metric == SUCCESS)
@@ -92,7 +97,7 @@ def _featured(results: Results) -> ContrastResult | None:
 
 def _described(results: Results) -> str:
     if featured := _featured(results):
-        return description(featured, results.confidence)
+        return description(featured, results.confidence) + _post_hoc(featured)
     if len(results.cells) == 1:
         return _one_rate(results.cells[0], results.confidence)
     trials = sum(cell.trials for cell in results.cells)
@@ -111,7 +116,7 @@ def _one_rate(cell: CellResult, confidence: float) -> str:
     whose = f" of {label(cell.levels)}" if cell.levels else ""
     count = f"{cell.successes}/{cell.trials}"
     if cell.mean is None:
-        return f"the success rate{whose} is missing, as its trials are incomplete ({count} so far)"
+        return f"the success rate{whose} is missing, as {cell.why or 'the cell is incomplete'}"
     scale = rate_scale()
     interval = f"{percent(confidence)} interval {scale.interval(cell.lower, cell.upper)}"
     return (
@@ -122,6 +127,10 @@ def _one_rate(cell: CellResult, confidence: float) -> str:
 def _caveats(results: Results) -> Iterator[Paragraph]:
     if mode_of(results) == "progress":
         return
+    if unfinished := [f'"{label(c.levels)}"' for c in results.cells if not c.complete]:
+        yield Paragraph(
+            f"trials have no outcome in {listing(unfinished, MOST_NAMED)}.", "Incomplete:"
+        )
     if (featured := _featured(results)) and (warning := not_equivalence(featured)):
         yield Paragraph(warning)
     for claim in results.claims if decides(results) else ():
@@ -133,14 +142,22 @@ def _without_errors(results: Results) -> Iterator[Paragraph]:
     if (other := results.without_errors) is None:
         return
     errors = counted(sum(cell.errors for cell in results.cells), "error")
-    yield Paragraph(f"{_described(other)}.", f"With {errors} left out, not counted as failed:")
+    lead = f"Leaving out the {errors} that the result above counts as failed:"
+    if other.verdict is Verdict.INCOMPLETE:
+        return
+    if other.verdict is None:
+        yield Paragraph(f"{_described(other)}.", lead)
+    else:
+        yield Paragraph(f"{verdict_words(other.verdict)}; {_decided(other)}.", lead)
     others = {(c.name, c.metric): c for c in (*other.claims, *other.contrasts)}
     changes = [
-        f'for "{title_of(one)}" the interval {_stance(one)} with errors counted as failures, and '
+        f'for "{title_of(one)}" the interval {_stance(one)} with them, and '
         f"{_stance(two)} without them"
         for one in (*results.claims, *results.contrasts)
         if (two := others.get((one.name, one.metric))) and _stance(one) != _stance(two)
     ]
+    if other.verdict is not results.verdict:
+        changes.insert(0, "the verdict changes without them")
     if changes:
         rest = len(changes) - MOST_NAMED
         more = f"; it also changes for {counted(rest, 'other contrast')}" if rest > 0 else ""

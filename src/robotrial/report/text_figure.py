@@ -13,11 +13,9 @@ KEY = "o estimate, [-] interval"
 
 
 def figure_lines(figure: Figure, width: int) -> Iterator[tuple[str, Tone]]:
-    rows = [row for panel in figure.panels for row in panel.rows]
+    rows = figure.rows
     grouped = any(row.heading for row in rows)
-    labels = [INDENT * grouped + row.label for row in rows]
-    labels += [INDENT + lane.label for row in rows for lane in row.lanes]
-    margin = min(max(map(cell_len, labels)), WIDEST_LABEL, width // 2 - 2) + 2
+    margin = min(max(map(cell_len, figure.labels)) + len(INDENT), WIDEST_LABEL, width // 2 - 2) + 2
     # Four equal stretches, so that quarters fall on a character.
     track = max(8, (min(width - margin - 3, WIDEST_TRACK) - 1) // 4 * 4) + 1
     for panel in figure.panels:
@@ -85,10 +83,5 @@ def _axis(panel: Panel, margin: int, track: int, width: int) -> Iterator[str]:
             numbers = numbers.ljust(start) + text
     yield " " * margin + "".join(rule)
     yield numbers
-    yield from wrap(
-        panel.axis,
-        width,
-        " " * max(0, margin + (track - cell_len(panel.axis)) // 2)
-        if cell_len(panel.axis) <= track
-        else "",
-    )
+    centring = " " * (margin + (track - cell_len(panel.axis)) // 2)
+    yield from wrap(panel.axis, width, centring if cell_len(panel.axis) <= track else "")

@@ -30,42 +30,49 @@ def pad(text: str, width: int, *, right: bool = False) -> str:
 
 
 def table_lines(table: Table, width: int) -> Iterator[str]:
-    """The first layout that fits: a grid, a grid with each name above its row, or a list."""
-    names = [column for column in table.columns if column.kind == "name"]
-    values = table.columns[len(names) :]
+    """Where one grid is too wide, each name gets a line of its own above its values."""
+    names = sum(column.kind == "name" for column in table.columns)
     if widths := _widths(table.columns, width):
         yield from _grid(table.columns, widths)
-    elif values and (widths := _widths(values, width - len(INDENT))):
-        yield from _grid(values, widths, above=_names(names, width))
-    else:
-        for row, name in enumerate(_names(names, width)):
-            yield from name
-            for column in values:
-                if column.cells[row]:
-                    yield from wrap(
-                        f"{column.header}: {column.cells[row]}", width, INDENT, INDENT * 2
-                    )
+        return
+    above = [wrap(", ".join(row[:names]), width) for row in table.rows]
+    room = width - len(INDENT)
+    for position, part in enumerate(_parts(table.columns[names:], room)):
+        if position:
+            yield ""
+        yield from _grid(part, _widths(part, room) or _limits(part)[1], above)
 
 
-def _names(columns: Sequence[Column], width: int) -> list[list[str]]:
-    rows = zip(*(column.cells for column in columns), strict=True)
-    return [wrap(", ".join(row), width) for row in rows]
+def _parts(columns: Sequence[Column], width: int) -> Iterator[Sequence[Column]]:
+    """As many columns as fit, then the rest in further grids."""
+    start = 0
+    for end in range(1, len(columns)):
+        if not _widths(columns[start : end + 1], width):
+            yield columns[start:end]
+            start = end
+    yield columns[start:]
 
 
 def _breakable(column: Column, cell: str) -> str:
     return " ".join(piece.replace(" ", GLUE) for piece in column.pieces(cell))
 
 
-def _widths(columns: Sequence[Column], width: int) -> list[int] | None:
-    """Each column's width, taking from the widest that can wrap; None if that is not enough."""
-    widths, floors = [], []
+def _limits(columns: Sequence[Column]) -> tuple[list[int], list[int]]:
+    """The width that each column's cells would like, and the least that they can do with."""
+    fulls, floors = [], []
     for column in columns:
         header = max(map(cell_len, column.header.split(" ")))
         full = max(header, *map(cell_len, column.cells))
         words = (word for cell in column.cells for word in _breakable(column, cell).split(" "))
-        floor = {"number": 0, "name": full}.get(column.kind, min(full, NARROWEST_TEXT))
-        widths.append(full)
+        floor = 0 if column.kind == "number" else min(full, NARROWEST_TEXT)
+        fulls.append(full)
         floors.append(max(header, floor, *map(cell_len, words)))
+    return fulls, floors
+
+
+def _widths(columns: Sequence[Column], width: int) -> list[int] | None:
+    """Each column's width, taking from those that can wrap; None if that is not enough."""
+    widths, floors = _limits(columns)
     room = width - GAP * (len(columns) - 1)
     if sum(floors) > room:
         return None
