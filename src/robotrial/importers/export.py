@@ -1,0 +1,59 @@
+"""robotrial's own export, whose columns have fixed places and need no flags."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from robotrial.errors import InputError
+from robotrial.importers.key_columns import Columns, Keys
+from robotrial.importers.outcome_columns import Outcome, Outcomes
+from robotrial.importers.sheet import Sheet
+from robotrial.protocol.schema import TASK
+
+_AFTER_FACTORS = ("run", "reset", "status", "steps")
+_GUARD = r"^'([=+\-@])"  # Keeps spreadsheets from reading the text as a formula.
+
+
+def _run_column(sheet: Sheet) -> int | None:
+    names = tuple(name.casefold() for name in sheet.header)
+    if names[:1] != ("trial",) or "policy_seed" not in names:
+        return None
+    width = len(_AFTER_FACTORS)
+    return next((i for i in range(len(names)) if names[i : i + width] == _AFTER_FACTORS), None)
+
+
+def is_export(sheet: Sheet) -> bool:
+    return _run_column(sheet) is not None
+
+
+def unguarded(sheet: Sheet) -> Sheet:
+    return replace(
+        sheet,
+        header=tuple(re.sub(_GUARD, r"\1", name) for name in sheet.header),
+        frame=sheet.frame.with_columns(
+            pl.col(name).str.replace(_GUARD, "${1}")
+            for name, dtype in sheet.frame.schema.items()
+            if dtype == pl.String and sheet.frame[name].str.starts_with("'").any()
+        ),
+    )
+
+
+def export_layout(sheet: Sheet, declared: Keys) -> tuple[Keys, Outcomes]:
+    """All factors stay whatever the flags say, since leaving one out would pool its levels."""
+    run = _run_column(sheet) or 0
+    factors: dict[str, Columns] = {sheet.header[column]: (column,) for column in range(1, run)}
+    if len(factors) < run - 1:
+        raise InputError(f"{sheet.origin}: two factors have the same name. Export the study again.")
+    factors |= {name: c for name, c in declared.factors.items() if c not in factors.values()}
+    task = declared.factors[declared.task_factor] if declared.task_factor else factors.get(TASK)
+    tail = {name.casefold(): column for column, name in enumerate(sheet.header) if column > run}
+    keys = Keys(
+        factors=factors,
+        task_factor=next((name for name, columns in factors.items() if columns == task), None),
+        run=declared.run or (run,),
+        reset=declared.reset or (run + 1,),
+        checkpoint=tail.get("checkpoint"),
+        start=None if declared.reset else tail.get("start"),
+    )
+    return keys, Outcomes((Outcome(run + 2, "trial"),))

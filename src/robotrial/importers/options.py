@@ -1,0 +1,120 @@
+"""What the user says about the columns: the flags of `robotrial score`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Number
+
+from robotrial.errors import InputError
+from robotrial.importers.spelling import quoted
+
+FILE_COLUMN = "file"  # Any flag may name it: it holds the name of the file that a row is from.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    by: tuple[str, ...] = ()
+    task: str | None = None
+    run: str | None = None
+    reset: tuple[str, ...] = ()
+    success: tuple[str, ...] = ()
+    """Each `COL` or `NAME=COL`."""
+    success_value: tuple[str, ...] = ()
+    trials: str | None = None
+    """A column or a number."""
+    where: tuple[tuple[str, str], ...] = ()
+    same_runs: tuple[str, ...] = ()
+    metrics: tuple[str, ...] = ()
+    sheet: str | None = None
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The columns that are said to identify a trial."""
+        return (*self.by, *(name for name in (self.task, self.run) if name), *self.reset)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Every text that may name a column."""
+        return (
+            *self.keys,
+            *(text.partition("=")[2] or text for text in self.success),
+            *([self.trials] if self.trials and not self.trials.isdecimal() else []),
+            *(column for column, _ in self.where),
+            *self.metrics,
+        )
+
+
+def parse_options(**given: object) -> Options:
+    """Options from values as a caller writes them: one or several, text or numbers, or mappings."""
+
+    def several(name: str) -> tuple[str, ...]:
+        return _texts(given.get(name), name)
+
+    def single(name: str) -> str | None:
+        if len(texts := several(name)) > 1:
+            raise InputError(f"{_flag(name)} takes one value, and has {len(texts)}. Give it once.")
+        return texts[0] if texts else None
+
+    return Options(
+        by=several("by"),
+        task=single("task"),
+        run=single("run"),
+        reset=several("reset"),
+        success=several("success"),
+        success_value=several("success_value"),
+        trials=single("trials"),
+        where=tuple(map(_condition, several("where"))),
+        same_runs=several("same_runs"),
+        metrics=tuple(dict.fromkeys(several("metrics"))),
+        sheet=single("sheet"),
+    )
+
+
+def _flag(name: str) -> str:
+    return "--metric" if name == "metrics" else f"--{name.replace('_', '-')}"
+
+
+def _texts(value: object, name: str) -> tuple[str, ...]:
+    if isinstance(value, Mapping) and name in ("success", "where"):
+        return tuple(f"{key}={text}" for key, item in value.items() for text in _each(item, name))
+    return () if value is None else _each(value, name)
+
+
+def _each(value: object, name: str) -> tuple[str, ...]:
+    items = value if isinstance(value, list | tuple | set | range) else [value]
+    for item in items:
+        if not isinstance(item, str | Number) or not str(item).strip():
+            raise InputError(f"{_flag(name)} cannot be {item!r}. Give a name or a value.")
+    return tuple(str(item).strip() for item in items)
+
+
+def _condition(text: str) -> tuple[str, str]:
+    column, equals, value = text.partition("=")
+    if not (column and equals) or column[-1] in "!<>" or value.startswith("="):
+        raise InputError(f"--where {quoted(text)} is not COL=VALUE. Write it like step=2000000.")
+    return column.strip(), value.strip()
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One reading of an ambiguous column, and the flags to add for it."""
+
+    meaning: str
+    flag: str
+    columns: tuple[str, ...]
+
+
+class AmbiguousColumnError(InputError):
+    """A column could mean two things. The command line words the choices as whole commands."""
+
+    def __init__(self, question: str, choices: tuple[Choice, ...]) -> None:
+        super().__init__(question, choices)
+        self.question = question
+        self.choices = choices
+
+    def __str__(self) -> str:
+        lines = (
+            f"  {choice.meaning}: {choice.flag}="
+            + repr(choice.columns[0] if len(choice.columns) == 1 else list(choice.columns))
+            for choice in self.choices
+        )
+        return "\n".join((self.question, *lines))

@@ -1,0 +1,192 @@
+"""Which columns hold the outcomes, and whether a row is one trial, a count or a rate."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from robotrial.errors import InputError
+from robotrial.importers import vocabulary as words
+from robotrial.importers.options import Options
+from robotrial.importers.sheet import Sheet
+from robotrial.importers.spelling import label_key, name_key, number, quoted, tidy
+from robotrial.importers.values import whole
+
+RATIO = re.compile(r"([0-9]{1,12}) ?(?:/| of ) ?([0-9]{1,12})")
+_PERCENT = {"pc", "pct", "percent", "percentage"}
+_RATE = _PERCENT | {"rate", "sr", "mean", "avg", "average", "fraction", "proportion"}
+_COUNT = {"successes", "count", "n", "num", "number", "wins"}
+
+Form = Literal["trial", "count", "ratio", "fraction", "percent"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    column: int
+    form: Form
+    name: str | None = None
+    """Whose outcomes these are, in a wide file."""
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    each: tuple[Outcome, ...]
+    trials: int | None = None
+    """The column of trial counts."""
+    fixed_trials: int | None = None
+    failures: int | None = None
+    errors: int | None = None
+    stated_rate: int | None = None
+    """A column of rates beside the outcomes, which is checked against them."""
+
+    @property
+    def summed(self) -> bool:
+        return self.each[0].form != "trial"
+
+    @property
+    def columns(self) -> set[int]:
+        beside = (self.trials, self.failures, self.errors, self.stated_rate)
+        return {outcome.column for outcome in self.each} | {c for c in beside if c is not None}
+
+
+def find_outcomes(sheet: Sheet, options: Options, taken: set[int]) -> Outcomes:
+    named = _named(sheet, options.success) if options.success else _plain(sheet, taken)
+    columns = list(named)
+    taken = taken | set(columns)
+
+    def beside(names: Sequence[str]) -> int | None:
+        found = sheet.plainly_named(names) if len(columns) == 1 else []
+        return next((column for column in found if column not in taken), None)
+
+    trials, fixed = _trials(sheet, options, columns, taken)
+    failures = None if _all_words(sheet, columns) and trials is None else beside(words.FAILURES)
+    if options.success_value or fixed == 1:
+        trials = fixed = failures = None
+    summed = (trials, fixed, failures) != (None, None, None)
+    each = tuple(Outcome(c, _form(sheet, c, summed, options), name) for c, name in named.items())
+    if len({outcome.form == "trial" for outcome in each}) > 1:
+        raise InputError(
+            f"{sheet.origin}: of the columns {sheet.names(columns)}, some hold counts and some "
+            "single outcomes. Name one kind with --success."
+        )
+    errors = beside(words.ERRORS) if summed else None
+    return Outcomes(each, trials, fixed, failures, errors, beside(words.RATE))
+
+
+def _named(sheet: Sheet, texts: Sequence[str]) -> Mapping[int, str | None]:
+    named: dict[int, str | None] = {}
+    for text in texts:
+        name, _, column_name = text.partition("=")
+        if not column_name or tidy(text) in sheet.header:
+            name, column_name = "", text
+        column = sheet.find(column_name, "--success")
+        if not tidy(name) and len(texts) > 1:
+            name = words.wide_name(sheet.header[column]) or sheet.header[column]
+        if column in named or label_key(tidy(name)) in (label_key(n or "") for n in named.values()):
+            raise InputError(
+                f"--success {quoted(text)} repeats a name or a column. Give each of them once."
+            )
+        named[column] = tidy(name) or None
+    return named
+
+
+def _plain(sheet: Sheet, taken: set[int]) -> Mapping[int, str | None]:
+    free = [column for column in range(len(sheet.header)) if column not in taken]
+    wide = {column: name for column in free if (name := words.wide_name(sheet.header[column]))}
+    vague = [c for c in sheet.plainly_named(words.STATUS) if c in free]
+    for column in sheet.plainly_named(words.OUTCOME + words.SUCCESSES):
+        if column in free:
+            return {column: None}
+    if len(set(wide.values())) == len(wide) > 1:
+        return wide
+    for column in (*(wide if len(wide) == 1 else ()), *vague, *sheet.plainly_named(words.RATE)):
+        if column in free:
+            return {column: None}
+    raise InputError(
+        f"{sheet.origin}: no column is plainly the outcome. Name it with --success COL, or with "
+        "--success NAME=COL for each policy. "
+        f"The columns are {sheet.names(range(len(sheet.header)))}."
+    )
+
+
+def _trials(
+    sheet: Sheet, options: Options, outcomes: Sequence[int], taken: set[int]
+) -> tuple[int | None, int | None]:
+    """The column of trial counts, or the count that holds for all rows."""
+    if options.trials is None:
+        names = words.TRIALS + (() if _all_words(sheet, outcomes) else words.TRIALS_LIKE)
+        numeric = any(
+            not label[:1].isalpha() for c in outcomes for label in sheet.labels(c).values if label
+        )
+        found = [column for column in sheet.plainly_named(names) if column not in taken]
+        return (found[0] if found and numeric else None), None
+    if number(options.trials) is None:
+        return sheet.find(options.trials, "--trials"), None
+    if not whole(options.trials) >= 1:
+        raise InputError(
+            f"--trials {quoted(options.trials)} is no number of trials. "
+            "Give a whole number from 1 to 1000000000, or the name of a column."
+        )
+    return None, int(whole(options.trials))
+
+
+def _all_words(sheet: Sheet, columns: Sequence[int]) -> bool:
+    """Whether the columns hold single outcomes. A total at the foot may be any number."""
+    foot = {label_key(sheet.text(column)[len(sheet) - 1]) for column in columns}
+    labels = {label for column in columns for label in sheet.labels(column).values}
+    plain_counts = any(sheet.plain_names[c] in words.SUCCESSES + words.RATE for c in columns)
+    others = labels - words.OUTCOME_WORDS.keys()
+    return not plain_counts and (not others or (others <= foot and len(labels) > len(others) + 1))
+
+
+def _form(sheet: Sheet, column: int, summed: bool, options: Options) -> Form:
+    values = [value for value in sheet.text(column).values if value]
+    if values and sum(RATIO.fullmatch(value) is not None for value in values) * 2 > len(values):
+        return "ratio"
+    name = set(name_key(sheet.header[column]).split("_"))
+    if not summed:
+        if name & _RATE and not (options.trials or options.success_value):
+            raise InputError(
+                f"{sheet.origin}: column {sheet.name(column)} holds rates, which mean little "
+                "without the number of trials behind each. Pass --trials N or --trials COL."
+            )
+        return "trial"
+    if name & _RATE or any(value.endswith("%") for value in values):
+        return _form_of_rates(sheet, column)
+    if name & _COUNT:
+        return "count"
+    return _form_of_numbers(sheet, column)
+
+
+def _form_of_rates(sheet: Sheet, column: int) -> Form:
+    scales = rate_scales(sheet, column)
+    if len(scales) > 1:
+        raise InputError(
+            f"{sheet.origin}: column {sheet.name(column)} is named as percentages but holds "
+            "nothing above 1. Name it success_rate if these are fractions, or add % to each value."
+        )
+    return "percent" if scales == (100,) else "fraction"
+
+
+def _form_of_numbers(sheet: Sheet, column: int) -> Form:
+    numbers = {n for value in sheet.text(column).values if (n := number(value)) is not None}
+    if any(0 < value < 1 for value in numbers):
+        return "fraction"
+    if max(numbers, default=0) == 1:
+        raise InputError(
+            f"{sheet.origin}: column {sheet.name(column)} holds only 0 and 1 beside a number of "
+            "trials, so 1 could be one success or a rate of 100%. Rename the column to successes "
+            "or success_rate. If a row is a single trial, pass --trials 1."
+        )
+    return "count"
+
+
+def rate_scales(sheet: Sheet, column: int) -> tuple[int, ...]:
+    """100 for percentages, 1 for fractions; both for 0.9 under "Success %", as Excel stores 90%."""
+    values = sheet.text(column).values
+    above_one = sum((number(value) or 0) > 1 for value in values)
+    fractions = sum(0 < (number(value) or 0) < 1 for value in values)
+    named = _PERCENT & set(name_key(sheet.header[column]).split("_"))
+    if above_one > fractions or (named and above_one):
+        return (100,)
+    return (1, 100) if named and any(map(number, values)) else (1,)

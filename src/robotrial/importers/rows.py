@@ -1,0 +1,255 @@
+"""From a sheet to trials: every row is used, or set aside in a note."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from robotrial.analysis.table import Status
+from robotrial.errors import InputError
+from robotrial.importers import filters, statuses
+from robotrial.importers import vocabulary as words
+from robotrial.importers.column import Column, Mask, joined
+from robotrial.importers.counts import read_sums
+from robotrial.importers.export import export_layout, is_export, unguarded
+from robotrial.importers.key_columns import Keys, complete_keys, declared_keys
+from robotrial.importers.options import Options
+from robotrial.importers.outcome_columns import Outcome, Outcomes, find_outcomes
+from robotrial.importers.sheet import Sheet
+from robotrial.importers.spelling import counted, split_unit
+from robotrial.importers.stated_rates import check_stated_rates
+from robotrial.importers.totals import Totals, total_rows
+from robotrial.importers.trials import KEY_SEPARATOR, POLICY_FACTOR, Counts, Trials
+from robotrial.importers.values import read_metric
+
+_FORMS = {"count": "counts of successes", "fraction": "rates", "percent": "percentages"}
+
+
+@dataclass(frozen=True)
+class _Layout:
+    keys: Keys
+    outcomes: Outcomes
+    status_columns: Sequence[int] = ()
+    exported: bool = False
+
+
+def read_rows(sheet: Sheet, options: Options) -> tuple[list[Trials], list[str]]:
+    """The sheet's trials, and what the reader has to be told about them."""
+    if not len(sheet):
+        raise InputError(f"{sheet.origin} has no rows of trials. Add them below the column names.")
+    if is_export(sheet):
+        sheet = unguarded(sheet)
+    passed = filters.read_filters(sheet, options.where)
+    layout = _layout(sheet, options, passed)
+    sheet = sheet.noting(*_layout_notes(sheet, layout, options, set(passed)))
+    emptied: list[Trials] = []
+    if passed:
+        sheet, emptied = _filtered(sheet, layout, passed)
+    sheet = sheet.set_aside(_unkeyed(sheet, layout), "neither a label nor an outcome")
+    sheet, counts = _counted(sheet, layout, options)
+    parts = [
+        _with_metrics(_trials(sheet, layout, outcome, counts[outcome]), sheet, outcome, options)
+        for outcome in layout.outcomes.each
+    ]
+    return parts + emptied, list(sheet.notes)
+
+
+def _layout(sheet: Sheet, options: Options, passed: filters.Filters) -> _Layout:
+    declared = declared_keys(sheet, options, filters.fixed_columns(sheet, passed))
+    if is_export(sheet):
+        keys, outcomes = export_layout(sheet, declared)
+        if options.success or options.trials:
+            outcomes = find_outcomes(sheet, options, set(keys.columns))
+        return _Layout(keys, outcomes, exported=True)
+    outcomes = find_outcomes(sheet, options, set(declared.columns))
+    if both := outcomes.columns & set(declared.columns):
+        raise InputError(
+            f"{sheet.origin}: column {sheet.names(both)} is named as an outcome or a count, and "
+            "also by --by, --task, --run or --reset. Give it one meaning."
+        )
+    keys = complete_keys(sheet, declared, outcomes.columns, outcomes.summed)
+    taken = outcomes.columns | set(keys.columns)
+    return _Layout(keys, outcomes, [] if outcomes.summed else statuses.status_columns(sheet, taken))
+
+
+def _layout_notes(sheet: Sheet, layout: _Layout, options: Options, filtered: set[int]) -> list[str]:
+    """How the columns were read, where flags or the file's format do not say it all."""
+    if layout.exported or sheet.one_checkpoint:
+        return []
+    keys, outcomes = layout.keys, layout.outcomes
+    roles = {
+        "the outcome": [
+            outcome.column
+            for outcome in outcomes.each
+            if not outcomes.summed and sheet.plain_names[outcome.column] not in words.OUTCOME
+        ],
+        "the number of trials": [] if outcomes.trials is None else [outcomes.trials],
+        "the errors among the trials": [] if outcomes.errors is None else [outcomes.errors],
+        "the task": keys.factors.get(keys.task_factor or "", ()),
+        "the condition": [c for n, cs in keys.factors.items() if n != keys.task_factor for c in cs],
+        "the training run": keys.run,
+        "the reset": keys.reset,
+    }
+    named = {sheet.lookup(name) for name in options.columns}
+    read = [f"{sheet.names(cs)} as {role}" for role, cs in roles.items() if set(cs) - named]
+    read += [
+        f"{sheet.name(outcome.column)} as {_FORMS[outcome.form]}"
+        for outcome in outcomes.each
+        if outcome.form in _FORMS and sheet.plain_names[outcome.column] not in words.SUCCESSES
+    ]
+    notes = [f"read {'; '.join(read)}."] if read and len(sheet.header) > 1 else []
+    if unused := [c for c in _unused(sheet, layout) if c not in filtered | named]:
+        notes.append(f"columns not used: {sheet.names(unused)}.")
+    return notes
+
+
+def _unused(sheet: Sheet, layout: _Layout) -> list[int]:
+    used = {*layout.keys.columns, *layout.outcomes.columns, *layout.status_columns}
+    return [column for column, name in enumerate(sheet.header) if name and column not in used]
+
+
+def _filtered(sheet: Sheet, layout: _Layout, passed: filters.Filters) -> tuple[Sheet, list[Trials]]:
+    """The rows that pass, and a row without trials for each run that has none left."""
+    totals = _total_rows(sheet, layout)
+    rows = filters.passing(sheet, passed)
+    emptied = filters.emptied_runs(sheet, passed, layout.keys, ~totals & ~_unkeyed(sheet, layout))
+    notes = filters.filter_notes(sheet, passed, layout.keys, emptied)
+    lost = sheet.keep(emptied)
+    nothing = np.zeros((len(lost), len(Status)), dtype=np.int64)
+    runs = replace(layout, keys=replace(layout.keys, reset=(), start=None))
+    parts = [_trials(lost, runs, outcome, nothing) for outcome in layout.outcomes.each if len(lost)]
+    return sheet.keep(rows).noting(*notes), parts
+
+
+def _unkeyed(sheet: Sheet, layout: _Layout) -> Mask:
+    """Rows with nothing in any column that is used, such as a remark below the table."""
+    columns = (*layout.keys.columns, *layout.outcomes.columns, *layout.status_columns)
+    blank: Mask = np.logical_and.reduce([sheet.text(column).blank for column in columns])
+    return blank & bool(layout.keys.columns) & (not blank.all())
+
+
+def _total_rows(sheet: Sheet, layout: _Layout) -> Mask:
+    if layout.exported or sheet.one_checkpoint:
+        return np.zeros(len(sheet), dtype=bool)
+    return total_rows(sheet, layout.keys, layout.outcomes)
+
+
+def _counted(
+    sheet: Sheet, layout: _Layout, options: Options
+) -> tuple[Sheet, dict[Outcome, Counts]]:
+    """The rows that are no totals, and the counts of each outcome column in them."""
+    keys, outcomes = layout.keys, layout.outcomes
+    totals = _total_rows(sheet, layout)
+    data, notes, counts = sheet.keep(~totals), [], {}
+    for outcome in outcomes.each:
+        counts[outcome], said = _counts(data, layout, outcome, options)
+        notes += said
+    if totals.any():
+        checker = Totals(sheet, keys, outcomes, totals)
+        for outcome in outcomes.each:
+            checker.check(outcome, counts[outcome])
+        notes.append(f"set aside {sheet.places(totals)}: a summary, which agrees with its rows.")
+    # A rate beside single trials may be that of rows which --where has removed.
+    if outcomes.stated_rate is not None and (outcomes.summed or not options.where):
+        only = counts[outcomes.each[0]]
+        notes.append(check_stated_rates(data, outcomes.stated_rate, keys, only, outcomes.summed))
+    return data.noting(*notes), counts
+
+
+def _counts(
+    sheet: Sheet, layout: _Layout, outcome: Outcome, options: Options
+) -> tuple[Counts, list[str]]:
+    if layout.outcomes.summed:
+        return read_sums(sheet, outcome, layout.outcomes), _batch_notes(sheet, layout.keys)
+    found = statuses.read_statuses(sheet, outcome.column, options.success_value)
+    notes = [statuses.failure_note(sheet, outcome.column, found)] if options.success_value else []
+    for column in layout.status_columns:
+        found, note = statuses.apply_status_column(sheet, column, found)
+        notes.append(note)
+    if (blank := sheet.text(outcome.column).blank & (found == Status.PENDING)).any():
+        notes.append(
+            f"{counted(int(blank.sum()), 'trial')} pending, as {sheet.name(outcome.column)} is "
+            f"blank in {sheet.places(blank)}."
+        )
+    return np.eye(len(Status), dtype=np.int64)[found], notes
+
+
+def _batch_notes(sheet: Sheet, keys: Keys) -> list[str]:
+    note = (
+        f"counts are summed over {sheet.names(keys.reset)}, and nothing is paired. If the trials "
+        "of one row repeat one start state, the intervals are too narrow."
+    )
+    return [note] if keys.reset else []
+
+
+def _trials(sheet: Sheet, layout: _Layout, outcome: Outcome, counts: Counts) -> Trials:
+    keys = layout.keys
+    factors = {name: _key(sheet, columns, ", ") for name, columns in keys.factors.items()}
+    if outcome.name is not None:
+        name = "outcome column" if POLICY_FACTOR in map(str.casefold, factors) else POLICY_FACTOR
+        factors[name] = Column.constant(outcome.name, len(sheet))
+    numbers, describe = sheet.numbers, sheet.describe
+    return Trials(
+        origin=sheet.origin,
+        place=lambda row: describe(int(numbers[row])),
+        counts=counts,
+        summed=layout.outcomes.summed,
+        factors=factors,
+        task_factor=keys.task_factor,
+        run=_run(sheet, layout),
+        reset=_key(sheet, keys.reset, KEY_SEPARATOR),
+        reset_name=sheet.names(keys.reset),
+        checkpoint=_optional(sheet, keys.checkpoint),
+        start=_optional(sheet, keys.start),
+        exact=layout.exported,
+        unused=tuple(sheet.header[column] for column in _unused(sheet, layout)),
+    )
+
+
+def _optional(sheet: Sheet, column: int | None) -> Column:
+    return Column.constant("", len(sheet)) if column is None else sheet.text(column)
+
+
+def _run(sheet: Sheet, layout: _Layout) -> Column:
+    """A run may be blank throughout a cell, as for a scripted policy that was never trained."""
+    runs = layout.keys.run
+    return sheet.text(runs[0]) if len(runs) == 1 else _key(sheet, runs, ", ")
+
+
+def _key(sheet: Sheet, columns: Sequence[int], separator: str) -> Column:
+    for column in columns:
+        _refuse_blanks(sheet, column)
+    return joined([sheet.text(column) for column in columns] or [_optional(sheet, None)], separator)
+
+
+def _refuse_blanks(sheet: Sheet, column: int) -> None:
+    sheet.fault(
+        sheet.text(column).blank,
+        lambda _: f"column {sheet.name(column)} is blank. Fill it in, or delete the row.",
+    )
+
+
+def _with_metrics(trials: Trials, sheet: Sheet, outcome: Outcome, options: Options) -> Trials:
+    if options.metrics and trials.summed:
+        raise InputError(
+            f"{sheet.origin}: --metric needs one row a trial, and these rows are counts or rates. "
+            "Leave the flag out."
+        )
+    columns = {name: _metric_column(sheet, name, outcome) for name in options.metrics}
+    units = {name: split_unit(sheet.header[column])[1] for name, column in columns.items()}
+    return replace(
+        trials,
+        metrics={name: read_metric(sheet, column) for name, column in columns.items()},
+        units={name: unit for name, unit in units.items() if unit},
+    )
+
+
+def _metric_column(sheet: Sheet, name: str, outcome: Outcome) -> int:
+    """In a wide file each policy has a column of its own, such as `act_time` for `time`."""
+    if outcome.name is None:
+        return sheet.find(name, "--metric")
+    for owner in filter(None, (words.wide_name(sheet.header[outcome.column]), outcome.name)):
+        for candidate in (f"{owner}_{name}", f"{name}_{owner}"):
+            if (column := sheet.lookup(candidate)) is not None:
+                return column
+    return sheet.find(f"{outcome.name}_{name}", f"--metric {name}, in a wide file,")

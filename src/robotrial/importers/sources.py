@@ -1,0 +1,180 @@
+"""What `score` was given, sorted into files, frames, outcome lists and counts, each with a name."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any
+
+from robotrial.errors import InputError, suggest
+from robotrial.importers import limits
+from robotrial.importers.spelling import label_key, quoted, tidy
+
+_COUNT = re.compile(r"\s*([0-9]{1,18})\s*/\s*([0-9]{1,18})\s*")
+_NUMERIC = re.compile(r"[-+0-9.,%/:\s]+")
+_KINDS = (
+    'a path, "17/20", a Polars or pandas frame, a list of outcomes, or a mapping of names to these'
+)
+
+
+@dataclass(frozen=True)
+class Count:
+    successes: int
+    trials: int
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    frame: Any
+
+
+@dataclass(frozen=True, eq=False)
+class OutcomeList:
+    outcomes: Any
+
+
+@dataclass(frozen=True)
+class Source:
+    content: Path | Count | Frame | OutcomeList
+    name: str | None = None
+    """As the user gave it."""
+    label: str = ""
+    """Tells it from the other sources: the shortest part of a path that does, or a letter."""
+
+    @property
+    def typed_in(self) -> bool:
+        return isinstance(self.content, Count | OutcomeList)
+
+    @property
+    def title(self) -> str:
+        if self.name is None and isinstance(self.content, Count):
+            return f"{self.content.successes}/{self.content.trials}"
+        return self.name or self.label
+
+
+def parse_sources(given: Sequence[object]) -> list[Source]:
+    sources = [source for item in given for source in _unnamed(item)]
+    if not sources:
+        raise InputError(
+            "There is nothing to score. Give a results file, or counts as in: "
+            "robotrial score 17/20 11/20"
+        )
+    limits.CELLS.check(len(sources), "The sources")
+    paths = _path_labels([s.content for s in sources if isinstance(s.content, Path)])
+    return [
+        replace(s, label=paths[s.content] if isinstance(s.content, Path) else _letter(position))
+        for position, s in enumerate(sources)
+    ]
+
+
+def _unnamed(item: object) -> list[Source]:
+    if isinstance(item, Mapping):
+        limits.CELLS.check(len(item), "The mapping")
+        return [s for name, value in item.items() for s in _named(_name(str(name)), value)]
+    if isinstance(item, str) and "=" in item and not os.path.lexists(item):
+        name, _, text = item.partition("=")
+        return [Source(_from_text(text), _name(name))]
+    if isinstance(item, list | tuple) and item and all(isinstance(i, os.PathLike) for i in item):
+        return [Source(_file(Path(path))) for path in item]
+    return [Source(_content(item, "An argument"))]
+
+
+def _name(text: str) -> str:
+    if not tidy(text):
+        raise InputError("A name is empty. Write NAME=FILE, as in act=results.csv.")
+    return tidy(text.encode(errors="replace").decode())
+
+
+def _named(name: str, value: object) -> list[Source]:
+    if isinstance(value, list) and value and all(map(_is_count, value)):
+        return [Source(_content(count, quoted(name)), name) for count in value]
+    return [Source(_content(value, quoted(name)), name)]
+
+
+def _is_count(value: object) -> bool:
+    if isinstance(value, tuple):
+        whole = (isinstance(n, Integral) and not isinstance(n, bool) for n in value)
+        return len(value) == 2 and all(whole)
+    return isinstance(value, str) and _COUNT.fullmatch(value) is not None
+
+
+def _content(value: Any, what: str) -> Path | Count | Frame | OutcomeList:
+    if isinstance(value, str):
+        return _from_text(value)
+    if isinstance(value, os.PathLike):
+        return _file(Path(value))
+    if _is_count(value):
+        return _count(int(value[0]), int(value[1]))
+    if {"DataFrame", "LazyFrame"} & {kind.__name__ for kind in type(value).__mro__}:
+        return Frame(value)
+    listed = isinstance(value, list | tuple | Mapping) or len(getattr(value, "shape", ())) == 1
+    if not listed:
+        raise InputError(f"{what} is of type {type(value).__name__}. Give {_KINDS}.")
+    return OutcomeList(value)
+
+
+def _from_text(text: str) -> Path | Count:
+    if count := _COUNT.fullmatch(text):
+        return _count(int(count[1]), int(count[2]))
+    if not text.strip() or (_NUMERIC.fullmatch(text) and not os.path.lexists(text)):
+        raise InputError(
+            f"{quoted(text)} is neither a file nor a count. Write successes/trials, as in 17/20."
+        )
+    return _file(Path(text))
+
+
+def _count(successes: int, trials: int) -> Count:
+    limits.TRIALS.check(trials, f"{successes}/{trials}")
+    if not 0 <= successes <= trials or not trials:
+        raise InputError(
+            f"{successes}/{trials} is no count of successes. Write successes/trials, as in 17/20, "
+            "with at least one trial."
+        )
+    return Count(successes, trials)
+
+
+def _file(given: Path) -> Path:
+    # These os.path functions answer False for a path that the system refuses; pathlib's raise.
+    path = Path(os.path.expanduser(given))  # noqa: PTH111
+    study = path if os.path.isdir(path) else path.parent  # noqa: PTH112
+    if (study == path or path.name == "trials.jsonl") and os.path.lexists(study / "lock.json"):
+        raise InputError(
+            f"{path} belongs to a study. Use `robotrial verdict`, or score what "
+            "`robotrial export` writes."
+        )
+    if os.path.isfile(path):  # noqa: PTH113
+        return path
+    if os.path.lexists(path):
+        raise InputError(f"{path} is not a regular file. Name the results file itself.")
+    readable = os.path.isdir(path.parent) and os.access(path.parent, os.R_OK)  # noqa: PTH112
+    nearby = sorted(entry.name for entry in path.parent.iterdir()) if readable else []
+    hint = suggest(path.name, nearby) if nearby else "Check the path."
+    raise InputError(f"There is no file {path}. {hint}")
+
+
+def _letter(position: int) -> str:
+    return ascii_uppercase[position] if position < len(ascii_uppercase) else f"#{position + 1}"
+
+
+def _path_labels(paths: Sequence[Path]) -> dict[Path, str]:
+    """File names without their extension; where those agree, the folders that differ."""
+    resolved: dict[Path, Path] = {}
+    for path in paths:
+        if path.resolve() in resolved:
+            raise InputError(f"{path} is given twice. Give each file once; --by splits its rows.")
+        resolved[path.resolve()] = path
+    parts = [Path(os.path.abspath(path)).parts for path in paths]  # noqa: PTH100
+    folders = (
+        ["/".join(part[-1 - depth : -1]) for part in parts]
+        for depth in range(1, max(map(len, parts), default=0))
+    )
+    candidates = ([p.stem for p in paths], [p.name for p in paths], *folders)
+    labels = next((c for c in candidates if _distinct(c)), [str(path) for path in paths])
+    return {path: _name(label) for path, label in zip(paths, labels, strict=True)}
+
+
+def _distinct(labels: Sequence[str]) -> bool:
+    return len({label_key(tidy(label)) for label in labels} - {""}) == len(labels)

@@ -1,0 +1,68 @@
+"""When two texts, as people type them, are the same name, label or number."""
+
+import re
+import unicodedata
+from decimal import Decimal
+
+MOST_CHARACTERS_QUOTED = 80
+
+_CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u00ad\u200b\u2060\ufeff]")
+_NUMBER = re.compile(r"[+-]?([0-9]{1,40}([.,][0-9]{0,40})?|[.,][0-9]{1,40})([eE][+-]?[0-9]{1,3})?")
+_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_UNIT = re.compile(r"[(\[]([^()\[\]]*)[)\]]$")
+
+
+def tidy(text: str) -> str:
+    """The text as it is shown: single spaces, composed accents and no control characters."""
+    if text.isascii() and text.isalnum():
+        return text
+    return " ".join(unicodedata.normalize("NFC", _CONTROL.sub("", text)).split())
+
+
+def quoted(text: str) -> str:
+    shown = tidy(text[: MOST_CHARACTERS_QUOTED + 1]).encode(errors="replace").decode()
+    return f'"{shown}..."' if len(text) > MOST_CHARACTERS_QUOTED else f'"{shown}"'
+
+
+def number(text: str) -> Decimal | None:
+    """The number with its written decimals, after a decimal point or comma; None for other text."""
+    plain = unicodedata.normalize("NFKC", text).strip().replace("\u2212", "-")
+    return Decimal(plain.replace(",", ".")) if _NUMBER.fullmatch(plain) else None
+
+
+def may_be_thousands(text: str) -> bool:
+    """Whether the text is like 1,250 or 1.250, which is a thousand times larger in some places."""
+    return _GROUPED.fullmatch(text) is not None
+
+
+def label_key(text: str) -> str:
+    """What labels have in common when they differ in case, in a full stop or as 17 and 17.0 do."""
+    if text.isascii() and text.isdigit():
+        return text.lstrip("0") or "0"
+    plain = unicodedata.normalize("NFKC", text).casefold()
+    value = number(plain)
+    if value is None:
+        return plain.removesuffix(".") or plain
+    if value == value.to_integral_value() and not may_be_thousands(plain):
+        return str(int(value))
+    # Fractions keep their digits, as versions 1.1 and 1.10 differ.
+    return plain.replace(",", ".")
+
+
+def name_key(name: str) -> str:
+    """A column name in snake case: "Training seed" and "trainingSeed" are `training_seed`."""
+    spaced = _CAMEL.sub("_", unicodedata.normalize("NFKC", tidy(name))).replace("%", " percent ")
+    return "_".join(re.findall(r"[^\W_]+", spaced.casefold()))
+
+
+def split_unit(name: str) -> tuple[str, str | None]:
+    """`Time (s)` is the name `Time` and the unit `s`."""
+    found = _UNIT.search(name)
+    if found is None or not found.start():
+        return name, None
+    return name[: found.start()].strip(), found[1].strip() or None
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,84 @@
+"""The status of each row that is one trial."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from robotrial.analysis.table import Status
+from robotrial.errors import listing
+from robotrial.importers import vocabulary as words
+from robotrial.importers.column import Indices, Mask
+from robotrial.importers.sheet import Sheet
+from robotrial.importers.spelling import counted, label_key, number, quoted, tidy
+
+UNKNOWN = -1
+_NO_ERROR = frozenset(("", "0", "false", "no", "none", "null", "nan", "n/a", "na", "-", "ok"))
+
+
+def read_statuses(sheet: Sheet, column: int, success_values: Sequence[str]) -> Indices:
+    labels = sheet.labels(column)
+    successes = {label_key(tidy(value)) for value in success_values}
+    found = [_status(label, successes) for label in labels.values]
+    statuses: Indices = np.array(found, dtype=np.int64)[labels.codes]
+    sheet.fault(statuses == UNKNOWN, lambda row: _unknown(sheet, column, row, bool(successes)))
+    return statuses
+
+
+def _status(label: str, successes: set[str]) -> int:
+    plain = words.OUTCOME_WORDS.get(label, UNKNOWN)
+    if not successes:
+        return plain
+    if label in successes:
+        return Status.SUCCESS
+    if plain == Status.SUCCESS and len(label) > 1:
+        return UNKNOWN
+    return Status.FAILURE if plain in (UNKNOWN, Status.SUCCESS) else plain
+
+
+def _unknown(sheet: Sheet, column: int, row: int, overridden: bool) -> str:
+    text = sheet.text(column)[row]
+    cell = f"{quoted(text)} in column {sheet.name(column)}"
+    if overridden:
+        return f"{cell} would count as a failure. Pass it as one more --success-value."
+    mend = "Use success, failure, error or a blank, or pass --success-value."
+    if number(text.removesuffix("%")) is not None:
+        mend = "Use 1 or 0, pass --trials if rows are counts or rates, or pass --success-value."
+    return f"{cell} is not an outcome. {mend}"
+
+
+def failure_note(sheet: Sheet, column: int, statuses: Indices) -> str:
+    """With --success-value no word is unknown, so a typing slip shows only in this list."""
+    text = sheet.text(column)
+    seen = Counter(text.codes[statuses == Status.FAILURE].tolist()).most_common()
+    values = listing(f"{quoted(text.values[code])} ({count})" for code, count in seen)
+    return f"values of {sheet.name(column)} that count as failures: {values}."
+
+
+def status_columns(sheet: Sheet, taken: set[int]) -> list[int]:
+    """Columns beside the outcome that may say that a trial has none."""
+    found = sheet.plainly_named(words.STATUS + words.ERROR)
+    return [c for c in found if c not in taken and (_overrides(sheet, c) != UNKNOWN).any()]
+
+
+def apply_status_column(sheet: Sheet, column: int, statuses: Indices) -> tuple[Indices, str]:
+    """An exception is never an outcome, whatever flag the crashed episode left behind."""
+    overrides = _overrides(sheet, column)
+    given: Mask = overrides != UNKNOWN
+    note = (
+        f"column {sheet.name(column)} marks {counted(int(given.sum()), 'row')} as an error or as "
+        f"excluded, whatever the outcome says: {sheet.places(given) or 'none'}."
+    )
+    return np.where(given, overrides, statuses), note
+
+
+def _overrides(sheet: Sheet, column: int) -> Indices:
+    labels = sheet.labels(column)
+    if sheet.plain_names[column] in words.STATUS:
+        plain = [words.OUTCOME_WORDS.get(label, UNKNOWN) for label in labels.values]
+        found = [s if s in (Status.ERROR, Status.EXCLUDED) else UNKNOWN for s in plain]
+    elif any(label not in ("0", "1") and number(label) is not None for label in labels.values):
+        found = [UNKNOWN] * len(labels.values)  # A measurement, such as a position error.
+    else:
+        found = [UNKNOWN if label in _NO_ERROR else Status.ERROR for label in labels.values]
+    return np.array(found, dtype=np.int64)[labels.codes]

@@ -1,0 +1,142 @@
+"""Rows that sum up others. They are checked against those, and are no conditions."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from robotrial.analysis.table import Status
+from robotrial.errors import InputError
+from robotrial.importers import limits
+from robotrial.importers.column import Indices, Mask
+from robotrial.importers.key_columns import Keys
+from robotrial.importers.outcome_columns import RATIO, Outcome, Outcomes
+from robotrial.importers.sheet import Sheet
+from robotrial.importers.spelling import name_key, number, quoted
+from robotrial.importers.trials import Counts, finished
+from robotrial.importers.values import agrees, whole
+from robotrial.importers.vocabulary import TOTAL_WORDS
+
+_LONGEST_LABEL = 60
+_SUBTOTAL = " total"  # Spreadsheets label a subtotal "ACT Total".
+_MEANS = frozenset(("average", "avg", "mean"))
+
+
+def _total_word(label: str) -> str | None:
+    if len(label) > _LONGEST_LABEL or label[:1].isdigit():
+        return None
+    word = name_key(label.partition("(")[0])
+    return word if word in TOTAL_WORDS else "total" if label.endswith(_SUBTOTAL) else None
+
+
+def total_rows(sheet: Sheet, keys: Keys, outcomes: Outcomes) -> Mask:
+    """The rows that are labelled as a total or a mean of others."""
+    found = _any(sheet, (sheet.labels(column).matches(_total_word) for column in keys.columns))
+    if found.any():
+        found &= _sums(sheet, keys, outcomes, found) if outcomes.summed else _no_trials(sheet, keys)
+    if 0 not in (*keys.columns, *outcomes.columns):
+        found |= _labelled_in_margin(sheet, keys)
+    limits.TOTALS.check(int(found.sum()), sheet.origin)
+    return found & (not found.all())
+
+
+def _any(sheet: Sheet, masks: Iterable[Mask]) -> Mask:
+    found: Mask = np.logical_or.reduce([np.zeros(len(sheet), dtype=bool), *masks])
+    return found
+
+
+def _sums(sheet: Sheet, keys: Keys, outcomes: Outcomes, labelled: Mask) -> Mask:
+    """`all` is a level, as in distractors = all, unless it has more trials than any other row."""
+    if outcomes.trials is None:
+        return labelled
+    text = sheet.text(outcomes.trials)
+    trials = np.nan_to_num([whole(value) for value in text.values])[text.codes]
+    weak = _any(sheet, (sheet.labels(column).matches("all".__eq__) for column in keys.columns))
+    more: Mask = trials > trials[~labelled].max(initial=0)
+    return ~weak | more
+
+
+def _no_trials(sheet: Sheet, keys: Keys) -> Mask:
+    """Among single trials, a level that is called `mean` or `all` has many rows, and resets."""
+    group = sheet.groups((*keys.cell, *keys.run))
+    resets = [sheet.labels(column) for column in keys.reset]
+    unkeyed = _any(sheet, (reset.blank | reset.matches(_total_word) for reset in resets))
+    alone: Mask = np.bincount(group)[group] == 1
+    return alone | unkeyed
+
+
+def _labelled_in_margin(sheet: Sheet, keys: Keys) -> Mask:
+    """`Total` may stand in a first column that has no role, such as the trial's number."""
+    keyless = _any(sheet, (sheet.labels(column).blank for column in keys.columns))
+    if sheet.frame.dtypes[0].is_nested() or (keys.columns and not keyless.any()):
+        return np.zeros(len(sheet), dtype=bool)
+    labels = sheet.labels(0)
+    once: Mask = np.bincount(labels.codes)[labels.codes] == 1
+    return labels.matches(_total_word) & (keyless if keys.columns else once)
+
+
+@dataclass(frozen=True)
+class _Sum:
+    """What a total row may say about the rows that it covers."""
+
+    successes: int
+    trials: int
+    rates: Sequence[float] = ()
+    amounts: Sequence[float] = ()
+
+    def allows(self, text: str) -> bool:
+        if ratio := RATIO.fullmatch(text):
+            return (int(ratio[1]), int(ratio[2])) == (self.successes, self.trials)
+        if (value := number(text)) is not None:
+            decimals = min(max(-int(value.as_tuple().exponent), 1), 6)
+            if any(abs(float(value) - amount) <= 0.501 / 10**decimals for amount in self.amounts):
+                return True
+        return any(agrees(text, scale, rate) for rate in self.rates for scale in (1, 100))
+
+
+class Totals:
+    """Compares each total row with the rows that share its other labels."""
+
+    def __init__(self, sheet: Sheet, keys: Keys, outcomes: Outcomes, totals: Mask) -> None:
+        self._sheet, self._keys, self._outcomes, self._totals = sheet, keys, outcomes, totals
+        self._data = sheet.keep(~totals)
+        self._codes = {
+            column: {label: code for code, label in enumerate(self._data.labels(column).values)}
+            for column in keys.columns
+        }
+
+    def check(self, outcome: Outcome, counts: Counts) -> None:
+        """`counts` are those of the rows that are no totals."""
+        sheet = self._sheet
+        for row in np.flatnonzero(self._totals).tolist():
+            for column, actual in self._sums(row, outcome, counts[self._covered(row)]).items():
+                text = "" if column is None else sheet.text(column)[row]
+                if column is not None and text and not actual.allows(text):
+                    raise InputError(
+                        f"{sheet.origin}, {sheet.place(row)}: this summary row has {quoted(text)} "
+                        f"in column {sheet.name(column)}, but its rows give {actual.successes} "
+                        f"successes of {actual.trials} trials. Correct whichever is wrong, or "
+                        "rename the row if it is a condition of its own."
+                    )
+
+    def _covered(self, row: int) -> Indices:
+        rows = np.arange(len(self._data))
+        for column, codes in self._codes.items():
+            label = self._sheet.labels(column)[row].removesuffix(_SUBTOTAL)
+            if label in codes:
+                rows = rows[self._data.labels(column).codes[rows] == codes[label]]
+        return rows
+
+    def _sums(self, row: int, outcome: Outcome, covered: Counts) -> dict[int | None, _Sum]:
+        successes, trials = covered[:, Status.SUCCESS], finished(covered)
+        k, n, planned = int(successes.sum()), int(trials.sum()), int(covered.sum())
+        rates = [k / n, float(np.mean(successes[trials > 0] / trials[trials > 0]))] if n else []
+        labels = (self._sheet.labels(column)[row] for column in (0, *self._keys.columns))
+        is_mean = not _MEANS.isdisjoint(map(_total_word, labels))
+        divisors = (1, len(covered) or 1) if is_mean else (1,)
+        may_be_rate = outcome.form != "count" or is_mean
+        return {
+            self._outcomes.trials: _Sum(k, n, (), [t / d for t in (n, planned) for d in divisors]),
+            outcome.column: _Sum(k, n, rates if may_be_rate else (), [k / d for d in divisors]),
+            self._outcomes.stated_rate: _Sum(k, n, rates),
+        }

@@ -1,0 +1,185 @@
+"""vla-eval's results: `success` on each episode (old), or under its `metrics` (current)."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from pydantic import Field
+
+from robotrial.errors import InputError, listing
+from robotrial.importers import limits
+from robotrial.importers.documents import Part, Tally, Whole, parse, sheet_of_episodes
+from robotrial.importers.sheet import Sheet
+from robotrial.importers.spelling import counted, label_key, quoted, tidy
+from robotrial.importers.vocabulary import KNOWN, plain_name
+
+Record = tuple[str, dict[str, Any]]
+
+
+class _Metrics(Part, extra="allow"):
+    success: bool | None = None
+
+
+class _Episode(Part):
+    episode_id: str
+    task_idx: int | None = None
+    success: bool | None = None
+    metrics: _Metrics = Field(default_factory=_Metrics)
+    failure_reason: str | None = None
+    steps: Any = None
+    elapsed_sec: Any = None
+
+    @property
+    def flag(self) -> bool | None:
+        return self.success if self.metrics.success is None else self.metrics.success
+
+    @property
+    def status(self) -> str:
+        """The harness gives a `failure_reason` only where it could not finish the episode."""
+        if self.failure_reason:
+            return "error"
+        return {True: "success", False: "failure", None: "pending"}[self.flag]
+
+
+class _Summary(Part):
+    success_rate: float | None = None
+    overall_success_rate: float | None = None
+    mean_success: float | None = None
+    num_episodes: Whole | None = None
+    num_episodes_total: Whole | None = None
+    num_errors: Whole | None = None
+
+    def check(self, where: str, episodes: Sequence[_Episode]) -> None:
+        flags = [episode.flag for episode in episodes]
+        tally = Tally(where, flags.count(True), len(flags))
+        errors = sum(episode.status == "error" for episode in episodes)
+        tally.check_count("num_episodes", self.num_episodes, len(flags))
+        tally.check_count("num_episodes_total", self.num_episodes_total, len(flags))
+        tally.check_count("num_errors", self.num_errors, errors)
+        tally.check_rate("success_rate", self.success_rate)
+        tally.check_rate("overall_success_rate", self.overall_success_rate)
+        # The current harness leaves episodes that have no flag out of its mean.
+        flagged = replace(tally, episodes=len(flags) - flags.count(None))
+        flagged.check_rate("mean_success", self.mean_success)
+
+
+class _Task(_Summary):
+    task: str
+    episodes: list[_Episode]
+
+
+class _Parameters(Part):
+    seed: int | None = None
+
+
+class _Config(Part):
+    episodes_per_task: Whole | None = None
+    throughput_mode: bool = False
+    params: _Parameters | None = None
+
+
+class _Merge(Part):
+    shards_missing: list[int] = Field(default_factory=list)
+    total_episodes: Whole | None = None
+
+
+class _Results(_Summary):
+    tasks: list[_Task]
+    config: _Config = Field(default_factory=_Config)
+    merge_info: _Merge = Field(default_factory=_Merge)
+    partial: bool = False
+    shard: Any = None
+
+
+def read_vla_eval(origin: str, document: object) -> Sheet:
+    results = parse(_Results, document, origin, "vla-eval")
+    episodes = [episode for task in results.tasks for episode in task.episodes]
+    _check(origin, results, episodes)
+    records = [r for index, task in enumerate(results.tasks) for r in _records(index, task)]
+    missing = _missing(origin, results, records) if records else []
+    seed = results.config.params.seed if results.config.params else None
+    sheet = replace(sheet_of_episodes(origin, records + missing), benchmark_seed=seed)
+    return sheet.noting(_outcomes(episodes), *_caveats(results, len(missing)))
+
+
+def _check(origin: str, results: _Results, episodes: Sequence[_Episode]) -> None:
+    finished = [episode for episode in episodes if episode.status != "error"]
+    if finished and all(episode.flag is None for episode in finished):
+        seen = listing(finished[0].metrics.model_extra or ())
+        raise InputError(
+            f'{origin}: no episode has "success" or "metrics.success"; the metrics are {seen}. '
+            "Evaluate with a benchmark that reports success."
+        )
+    for index, task in enumerate(results.tasks):
+        task.check(f"{origin}, tasks[{index}]", task.episodes)
+    results.check(origin, episodes)
+    merged = Tally(f"{origin}, merge_info", 0, len(episodes))
+    merged.check_count("total_episodes", results.merge_info.total_episodes, len(episodes))
+
+
+def _records(position: int, task: _Task) -> list[Record]:
+    namesakes = len({episode.task_idx for episode in task.episodes} - {None}) > 1
+    return [
+        (
+            f"tasks[{position}].episodes[{index}]",
+            {
+                "task": f"{task.task} ({episode.task_idx})" if namesakes else task.task,
+                # The old layout writes TASK_ep3 where the current one writes 3.
+                "episode_id": episode.episode_id.removeprefix(f"{task.task}_ep"),
+                "status": episode.status,
+                "steps": episode.steps,
+                "elapsed_sec": episode.elapsed_sec,
+                **_own_metrics(episode),
+            },
+        )
+        for index, episode in enumerate(task.episodes)
+    ]
+
+
+def _own_metrics(episode: _Episode) -> dict[str, Any]:
+    metrics = episode.metrics.model_extra or {}
+    return {name: value for name, value in metrics.items() if plain_name(name) not in KNOWN}
+
+
+def _missing(origin: str, results: _Results, records: Sequence[Record]) -> list[Record]:
+    """A pending trial for each episode that the configuration plans and the file lacks."""
+    seen: dict[str, set[str]] = defaultdict(set)
+    seen.update((task.task, set()) for task in results.tasks if not task.episodes)
+    for _, record in records:
+        seen[record["task"]].add(label_key(tidy(record["episode_id"])))
+    planned = results.config.episodes_per_task or 1
+    limits.GAPS.check(planned * len(seen) - len(records), f"{origin}, episodes_per_task")
+    return [
+        ("config.episodes_per_task", {"task": task, "episode_id": number, "status": "pending"})
+        for task, ids in seen.items()
+        if len(ids) < planned
+        for number in [n for n in range(planned) if str(n) not in ids][: planned - len(ids)]
+    ]
+
+
+def _outcomes(episodes: Sequence[_Episode]) -> str:
+    successes = sum(episode.status == "success" for episode in episodes)
+    reasons = Counter(episode.failure_reason for episode in episodes if episode.failure_reason)
+    total = f"{successes}/{len(episodes)} episodes succeeded over all tasks"
+    if not reasons:
+        return f"{total}."
+    causes = listing(f"{count} {quoted(reason)}" for reason, count in reasons.most_common())
+    return (
+        f"{total}, and {successes}/{len(episodes) - reasons.total()} without the "
+        f"{counted(reasons.total(), 'error')} of the harness or server ({causes})."
+    )
+
+
+def _caveats(results: _Results, missing: int) -> list[str]:
+    caveats = []
+    if missing:
+        caveats.append(f"the file lacks {counted(missing, 'planned episode')}, left pending.")
+    if results.partial or results.shard or results.merge_info.shards_missing:
+        caveats.append(
+            "this is part of an evaluation, so whole tasks may be absent from the averages. "
+            "Finish it and merge its shards with vla-eval."
+        )
+    if results.config.throughput_mode:
+        caveats.append("throughput mode reuses start states, so the intervals may be too narrow.")
+    return caveats

@@ -1,0 +1,192 @@
+"""`score`: statistics for results that exist already. They are exploratory: nothing was frozen."""
+
+import hashlib
+import os
+import platform
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from numbers import Real
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from robotrial.analysis import analyse
+from robotrial.analysis.results import Results
+from robotrial.errors import InputError, listing
+from robotrial.importers import Options, Source, parse_options, parse_sources, read_table
+from robotrial.protocol.schema import Analysis
+from robotrial.report import Dossier, render_html, write_paper
+
+Names = str | Sequence[str]
+Place = str | os.PathLike[str]
+
+_PACKAGES = ("robotrial", "numpy", "scipy")
+_MOST_SOURCES_IN_TITLE = 4
+
+
+def score(
+    *sources: object,
+    by: Names = (),
+    task: str | None = None,
+    run: str | None = None,
+    reset: Names = (),
+    success: Names | Mapping[str, str] = (),
+    success_value: object = (),
+    trials: str | int | None = None,
+    where: Names | Mapping[str, object] = (),
+    same_runs: Names = (),
+    metrics: Names = (),
+    sheet: str | None = None,
+    confidence: float = 0.95,
+    report: Place | None = None,
+    paper: Place | None = None,
+) -> Results:
+    """Rates, intervals and contrasts for existing results. Plainly named columns need no keywords.
+
+    Args:
+        sources: Paths, "NAME=FILE", counts such as "17/20", Polars or pandas frames, or a mapping
+            from names to any of these, to `(successes, trials)` or to lists of outcomes.
+        by: Columns that are factors.
+        task: The column of tasks, each of which has its own resets.
+        run: The column of independent training runs.
+        reset: The columns that together identify a start state. Trials are paired on them.
+        success: The outcome column; for wide rows, a mapping from each policy to its column.
+        success_value: The value or values that mean success. Others are failures.
+        trials: The column, or the number, of trials behind each row that is a count or a rate.
+        where: Keeps the rows in which each column has the value, or one of the values.
+        same_runs: Factors whose levels were evaluated with the same checkpoints.
+        metrics: Numeric columns to compare as well.
+        sheet: The sheet of a workbook that has several tables.
+        confidence: The two-sided level of every interval.
+        report: An HTML file to write.
+        paper: A folder for Markdown and LaTeX tables, figures and a methods paragraph.
+    """
+    options = parse_options(
+        by=by,
+        task=task,
+        run=run,
+        reset=reset,
+        success=success,
+        success_value=success_value,
+        trials=trials,
+        where=where,
+        same_runs=same_runs,
+        metrics=metrics,
+        sheet=sheet,
+    )
+    return Scoring.of(sources, options, confidence, report=report, paper=paper).results
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """Results, with what a report says about where they came from."""
+
+    results: Results
+    dossier: Dossier
+
+    @classmethod
+    def of(
+        cls,
+        given: Sequence[object],
+        options: Options,
+        confidence: float = 0.95,
+        *,
+        report: Place | None = None,
+        paper: Place | None = None,
+    ) -> "Scoring":
+        """Score the sources, and write the report and the paper's files if they are asked for."""
+        settings, sources = _settings(confidence), parse_sources(given)
+        inputs = [source.content for source in sources if isinstance(source.content, Path)]
+        page, folder = _page(report, inputs), _path(paper, "--paper")
+        results = analyse(
+            read_table(sources, options),
+            mode="exploratory",
+            errors="failures",
+            metrics=options.metrics,
+            settings=settings,
+            first_minus_second=all(source.typed_in for source in sources),
+        )
+        scoring = cls(results, _dossier(sources, inputs))
+        try:
+            if folder is not None:
+                scoring._write_paper(folder, inputs)
+            if page is not None:
+                page.parent.mkdir(parents=True, exist_ok=True)
+                page.write_text(render_html(results, scoring.dossier), encoding="utf-8")
+        except OSError as error:
+            raise InputError(
+                f"{error.filename or page or folder} cannot be written ({error.strerror}). "
+                "Name a place that you can write to."
+            ) from None
+        return scoring
+
+    def _write_paper(self, folder: Path, inputs: Sequence[Path]) -> None:
+        """By way of a scratch folder, as the files' names are known only once they are written."""
+        with tempfile.TemporaryDirectory() as scratch:
+            files = write_paper(self.results, self.dossier, scratch)
+            _protect(inputs, (folder / file.name for file in files))
+            folder.mkdir(parents=True, exist_ok=True)
+            for file in files:
+                shutil.copyfile(file, folder / file.name)
+
+
+def _settings(confidence: object) -> Analysis:
+    try:
+        if isinstance(confidence, Real):
+            return Analysis(confidence=float(confidence))
+    except ValidationError:
+        pass
+    raise InputError(
+        f"The confidence cannot be {confidence!r}. Give a fraction from 0.5 to 0.9999, like 0.95."
+    )
+
+
+def _path(place: object, flag: str) -> Path | None:
+    if place is None:
+        return None
+    if not isinstance(place, str | os.PathLike) or not str(place) or "\0" in str(place):
+        raise InputError(f"{flag} cannot be {place!r}. Give a path.")
+    return Path(os.path.expanduser(place))  # noqa: PTH111 (pathlib's raises for an unknown user)
+
+
+def _page(report: object, inputs: Sequence[Path]) -> Path | None:
+    page = _path(report, "--report")
+    if page is not None:
+        _protect(inputs, [page])
+        if page.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"--report writes HTML, so {page} needs a name that ends in .html.")
+    return page
+
+
+def _protect(inputs: Sequence[Path], outputs: Iterable[Path]) -> None:
+    for output in map(Path, map(os.path.realpath, outputs)):
+        if os.path.lexists(output) and any(map(output.samefile, inputs)):
+            raise InputError(f"{output} is one of the files being scored. Write somewhere else.")
+
+
+def _dossier(sources: Sequence[Source], inputs: Sequence[Path]) -> Dossier:
+    names = dict.fromkeys(source.title for source in sources)
+    return Dossier(
+        title=f"Scores of {listing(names, _MOST_SOURCES_IN_TITLE)}",
+        hashes=dict(zip(_short_names(sources), map(_sha256, inputs), strict=True)),
+        versions={"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
+    )
+
+
+def _short_names(sources: Sequence[Source]) -> list[str]:
+    """A report is passed around, so it names files without the folders above them."""
+    return [
+        source.content.name
+        if source.label in (source.content.stem, source.content.name)
+        else f"{source.label}/{source.content.name}"
+        for source in sources
+        if isinstance(source.content, Path)
+    ]
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
