@@ -150,7 +150,8 @@ def _ends(
         _, lower, upper = stats.crossed_t_from_counts(tallies, scale=scale, confidence=confidence)
     else:
         _, lower, upper = stats.crossed_t(_blocks(terms), scale=scale, confidence=confidence)
-    return float(lower), float(upper)
+    # A diverged simulation can give values whose squares overflow.
+    return (-math.inf, math.inf) if np.isnan(lower) else (float(lower), float(upper))
 
 
 def _blocks(terms: Sequence[Term]) -> list[stats.Block]:

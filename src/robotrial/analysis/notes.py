@@ -68,7 +68,7 @@ _ABOUT_ESTIMATES: tuple[tuple[Callable[[Answer], bool], str], ...] = (
         "trials still could.",
     ),
     (
-        lambda a: a.finding.design.most_runs > 1 and _zero_width(a.finding.bootstrap),
+        lambda a: _zero_width(a.finding.bootstrap),
         "The bootstrap has zero width for {names}, as the values do not vary. That is no sign of "
         "certainty: read the deciding interval.",
     ),

@@ -165,17 +165,20 @@ def _by_pattern(layout: Layout, draws: int, seed: int) -> Floats:
         (list(by_g), sampler(np.vstack(list(by_g.values())), most)) for by_g in sets.values()
     ]
     statistics = np.zeros(draws)
-    for chunk in _chunks(draws, _LARGE_CHUNK // (sum(layout.run_sizes) + MOST_PATTERNS)):
+    trained_runs = sum(size for size in layout.run_sizes if size > 1)
+    for chunk in _chunks(draws, _LARGE_CHUNK // (trained_runs + MOST_PATTERNS)):
         count = chunk.stop - chunk.start
-        shares = [_counts(rng, size, count) / size for size in layout.run_sizes]
+        run_counts = [_counts(rng, size, count) for size in layout.run_sizes]
         for groups, run_means in samplers:
-            weights = np.vstack([shares[g] for g in groups])
+            weights = np.vstack([run_counts[g] / layout.run_sizes[g] for g in groups])
             statistics[chunk] += np.einsum("rd,rd->d", weights, run_means.draw(rng, count))
     return statistics
 
 
 def _counts(rng: Generator, size: int, draws: int) -> Floats:
     """(size, draws): how often each draw picks each of `size` members."""
+    if size == 1:  # NumPy takes nothing from the generator for a choice of one.
+        return np.broadcast_to(1.0, (1, draws))
     picks = rng.integers(0, size, (draws, size))
     picks *= draws
     picks += np.arange(draws)[:, None]

@@ -43,7 +43,7 @@ def crossed_t(
     run_means = _totals((g, z.mean(axis=-1)) for (g, _), z in layout.matrices.items())
     estimate = _sum(means.mean(axis=-1) for means in run_means)
     squared = _run_term(run_means, tail) + _reset_term(layout, tail, welch=scale == "numeric")
-    return _interval(estimate, squared, sum(layout.reset_sizes), scale, tail)
+    return _interval(estimate, squared, _effective_resets(layout.reset_sizes), scale, tail)
 
 
 def crossed_t_from_counts(
@@ -70,10 +70,10 @@ def crossed_t_from_counts(
         fixed, floor = (
             (fixed + variance, floor) if rate.shape[-1] == 1 else (fixed, floor + variance)
         )
-    t = stdtrit(np.maximum(_sum(sizes) - len(sizes), 1), tail)
+    t = stdtrit(_binomial_df(sizes), tail)
     squared = np.maximum(_run_term(run_means, tail), t**2 * floor) + t**2 * fixed
     estimate = _sum(means.mean(axis=-1) for means in run_means)
-    return _interval(estimate, squared, _sum(sizes), scale, tail)
+    return _interval(estimate, squared, _effective_resets(sizes), scale, tail)
 
 
 def _tallies(blocks: Sequence[CountBlock]) -> list[tuple[Floats, Floats]]:
@@ -95,16 +95,27 @@ def _reset_term(layout: Layout, tail: float, *, welch: bool) -> Floats:
     """t^2 max(0, B - E). Both A and B hold the residual variance E, which must count once.
 
     A numeric metric has no bound on its variance, so one small, noisy set of resets can carry all
-    of B. It takes Welch's degrees of freedom, where 0/1 outcomes take the sum over sets.
+    of B. It takes Welch's degrees of freedom. Those of 0/1 outcomes follow from the sizes.
     """
     if min(layout.reset_sizes) == 1:
         return np.array(np.inf)
     reset_means = _totals((t, z.mean(axis=-2)) for (_, t), z in layout.matrices.items())
     between, welch_df = _variance_of_sum(reset_means)
     residual = _sum(_residual(z) for z in layout.matrices.values() if z.shape[-2] > 1)
-    df = welch_df if welch else sum(layout.reset_sizes) - len(layout.reset_sizes)
-    term: Floats = stdtrit(df, tail) ** 2 * np.maximum(between - residual, 0)
-    return term
+    df = welch_df if welch else _binomial_df(layout.reset_sizes)
+    return np.asarray(stdtrit(df, tail) ** 2 * np.maximum(between - residual, 0), np.float64)
+
+
+def _binomial_df(sizes: Sequence[Floats | int]) -> Floats:
+    """Satterthwaite's, were each set's outcomes equally variable: sum(N - 1) at equal sizes."""
+    shares = [np.divide(1, n) for n in sizes]
+    spread = _sum(share**2 / np.maximum(n - 1, 1) for share, n in zip(shares, sizes, strict=True))
+    return _sum(shares) ** 2 / spread
+
+
+def _effective_resets(sizes: Sequence[Floats | int]) -> Floats:
+    """Sets weigh the same whatever their size, so small ones count most: sum(N) at equal sizes."""
+    return len(sizes) ** 2 / _sum(np.divide(1, n) for n in sizes)
 
 
 def _variance_of_sum(samples: Sequence[Floats]) -> tuple[Floats, Floats]:
@@ -119,12 +130,13 @@ def _residual(z: Floats) -> Floats:
     runs, resets = z.shape[-2:]
     centred: Floats = np.subtract(z, z.mean(axis=-1, keepdims=True))
     centred -= centred.mean(axis=-2, keepdims=True)
-    squares: Floats = np.einsum("...rn,...rn->...", centred, centred)
-    return squares / ((runs - 1) * (resets - 1) * runs * resets)
+    squares = np.einsum("...rn,...rn->...", centred, centred)
+    variance: Floats = squares / float((runs - 1) * (resets - 1) * runs * resets)
+    return variance
 
 
 def _interval(
-    estimate: Floats, squared: Floats, resets: Floats | int, scale: Scale, tail: float
+    estimate: Floats, squared: Floats, resets: Floats, scale: Scale, tail: float
 ) -> tuple[Floats, Floats, Floats]:
     """From the squared half-width to the ends."""
     estimate = _within_span(estimate, scale)
