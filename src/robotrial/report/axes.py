@@ -47,7 +47,8 @@ class Axis:
     def ticks(self, scale: Scale) -> tuple[tuple[float, str], ...]:
         ticks = [(self.position(value), scale.exact(value)) for value in self.values]
         crowded = max(len(text) for _, text in ticks) > LONG_LABEL
-        return tuple(ticks[::2] if crowded and len(ticks) > 3 else ticks)
+        first = self.values.index(0) % 2 if 0 in self.values else 0
+        return tuple(ticks[first::2] if crowded and len(ticks) > 3 else ticks)
 
 
 RATE_AXIS = Axis((0.0, 0.25, 0.5, 0.75, 1.0))

@@ -122,7 +122,8 @@ class Figure:
     @property
     def labels(self) -> tuple[str, ...]:
         """Everything that is written to the left of the axis."""
-        return tuple(part.label for row in self.rows for part in (row, *row.lanes))
+        lanes = (lane.label for row in self.rows for lane in row.lanes)
+        return (*(row.label for row in self.rows), *lanes)
 
 
 Block = Paragraph | Bullets | Listing | Table | Figure

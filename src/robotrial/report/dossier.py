@@ -13,6 +13,7 @@ class Event:
     time: str
     """ISO 8601, UTC."""
     kind: str
+    """Reports count the kinds "amendment" and "early look" beside the verdict."""
     text: str
     diff: str | None = None
     """An amendment's unified diff."""
@@ -58,8 +59,8 @@ class Dossier:
 
     @property
     def amendments(self) -> int:
-        return sum("amend" in event.kind.lower() for event in self.timeline)
+        return sum("amend" in event.kind.lower() or bool(event.diff) for event in self.timeline)
 
     @property
     def early_looks(self) -> int:
-        return sum("early" in event.kind.lower() for event in self.timeline)
+        return sum("look" in event.kind.lower() for event in self.timeline)

@@ -1,5 +1,6 @@
 """A figure as SVG and PDF, drawn by matplotlib at the width of a paper's page."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -13,7 +14,6 @@ from rich.cells import cell_len, chop_cells
 
 from robotrial.report.document import SERIES_COLOURS, Figure, Lane, Panel, Row
 from robotrial.report.fonts import Fonts
-from robotrial.report.text_layout import wrap
 
 # Lengths are in points, from the top left corner.
 WIDTH = 468.0
@@ -82,8 +82,15 @@ class _Pen:
 
 
 def _lines(text: str, width: int) -> Iterator[str]:
-    for line in wrap(text, width):
-        yield from chop_cells(line, width)
+    """Break after a space or a separator if there is one, and anywhere if not."""
+    line = ""
+    for word in re.split(r"(?<=[ _/-])", text):
+        for piece in chop_cells(word, width + 1):
+            if line and cell_len((line + piece).rstrip()) > width:
+                yield line.rstrip()
+                line = ""
+            line += piece
+    yield line
 
 
 def _draw(figure: Figure, spell: Callable[[str], str]) -> Canvas:

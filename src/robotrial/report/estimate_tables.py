@@ -80,7 +80,7 @@ def rule_table(results: Results) -> Iterator[Table]:
             "rules",
             "Rules",
             Column("Claim", tuple(map(title_of, claims)), "name"),
-            Column("Estimate", tuple(capitalised(subject(claim)) for claim in claims), "text"),
+            Column("Quantity", tuple(capitalised(subject(claim)) for claim in claims), "text"),
             Column("Supported if", tuple(claim.supported_if for claim in claims), "code"),
             Column("Refuted if", tuple(claim.refuted_if for claim in claims), "code"),
             notes=("Rules give rates as fractions; lower and upper are the interval's ends.",),

@@ -10,6 +10,7 @@ from robotrial.analysis.results import (
     ClaimResult,
     ContrastResult,
     Results,
+    Verdict,
 )
 from robotrial.protocol.rules import Rule
 from robotrial.protocol.schema import SUCCESS
@@ -40,7 +41,9 @@ AVERAGE = "Average over tasks"
 
 def claim_figure(results: Results) -> Iterator[Figure]:
     if claims := measured_claims(results):
-        panels = _panels(claims[:MOST_CLAIMS])
+        # Where some must go, those that decide against the study stay.
+        order = sorted(range(len(claims)), key=lambda i: claims[i].verdict is Verdict.SUPPORTED)
+        panels = _panels([claims[i] for i in sorted(order[:MOST_CLAIMS])])
         key = "A band marks where the quantity named beside it meets that part of the rule."
         notes = (_key(results), key, method_note(claims))
         title = "Estimates against their rules"
@@ -51,7 +54,9 @@ def forest_plot(
     results: Results, estimates: Sequence[ContrastResult], name: str, title: str
 ) -> Iterator[Figure]:
     if estimates:
-        panels = _panels(estimates[:MOST_ROWS])
+        # Where some must go, averages stay. Size never decides, as that would flatter the effects.
+        order = sorted(range(len(estimates)), key=lambda i: not estimates[i].averaged_over)
+        panels = _panels([estimates[i] for i in sorted(order[:MOST_ROWS])])
         notes = (_key(results), method_note(estimates))
         yield Figure(name, title, panels, notes, _part(panels, len(estimates), name))
 

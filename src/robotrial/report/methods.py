@@ -82,17 +82,14 @@ def _design(results: Results) -> Iterator[str]:
         averaged.append(results.task_factor)
     if averaged:
         yield f"Averages over {joined(dict.fromkeys(averaged))} weight the levels equally."
-    if paired := [e for e in estimates if e.paired]:
-        which = (
-            "Comparisons"
-            if all(e.paired or e.second is None for e in estimates)
-            else (f"{len(paired)} of the comparisons")
-        )
+    formed = [e for e in estimates if e.method and e.second is not None]
+    if paired := [e for e in formed if e.paired]:
+        which = "Comparisons" if paired == formed else f"{len(paired)} of {len(formed)} comparisons"
         basis = {
             "starts": "reset, and the recorded start states were checked to match",
             "keys": "declared keys alone; start states were not checked",
         }
-        yield f"{which} were paired by {basis[results.pairing]}."
+        yield f"{which} used trials paired by {basis[results.pairing]}."
 
 
 def _range(values: Iterable[int], noun: str) -> str:

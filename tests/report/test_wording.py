@@ -1,0 +1,126 @@
+from dataclasses import replace
+
+import pytest
+
+from robotrial.report import Dossier, results_text
+from robotrial.report.outline import outline
+
+
+def top(results, dossier=None):
+    """The headline and what stands beside it, with ASCII minus signs."""
+    summary = outline(results, dossier or Dossier(title="")).summary
+    return [f"{p.lead} {p.text}".strip().replace("\N{MINUS SIGN}", "-") for p in summary]
+
+
+@pytest.mark.parametrize(
+    ("new", "old", "rule", "shown"),
+    [
+        (80, 40, "lower > 0 and estimate >= 0.10", "new is better than old, estimated at +44.4"),
+        (80, 40, "not (lower <= 0 or estimate < 0.10)", "new is better than old,"),
+        (80, 40, "lower > 0.10", "new is at least 10 points better than old,"),
+        (80, 40, "lower > 0.25 or lower > 0.125", "new is at least 12.5 points better than old,"),
+        (80, 40, "lower >= 0", "new is no worse than old,"),
+        (80, 78, "lower > -0.15", "new is at most 15 points worse than old,"),
+        (40, 80, "upper < 0", "new is worse than old, estimated at -44.4"),
+        (40, 80, "upper < -0.1", "new is at least 10 points worse than old,"),
+        (40, 80, "upper < 0.05", "new is at most 5 points better than old,"),
+        (40, 80, "lower > 0 or upper < 0", "new is worse than old,"),
+        (80, 40, "lower > 0 or upper < 0", "new is better than old,"),
+        (80, 80, "lower > -0.2 and upper < 0.2", "is above -20 points and below +20 points,"),
+    ],
+)
+def test_support_is_worded_by_what_the_rule_shows(duel, new, old, rule, shown):
+    headline = top(duel(new, old, rule, f"not ({rule})"))[0]
+    assert headline.startswith("Supported: ")
+    assert shown in headline
+    assert f"{new}/90 vs {old}/90" in headline
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        ("estimate >= 0.10", "on the estimate alone"),
+        ("lower > 0 or estimate >= 0.10", "sets no bound"),
+        ("upper > 0.10", "sets no bound"),
+    ],
+)
+def test_a_rule_that_leaves_the_interval_free_shows_no_advantage(duel, rule, words):
+    headline = top(duel(80, 40, rule, f"not ({rule})"))[0]
+    assert words in headline
+    assert "better" not in headline
+
+
+def test_a_numeric_metric_is_lower_not_better(duel):
+    text = results_text(duel(80, 40, "upper < 0", "lower > 0", metric="steps", name="faster"))
+    assert "mean steps is lower for new than for old" in text
+    assert "better" not in text
+    assert "worse" not in text
+
+
+def test_a_rate_claim_gives_the_bound_of_its_rule(duel):
+    results = duel(85, 40, "lower > 0.8", "upper < 0.8", compare={}, where={"policy": "new"})
+    assert "the success rate of new is above 80%, estimated at 94.4%" in top(results)[0]
+
+
+def test_refuted_and_inconclusive_both_read_not_supported(duel):
+    refuted, inconclusive = duel(45, 45), duel(48, 45, "lower > 0", "upper < 0")
+    assert top(refuted)[0].startswith("Not supported (refuted): ")
+    assert top(inconclusive)[0].startswith("Not supported (inconclusive): ")
+    assert "Study the grasp." in results_text(refuted)
+    assert "Study the grasp." not in results_text(inconclusive)
+
+
+def test_an_interval_with_zero_has_the_detectable_effect_beside_it(duel):
+    results = duel(45, 45)
+    assert "does not show that there is no difference" in top(results)[1]
+    assert f"{100 * results.claims[0].detectable:.1f} points" in top(results)[1]
+
+
+def test_a_deciding_lower_end_does_not_read_as_zero(duel):
+    results = duel()
+    narrow = replace(results, claims=(replace(results.claims[0], lower=0.0002),))
+    assert "interval +0.02 to" in top(narrow)[0]
+
+
+def test_several_claims_are_counted_and_the_refuted_one_is_named(study):
+    assert "all 7 claims" in top(*study("drawer"))[0]
+    assert '1 is refuted ("better without latency")' in top(*study("two by two"))[0]
+
+
+def test_the_result_without_errors_stands_beside_the_headline(study):
+    headline, beside, warning = top(*study("errors"))
+    assert "+5.4 points" in headline
+    assert "30 errors" in beside
+    assert "463/470" in beside
+    assert warning.startswith("The conclusion depends on the errors")
+
+
+def test_errors_that_change_nothing_bring_no_warning(cell, analysed):
+    cells = [cell(10, 90, errors=1, policy="a"), cell(80, 90, policy="b")]
+    assert len(top(analysed(cells, "exploratory", errors="failures"))) == 2
+
+
+def test_the_original_verdict_stays_the_headline_after_an_amendment(study):
+    headline, _, amended, history = top(*study("amended"))
+    assert headline.startswith("Not supported (refuted)")
+    assert amended.startswith("As amended after outcomes existed, supported")
+    assert "1 amendment and 1 early look" in history
+
+
+@pytest.mark.parametrize("mode", ["progress", "pilot"])
+def test_no_verdict_is_shown_before_the_study_is_done(duel, mode):
+    text = results_text(replace(duel(), mode=mode)).lower()
+    assert "supported" not in text.replace("supported if", "")
+    assert "better" not in text
+
+
+def test_a_study_without_claims_only_describes(cell, analysed):
+    results = analysed([cell(80, 90, policy="a"), cell(10, 90, policy="b")])
+    assert top(results)[0].startswith("No claims, so no verdict")
+    assert "support" not in results_text(results).lower()
+
+
+def test_a_rate_from_some_of_the_trials_says_so(cell, analysed):
+    results = analysed([cell(2, 3, pending=1, policy="DP")], "exploratory")
+    assert top(results)[1].startswith("Incomplete")
+    assert "2/2 (so far)" in results_text(results)
