@@ -18,7 +18,7 @@ def chart(plan: Plan) -> str:
     heights = np.interp(at, sizes, [point.power for point in plan.power_curve]) * _STEPS
     target = round(plan.target_power * _STEPS)
     grid = [["-" if step == target else " "] * _COLUMNS for step in range(_STEPS + 1)]
-    for column in np.flatnonzero(at >= sizes[0]):
+    for column in np.flatnonzero(at >= sizes[0]).tolist():
         grid[round(float(heights[column]))][column] = "*"
     legend = ""
     if plan.trials_per_arm is not None and plan.power is not None:

@@ -49,7 +49,6 @@ def ratio_signs(numerator: Counts, denominator: Counts | int, number: Fraction) 
 
 
 def float_signs(values: Floats, number: Fraction) -> Counts:
-    """The exact sign of each value minus a number that no float may equal."""
-    nearest = float(number)
-    rounding = (nearest > number) - (nearest < number)
-    return np.where(values == nearest, rounding, np.sign(values - nearest)).astype(np.int64)
+    """The sign of each value minus a number. As in a verdict, 12 decimals decide a tie."""
+    excess = values - float(number)
+    return np.where(np.abs(excess) < 5e-13, 0, np.sign(excess)).astype(np.int64)

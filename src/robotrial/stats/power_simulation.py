@@ -12,15 +12,22 @@ from scipy.special import ndtr, stdtrit
 
 from robotrial.stats.blocks import Block
 from robotrial.stats.checks import upper_tail
-from robotrial.stats.crossed import Scale, _interval, _run_term, crossed_t
+from robotrial.stats.crossed import (
+    SPANS,
+    Scale,
+    _binomial_df,
+    _effective_resets,
+    _interval,
+    _run_term,
+    crossed_t,
+)
 from robotrial.stats.power import Counts, Floats, float_signs, ratio_signs
 from robotrial.stats.power_model import SimulatedCell, reset_loadings, run_share, threshold
 
 _MOST_TRIALS_DRAWN = 1_200  # in one study; beyond this only each run's count is drawn
-_FEW_RESETS = 60  # Below this the reset term is too noisy to be replaced by its mean,
-_MOST_TRIALS_ON_FEW_RESETS = 6_000  # so larger studies are still drawn trial by trial.
+_FEW_RESETS = 25  # A rate observed on fewer gives too biased an SD to stand for the true one.
 _LARGEST_DENOMINATOR = 10**12  # Floats still tell the multiples of its inverse apart.
-_LUCK, _RESET, _TRIAL = range(3)
+_LUCK, _RESET, _TRIAL, _SPREAD = range(4)
 
 
 @dataclass(frozen=True)
@@ -54,9 +61,7 @@ class Simulator:
 
     @property
     def draws_trials(self) -> bool:
-        trials = sum(cell.runs * cell.resets for cell in self.cells)
-        few = sum(self._reset_sizes.values()) < _FEW_RESETS
-        return trials <= (_MOST_TRIALS_ON_FEW_RESETS if few else _MOST_TRIALS_DRAWN)
+        return sum(cell.runs * cell.resets for cell in self.cells) <= _MOST_TRIALS_DRAWN
 
     def simulate(self, rates: Sequence[float]) -> SimulatedStudies:
         """`rates` are the cells' true means over all trainings and starts."""
@@ -78,49 +83,52 @@ class Simulator:
         return SimulatedStudies(*ends, self._denominator, means)
 
     def by_counts(self, rates: Sequence[float]) -> SimulatedStudies:
-        """Draw each run's mean, and give the reset term the value it expects from those means."""
+        """Draw each run's mean, and the reset term from its large-sample distribution."""
         true = [ndtr(limit) for limit in self._thresholds(rates)]
         observed: dict[int, Floats] = {}
         reset_variance = np.zeros(self.studies)
-        for label in self._reset_sizes:
-            members = [i for i, cell in enumerate(self.cells) if cell.reset_set == label]
+        for members in self._sharing_resets:
             loadings = reset_loadings(np.array([rates[i] for i in members]), self.reset_share)
             shared = loadings @ self._normal(_RESET, members[0], loadings.shape[1])
             for i, loading, common in zip(members, loadings, shared, strict=True):
                 observed[i] = self._run_means(i, true[i], float(loading @ loading), common)
-            reset_variance += self._reset_variance({i: observed[i] for i in members}, loadings)
-        totals: dict[Hashable, Floats] = {}
-        for i, cell in enumerate(self.cells):
-            totals[cell.run_set] = totals.get(cell.run_set, 0) + float(cell.weight) * observed[i].T
-        tail, resets = upper_tail(self.confidence), sum(self._reset_sizes.values())
-        t = stdtrit(max(resets - len(self._reset_sizes), 1), tail)
-        squared = _run_term(list(totals.values()), tail) + t**2 * reset_variance
-        estimate = np.sum([total.mean(axis=1) for total in totals.values()], axis=0)
-        ends = _interval(estimate, squared, resets, self.scale, tail)
-        means = tuple(observed[i].mean(axis=0) for i in range(len(self.cells)))
-        return SimulatedStudies(*ends, self._denominator, means)
+            spreads = np.array([self._spread(i, true[i], observed[i]) for i in members])
+            reset_variance += self._reset_variance(members, spreads, loadings)
+        means = [observed[i].T for i in range(len(self.cells))]
+        totals = _run_totals(self.cells, means)
+        tail = upper_tail(self.confidence)
+        sizes = [self.cells[members[0]].resets for members in self._sharing_resets]
+        reset_term = stdtrit(_binomial_df(sizes), tail) ** 2 * np.maximum(reset_variance, 0)
+        squared = _run_term(totals, tail) + reset_term
+        estimate = np.clip(_estimate(totals), *SPANS[self.scale])
+        ends = _interval(estimate, squared, _effective_resets(sizes), self.scale, tail)
+        rates_seen = tuple(np.clip(mean.mean(axis=1), 0, 1) for mean in means)
+        return SimulatedStudies(*ends, self._denominator, rates_seen)
 
     def _run_means(self, index: int, true: Floats, correlation: float, common: Floats) -> Floats:
         resets = self.cells[index].resets
         own = self._generator(_TRIAL, index).binomial(resets, true) / resets - true
-        mean = true + np.sqrt(max(1 - correlation, 0)) * own
-        mean += np.sqrt(true * (1 - true) / resets) * common
-        return np.asarray(np.clip(np.rint(mean * resets) / resets, 0, 1))
+        shared = np.sqrt(true * (1 - true) / resets) * common
+        return np.asarray(true + np.sqrt(max(1 - correlation, 0)) * own + shared)
 
-    def _reset_variance(self, observed: dict[int, Floats], loadings: Floats) -> Floats:
-        """What the cells of one set of resets share, and the rest where no other run shows it."""
-        resets = self.cells[next(iter(observed))].resets
+    def _spread(self, index: int, true: Floats, observed: Floats) -> Floats:
+        """The weighted SD of one trial of a cell, as each study would see it."""
+        cell = self.cells[index]
+        rate = true if cell.resets < _FEW_RESETS else np.clip(observed, 0, 1)
+        return np.asarray(float(cell.weight) * np.sqrt(rate * (1 - rate)).mean(axis=0))
+
+    def _reset_variance(self, members: list[int], spreads: Floats, loadings: Floats) -> Floats:
+        """B - E of one set of resets: what its cells share, and the rest of those with one run."""
+        resets = self.cells[members[0]].resets
         if resets == 1:
             return np.full(self.studies, np.inf)
-        spreads = np.array(
-            [
-                float(self.cells[i].weight) * np.sqrt(mean * (1 - mean)).mean(axis=0)
-                for i, mean in observed.items()
-            ]
-        )
-        alone = np.array([self.cells[i].runs == 1 for i in observed])
-        rest = (alone * np.maximum(1 - (loadings**2).sum(axis=1), 0)) @ spreads**2
-        return np.asarray((((loadings.T @ spreads) ** 2).sum(axis=0) + rest) / (resets - 1))
+        runs = np.array([self.cells[i].runs for i in members])[:, None]
+        own = np.maximum(1 - (loadings**2).sum(axis=1, keepdims=True), 0) * spreads**2 / runs
+        shared = ((loadings.T @ spreads) ** 2).sum(axis=0)
+        residual = (own * (runs > 1)).sum(axis=0)
+        noise = self._generator(_SPREAD, members[0]).chisquare(resets - 1, self.studies)
+        between = (shared + residual) * noise / (resets - 1) + (own * (runs == 1)).sum(axis=0)
+        return np.asarray((between - residual) / resets)
 
     def _thresholds(self, rates: Sequence[float]) -> list[Floats]:
         """(runs, studies) for each cell. A lone checkpoint is fixed, so its rate does not vary."""
@@ -149,8 +157,11 @@ class Simulator:
         return latent
 
     @cached_property
-    def _reset_sizes(self) -> dict[Hashable, int]:
-        return {cell.reset_set: cell.resets for cell in self.cells}
+    def _sharing_resets(self) -> list[list[int]]:
+        groups: dict[Hashable, list[int]] = {}
+        for index, cell in enumerate(self.cells):
+            groups.setdefault(cell.reset_set, []).append(index)
+        return list(groups.values())
 
     @property
     def _denominator(self) -> int:
@@ -172,18 +183,28 @@ def detectable_sds(
     The unit is the SD of one trial, for independent normal trials and runs that do not differ.
     """
     rng, tail = np.random.default_rng(seed), upper_tail(confidence)
-    totals: dict[Hashable, Floats] = {}
-    alone = 0.0
+    means = [rng.standard_normal((studies, cell.runs)) / np.sqrt(cell.resets) for cell in cells]
+    totals = _run_totals(cells, means)
+    alone = {cell.reset_set: 0.0 for cell in cells}  # variance that no spread of runs shows
     for cell in cells:
-        error = float(cell.weight) / np.sqrt(cell.resets)
-        means = error * rng.standard_normal((studies, cell.runs))
-        totals[cell.run_set] = totals.get(cell.run_set, 0) + means
-        alone += error**2 * (cell.runs == 1)
+        alone[cell.reset_set] += float(cell.weight**2 / cell.resets) * (cell.runs == 1)
     sizes = {cell.reset_set: cell.resets for cell in cells}
     if min(sizes.values()) == 1:
         return np.inf
-    df = sum(sizes.values()) - len(sizes)
-    squared = stdtrit(df, tail) ** 2 * alone * rng.chisquare(df, studies) / df
-    squared = squared + _run_term(list(totals.values()), tail)
-    estimate = np.sum([total.mean(axis=1) for total in totals.values()], axis=0)
-    return float(np.quantile(np.sqrt(squared) - estimate, power))
+    variance = sum(alone.values())
+    df = variance**2 / sum(v**2 / (sizes[t] - 1) for t, v in alone.items()) if variance else 1
+    squared = stdtrit(df, tail) ** 2 * variance * rng.chisquare(df, studies) / df
+    half_width = np.sqrt(squared + _run_term(totals, tail))
+    return float(np.quantile(half_width - _estimate(totals), power))
+
+
+def _run_totals(cells: Sequence[SimulatedCell], means: Sequence[Floats]) -> list[Floats]:
+    """For each set of trainings, the weighted sum of its cells' (studies, runs) means."""
+    totals: dict[Hashable, Floats] = {}
+    for cell, mean in zip(cells, means, strict=True):
+        totals[cell.run_set] = totals.get(cell.run_set, 0) + float(cell.weight) * mean
+    return list(totals.values())
+
+
+def _estimate(totals: Sequence[Floats]) -> Floats:
+    return np.asarray(np.sum([total.mean(axis=1) for total in totals], axis=0))

@@ -6,17 +6,23 @@ from robotrial.analysis.planning.engines import Simulation
 from robotrial.analysis.planning.question import Question
 from robotrial.analysis.planning.results import Plan
 from robotrial.analysis.planning.truths import as_written
-from robotrial.analysis.planning.wording import chance, effect_text, percent
+from robotrial.analysis.planning.wording import chance, effect_text, percent, size_text
+
+_FLAT_GAIN = 0.06
 
 
 def caveats(plan: Plan, question: Question) -> Iterator[str]:
     yield from _teeth(plan)
     yield from _rule(plan, question)
     if isinstance(question.engine, Simulation):
+        yield from _plateau(plan, question)
         yield from _simulation(plan, question.engine)
 
 
 def _teeth(plan: Plan) -> Iterator[str]:
+    if plan.best is not None and plan.trials_per_arm is None:
+        size, power = size_text(plan, plan.best.trials), chance(plan.best.power, plan.target_power)
+        yield f"The best of the sizes tried is {size}, with {power} power."
     if plan.trials_needed is None or plan.stable_from == plan.trials_needed:
         return
     target = percent(plan.target_power)
@@ -59,6 +65,18 @@ def _rule(plan: Plan, question: Question) -> Iterator[str]:
                 f"one {word} {effect_text(plan, float(further[0]))}. That takes "
                 f'"{end} {operators[0]} {float(further[0]):g}".'
             )
+
+
+def _plateau(plan: Plan, question: Question) -> Iterator[str]:
+    """Where the curve is flat, a Monte Carlo error of one point moves the size a long way."""
+    if plan.trials_needed is None or not plan.run_sd or plan.power_error is None:
+        return
+    doubled = question.power(2 * plan.trials_needed)
+    if doubled < min(plan.target_power + _FLAT_GAIN, (plan.target_power + 1) / 2):
+        yield (
+            f"Power is nearly flat here ({chance(doubled, plan.target_power)} with twice the "
+            "resets needed), so that size is only a rough figure. More runs are the surer way."
+        )
 
 
 def _simulation(plan: Plan, simulation: Simulation) -> Iterator[str]:

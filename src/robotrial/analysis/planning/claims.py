@@ -1,86 +1,53 @@
 """Turn a protocol's claim into a planning question, at the protocol's own design and size."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from itertools import product
 
 from robotrial.analysis.planning import arguments
-from robotrial.analysis.planning.design import CROSSED_T, Design, PlannedCell, default_interval
+from robotrial.analysis.planning.design import Design
+from robotrial.analysis.planning.layout import Layout
 from robotrial.analysis.planning.pilot import PilotCell, pilot_cells, pilot_note, pilot_run_sd
 from robotrial.analysis.planning.question import Question
 from robotrial.analysis.planning.truths import Truth
 from robotrial.analysis.planning.wording import points
 from robotrial.analysis.table import TrialTable
-from robotrial.protocol.conditions import Condition
 from robotrial.protocol.planning import Assumption
-from robotrial.protocol.schema import SUCCESS, Claim, Protocol
-from robotrial.protocol.selection import weights
+from robotrial.protocol.schema import SUCCESS, Claim
+from robotrial.stats.power_outcomes import UNPAIRED_METHODS
 
 
 def claim_question(
-    protocol: Protocol, claim: Claim, resolved: Sequence[Condition], pilot: TrialTable | None
+    claim: Claim, layout: Layout, pilot: TrialTable | None, target_power: float
 ) -> Question:
-    chosen = _selected(claim, resolved)
-    trials = max(len(condition.setup.resets) for condition in chosen)
-    cells = _cells(claim, chosen, trials)
-    numeric = claim.metric != SUCCESS
     question = Question(
         name=claim.name,
-        design=Design(
-            cells=cells,
-            interval=claim.interval or (CROSSED_T if numeric else default_interval(cells)),
-            confidence=protocol.analysis.confidence,
-            seed=protocol.analysis.seed,
-        ),
+        design=layout.design,
         truth=Truth.of(*[0.5] * 2 ** len(claim.compare)),
         source=None,
         supported_if=claim.supported_if,
         refuted_if=claim.refuted_if,
-        target_power=protocol.plan.power,
-        trials=trials,
-        notes=tuple(_size_notes(chosen)),
+        target_power=target_power,
+        trials=layout.resets,
+        notes=tuple(_size_notes(layout)),
     )
-    if numeric:
+    if claim.metric != SUCCESS:
         unused = f"The assume table is about success rates, so it is not used for {claim.metric}."
         return _noted(question, unused) if claim.assume else question
-    piloted = pilot_cells(pilot, [condition.levels for condition in chosen])
+    piloted = pilot_cells(pilot, layout.levels)
     assumption = claim.assume or Assumption()
     question = _with_rates(question, assumption.side_rates(claim.compare), piloted)
     return _with_run_sd(_with_correlation(question, assumption), assumption, piloted)
 
 
-def _selected(claim: Claim, resolved: Sequence[Condition]) -> dict[Condition, Fraction]:
-    found = weights(claim, [condition.levels for condition in resolved])
-    return {resolved[position]: weight for position, weight in found.items()}
-
-
-def _cells(
-    claim: Claim, chosen: Mapping[Condition, Fraction], trials: int
-) -> tuple[PlannedCell, ...]:
-    sides = list(product(*claim.compare.values()))
-    reset_sets: dict[tuple[str | None, frozenset[int]], int] = {}
-    return tuple(
-        PlannedCell(
-            side=sides.index(tuple(c.levels[factor] for factor in claim.compare)),
-            weight=weight,
-            runs=len(c.checkpoints),
-            run_set=frozenset(c.checkpoints.values()),
-            reset_set=reset_sets.setdefault((c.task, frozenset(c.setup.resets)), len(reset_sets)),
-            size=Fraction(len(c.setup.resets), trials),
-        )
-        for c, weight in chosen.items()
-    )
-
-
-def _size_notes(chosen: Mapping[Condition, Fraction]) -> Iterator[str]:
-    resets = sorted({len(condition.setup.resets) for condition in chosen})
+def _size_notes(layout: Layout) -> Iterator[str]:
+    resets = sorted({cell.resets(layout.resets) for cell in layout.design.cells})
     if len(resets) > 1:
         yield (
             f"The cells have {resets[0]:,} to {resets[-1]:,} resets. Sizes are those of the "
             "largest cell, with the others in proportion."
         )
-    runs = sorted({len(condition.checkpoints) for condition in chosen})
+    runs = sorted({cell.runs for cell in layout.design.cells})
     if len(runs) > 1:
         yield f"The cells have {runs[0]} to {runs[-1]} runs, and each is planned with its own."
 
@@ -109,12 +76,7 @@ def _with_correlation(question: Question, assumption: Assumption) -> Question:
         unused = "No two trials of this claim share a reset, so its correlation is not used."
         return _noted(question, unused) if correlation else question
     if correlation is None:
-        direction = "higher" if design.paired else "lower"
-        return _noted(
-            question,
-            "Outcomes from one reset are taken as uncorrelated. If some starts are hard for every "
-            f"policy, power is {direction}: assume a correlation.",
-        )
+        return _noted(question, _no_correlation_note(design))
     most = arguments.highest_correlation(question.truth)
     if question.source == "pilot" and correlation > most:
         question = _noted(question, f"The pilot's rates admit a correlation of {most:.2f} at most.")
@@ -137,6 +99,14 @@ def _with_run_sd(
         rates = question.truth.floats
         arguments.admitted_run_sd(run_sd, tuple(rates[c.side] for c in design.cells if c.runs > 1))
     return replace(question, design=replace(design, run_sd=run_sd or 0.0))
+
+
+def _no_correlation_note(design: Design) -> str:
+    gains = design.paired and design.interval not in UNPAIRED_METHODS
+    return (
+        "Outcomes from one reset are taken as uncorrelated. If some starts are harder than others, "
+        f"power {'is usually higher' if gains else 'may be lower'}: assume a correlation."
+    )
 
 
 def _run_sd_note(piloted: float | None) -> str:

@@ -60,15 +60,6 @@ class Design:
         return [_moved(c.pilot_rate, piloted[c.side], rates[c.side]) for c in self.cells]
 
 
-def default_interval(cells: tuple[PlannedCell, ...]) -> str:
-    sides = {cell.side for cell in cells}
-    if len(cells) > min(len(sides), 2) or any(cell.runs > 1 for cell in cells):
-        return CROSSED_T
-    if len(cells) == 1:
-        return "clopper-pearson"
-    return "tango" if cells[0].reset_set == cells[1].reset_set else "miettinen-nurminen"
-
-
 def _moved(rate: float | None, mean: float, wanted: float) -> float:
     if rate is None or not 0 < mean < 1:
         return wanted

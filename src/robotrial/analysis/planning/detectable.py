@@ -11,6 +11,7 @@ from robotrial.analysis.planning.question import Question
 _EXACT_RESOLUTION = Fraction(1, 4000)
 _SIMULATED_RESOLUTION = Fraction(1, 50)
 _MOST_HALVINGS = 30
+_FINEST = Fraction(1, 10**9)
 
 
 def detectable(question: Question, trials: int, nulls: tuple[Fraction, ...]) -> float | None:
@@ -22,7 +23,7 @@ def detectable(question: Question, trials: int, nulls: tuple[Fraction, ...]) -> 
     short = min(max(null, low), high)
     for effect in _landings(question, null):
         if _enough(question, trials, effect):
-            return float(_bisect(question, trials, null, short, effect))
+            return float(_rounded(_bisect(question, trials, null, short, effect), null, effect))
         short = effect
     return None
 
@@ -50,6 +51,15 @@ def _bisect(
         middle = (short + enough) / 2
         short, enough = (short, middle) if _enough(question, trials, middle) else (middle, enough)
     return enough
+
+
+def _rounded(found: Fraction, null: Fraction, furthest: Fraction) -> Fraction:
+    """Away from the null, to three digits of the distance from it."""
+    distance = max(abs(found - null), _FINEST)
+    unit = Fraction(10) ** (math.floor(math.log10(distance)) - 2)
+    if furthest > null:
+        return min(math.ceil(found / unit) * unit, furthest)
+    return max(math.floor(found / unit) * unit, furthest)
 
 
 def _enough(question: Question, trials: int, effect: Fraction) -> bool:

@@ -78,7 +78,7 @@ class Simulation:
     def chances(self, rules: Sequence[Rule], truths: Sequence[Truth], trials: int) -> Floats:
         """(truths, rules) probabilities."""
         simulator = self.simulator(trials)
-        studies = (self._signs(simulator, truth) for truth in truths)
+        studies = (self.signs(simulator, truth) for truth in truths)
         return np.array([[criterion(r).holds(signs).mean() for r in rules] for signs in studies])
 
     def powers(self, rule: Rule, truth: Truth, sizes: ArrayLike) -> Floats:
@@ -115,11 +115,11 @@ class Simulation:
             seed=self.design.seed,
         )
 
-    def _signs(self, simulator: Simulator, truth: Truth) -> Signs:
+    def signs(self, simulator: Simulator, truth: Truth) -> Signs:
         studies = simulator.simulate(self.design.cell_rates(truth))
         if self.design.interval == CROSSED_T:
             return studies.signs
-        trials = np.full(self.studies, simulator.cells[0].resets)
+        trials = np.full(simulator.studies, simulator.cells[0].resets)
         first, second = (np.rint(mean * trials).astype(np.int64) for mean in studies.means)
         rows = Rows.observed(second, trials)
         return partial(Interval(self.design.interval, self.design.confidence).signs, rows, first)

@@ -6,13 +6,7 @@ from robotrial.analysis.planning import arguments
 from robotrial.analysis.planning.assessment import assess
 from robotrial.analysis.planning.budget import Cost
 from robotrial.analysis.planning.criteria import limit
-from robotrial.analysis.planning.design import (
-    CROSSED_T,
-    DEFAULT_SEED,
-    Design,
-    PlannedCell,
-    default_interval,
-)
+from robotrial.analysis.planning.design import CROSSED_T, DEFAULT_SEED, Design, PlannedCell
 from robotrial.analysis.planning.question import Question
 from robotrial.analysis.planning.results import Plan
 from robotrial.analysis.planning.truths import Truth
@@ -118,6 +112,8 @@ def _design(
     seed: int,
 ) -> Design:
     runs, run_sd = _runs(truth, runs, run_sd)
+    if interval is not None:
+        interval = str(interval).lower().replace("_", "-").replace(" ", "-")
     shared = correlation is not None or runs > 1 or interval == PAIRED_METHOD
     cells = tuple(
         PlannedCell(
@@ -129,7 +125,7 @@ def _design(
         )
         for side, sign in enumerate(truth.signs)
     )
-    chosen = default_interval(cells) if interval is None else _interval(interval, cells)
+    chosen = _interval(interval, len(cells), runs, shared)
     if correlation is not None:
         if len(cells) == 1 and runs == 1:
             raise InputError("one rate of one checkpoint has no pairs. Leave out `correlation`.")
@@ -163,15 +159,13 @@ def _runs(truth: Truth, runs: int | None, run_sd: float | None) -> tuple[int, fl
     return runs, run_sd
 
 
-def _interval(written: str, cells: tuple[PlannedCell, ...]) -> str:
-    fitting: tuple[str, ...] = ONE_RATE_METHODS if len(cells) == 1 else UNPAIRED_METHODS
-    if default_interval(cells) == PAIRED_METHOD:
-        fitting = (PAIRED_METHOD, *fitting)
-    fitting = (CROSSED_T,) if cells[0].runs > 1 else (*fitting, CROSSED_T)
-    spelt = str(written).lower().replace("_", "-").replace(" ", "-")
-    if spelt not in fitting:
-        raise InputError(f'interval "{written}" does not fit this design. Use {listing(fitting)}.')
-    return spelt
+def _interval(chosen: str | None, sides: int, runs: int, shared: bool) -> str:
+    fitting: tuple[str, ...] = (PAIRED_METHOD,) * shared + UNPAIRED_METHODS
+    if runs > 1 or sides == 1:
+        fitting = (CROSSED_T,) if runs > 1 else ONE_RATE_METHODS
+    if chosen is not None and chosen not in fitting:
+        raise InputError(f'`interval` "{chosen}" does not fit this design. Use {listing(fitting)}.')
+    return chosen or fitting[0]
 
 
 def _cost(

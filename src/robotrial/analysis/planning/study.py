@@ -9,6 +9,8 @@ from robotrial.analysis.planning import wording
 from robotrial.analysis.planning.assessment import assess, assess_numeric
 from robotrial.analysis.planning.budget import Cost, budget
 from robotrial.analysis.planning.claims import claim_question
+from robotrial.analysis.planning.layout import Layout, blank_grid, lay_out
+from robotrial.analysis.planning.question import Question
 from robotrial.analysis.planning.results import Budget, Plan
 from robotrial.analysis.table import TrialTable
 from robotrial.errors import InputError
@@ -52,28 +54,26 @@ def plan_protocol(
     `tables=False` leaves out the sensitivity tables and the curves, and changes no other figure.
     """
     resolved = conditions(protocol)
-    claims = tuple(_plan(protocol, claim, resolved, pilot, tables) for claim in protocol.claims)
+    grid = blank_grid(protocol, resolved)
+    claims = []
+    for claim in protocol.claims:
+        layout = lay_out(protocol, claim, grid)
+        question = _question(claim, layout, pilot, protocol.plan.power)
+        priced = replace(question, cost=_cost(protocol, resolved, layout.resets))
+        if claim.metric == SUCCESS:
+            claims.append(assess(priced, tables=tables))
+        else:
+            claims.append(assess_numeric(priced, claim.metric, layout.resets))
     largest = max(len(condition.setup.resets) for condition in resolved)
     cost = _cost(protocol, resolved, largest)
-    return StudyPlan(claims=claims, budget=budget(cost, largest, None) if cost else None)
+    return StudyPlan(claims=tuple(claims), budget=budget(cost, largest, None) if cost else None)
 
 
-def _plan(
-    protocol: Protocol,
-    claim: Claim,
-    resolved: Sequence[Condition],
-    pilot: TrialTable | None,
-    tables: bool,
-) -> Plan:
+def _question(claim: Claim, layout: Layout, pilot: TrialTable | None, power: float) -> Question:
     try:
-        question = claim_question(protocol, claim, resolved, pilot)
+        return claim_question(claim, layout, pilot, power)
     except InputError as error:
         raise InputError(f'claim "{claim.name}": {error}') from None
-    assert question.trials is not None  # A protocol always has a size.
-    priced = replace(question, cost=_cost(protocol, resolved, question.trials))
-    if claim.metric != SUCCESS:
-        return assess_numeric(priced, claim.metric, question.trials)
-    return assess(priced, tables=tables)
 
 
 def _cost(protocol: Protocol, resolved: Sequence[Condition], resets: int) -> Cost | None:

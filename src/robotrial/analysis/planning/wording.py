@@ -1,6 +1,6 @@
 """A plan in plain sentences."""
 
-from robotrial.analysis.planning.results import Budget, Plan
+from robotrial.analysis.planning.results import Budget, Outcome, Plan
 
 _UNITS = {"rate": "", "difference": " a side", "difference of differences": " a cell"}
 
@@ -77,10 +77,10 @@ def sentences(plan: Plan) -> tuple[str, ...]:
 def risks(plan: Plan) -> tuple[str, ...]:
     found = []
     if plan.false_positive is not None and plan.false_positive_at is not None:
-        what = "rate" if plan.kind == "rate" else "effect"
+        null = next(o.rates for o in plan.outcomes if _is_false_positive(o, plan))
         found.append(
-            f"The false-positive rate is {chance(plan.false_positive)}, at a true {what} of "
-            f"{effect_text(plan, plan.false_positive_at)}."
+            f"The false-positive rate is {chance(plan.false_positive)}, if the truth is "
+            f"{rates_text(null)}."
         )
     if plan.kill_rate is not None:
         found.append(
@@ -89,6 +89,10 @@ def risks(plan: Plan) -> tuple[str, ...]:
     if plan.power is not None and plan.false_positive is not None:
         found.append(_detectable(plan, "At this size ") + ".")
     return tuple(found)
+
+
+def _is_false_positive(outcome: Outcome, plan: Plan) -> bool:
+    return (outcome.effect, outcome.supported) == (plan.false_positive_at, plan.false_positive)
 
 
 def robot_time(budget: Budget) -> tuple[str, ...]:
@@ -141,11 +145,13 @@ def _needed(plan: Plan, trials: int) -> str:
 def _out_of_reach(plan: Plan) -> str:
     target, bound = percent(plan.target_power), f"{plan.search_limit:,}"
     if plan.limit_power is not None and plan.limit_power < plan.target_power:
-        place = "fails the rule" if plan.limit_power == 0 else "sits on the rule's threshold"
+        place = "does not itself meet it" if plan.limit_power == 0 else "is on its threshold"
         return (
-            f"the rule never reaches {target} power, because the true "
+            f"the rule never reaches {target} power, because a true value of "
             f"{effect_text(plan, plan.effect or 0)} {place} (searched up to {bound})"
         )
+    if plan.power is not None and plan.power >= plan.target_power:
+        return f"the smallest size with {target} was not found by a search up to {bound}"
     if plan.runs > 1:
         return f"{plan.runs} runs reach {target} power with no number of resets up to {bound}"
     formula = f" (formula: {plan.formula:,})" if plan.formula else ""
@@ -157,8 +163,10 @@ def _detectable(plan: Plan, opening: str) -> str:
     centred = " on rates near 50%" if plan.source is None and plan.kind != "rate" else ""
     if plan.detectable is None:
         return f"{opening}no true {what} was found that has {target} power{centred}"
-    shown = float(f"{plan.detectable:.3g}") if plan.kind != "rate" else plan.detectable
-    return f"{opening}{target} power takes a true {what} of {effect_text(plan, shown)}{centred}"
+    effect = effect_text(plan, plan.detectable)
+    if plan.kind != "rate" and plan.false_positive_at == 0:
+        return f"{opening}the smallest effect detectable with {target} power is {effect}{centred}"
+    return f"{opening}{target} power takes a true {what} of {effect}{centred}"
 
 
 def _numeric(plan: Plan, size: str) -> str:

@@ -1,0 +1,80 @@
+"""A claim's cells and interval, found by asking the analysis about a table without outcomes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from robotrial.analysis.grid import Grid
+from robotrial.analysis.methods import choose
+from robotrial.analysis.pairing import Term, describe
+from robotrial.analysis.planning.design import Design, PlannedCell
+from robotrial.analysis.planning.truths import KINDS
+from robotrial.analysis.samples import Sample
+from robotrial.analysis.table import Cell, Status, TrialTable
+from robotrial.errors import InputError
+from robotrial.protocol.conditions import Condition
+from robotrial.protocol.schema import SUCCESS, Claim, Protocol
+from robotrial.protocol.selection import Levels
+
+
+@dataclass(frozen=True)
+class Layout:
+    design: Design
+    levels: tuple[Levels, ...]
+    """Of each of the design's cells."""
+    resets: int
+    """Of the largest of them."""
+
+
+def blank_grid(protocol: Protocol, resolved: Sequence[Condition]) -> Grid:
+    return Grid(TrialTable(tuple(protocol.factors), tuple(map(_blank_cell, resolved))))
+
+
+def lay_out(protocol: Protocol, claim: Claim, grid: Grid) -> Layout:
+    selection = grid.select(claim)
+    if not selection.whole:
+        raise InputError(
+            f'claim "{claim.name}": reference conditions leave its sides unequal in an average. '
+            'Name the levels to average over in "where".'
+        )
+    members, sides = selection.members, selection.sides
+    terms = [Term(_blank_sample(member.cell), member.weight, member.stratum) for member in members]
+    scale = KINDS[len(sides)] if claim.metric == SUCCESS else "numeric"
+    interval, _ = choose(describe(terms), scale, claim.interval, claim.name)
+    sizes = [int(term.sample.trials[0]) for term in terms]
+    cells = tuple(
+        PlannedCell(
+            side=sides.index(member.side),
+            weight=member.weight,
+            runs=len(term.sample.runs),
+            run_set=term.sample.run_set,
+            reset_set=term.sample.resets,
+            size=Fraction(size, max(sizes)),
+        )
+        for member, term, size in zip(members, terms, sizes, strict=True)
+    )
+    settings = protocol.analysis
+    design = Design(
+        cells=cells, interval=interval, confidence=settings.confidence, seed=settings.seed
+    )
+    return Layout(design, tuple(member.cell.levels for member in members), max(sizes))
+
+
+def _blank_cell(condition: Condition) -> Cell:
+    """Before the freeze has hashed the checkpoints, their paths stand for the trainings."""
+    return Cell(
+        levels=condition.levels,
+        runs=tuple(condition.checkpoints),
+        run_keys=tuple(path or condition.name for path in condition.checkpoints.values()),
+        counts=np.zeros((len(condition.checkpoints), len(Status)), dtype=np.int64),
+        task=condition.task,
+        resets=np.array(condition.setup.resets, dtype=np.int64),
+        role="reference" if condition.setup.reference else "primary",
+    )
+
+
+def _blank_sample(cell: Cell) -> Sample:
+    resets = 0 if cell.resets is None else len(cell.resets)
+    return Sample.of_values(cell, np.zeros((len(cell.runs), resets)))
