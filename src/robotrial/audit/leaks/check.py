@@ -44,7 +44,8 @@ def check_leaks(subject: Subject, body: str) -> Finding:
                 "mujoco.mj_step from Python, in the thread that calls step()."
             )
         experiment = _Experiment(subject, body, script, recorder.tape, true)
-        if experiment.repeat(PERTURBATIONS[0], set()) != (len(true), None):
+        repeatable, _ = experiment.repeat(PERTURBATIONS[0], rows=set())
+        if not repeatable:
             return "skipped", (
                 "The observations differ between two runs with nothing perturbed. Make the "
                 "same seed give the same episode, sensor noise included."
@@ -63,36 +64,38 @@ class _Experiment:
 
     def perturb_all(self) -> tuple[dict[str, str], list[str]]:
         """Where each leaking quantity shows, and the quantities that could not be tried."""
-        steps = self._steps()
-        everywhere = set(range(len(steps)))
         leaks: dict[str, str] = {}
-        tried = set()
+        untried: list[str] = []
         for perturbation in PERTURBATIONS:
-            # A reset may wait for the object to settle, which a perturbed one never does.
-            for rows in (everywhere, {row for row in everywhere if steps[row]}):
-                compared, leak = self.repeat(perturbation, rows)
+            if perturbation.quantity not in leaks:
+                complete, leak = self._perturb(perturbation)
                 if leak:
-                    leaks.setdefault(perturbation.quantity, leak)
-                if leak or compared > 1:
-                    tried.add(perturbation.quantity)
-                    break
-        return leaks, [quantity for quantity in MODEL_FIELDS if quantity not in tried]
+                    leaks[perturbation.quantity] = leak
+                elif not complete:
+                    untried.append(perturbation.quantity)
+        return leaks, list(dict.fromkeys(untried))
 
-    def repeat(self, perturbation: Perturbation, rows: set[int]) -> tuple[int, str | None]:
-        """How many observations were unchanged, and the first that moved, if one did."""
+    def _perturb(self, perturbation: Perturbation) -> tuple[bool, str | None]:
+        steps = self._steps()
+        complete, leak = self.repeat(perturbation, set(range(len(steps))))
+        if complete or leak:
+            return complete, leak
+        # A reset may wait for the object to settle, which a perturbed one never does.
+        return self.repeat(perturbation, {row for row, index in enumerate(steps) if index})
+
+    def repeat(self, perturbation: Perturbation, rows: set[int]) -> tuple[bool, str | None]:
+        """Whether the whole script repeated unchanged, and the first thing to move, if any did."""
         repeater = Repeater(self.body, self.tape, perturbation, rows)
-        unchanged = 0
         try:
             with closing(_observations(self.subject, self.script, repeater)) as observations:
-                for true, seen in zip(self.true, observations, strict=True):
+                for index, true, seen in zip(self._steps(), self.true, observations, strict=True):
                     if places := differences(true, seen, TOLERANCE):
-                        return unchanged, f"{named(places)} {when(self._steps()[unchanged])}"
-                    unchanged += 1
+                        return False, f"{named(places)} {when(index)}"
         except (DivergedError, Exception):  # It ran unperturbed, so it objects to the perturbation.
-            return unchanged, None
+            return False, None
         finally:
             repeater.restore()
-        return unchanged, None
+        return True, None
 
     def _steps(self) -> list[int]:
         """For each observation, its step within its episode."""

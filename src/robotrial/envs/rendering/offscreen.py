@@ -34,3 +34,4 @@ def _free(gl: Any, scene: Scene) -> None:
     gl.make_current()  # Otherwise the buffers of another environment's context would be freed.
     scene.context.free()
     gl.free()
+    gl.free = lambda: None  # Its __del__ frees again, which OSMesa's cannot do at exit.

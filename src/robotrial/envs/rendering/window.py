@@ -2,8 +2,11 @@
 
 import importlib
 import os
+import sys
 import time
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import mujoco
@@ -23,8 +26,8 @@ class Window:
     ) -> None:
         self._glfw: Any = importlib.import_module("glfw")
         self._window = _open(self._glfw, width_px, height_px)
-        self._glfw.make_context_current(self._window)
-        self._scene = Scene(model, offscreen=False)
+        with _current(self._glfw, self._window):
+            self._scene = Scene(model, offscreen=False)
         self._period_s = period_s
         self._shown_at = time.monotonic()
         self.close = weakref.finalize(self, _free, self._glfw, self._window, self._scene)
@@ -33,11 +36,11 @@ class Window:
         if not self.close.alive:
             return
         glfw, window = self._glfw, self._window
-        glfw.make_context_current(window)
-        self._scene.draw(data, mujoco.MjrRect(0, 0, *glfw.get_framebuffer_size(window)))
-        time.sleep(max(0.0, self._shown_at + self._period_s - time.monotonic()))
-        self._shown_at = time.monotonic()
-        glfw.swap_buffers(window)
+        with _current(glfw, window):
+            self._scene.draw(data, mujoco.MjrRect(0, 0, *glfw.get_framebuffer_size(window)))
+            time.sleep(max(0.0, self._shown_at + self._period_s - time.monotonic()))
+            self._shown_at = time.monotonic()
+            glfw.swap_buffers(window)
         glfw.poll_events()
         if glfw.window_should_close(window):
             self.close()
@@ -54,6 +57,7 @@ def _open(glfw: Any, width_px: int, height_px: int) -> Any:
     window = None
     if glfw.init():
         glfw.default_window_hints()  # An offscreen GLFW context leaves the hint "invisible" behind.
+        _release_egl()
         window = glfw.create_window(width_px, height_px, "robotrial", None, None)
     if not window:
         raise InputError(
@@ -63,7 +67,23 @@ def _open(glfw: Any, width_px: int, height_px: int) -> Any:
     return window
 
 
-def _free(glfw: Any, window: Any, scene: Scene) -> None:
+def _release_egl() -> None:
+    """X ends a process that has a window's context and an EGL context current at once."""
+    if egl := sys.modules.get("mujoco.egl"):
+        egl.EGL.eglReleaseThread()
+
+
+@contextmanager
+def _current(glfw: Any, window: Any) -> Iterator[None]:
+    _release_egl()
     glfw.make_context_current(window)
-    scene.context.free()
+    try:
+        yield
+    finally:
+        glfw.make_context_current(None)
+
+
+def _free(glfw: Any, window: Any, scene: Scene) -> None:
+    with _current(glfw, window):
+        scene.context.free()
     glfw.destroy_window(window)
