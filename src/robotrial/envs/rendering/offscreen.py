@@ -1,5 +1,6 @@
 """Frames as arrays, with or without a display."""
 
+import atexit
 import weakref
 from typing import Any
 
@@ -18,8 +19,8 @@ class Offscreen:
         self._gl.make_current()
         self._scene = Scene(model, offscreen=True)
         self._viewport = mujoco.MjrRect(0, 0, width_px, height_px)
-        # Also runs at exit, ahead of the back end's own clean-up, if the user never closes.
         self.close = weakref.finalize(self, _free, self._gl, self._scene)
+        atexit.register(self.close)  # Registered after the back end's clean-up, so it runs first.
 
     def draw(self, data: mujoco.MjData) -> np.ndarray:
         """A new uint8 array of shape (height, width, 3)."""
