@@ -50,7 +50,7 @@ def test_the_verdict_comes_first_and_the_next_step_last(study):
 def test_own_words_and_numbers_are_ascii(study):
     text = results_text(*study("amended"))
     assert text.isascii()
-    assert "-0.0123 m" in text
+    assert "-0.0201 to -0.0045" in text
     assert MINUS not in text
 
 

@@ -124,3 +124,30 @@ def test_a_rate_from_some_of_the_trials_says_so(cell, analysed):
     results = analysed([cell(2, 3, pending=1, policy="DP")], "exploratory")
     assert top(results)[1].startswith("Incomplete")
     assert "2/2 (so far)" in results_text(results)
+
+
+def test_withheld_outcomes_are_not_reported_as_no_trials(duel):
+    text = results_text(replace(duel(mode="progress"), cells=(), contrasts=()))
+    assert "the study is incomplete" in text
+    assert not any(character.isdigit() for character in text.split("Caveats")[0])
+
+
+def test_a_post_hoc_claim_is_set_apart_from_the_amended_verdict(duel):
+    results = duel()
+    added = replace(duel(45, 45).claims[0], name="added", post_hoc=True)
+    amended = replace(results, claims=(*results.claims, added))
+    line = top(replace(results, amended=amended))[1]
+    assert line.startswith("As amended after outcomes existed, supported: new is better")
+    assert 'The post hoc claim "added" is not supported (refuted).' in line
+
+
+def test_unfinished_amended_trials_are_marked_beside_a_finished_study(duel):
+    text = results_text(replace(duel(), amended=duel(mode="progress", pending=10)))
+    assert text.startswith("Supported: ")
+    assert "Success by condition, as amended [Progress report, no verdict]" in text
+
+
+def test_a_progress_report_gives_no_amended_verdict_either(duel):
+    results = replace(duel(mode="progress", pending=10), amended=duel())
+    assert "verdicts" not in str(outline(results, Dossier(title="")))
+    assert "better" not in results_text(results)

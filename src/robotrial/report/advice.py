@@ -20,7 +20,7 @@ def advice(results: Results, dossier: Dossier) -> Iterator[Block]:
         yield Paragraph("When the protocol is final, size the study and freeze it.")
         yield _commands("plan DIR", "freeze DIR")
     elif mode == "progress":
-        yield Paragraph("Finish the planned trials, whatever these numbers suggest.")
+        yield Paragraph("Finish the study as planned. Stopping early biases the result.")
         yield _commands("run DIR")
     else:
         yield from _after_verdict(results, dossier)

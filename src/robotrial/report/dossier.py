@@ -59,8 +59,8 @@ class Dossier:
 
     @property
     def amendments(self) -> int:
-        return sum("amend" in event.kind.lower() or bool(event.diff) for event in self.timeline)
+        return sum(event.kind == "amendment" for event in self.timeline)
 
     @property
     def early_looks(self) -> int:
-        return sum("look" in event.kind.lower() for event in self.timeline)
+        return sum(event.kind == "early look" for event in self.timeline)

@@ -30,7 +30,7 @@ from robotrial.report.naming import (
     scale_of,
     title_of,
 )
-from robotrial.report.rounding import metric_scale
+from robotrial.report.rounding import Scale, metric_scale
 
 
 def claim_tables(results: Results) -> Iterator[Table]:
@@ -92,16 +92,17 @@ def _estimates(
 ) -> Table:
     scales = [scale_of(estimate) for estimate in estimates]
     bootstrap = bootstrap_column(estimates, scales)
+    mixed = len({(scale.unit, scale.symbol) for scale in scales}) > 1
+    unit = f" ({scales[0].unit})" if scales[0].unit and not mixed else ""
+    values = map(Scale.amount if mixed else Scale.number, scales, (e.estimate for e in estimates))
     return table(
         name,
         title,
         Column(header, tuple(map(full_title_of, estimates)), "name"),
         optional("Successes", map(counts_of, estimates)),
-        Column(
-            "Estimate", tuple(s.amount(e.estimate) for s, e in zip(scales, estimates, strict=True))
-        ),
+        Column(f"Estimate{unit}", tuple(values)),
         Column(interval_header(results), tuple(map(interval_of, estimates))),
-        optional("Detectable", map(detectable, estimates)),
+        optional(f"Detectable{unit}", (detectable(e, unit=mixed) for e in estimates)),
         bootstrap,
         method_column(estimates),
         notes=(

@@ -59,7 +59,8 @@ def finding(claim: ClaimResult, confidence: float) -> str:
 def reading(claim: ClaimResult) -> str:
     """`finding` without its numbers, for a table that gives them alongside."""
     if claim.kind == "audit":
-        return claim.detail or ("No check failed." if claim.verdict is Verdict.SUPPORTED else "")
+        passed = "No check failed." if claim.verdict is Verdict.SUPPORTED else ""
+        return f"{passed} {claim.detail or ''}".strip()
     if claim.verdict is Verdict.SUPPORTED and (shown := _shown(claim)):
         return f"The interval shows that {shown}."
     if claim.estimate is None:
@@ -73,10 +74,11 @@ def includes_zero(estimate: ContrastResult) -> bool:
     return estimate.lower <= 0 <= estimate.upper
 
 
-def detectable(estimate: ContrastResult) -> str:
+def detectable(estimate: ContrastResult, *, unit: bool = True) -> str:
     if estimate.detectable is None:
         return ""
-    return replace(scale_of(estimate), signed=False).amount(abs(estimate.detectable))
+    scale = replace(scale_of(estimate), signed=False)
+    return (scale.amount if unit else scale.number)(estimate.detectable)
 
 
 def not_equivalence(estimate: ContrastResult) -> str:

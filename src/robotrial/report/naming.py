@@ -118,7 +118,7 @@ def interval_of(estimate: ContrastResult) -> str:
 
 def counts_of(estimate: ContrastResult) -> str:
     """The successes behind an estimate, side by side: "68/90 vs 50/90"."""
-    if estimate.metric != SUCCESS or any(side.successes is None for side in estimate.sides):
+    if estimate.estimate is None or any(side.successes is None for side in estimate.sides):
         return ""
     counts = [f"{side.successes}/{side.trials}" for side in estimate.sides]
     return (", " if len(counts) > 2 else " vs ").join(counts)

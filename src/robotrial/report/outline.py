@@ -25,7 +25,7 @@ from robotrial.report.estimate_tables import (
 )
 from robotrial.report.figures import claim_figure, condition_figure, forest_plot
 from robotrial.report.methods import methods
-from robotrial.report.naming import MARKS, mode_of
+from robotrial.report.naming import MARKS, decides, mode_of
 from robotrial.report.record import record
 from robotrial.report.summary import summary
 
@@ -55,6 +55,8 @@ def outline(results: Results, dossier: Dossier) -> Document:
 
 
 def _result_sections(results: Results) -> Iterator[Section]:
+    if not results.cells:
+        return
     yield Section("Claims", (*claim_figure(results), *claim_tables(results)))
     yield Section("Conditions", (*condition_figure(results), *cell_tables(results)))
     forest = forest_plot(results, results.contrasts, "contrasts", "Contrasts")
@@ -72,6 +74,8 @@ def _variant(results: Results, other: Results | None, title: str, prefix: str) -
     """The tables of a second analysis, as far as they differ from those of the first."""
     if other is None:
         return Section(title, ())
+    if not decides(results):
+        other = replace(other, mode=results.mode, verdict=results.verdict)
     same = set(_tables(results))
     blocks: list[Block] = [
         replace(table, name=f"{prefix}-{table.name}", title=f"{table.title}, {title.lower()}")
@@ -80,7 +84,9 @@ def _variant(results: Results, other: Results | None, title: str, prefix: str) -
     ]
     if notes := tuple(note for note in other.notes if note not in results.notes):
         blocks.append(Bullets(notes))
-    return Section(title, tuple(blocks))
+    # An amendment can add trials, which are then still running after the first verdict.
+    unfinished = mode_of(other) != mode_of(results)
+    return _marked(Section(title, tuple(blocks)), MARKS["progress"] if unfinished else "")
 
 
 def _marked(section: Section, mark: str) -> Section:

@@ -51,7 +51,7 @@ def _disagreements(dossier: Dossier) -> Iterator[Table]:
         Column("Succeeded", tuple(label(item.succeeded) for item in shown), "text"),
         Column("Failed", tuple(label(item.failed) for item in shown), "text"),
         Column("Watch with", tuple(item.command for item in shown), "code"),
-        notes=(part if total > len(shown) else "",),
+        notes=(part if total > len(shown) else "", "Run each command in the study's folder."),
     )
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from robotrial.analysis.results import CellResult, ContrastResult, Results, Verdict
+from robotrial.analysis.results import CellResult, ClaimResult, ContrastResult, Results, Verdict
 from robotrial.errors import listing
 from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label
@@ -43,6 +43,8 @@ def headline(results: Results) -> Paragraph:
 
 
 def _progress(results: Results) -> str:
+    if not results.cells:
+        return "the study is incomplete, and its outcomes are not shown."
     done = sum(cell.trials for cell in results.cells)
     waiting = sum(c.pending + (0 if results.without_errors else c.errors) for c in results.cells)
     open_cells = sum(not cell.complete for cell in results.cells)
@@ -54,18 +56,24 @@ def _progress(results: Results) -> str:
     )
 
 
+def _deciding(results: Results) -> tuple[ClaimResult, ...]:
+    """The planned claims, unless the verdict can only be explained with the post hoc ones."""
+    planned = tuple(claim for claim in results.claims if not claim.post_hoc)
+    explained = any(claim.verdict is results.verdict for claim in planned)
+    return planned if explained else results.claims
+
+
 def _decided(results: Results) -> str:
-    claims = results.claims
+    claims = _deciding(results)
     if len(claims) == 1:
         return finding(claims[0], results.confidence) + _post_hoc(claims[0])
     if results.verdict is Verdict.SUPPORTED:
         everything = "both" if len(claims) == 2 else f"all {len(claims)}"
         trials = counted(sum(cell.trials for cell in results.cells), "trial")
-        audits = len(claims) - len(measured_claims(results))
+        audits = sum(claim.kind == "audit" for claim in claims)
         basis = f"{trials} and {counted(audits, 'audit')}" if audits else trials
-        added = sum(claim.post_hoc for claim in claims)
-        remark = f" ({added} post hoc)" if added else ""
-        return f"{everything} claims{remark} meet their rules for support, on {basis}"
+        kind = "post hoc " if claims[0].post_hoc else "planned " * (claims != results.claims)
+        return f"{everything} {kind}claims meet their rules for support, on {basis}"
     tally = Counter(claim.verdict for claim in claims)
     names = [f'"{title_of(claim)}"' for claim in claims if claim.verdict is results.verdict]
     parts = [f"{len(names)} {_is(len(names))} {results.verdict} ({listing(names, MOST_NAMED)})"]
@@ -84,7 +92,7 @@ def _is(number: int) -> str:
 def _featured(results: Results) -> ContrastResult | None:
     """The one estimate that the headline spells out, if there is only one."""
     if decides(results) and results.claims:
-        claims = results.claims
+        claims = _deciding(results)
         return claims[0] if len(claims) == 1 else None
     claims = measured_claims(results)
     contrasts = tuple(c for c in results.contrasts if c.metric == SUCCESS)
@@ -180,7 +188,13 @@ def _amended(results: Results) -> Iterator[Paragraph]:
         return
     line = headline(results.amended)
     lead = f"As amended after outcomes existed, {line.lead[0].lower()}{line.lead[1:]}"
-    yield Paragraph(f"{line.text} The result above, as first frozen, stays the headline.", lead)
+    added = [
+        f'The post hoc claim "{claim.name}" is {verdict_words(claim.verdict)}.'
+        for claim in results.amended.claims
+        if decides(results.amended) and claim not in _deciding(results.amended)
+    ]
+    closing = "The result above, as first frozen, stays the headline."
+    yield Paragraph(" ".join([line.text, *added, closing]), lead)
 
 
 def _history(dossier: Dossier) -> Iterator[Paragraph]:
