@@ -1,7 +1,11 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
+
+import toy_study
+from robotrial import Study
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -15,3 +19,25 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"Skipped in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def _toy_stages(tmp_path_factory):
+    root = tmp_path_factory.mktemp("toy")
+    Study(toy_study.write(root / "frozen")).freeze()
+    finished = Study(shutil.copytree(root / "frozen", root / "finished"))
+    finished.run(workers=1, progress=False)
+    finished.report()
+    return root
+
+
+@pytest.fixture
+def frozen(_toy_stages, tmp_path):
+    """A copy of the toy study, frozen and not yet run."""
+    return Study(shutil.copytree(_toy_stages / "frozen", tmp_path / "frozen"))
+
+
+@pytest.fixture
+def finished(_toy_stages, tmp_path):
+    """A copy of the toy study, run without a break on one worker, with its report."""
+    return Study(shutil.copytree(_toy_stages / "finished", tmp_path / "finished"))

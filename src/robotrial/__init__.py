@@ -1,0 +1,56 @@
+"""Preregistered experiments on robot manipulation policies."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from robotrial.audit import AuditResult, audit
+from robotrial.errors import EvidenceError, IncompleteError, InputError, RobotrialError
+
+if TYPE_CHECKING:
+    from robotrial import stats
+    from robotrial.analysis.planning import plan
+    from robotrial.analysis.results import Results, Verdict
+    from robotrial.evidence.traces import Trace
+    from robotrial.protocol.schedule import policy_seed
+    from robotrial.study import Study
+    from robotrial.study.scoring import score
+
+__all__ = [
+    "AuditResult",
+    "EvidenceError",
+    "IncompleteError",
+    "InputError",
+    "Results",
+    "RobotrialError",
+    "Study",
+    "Trace",
+    "Verdict",
+    "audit",
+    "plan",
+    "policy_seed",
+    "score",
+    "stats",
+]
+
+# Imported on first use, so that a command pays only for what it needs.
+_HOMES = {
+    "Results": "analysis.results",
+    "Study": "study",
+    "Trace": "evidence.traces",
+    "Verdict": "analysis.results",
+    "plan": "analysis.planning",
+    "policy_seed": "protocol.schedule",
+    "score": "study.scoring",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name == "stats":
+            return import_module("robotrial.stats")
+        if name in _HOMES:
+            return getattr(import_module(f"robotrial.{_HOMES[name]}"), name)
+        raise AttributeError(f"module 'robotrial' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,6 +1,8 @@
 """What all commands share: results on stdout, everything else on stderr."""
 
 import json
+import re
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +13,11 @@ if TYPE_CHECKING:
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, with rates as fractions.")]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The study folder.")]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", help="Worker processes. Default: the cores available.")
+]
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def print_json(data: object) -> None:
@@ -22,3 +29,16 @@ def console(*, stderr: bool = False) -> "Console":
     from rich.console import Console
 
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def printable(text: str) -> str:
+    """A stranger's study must not be able to send the terminal control codes."""
+    return _CONTROL.sub("?", text)
+
+
+def say(*lines: str) -> None:
+    print(printable("\n".join(lines)))
+
+
+def next_step(name: str, folder: Path) -> str:
+    return f"Next: robotrial {name} {shlex.quote(str(folder))}"

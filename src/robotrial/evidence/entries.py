@@ -27,6 +27,8 @@ class SittingEntry(Timed):
 
     kind: Literal["sitting"] = "sitting"
     context: dict[str, str]
+    unrecorded: int
+    """Traces that it found with no entry: a sign that the end of the ledger had been cut off."""
 
 
 class Attempt(Timed):

@@ -39,16 +39,19 @@ class Folder:
     def report(self) -> Path:
         return self.path / "report.html"
 
+    @property
+    def scratch(self) -> Path:
+        return self.path / ".robotrial"
+
     def trace(self, trial: int) -> Path:
         return self.path / trace_name(trial)
 
     def mutex(self, name: str) -> BaseFileLock:
         """A lock between processes, which the system releases when its holder dies."""
-        scratch = self.path / ".robotrial"
-        if not scratch.is_dir():
-            scratch.mkdir(exist_ok=True)
-            (scratch / ".gitignore").write_text("*\n", encoding="utf-8")
-        return FileLock(scratch / name)
+        if not self.scratch.is_dir():
+            self.scratch.mkdir(exist_ok=True)
+            (self.scratch / ".gitignore").write_text("*\n", encoding="utf-8")
+        return FileLock(self.scratch / name)
 
 
 def trace_name(trial: int) -> str:

@@ -1,6 +1,7 @@
 """A frozen study's state, read from its lock and ledger and checked against both."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from robotrial.errors import EvidenceError
@@ -64,7 +65,7 @@ class History:
             if not self.stages:
                 self._require_freeze(entry)
                 self.stages.append(Frozen.open(lock, folder.lock.name))
-            self._take(entry, offset)
+            self.take(entry, offset)
             if find and self.ledger.end.head.startswith(find):
                 self.found = self.ledger.end.lines, len(self.outcomes)
         if not self.stages:
@@ -108,6 +109,15 @@ class History:
     def audited(self) -> list[str]:
         return [name for name, entry in self.audits.items() if entry.error is None]
 
+    def append(self, entries: Iterable[Entry]) -> None:
+        for offset, entry in self.ledger.append(entries):
+            self.take(entry, offset)
+
+    def stray_traces(self) -> list[str]:
+        recorded = {self.folder.trace(number).name for number in self.outcomes}
+        names = (path.name for path in self.folder.traces.glob("*.npy"))
+        return sorted(name for name in names if name not in recorded and name[0] != ".")
+
     def outcome_entry(self, offset: int) -> OutcomeEntry:
         entry = self.ledger.entry_at(offset)
         assert isinstance(entry, OutcomeEntry)
@@ -139,7 +149,8 @@ class History:
                 "with: it was edited or replaced. Restore it from a copy."
             )
 
-    def _take(self, entry: Entry, offset: int) -> None:
+    def take(self, entry: Entry, offset: int) -> None:
+        """Apply an entry to the state, without writing it."""
         if isinstance(entry, OutcomeEntry | ErrorEntry):
             self._take_attempt(entry, offset)
         elif isinstance(entry, AuditEntry):

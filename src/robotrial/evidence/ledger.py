@@ -69,25 +69,29 @@ class Ledger:
             file.seek(offset)
             return self._parse(file.readline().rstrip(b"\r\n"))
 
-    def append(self, entries: Iterable[Entry]) -> None:
-        """Returns once the entries are on disk. A torn line, which was no entry, is dropped."""
+    def append(self, entries: Iterable[Entry]) -> list[tuple[int, Entry]]:
+        """Returns, once they are on disk, all entries not yet read, as `read` would give them.
+
+        A torn line, which was no entry, is dropped.
+        """
         with self.folder.mutex("ledger"), self.folder.ledger.open("r+b") as file:
-            for _ in self._read(file):
-                pass
+            new = list(self._read(file))
             file.seek(max(self.end.offset - 1, 0))
             lines = [] if file.read(min(self.end.offset, 1)) in (b"", b"\n") else [b"\n"]
-            head, count = self.end.head, self.end.lines
+            head, count, offset = self.end.head, self.end.lines, self.end.offset + len(lines)
             for entry in entries:
                 line, head = seal(entry, head)
                 lines.append(line)
-                count += 1
+                new.append((offset, entry))
+                count, offset = count + 1, offset + len(line)
             if self.torn:
                 file.truncate(self.end.offset)
             file.seek(self.end.offset)
             file.write(b"".join(lines))
             file.flush()
             os.fsync(file.fileno())
-            self.end, self.torn = Position(count, file.tell(), head), False
+            self.end, self.torn = Position(count, offset, head), False
+        return new
 
     def _read(self, file: BinaryIO) -> Iterator[tuple[int, Entry]]:
         self.torn = False

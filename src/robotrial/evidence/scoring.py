@@ -13,7 +13,9 @@ from robotrial.protocol.expressions import OPERATORS, Comparison, Name, evaluate
 from robotrial.protocol.schema import Metric
 from robotrial.protocol.steps import StepRule
 
+# The two reasons for which an episode can stop before its horizon without terminating.
 NON_FINITE_ACTION = "non-finite action"
+CUT_SHORT = "truncated early by the environment"
 
 Rows = NDArray[np.bool_]
 

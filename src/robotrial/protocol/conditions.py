@@ -69,6 +69,12 @@ def conditions(protocol: Protocol) -> tuple[Condition, ...]:
     return _with_pilot_resets(resolved)
 
 
+def spare_resets(tested: set[int]) -> tuple[int, ...]:
+    """The default pilot resets."""
+    free = (reset for reset in count(FIRST_PILOT_RESET) if reset not in tested)
+    return tuple(islice(free, PILOT_RESETS))
+
+
 def _resolve(protocol: Protocol, levels: Levels) -> Condition:
     written = _merge(protocol, levels)
     for name, example in _EXAMPLES.items():
@@ -178,8 +184,7 @@ def _with_pilot_resets(resolved: list[Condition]) -> tuple[Condition, ...]:
                 "on a reset cannot be tested on it: choose other ids, or remove pilot_resets to "
                 "get a default that does not overlap.",
             )
-    free = (reset for reset in count(FIRST_PILOT_RESET) if reset not in tested)
-    default = {"pilot_resets": tuple(islice(free, PILOT_RESETS))}
+    default = {"pilot_resets": spare_resets(tested)}
     return tuple(
         c
         if c.setup.pilot_resets

@@ -1,7 +1,6 @@
 """Play one episode and score it."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -35,7 +34,7 @@ class Episode:
     start: Start
     solved_at_reset: bool
     trace: bytes
-    unfrozen: tuple[Path, ...]
+    unfrozen: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Play:
         start, trace, reason = roll_out(bench, self.recipe, env, policy, self.reset)
         rule = setup.success
         return Episode(
-            success=reason is None and judge(trace, setup),
+            success=reason != scoring.NON_FINITE_ACTION and judge(trace, setup),
             reason=reason,
             steps=trace.steps,
             metrics=scoring.measure(trace, self.recipe.metrics),
@@ -78,14 +77,15 @@ def begin(env: Env, setup: Setup, reset: int) -> tuple[Any, dict[str, Any], Star
 def roll_out(
     bench: Bench, recipe: Recipe, env: Env, policy: Policy, reset: int
 ) -> tuple[Start, Trace, str | None]:
-    """The start, the trace, and the reason if the policy ended the episode by its own fault."""
+    """The start, the trace, and the reason if it stopped early without terminating."""
     patience, space = recipe.setup.timeout_s, env.action_space
     bench.expect(patience)
     observation, info, start = begin(env, recipe.setup, reset)
     recorder, reason = Recorder(observation, info), None
     reset_policy(policy, policy_seed(reset, recipe.seed))
     _blow_ups(env)
-    for _ in range(time_limit(env) or LONGEST_UNLIMITED):
+    horizon = time_limit(env)
+    for step in range(1, (horizon or LONGEST_UNLIMITED) + 1):
         try:
             action = conform(policy(observation), space)
         except NonFiniteActionError:
@@ -95,6 +95,7 @@ def roll_out(
         observation, reward, terminated, truncated, info = env.step(action)
         recorder.observe(observation, reward, terminated, truncated, info)
         if terminated or truncated:
+            reason = scoring.CUT_SHORT if not terminated and step < (horizon or 0) else None
             break
         bench.expect(patience)
     else:

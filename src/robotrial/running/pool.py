@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -53,7 +53,7 @@ def run_jobs(
     *,
     workers: int | None = None,
     frozen: Mapping[Path, str] | None = None,
-) -> Iterator[list[tuple[K, R | Fault]]]:
+) -> Generator[list[tuple[K, R | Fault]], None, None]:
     """Every job's key with its result, in batches, as they finish. Close it to stop the workers.
 
     Workers run in `folder`. With `frozen`, the hashes of files, they refuse code that differs.

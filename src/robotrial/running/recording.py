@@ -77,8 +77,7 @@ class Recorder:
             columns[name] = _stack(name, values)
         for key in dict.fromkeys(key for info in self._infos for key in info):
             columns |= _info_column(f"info.{key}", [info.get(key) for info in self._infos])
-        # The file's header holds Latin-1 only.
-        return Trace.from_columns({_ascii(name): column for name, column in columns.items()})
+        return Trace.from_columns({column_name(name): column for name, column in columns.items()})
 
 
 def start_state(
@@ -178,5 +177,6 @@ def _info_column(name: str, values: list[Any]) -> dict[str, Array]:
     return {name: column, GIVEN + name: given}
 
 
-def _ascii(name: str) -> str:
+def column_name(name: str) -> str:
+    """The header of a trace file holds Latin-1 only."""
     return name.encode("latin-1", "backslashreplace").decode("latin-1")

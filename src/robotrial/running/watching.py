@@ -45,7 +45,7 @@ class Watch:
         sys.path_hooks.insert(0, _fresh_finder)
         sys.path_importer_cache.clear()
 
-    def update(self) -> set[Path]:
+    def update(self) -> set[str]:
         """Take in what has happened. Returns the data files just read that are not frozen."""
         code, data = self._new_modules(), self._new_reads()
         if self._frozen is None:
@@ -54,18 +54,21 @@ class Watch:
         self._opened.clear()  # Hashing opens files too.
         for path in sorted(unfrozen & code):
             if is_users(path):
-                name = Path(os.path.relpath(path, self._folder)).as_posix()
+                name = self._name(path)
                 raise EvidenceError(
                     f'{name} is imported but was not frozen. Add files = ["{name}"] to the top of '
                     "the protocol, and record that with `robotrial amend`."
                 )
-        return unfrozen - code
+        return set(map(self._name, unfrozen - code))
 
     def check_checkpoint(self, name: str, expected: str) -> None:
         path = Path(name).resolve()
         if path not in self._verified and path_digest(path) != expected:
             raise EvidenceError(f"The checkpoint {name} has changed since the freeze. {AMEND}")
         self._verified.add(path)
+
+    def _name(self, path: Path) -> str:
+        return Path(os.path.relpath(path, self._folder)).as_posix()
 
     def _verify(self, path: Path, frozen: Mapping[Path, str]) -> bool:
         """Whether the lock covers the file. It may have been edited since the run began."""

@@ -1,0 +1,5 @@
+"""The lifecycle of a study: the one place that joins the other layers."""
+
+from robotrial.study.lifecycle import Study
+
+__all__ = ["Study"]

@@ -1,0 +1,77 @@
+"""The commands that read a study's results. None of them runs the study's code."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from robotrial.cli.output import Folder, JsonFlag, console, next_step, print_json, say
+from robotrial.study import Study
+
+if TYPE_CHECKING:
+    from robotrial.analysis.results import Results
+
+EXIT_CODES = {"refuted": 3, "inconclusive": 4, "incomplete": 5}
+
+AllowIncomplete = Annotated[
+    bool,
+    typer.Option(
+        "--allow-incomplete", help="Show progress, with no verdict. The ledger records the look."
+    ),
+]
+
+
+def verdict(
+    folder: Folder, allow_incomplete: AllowIncomplete = False, json: JsonFlag = False
+) -> None:
+    """Apply the frozen rules: claims, estimates and intervals."""
+    results = Study(folder).verdict(allow_incomplete=allow_incomplete)
+    if results.cells or json:
+        show_results(results, json)
+    else:
+        say(
+            f"Incomplete, so no verdict: {results.notes[0]}",
+            "--allow-incomplete shows the outcomes so far, and the ledger records that early look.",
+            next_step("run", folder),
+        )
+    raise typer.Exit(EXIT_CODES.get(results.verdict or "", 0))
+
+
+def report(
+    folder: Folder,
+    allow_incomplete: AllowIncomplete = False,
+    paper: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Also write Markdown, LaTeX, SVG and PDF for a paper."),
+    ] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Write report.html, one self-contained page."""
+    _wrote(Study(folder).report(allow_incomplete=allow_incomplete, paper=paper), json, paper)
+
+
+def export(
+    folder: Folder,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help=".csv or .parquet")
+    ],
+    json: JsonFlag = False,
+) -> None:
+    """Write one row a trial. Before the end, that is an early look."""
+    _wrote(Study(folder).export(output), json)
+
+
+def show_results(results: "Results", json: bool) -> None:
+    if json:
+        print_json(results.to_json())
+    else:
+        from robotrial.report import print_results
+
+        print_results(results, console())
+
+
+def _wrote(path: Path, json: bool, paper: Path | None = None) -> None:
+    if json:
+        print_json({"path": str(path)})
+    else:
+        say(f"Wrote {path}" + (f", and the files for a paper in {paper}" if paper else ""))

@@ -1,0 +1,110 @@
+"""Jobs that work from a recorded trace: score it, or simulate its actions again."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from robotrial.evidence import starts
+from robotrial.evidence.traces import ACTION_TYPE, Trace
+from robotrial.protocol.schema import Setup
+from robotrial.protocol.steps import StepRule
+from robotrial.running.actions import NonFiniteActionError, Space
+from robotrial.running.bench import Bench
+from robotrial.running.episode import judge, roll_out
+from robotrial.running.recipe import Recipe
+from robotrial.running.recording import column_name
+
+
+@dataclass(frozen=True)
+class Judge:
+    setup: Setup
+    trace: bytes
+
+    def __call__(self, bench: Bench) -> bool:
+        bench.expect_loading(self.setup.timeout_s)
+        return judge(Trace.decode(self.trace), self.setup)
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Gives what differs between the record and a new simulation, or None."""
+
+    recipe: Recipe
+    reset: int
+    trace: bytes
+    start: starts.Start
+    success: bool | None
+    """None where the outcome does not come from the trace."""
+    channels: tuple[StepRule, ...]
+    """The rules and metrics whose info must repeat. Other info may hold clock times."""
+
+    def __call__(self, bench: Bench) -> str | None:
+        env, setup, recorded = bench.env(self.recipe), self.recipe.setup, Trace.decode(self.trace)
+        policy = recorded_policy(recorded, env.action_space)
+        start, again, _ = roll_out(bench, self.recipe, env, policy, self.reset)
+        bench.watch.update()
+        if lines := starts.differences(self.start, start, setup.start_ignores):
+            return f"starts differently: {'; '.join(lines)}"
+        read = {name.key for rule in self.channels for name in rule.names}
+        if parting := first_difference(recorded, again, read):
+            return "parts from its trace in {1} at step {0}".format(*parting)
+        if self.success is not None and {judge(t, setup) for t in (recorded, again)} != {
+            self.success
+        }:
+            return f'is scored otherwise by "{setup.success}" than the ledger says'
+        return None
+
+
+def recorded_policy(
+    trace: Trace, space: Space, before_each: Callable[[], None] = lambda: None
+) -> Callable[[Any], Any]:
+    """Gives the recorded actions, each as the environment was given it."""
+    rows = iter(range(1, trace.steps + 1))
+
+    def policy(_: Any) -> Any:
+        before_each()
+        row = next(rows, None)
+        if row is None:
+            raise NonFiniteActionError  # The record ends here, as it does after such an action.
+        return _action(trace, row, space, "action")
+
+    return policy
+
+
+def first_difference(
+    one: Trace, other: Trace, info: set[str], tolerance: float = starts.TOLERANCE
+) -> tuple[int, str] | None:
+    """The first step and column in which two traces differ, among the state and `info`."""
+    rows = min(len(one.table), len(other.table))
+    columns = (c for c in dict.fromkeys((*one, *other)) if not c.startswith("info.") or c in info)
+    found = [(s, c) for c in columns for s in _first_step(one, other, c, rows, tolerance)]
+    return min(found, default=None if one.steps == other.steps else (rows, "action"))
+
+
+def _first_step(one: Trace, other: Trace, name: str, rows: int, tolerance: float) -> Iterator[int]:
+    if name not in one.fields or name not in other.fields:
+        yield 0
+        return
+    a, b = one.table[name][:rows], other.table[name][:rows]
+    if a.shape != b.shape:
+        yield 0
+        return
+    numeric = {a.dtype.kind, b.dtype.kind} <= set("fiu")
+    same = np.isclose(a, b, rtol=0, atol=tolerance, equal_nan=True) if numeric else a == b
+    yield from np.flatnonzero(~same.reshape(rows, -1).all(axis=1))[:1].tolist()
+
+
+def _action(trace: Trace, row: int, space: Space, name: str) -> Any:
+    if isinstance(space, spaces.Dict):
+        return {k: _action(trace, row, part, f"{name}.{k}") for k, part in space.spaces.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(
+            _action(trace, row, part, f"{name}.{i}") for i, part in enumerate(space.spaces)
+        )
+    column = column_name(name)
+    varies = ACTION_TYPE + column in trace.fields
+    dtype = str(trace.table[ACTION_TYPE + column][row]) if varies else None
+    return np.array(trace.table[column][row], dtype=dtype)

@@ -1,0 +1,172 @@
+"""`amend`: change a frozen study in the open. The lock stays, and the ledger gets a new one."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from itertools import count
+from typing import Any
+
+from robotrial.errors import InputError
+from robotrial.evidence import scoring
+from robotrial.evidence.amendments import identity, objection
+from robotrial.evidence.entries import AmendmentEntry, LookEntry
+from robotrial.evidence.folder import Folder
+from robotrial.evidence.history import History
+from robotrial.evidence.lock import Frozen, Lock
+from robotrial.evidence.traces import read_trace_bytes
+from robotrial.protocol.conditions import conditions
+from robotrial.protocol.reading import PROTOCOL_FILE
+from robotrial.protocol.schedule import Trial, schedule
+from robotrial.protocol.schema import Protocol
+from robotrial.running.messages import Fault
+from robotrial.running.pool import run_jobs
+from robotrial.running.recipe import trimmed
+from robotrial.running.replay import Judge
+from robotrial.study.checking import has_traces
+from robotrial.study.freezing import make_lock
+from robotrial.study.opening import diff, draft, exclusively, require_frozen
+from robotrial.study.pilots import require_apart
+from robotrial.study.views import amended_rows, is_reanalysed, rescored_conditions
+
+LONGEST_REASON = 10_000  # characters
+
+
+@dataclass(frozen=True)
+class Amendment:
+    diff: str
+    outcomes: int
+    results_shown: bool
+    reanalysed: bool
+    """The original verdict stays the headline, and the amended one stands beside it."""
+    pending: int
+    ledger_digest: str
+    notes: tuple[str, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def amend(folder: Folder, reason: str) -> Amendment:
+    if not reason.strip() or len(reason) > LONGEST_REASON:
+        raise InputError(
+            f"Give the reason for the amendment, in 1 to {LONGEST_REASON:,} characters."
+        )
+    require_frozen(folder)
+    with exclusively(folder):
+        history = History(folder)
+        protocol, text = draft(folder)
+        _require_fresh_resets(history, protocol)
+        lock = make_lock(folder, protocol, text, _numbered(history, protocol))
+        changes = "\n".join(_changes(history.current.lock, lock))
+        if not changes:
+            raise InputError("Nothing differs from the frozen study. Edit it first, then amend.")
+        amended = Frozen.open(lock, PROTOCOL_FILE)
+        if why := objection(history.current, amended, history.outcomes, history.audited):
+            raise InputError(
+                f"The amendment is refused: {why}. No amendment removes or replaces what has been "
+                "run. Keep it, and add the new version as another level."
+            )
+        entry = AmendmentEntry(
+            reason=reason.strip(),
+            diff=changes,
+            outcomes=len(history.outcomes),
+            results_shown=_results_shown(history),
+            rescored=_rescored(history, amended),
+            lock=lock,
+        )
+        _require_scorable(folder, entry)
+        history.append([entry])
+    return Amendment(
+        diff=changes,
+        outcomes=entry.outcomes,
+        results_shown=entry.results_shown,
+        reanalysed=is_reanalysed(history),
+        pending=len(history.open_trials(history.current)),
+        ledger_digest=history.ledger.end.head,
+        notes=lock.notes,
+    )
+
+
+def _require_fresh_resets(history: History, protocol: Protocol) -> None:
+    resolved = conditions(protocol)
+    for stage in history.stages:
+        piloted = (reset for c in stage.conditions for reset in c.setup.pilot_resets)
+        require_apart(resolved, piloted, "were frozen as pilot resets")
+        piloted = (reset for c in resolved for reset in c.setup.pilot_resets)
+        require_apart(stage.conditions, piloted, "are frozen")
+
+
+def _numbered(history: History, protocol: Protocol) -> list[Trial]:
+    """The new schedule. A trial keeps its number, and a new one gets a number never used."""
+    resolved = conditions(protocol)
+    known = {
+        identity(stage, t): t.number for stage in history.stages for t in stage.trials.values()
+    }
+    unused = count(max(known.values()) + 1)
+    return sorted(
+        t._replace(number=known.get((resolved[t.condition].key, t.run, t.reset)) or next(unused))
+        for t in schedule(resolved, protocol.seed)
+    )
+
+
+def _changes(old: Lock, new: Lock) -> Iterator[str]:
+    if old.protocol != new.protocol:
+        yield diff(old.protocol, new.protocol, PROTOCOL_FILE)
+    before, after = _covered(old), _covered(new)
+    for name in before | after:
+        if before.get(name) != after.get(name):
+            yield f"{name}: {before.get(name, 'none')} -> {after.get(name, 'none')}"
+            if name in old.source_text or name in new.source_text:
+                yield diff(old.source_text.get(name, ""), new.source_text.get(name, ""), name)
+
+
+def _covered(lock: Lock) -> dict[str, str]:
+    models = ", ".join(sorted({a.model for a in lock.apparatus if a.model}))
+    return lock.sources | lock.checkpoints | lock.versions | ({"models": models} if models else {})
+
+
+def _results_shown(history: History) -> bool:
+    """Reading a complete study leaves no entry, so one that has been complete counts as seen."""
+    looked = any(isinstance(event, LookEntry) for event, _ in history.events)
+    return looked or any(map(history.is_complete, history.stages))
+
+
+def _rescored(history: History, amended: Frozen) -> dict[int, bool]:
+    """Run the Python contracts, as they are now, on the traces that exist."""
+    setups = [trimmed(condition.setup, None) for condition in amended.conditions]
+    judged = {
+        number: setup
+        for number, outcome in history.outcomes.items()
+        if isinstance((setup := setups[amended.trials[number].condition]).success, str)
+        and outcome.reason != scoring.NON_FINITE_ACTION
+    }
+    jobs = (
+        (n, Judge(setup, read_trace_bytes(history.folder, n, history.outcomes[n].trace)))
+        for n, setup in judged.items()
+    )
+    changed = {}
+    for number, success in (item for b in run_jobs(jobs, history.folder.path) for item in b):
+        if isinstance(success, Fault):
+            raise InputError(f"Trial {number} cannot be scored as amended: {success.reason}")
+        if success != history.outcomes[number].success:
+            changed[number] = success
+    if history.open_trials(amended) and (changed or _swaps_contract(history, amended)):
+        raise InputError(
+            "The amendment changes a Python success contract, and trials are still open, which "
+            "must be scored by the original one too. Finish the run first, then amend."
+        )
+    return changed
+
+
+def _swaps_contract(history: History, amended: Frozen) -> bool:
+    kept = (c for c in amended.conditions if c.key in history.current.positions)
+    rules = ((c.setup.success, history.basis(c)[1].setup.success) for c in kept)
+    return bool(history.outcomes) and any(isinstance(new, str) and new != old for new, old in rules)
+
+
+def _require_scorable(folder: Folder, entry: AmendmentEntry) -> None:
+    """An amended rule that the existing traces cannot answer would block every later verdict."""
+    preview = History(folder)
+    preview.take(entry, offset=0)
+    if preview.outcomes and rescored_conditions(preview) and has_traces(preview):
+        for _ in amended_rows(preview):
+            pass

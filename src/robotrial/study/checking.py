@@ -1,0 +1,148 @@
+"""The checks of the evidence that need none of the study's code."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from robotrial.errors import EvidenceError, listing
+from robotrial.evidence import scoring, starts
+from robotrial.evidence.folder import Folder
+from robotrial.evidence.history import History
+from robotrial.evidence.sources import MODULE, is_inside, mismatches
+from robotrial.protocol.steps import StepRule
+from robotrial.study.opening import command, open_study
+from robotrial.study.rescoring import has_contract, trace_faults
+
+MOST_FAULTS = 10
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Literal["pass", "fail", "not checked"]
+    detail: str
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A study whose files agree with each other."""
+
+    history: History
+    has_traces: bool
+    notes: tuple[str, ...]
+    """What could not be checked, and what a reader of the results should know of the rest."""
+
+
+def sound_evidence(folder: Folder) -> Evidence:
+    """Open a study to read its results. Files outside the folder have lives of their own, so a
+    change in those is told, and does not stop the reader."""
+    history = open_study(folder)
+    checks = list(evidence_checks(history, outside=False))
+    if failed := [check.detail for check in checks if check.status == "fail"]:
+        lines = "\n".join(failed)
+        raise EvidenceError(f"{lines}\n`{command('verify', folder)}` lists every check.")
+    told = (c for c in checks if c.status == "not checked" and c.name in ("traces", "outside"))
+    return Evidence(history, has_traces(history), tuple(check.detail for check in told))
+
+
+def has_traces(history: History) -> bool:
+    return not history.outcomes or any(history.folder.traces.glob("*.npy*"))
+
+
+def evidence_checks(history: History, *, outside: bool = True) -> Iterator[Check]:
+    lock = history.current.lock
+    yield from _files(history, "sources", lock.sources, outside)
+    yield from _files(history, "checkpoints", lock.checkpoints, outside)
+    yield from _traces(history)
+    yield _pairing(history)
+
+
+def verdict_of(name: str, faults: Sequence[str], passed: str) -> Check:
+    if not faults:
+        return Check(name, "pass", passed)
+    more = [f"And {len(faults) - MOST_FAULTS:,} more."] * (len(faults) > MOST_FAULTS)
+    return Check(name, "fail", "\n".join([*faults[:MOST_FAULTS], *more]))
+
+
+def _files(
+    history: History, kind: str, digests: Mapping[str, str], outside: bool
+) -> Iterator[Check]:
+    faults, absent, moved_on = [], [], []
+    for name, exists in mismatches(history.folder.path, digests):
+        shipped = is_inside(name)
+        if not exists and shipped and kind == "sources":
+            faults.append(f"{name} is missing.")
+        elif not exists:
+            absent.append(name)
+        elif shipped or (outside and not name.startswith(f"{MODULE}robotrial/")):
+            faults.append(f"{name} has changed since it was frozen.")
+        else:
+            moved_on.append(name)
+    if matching := len(digests) - len(absent) - len(moved_on):
+        yield verdict_of(kind, faults, f"Hashes match the lock: {matching:,} of {len(digests):,}.")
+    if absent:
+        yield Check(kind, "not checked", f"Not shipped with the folder: {listing(absent)}.")
+    if moved_on:
+        yield Check(
+            "outside",
+            "not checked",
+            f"Outside the study folder, this machine has another version of {listing(moved_on, 4)}"
+            " than was frozen.",
+        )
+
+
+def _traces(history: History) -> Iterator[Check]:
+    if not has_traces(history):
+        why = "The traces were not shipped with the folder, so no outcome was scored again."
+        yield from (Check(name, "not checked", why) for name in ("traces", "rescoring"))
+        return
+    if not history.outcomes:
+        return
+    faults: dict[str, list[str]] = {"traces": [], "rescoring": []}
+    for kind, fault in trace_faults(history):
+        faults[kind].append(fault)
+    yield verdict_of("traces", faults["traces"], f"{len(history.outcomes):,} match the ledger.")
+    current = history.current
+    setups = [history.basis(condition)[1].setup for condition in current.conditions]
+    by_rule = [isinstance(setup.success, StepRule) for setup in setups]
+    scored = sum(by_rule[current.trials[number].condition] for number in history.outcomes)
+    if faults["rescoring"] or (scored and not faults["traces"]):
+        passed = f"{scored:,} outcomes follow from their traces by the frozen rule."
+        yield verdict_of("rescoring", faults["rescoring"], passed + _limits(history))
+    if scored < len(history.outcomes):
+        yield Check(
+            "rescoring",
+            "not checked",
+            f"{len(history.outcomes) - scored:,} outcomes come from the study's own Python "
+            "contract, which only --replay runs.",
+        )
+
+
+def _limits(history: History) -> str:
+    current, text = history.current, ""
+    for condition, apparatus in zip(current.conditions, current.lock.apparatus, strict=True):
+        rule = history.basis(condition)[1].setup.success
+        if (
+            isinstance(rule, StepRule)
+            and rule.channel
+            and not has_contract(condition.setup, apparatus)
+        ):
+            text = f" {rule} is the environment's own flag, so its physics was not rescored."
+    if cut := sum(outcome.reason == scoring.CUT_SHORT for outcome in history.outcomes.values()):
+        text += f" By the ledger, the environment itself truncated {cut:,} before the time limit."
+    return text
+
+
+def _pairing(history: History) -> Check:
+    pairing = history.pairing()
+    if not pairing.pairs:
+        return Check("starts", "not checked", "No two trials share a reset, so none is paired.")
+    gaps = ", ".join(
+        f"{name} by up to {gap:.3g}" for name, gap in pairing.warmup_gaps.items() if gap
+    )
+    return verdict_of(
+        "starts",
+        list(dict.fromkeys(pairing.faults)),
+        f"Paired trials start alike, within {starts.TOLERANCE:g}. This checks the recorded state, "
+        "not all hidden state." + (f" After the warm-up they differ: {gaps}." if gaps else ""),
+    )

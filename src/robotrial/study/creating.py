@@ -1,0 +1,85 @@
+"""Start a study: from a template, or from Python values."""
+
+import inspect
+import pickle
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib.resources import files
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import tomli_w
+
+from robotrial.errors import InputError, listing, suggest
+from robotrial.protocol.reading import PROTOCOL_FILE, parse_protocol
+from robotrial.protocol.resets import parse_resets, reset_ranges
+from robotrial.protocol.schema import FORMAT
+
+CODE_KEYS = ("env", "policy", "success", "seed_hook")
+_ARGUMENTS = ("env_args", "policy_args")
+
+
+def copy_template(path: Path, template: str) -> None:
+    templates = {t.name: t for t in (files("robotrial") / "templates").iterdir() if t.is_dir()}
+    if template not in templates:
+        raise InputError(f'"{template}" is not a template. {suggest(template, sorted(templates))}')
+    _write_all(path, {f.name: f.read_bytes() for f in templates[template].iterdir() if f.is_file()})
+
+
+def write_protocol(path: Path, tables: Mapping[str, Any]) -> None:
+    objects: dict[str, bytes] = {}
+    text = tomli_w.dumps(_plain({"format": FORMAT, **tables}, (), objects))
+    parse_protocol(text)
+    _write_all(path, {**objects, PROTOCOL_FILE: text.encode()})
+
+
+def _write_all(path: Path, contents: Mapping[str, bytes]) -> None:
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is a file. Name a folder for the study.")
+    if taken := [name for name in (*contents, "lock.json") if (path / name).exists()]:
+        raise InputError(f"{path} already has {listing(taken)}. Choose another folder.")
+    for name, content in contents.items():
+        (path / name).parent.mkdir(parents=True, exist_ok=True)
+        (path / name).write_bytes(content)
+
+
+def _plain(value: Any, place: tuple[str, ...], objects: dict[str, bytes]) -> Any:
+    """The value as TOML can hold it. Live code goes into `objects`, and leaves its path."""
+    key = place[-1] if place and not set(place) & set(_ARGUMENTS) else None
+    if isinstance(value, Mapping):
+        items = ((str(k), v) for k, v in value.items() if v is not None)
+        return {k: _plain(v, (*place, k), objects) for k, v in items}
+    if key in ("resets", "pilot_resets") and not isinstance(value, str):
+        ids = value.tolist() if hasattr(value, "tolist") else value
+        return ", ".join(reset_ranges(parse_resets(ids)))
+    if key in CODE_KEYS and not isinstance(value, str):
+        return _store(value, place, objects)
+    if isinstance(value, list | tuple | range):
+        return [_plain(item, place, objects) for item in value]
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, str | int | float | PathLike):
+        return fspath(value) if isinstance(value, PathLike) else value
+    raise InputError(
+        f"{'.'.join(place)}: a protocol cannot hold {value!r:.80}. Use numbers, text, lists and "
+        "dicts, or bind the value to the policy or factory with functools.partial."
+    )
+
+
+def _store(live: Any, place: tuple[str, ...], objects: dict[str, bytes]) -> str:
+    try:
+        content = cloudpickle.dumps(live)
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{'.'.join(place)} cannot be stored ({error}). Pass the class that builds it."
+        ) from None
+    words = re.sub(r"[^a-z0-9]+", "-", "-".join(place[-2:]).lower())[:60]
+    stem = f"objects/{sum(name.endswith('.pkl') for name in objects) + 1}-{words}"
+    objects[f"{stem}.pkl"] = content
+    with suppress(OSError, TypeError):  # The source is for readers, where Python still has it.
+        kind = live if inspect.isroutine(live) or inspect.isclass(live) else type(live)
+        objects[f"{stem}.txt"] = inspect.getsource(kind).encode()
+    return f"{stem}.pkl"

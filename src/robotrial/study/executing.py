@@ -1,0 +1,155 @@
+"""`run`: play every open trial, and put each on disk before counting it as done."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from robotrial.audit import AuditResult
+from robotrial.errors import IncompleteError, InputError
+from robotrial.evidence import starts
+from robotrial.evidence.entries import (
+    AuditCheck,
+    AuditEntry,
+    Entry,
+    ErrorEntry,
+    OutcomeEntry,
+    SittingEntry,
+)
+from robotrial.evidence.folder import UNFINISHED, Folder, unfinished, write_durably
+from robotrial.evidence.hashing import digest
+from robotrial.evidence.history import History
+from robotrial.protocol.schedule import Trial
+from robotrial.running.episode import Episode
+from robotrial.running.messages import Fault
+from robotrial.running.pool import run_jobs
+from robotrial.study.frozen_code import frozen_recipes, require_unchanged
+from robotrial.study.inventory import machine
+from robotrial.study.jobs import Inspect, plays
+from robotrial.study.opening import command, exclusively, open_study, require_frozen
+from robotrial.study.progress import progress
+from robotrial.study.status import Status, summarise
+
+
+def run(
+    folder: Folder, workers: int | None, timeout_s: float | None, show_progress: bool
+) -> Status:
+    if timeout_s is not None and not 0 < timeout_s < float("inf"):
+        raise InputError(f"A timeout of {timeout_s} s will not do. Give a number above zero.")
+    require_frozen(folder)
+    with exclusively(folder):
+        history = open_study(folder)
+        frozen = require_unchanged(history)
+        try:
+            _play_all(history, frozen, workers, timeout_s, show_progress)
+        except OSError as error:
+            raise IncompleteError(
+                f"The run stopped: {error}. Every trial in the ledger is safe. Mend the cause, "
+                f"and `{command('run', folder)}` will resume."
+            ) from None
+    return summarise(history, running=False)
+
+
+def _play_all(
+    history: History,
+    frozen: dict[Path, str],
+    workers: int | None,
+    timeout_s: float | None,
+    show_progress: bool,
+) -> None:
+    folder, current = history.folder, history.current
+    _recover(history)
+    if history.is_complete(current):
+        return
+    if history.outcomes and not folder.traces.is_dir():
+        raise InputError(f"{folder.traces} is missing. Restore it before running more trials.")
+    folder.traces.mkdir(exist_ok=True)
+    opening: list[Entry] = [SittingEntry(context=machine(), unrecorded=len(history.stray_traces()))]
+    with (
+        closing(
+            run_jobs(_jobs(history, timeout_s), folder.path, workers=workers, frozen=frozen)
+        ) as batches,
+        progress("Trials", len(history.open_trials(current)), shown=show_progress) as advance,
+    ):
+        for batch in batches:
+            _record(history, opening, batch)
+            opening = []
+            if results := [result for key, result in batch if isinstance(key, Trial)]:
+                advance(len(results), sum(isinstance(result, Fault) for result in results))
+
+
+def _jobs(history: History, timeout_s: float | None) -> Iterator[tuple[Trial | str, Any]]:
+    current, recipes = history.current, frozen_recipes(history)
+    if timeout_s is not None:
+        patient = {"timeout_s": timeout_s}
+        recipes = {
+            k: replace(r, setup=r.setup.model_copy(update=patient)) for k, r in recipes.items()
+        }
+    waiting, trials = history.open_audits(current), history.open_trials(current)
+    for audit in current.protocol.audits:
+        if audit.name in waiting:
+            yield audit.name, Inspect.of(audit, current.protocol)
+    yield from plays((current.trials[number] for number in trials), recipes)
+
+
+def _record(
+    history: History, opening: list[Entry], batch: Sequence[tuple[Trial | str, Any]]
+) -> None:
+    """A trace is on disk before its ledger entry, and gets its name after it. So a crash leaves
+    neither an entry without a trace, nor a trace that looks as if its entry had been removed."""
+    folder, entries, written = history.folder, list(opening), []
+    for key, result in batch:
+        if isinstance(key, str):
+            entries.append(_audit_entry(key, result))
+            continue
+        entries.append(_trial_entry(history, key, result))
+        if isinstance(result, Episode):
+            written.append(folder.trace(key.number))
+            write_durably(unfinished(written[-1]), result.trace)
+    history.append(entries)
+    for path in written:
+        unfinished(path).replace(path)
+
+
+def _recover(history: History) -> None:
+    """Finish or undo what an interrupted run left half done."""
+    if history.ledger.torn:
+        history.append([])
+    for path in history.folder.traces.glob(f"*{UNFINISHED}"):
+        number = path.name.partition(".")[0]
+        outcome = history.outcomes.get(int(number)) if number.isdecimal() else None
+        if outcome is not None and digest(path.read_bytes()) == outcome.trace:
+            path.replace(path.with_suffix(""))
+        else:
+            path.unlink()
+
+
+def _trial_entry(history: History, trial: Trial, result: Episode | Fault) -> Entry:
+    condition = history.current.conditions[trial.condition]
+    which: dict[str, Any] = {
+        "trial": trial.number,
+        "levels": condition.levels,
+        "run": trial.run,
+        "reset": trial.reset,
+    }
+    if isinstance(result, Fault):
+        return ErrorEntry(**which, reason=result.reason)
+    return OutcomeEntry(
+        **which,
+        status="success" if result.success else "failure",
+        reason=result.reason,
+        steps=result.steps,
+        metrics=result.metrics,
+        trace=digest(result.trace),
+        start=starts.fingerprint(result.start, condition.setup.start_ignores),
+        start_state=result.start,
+        solved_at_reset=result.solved_at_reset or None,
+        unfrozen=result.unfrozen or None,
+    )
+
+
+def _audit_entry(name: str, result: AuditResult | Fault) -> AuditEntry:
+    if isinstance(result, Fault):
+        return AuditEntry(name=name, error=result.reason)
+    return AuditEntry(name=name, checks=tuple(AuditCheck(**asdict(c)) for c in result.checks))

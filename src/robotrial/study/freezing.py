@@ -1,0 +1,93 @@
+"""`freeze`: check the study, try it out, and write the lock."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from robotrial.analysis.planning import plan_protocol
+from robotrial.analysis.table import Status
+from robotrial.errors import InputError
+from robotrial.evidence.entries import FreezeEntry
+from robotrial.evidence.folder import Folder, write_whole
+from robotrial.evidence.hashing import digest
+from robotrial.evidence.ledger import seal
+from robotrial.evidence.lock import Lock, encode, resolve
+from robotrial.evidence.records import now
+from robotrial.protocol.conditions import conditions
+from robotrial.protocol.schedule import Trial, schedule
+from robotrial.protocol.schema import Protocol
+from robotrial.study import inventory
+from robotrial.study.opening import command, draft, exclusively, is_frozen
+from robotrial.study.pilots import read_pilots, require_apart
+from robotrial.study.planning import pilot_table
+from robotrial.study.tabulating import Row, analysed, tabulate
+from robotrial.study.tryout import try_out
+
+
+@dataclass(frozen=True)
+class Freeze:
+    digest: str
+    """The SHA-256 of lock.json. Publish it before running, where others can see its date."""
+    conditions: int
+    trials: int
+    files: tuple[str, ...]
+    plan: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def freeze(folder: Folder) -> Freeze:
+    with exclusively(folder):
+        if is_frozen(folder) or any(folder.traces.glob("*")):
+            raise InputError(
+                f"{folder.path} is already frozen, and a study is frozen once. To change it in "
+                f"the open, edit it and run `{command('amend', folder)} --reason TEXT`."
+            )
+        protocol, text = draft(folder)
+        lock = make_lock(folder, protocol, text, schedule(conditions(protocol), protocol.seed))
+        content = encode(lock)
+        first = FreezeEntry(time=lock.frozen_at, format=lock.format, lock=digest(content))
+        write_whole(folder.ledger, seal(first, "")[0])
+        write_whole(folder.lock, content)
+    return Freeze(
+        digest=first.lock,
+        conditions=len(lock.apparatus),
+        trials=len(lock.schedule),
+        files=(*lock.sources, *lock.checkpoints),
+        plan=lock.plan_text,
+        notes=lock.notes,
+    )
+
+
+def make_lock(folder: Folder, protocol: Protocol, text: str, trials: Sequence[Trial]) -> Lock:
+    resolved = conditions(protocol)
+    require_apart(resolved, read_pilots(folder).resets, f"were used in a pilot ({folder.pilot})")
+    checkpoints = inventory.checkpoint_digests(folder, resolved)
+    # The analysis refuses an interval that does not fit the design: better now than at the end.
+    unplayed = tabulate(
+        protocol, resolved, (Row(t, Status.PENDING, {}) for t in trials), checkpoints
+    )
+    analysed(protocol, unplayed, quick=True, mode="confirmatory")
+    plan = plan_protocol(protocol, pilot_table(folder, protocol), tables=False)
+    findings = try_out(folder, protocol, resolved)
+    sources = inventory.source_digests(folder, protocol, resolved, findings.used)
+    versions, others = inventory.package_versions(findings.used)
+    return Lock(
+        format=protocol.format,
+        frozen_at=now(),
+        protocol=text,
+        resolved=resolve(protocol),
+        apparatus=findings.apparatus,
+        sources=sources,
+        source_text=inventory.source_texts(folder, sources),
+        checkpoints=checkpoints,
+        versions=versions,
+        context=inventory.machine() | inventory.git_commit(folder) | others,
+        plan=json.loads(json.dumps(plan.to_json())),
+        plan_text=tuple(plan.sentences()),
+        notes=findings.notes,
+        schedule=tuple(trials),
+    )

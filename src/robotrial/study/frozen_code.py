@@ -1,0 +1,56 @@
+"""Before the study's code runs again: is it still what was frozen?"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib import metadata
+from pathlib import Path
+
+from robotrial.errors import EvidenceError
+from robotrial.evidence.history import History
+from robotrial.evidence.sources import locate, mismatches
+from robotrial.running.recipe import Recipe
+from robotrial.study.jobs import recipe
+from robotrial.study.opening import command
+
+
+def require_unchanged(history: History, *, checkpoints: bool = True) -> dict[Path, str]:
+    """Returns the frozen hashes by path, for workers to check again as they load each file."""
+    folder, lock = history.folder, history.current.lock
+    files = lock.sources | (lock.checkpoints if checkpoints else {})
+    changes = [
+        f"{name} {'has changed' if exists else 'is missing'}"
+        for name, exists in mismatches(folder.path, files)
+    ]
+    if changes := changes + list(_changed_versions(lock.versions)):
+        lines = "".join(f"\n  {change}" for change in changes)
+        raise EvidenceError(
+            f"Since the freeze:{lines}\nRestore what was frozen, or record the change with "
+            f"`{command('amend', folder)} --reason TEXT`."
+        )
+    paths = {name: locate(folder.path, name) for name in files}
+    return {path.resolve(): files[name] for name, path in paths.items() if path}
+
+
+def frozen_recipes(history: History) -> dict[tuple[int, str | None], Recipe]:
+    """Trials run as the study stands now, and are scored as it stood at the first outcome."""
+    current, recipes = history.current, {}
+    for position, condition in enumerate(current.conditions):
+        basis, scored = history.basis(condition)
+        rule = {"success": scored.setup.success, "success_when": scored.setup.success_when}
+        for run, path in condition.checkpoints.items():
+            plain = recipe(current.protocol, condition, run)
+            recipes[position, run] = replace(
+                plain,
+                setup=plain.setup.model_copy(update=rule),
+                metrics=basis.protocol.metrics,
+                checkpoint_digest=current.lock.checkpoints.get(path or ""),
+                model_digest=current.lock.apparatus[position].model,
+            )
+    return recipes
+
+
+def _changed_versions(versions: dict[str, str]) -> Iterator[str]:
+    for package, frozen in versions.items():
+        installed = next((d.version for d in metadata.distributions(name=package)), None)
+        if installed != frozen:
+            yield f"{package} was {frozen} and is {installed or 'not installed'}"

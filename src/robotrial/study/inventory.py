@@ -1,0 +1,171 @@
+"""The files and versions that a freeze covers."""
+
+import ast
+import os
+import platform
+import subprocess
+from collections.abc import Iterable, Iterator, Sequence
+from importlib import metadata
+from pathlib import Path
+
+from robotrial.errors import InputError
+from robotrial.evidence.folder import Folder
+from robotrial.evidence.hashing import path_digest
+from robotrial.evidence.sources import MODULE, is_inside, locate
+from robotrial.protocol.conditions import Condition
+from robotrial.protocol.schema import Protocol
+from robotrial.running.probe import Used
+from robotrial.running.watching import is_users
+
+LONGEST_KEPT_SOURCE = 200_000  # bytes
+BUNDLED_PACKAGE = "robotrial.envs"
+
+# Modules whose version can change an episode, besides those that define environment and policy.
+NUMERICAL = frozenset(
+    """
+    numpy scipy gymnasium gym gymnasium_robotics shimmy mujoco mujoco_py mujoco_warp dm_control
+    robosuite metaworld pybullet pymunk Box2D sapien mani_skill brax genesis isaacgym isaacsim
+    isaaclab pydrake ale_py warp numba torch jax jaxlib tensorflow onnxruntime stable_baselines3
+    lerobot transformers diffusers
+    """.split()  # noqa: SIM905
+)
+
+
+def checkpoint_digests(folder: Folder, conditions: Sequence[Condition]) -> dict[str, str]:
+    digests: dict[str, str] = {}
+    for condition in conditions:
+        paths = [path for path in condition.checkpoints.values() if path]
+        digests |= {p: _digest(folder, p, "checkpoint") for p in paths if p not in digests}
+        if len({digests[path] for path in paths}) < len(paths):
+            raise InputError(
+                f'Two runs of "{condition.name}" have identical checkpoints, so they are one '
+                "training. Give each run its own."
+            )
+    return digests
+
+
+def source_digests(
+    folder: Folder, protocol: Protocol, conditions: Sequence[Condition], used: Used
+) -> dict[str, str]:
+    """The user's own code and the files that it read; of installed packages, the modules that
+    define the environment and the policy; and what `files` lists."""
+    root = folder.path.resolve()
+    named = [name for name in _references(protocol, conditions) if name.endswith((".py", ".pkl"))]
+    homes = {(root / name).resolve().parent: Path(name).parent for name in named} | {root: Path()}
+    modules = {name: path.resolve() for name, path in used.modules.items() if path.is_file()}
+    own = {path for path in modules.values() if is_users(path)}
+    names = {_name(path, homes, None) for path in used.read | _neighbours(own, root)}
+    for module, path in modules.items():
+        if path in own or module in used.defining or module.startswith(BUNDLED_PACKAGE):
+            names.add(_name(path, homes, module))
+    covered = [(root / p).resolve() for c in conditions for p in c.checkpoints.values() if p]
+    covered += [root / file.name for file in (folder.protocol, folder.pilot, folder.ledger)]
+    names = {n for n in names if not any((root / n).resolve().is_relative_to(p) for p in covered)}
+    for name in protocol.files:
+        if root.is_relative_to((root / name).resolve()):
+            raise InputError(f'files: "{name}" holds the study itself. List the files in it.')
+    return {name: _digest(folder, name, "file") for name in sorted({*names, *protocol.files})}
+
+
+def source_texts(folder: Folder, names: Iterable[str]) -> dict[str, str]:
+    paths = {name: folder.path / name for name in names if is_inside(name) and name.endswith(".py")}
+    return {
+        name: path.read_text(encoding="utf-8", errors="replace")
+        for name, path in paths.items()
+        if path.stat().st_size <= LONGEST_KEPT_SOURCE
+    }
+
+
+def package_versions(used: Used) -> tuple[dict[str, str], dict[str, str]]:
+    """Those that may not change, and the others that were imported."""
+    providers = metadata.packages_distributions()
+    fixed_tops = NUMERICAL | {module.partition(".")[0] for module in used.defining}
+    tops = {name.partition(".")[0] for name, path in used.modules.items() if not is_users(path)}
+    fixed: dict[str, str] = {}
+    others: dict[str, str] = {}
+    for top in sorted(tops - {"robotrial"}):
+        for package in providers.get(top, ()):
+            (fixed if top in fixed_tops else others)[package] = metadata.version(package)
+    return fixed, {name: version for name, version in others.items() if name not in fixed}
+
+
+def machine() -> dict[str, str]:
+    return {
+        "robotrial": metadata.version("robotrial"),
+        "python": platform.python_version(),
+        "platform": f"{platform.system()} {platform.machine()}",
+    }
+
+
+def git_commit(folder: Folder) -> dict[str, str]:
+    """Of the repository that holds the study, if one does."""
+    try:
+        found = subprocess.run(
+            ["git", "describe", "--always", "--abbrev=40", "--dirty", "--exclude=*"],
+            cwd=folder.path,
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+    except (OSError, subprocess.CalledProcessError):
+        return {}
+    return {"git commit": found.stdout.strip()}
+
+
+def _digest(folder: Folder, name: str, what: str) -> str:
+    path = locate(folder.path, name)
+    digest = path_digest(path) if path else None
+    if digest is None:
+        raise InputError(f'The {what} "{name}" does not exist. Paths start at {folder.path}.')
+    return digest
+
+
+def _references(protocol: Protocol, conditions: Sequence[Condition]) -> Iterator[str]:
+    setups = [condition.setup for condition in conditions]
+    names = [n for s in setups for n in (s.env, s.policy, s.success, s.seed_hook)]
+    for name in (*names, *(audit.env for audit in protocol.audits)):
+        if isinstance(name, str):
+            yield name if name.endswith(".pkl") else name.rpartition(":")[0]
+
+
+def _name(path: Path, homes: dict[Path, Path], module: str | None) -> str:
+    """A name that still leads to the file when the study has moved. `homes` maps the folders
+    that the protocol names to how it writes them, and ends with the study folder."""
+    root = next(home for home, written in homes.items() if written == Path())
+    for home in (root, *homes) if is_users(path) else ():
+        if path.is_relative_to(home):
+            return (homes[home] / path.relative_to(home)).as_posix()
+    if module is not None:
+        depth = module.count(".") + 1 + (path.stem == "__init__")
+        name = MODULE + "/".join(path.parts[-depth:])
+        if (found := locate(root, name)) and found.resolve() == path:
+            return name
+    return Path(os.path.relpath(path, root)).as_posix()
+
+
+def _neighbours(files: set[Path], root: Path) -> set[Path]:
+    """The study's files that these import somewhere, also in a branch that no pilot took."""
+    found: set[Path] = set()
+    waiting = [file for file in files if file.suffix == ".py" and file.is_relative_to(root)]
+    while waiting:
+        file = waiting.pop()
+        for stem in _imports(file, root):
+            candidates = {stem.with_name(f"{stem.name}.py"), stem / "__init__.py"} - found - files
+            new = {candidate for candidate in candidates if candidate.is_file()}
+            found |= new
+            waiting += new
+    return found
+
+
+def _imports(file: Path, root: Path) -> Iterator[Path]:
+    try:
+        tree = ast.parse(file.read_bytes())
+    except SyntaxError:
+        return
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, prefix = getattr(node, "level", 0), getattr(node, "module", None) or ""
+            for base in file.parents[level - 1 : level] if level else (file.parent, root):
+                for alias in node.names:
+                    parts = f"{prefix}.{alias.name}".strip(".").split(".")
+                    yield from (base.joinpath(*parts[: n + 1]) for n in range(len(parts)))

@@ -1,0 +1,59 @@
+"""What the study hands to worker processes."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from robotrial.audit import AuditResult, audit
+from robotrial.protocol.conditions import Condition
+from robotrial.protocol.schedule import Trial
+from robotrial.protocol.schema import Audit, Protocol, Setup
+from robotrial.running.bench import Bench
+from robotrial.running.episode import Play
+from robotrial.running.recipe import Recipe, trimmed
+
+AUDIT_FACTOR = 10  # An audit may take this many times the limit for a step.
+
+Recipes = Mapping[tuple[int, str | None], Recipe]  # by condition and run
+
+
+def recipe(protocol: Protocol, condition: Condition, run: str | None) -> Recipe:
+    setup = trimmed(condition.setup, condition.checkpoints[run])
+    return Recipe(setup, protocol.seed, protocol.metrics)
+
+
+def plays(trials: Iterable[Trial], recipes: Recipes) -> Iterator[tuple[Trial, Play]]:
+    """In the schedule's order, but grouped by checkpoint, so that each is loaded once a worker."""
+
+    def checkpoint(trial: Trial) -> tuple[str, str]:
+        chosen = recipes[trial.condition, trial.run]
+        path = chosen.setup.checkpoint
+        return (path, keys[trial.condition, trial.run]) if path else ("", "")
+
+    keys = {slot: chosen.policy_key for slot, chosen in recipes.items()}
+    for trial in sorted(trials, key=checkpoint):
+        yield trial, Play(recipes[trial.condition, trial.run], trial.reset)
+
+
+@dataclass(frozen=True)
+class Inspect:
+    """The job of one audit."""
+
+    setup: Setup
+    body: str | None
+
+    @classmethod
+    def of(cls, planned: Audit, protocol: Protocol) -> "Inspect":
+        shared = protocol.setup
+        inherited = shared.env_args if planned.env in (None, shared.env) else {}
+        setup = Setup(
+            env=planned.env or shared.env,
+            env_args={**inherited, **planned.env_args},
+            timeout_s=shared.timeout_s,
+        )
+        return cls(setup, planned.object)
+
+    def __call__(self, bench: Bench) -> AuditResult:
+        bench.expect_loading(AUDIT_FACTOR * self.setup.timeout_s)
+        result = audit(self.setup.env, self.setup.env_args, object=self.body)
+        bench.watch.update()
+        return result

@@ -1,0 +1,145 @@
+"""`Study`: one method for each command. Each imports only what its own job needs."""
+
+from __future__ import annotations
+
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import polars
+
+    from robotrial.analysis.planning import StudyPlan
+    from robotrial.analysis.results import Results
+    from robotrial.evidence.folder import Folder
+    from robotrial.study.amending import Amendment
+    from robotrial.study.freezing import Freeze
+    from robotrial.study.status import Status
+    from robotrial.study.verifying import Verification
+
+Location = str | PathLike[str]
+
+
+class Study:
+    """A study folder. It holds no state of its own: every method reads the folder afresh.
+
+    `status`, `plan`, `verdict`, `report`, `trials`, `export` and plain `verify` run no code that
+    the study names. The other methods run it in worker processes.
+    """
+
+    def __init__(self, path: Location) -> None:
+        self.path = Path(path).expanduser()
+
+    def __repr__(self) -> str:
+        return f"Study({str(self.path)!r})"
+
+    @classmethod
+    def new(cls, path: Location, template: str = "compare") -> Study:
+        """Copy a commented, runnable study into a folder that has none."""
+        from robotrial.study.creating import copy_template
+
+        study = cls(path)
+        copy_template(study.path, template)
+        return study
+
+    @classmethod
+    def create(cls, path: Location, /, **protocol: Any) -> Study:
+        """Write a protocol from Python values: `title=`, `setup=`, `factors=`, `claims=` ...
+
+        `env`, `policy`, `success` and `seed_hook` may be live objects. They are stored under
+        `objects/` as they are now, so that the freeze covers them and workers can load them.
+        """
+        from robotrial.study.creating import write_protocol
+
+        study = cls(path)
+        write_protocol(study.path, protocol)
+        return study
+
+    def pilot(self, *, workers: int | None = None, progress: bool = True) -> Results:
+        """Try the study on its pilot resets. Never evidence."""
+        from robotrial.study.piloting import pilot
+
+        return pilot(self._folder, workers, progress)
+
+    def plan(self) -> StudyPlan:
+        """Each claim's power at the study's size, from its assumed rates or the last pilot."""
+        from robotrial.study.planning import plan
+
+        return plan(self._folder)
+
+    def freeze(self) -> Freeze:
+        """Check the protocol, try every condition on pilot resets, and write the lock."""
+        from robotrial.study.freezing import freeze
+
+        return freeze(self._folder)
+
+    def run(
+        self, *, workers: int | None = None, timeout_s: float | None = None, progress: bool = True
+    ) -> Status:
+        """Run every trial that has no outcome. `timeout_s` overrides the protocol's."""
+        from robotrial.study.executing import run
+
+        return run(self._folder, workers, timeout_s, progress)
+
+    def status(self) -> Status:
+        """Progress and errors, without any outcome."""
+        from robotrial.study.status import status
+
+        return status(self._folder)
+
+    def verdict(self, *, allow_incomplete: bool = False) -> Results:
+        """Check the evidence and apply the frozen rules.
+
+        An incomplete study gives the verdict `incomplete` and no cells. `allow_incomplete` shows
+        the cells so far, and the ledger records that early look.
+        """
+        from robotrial.study.deciding import verdict
+
+        return verdict(self._folder, allow_incomplete)
+
+    def report(self, *, allow_incomplete: bool = False, paper: Location | None = None) -> Path:
+        """Write report.html and, into the folder `paper`, tables and figures for a paper."""
+        from robotrial.study.reporting import report
+
+        return report(self._folder, allow_incomplete, None if paper is None else Path(paper))
+
+    def trials(self) -> polars.DataFrame:
+        """One row a trial. On an incomplete study the ledger records this as an early look."""
+        from robotrial.study.exporting import trials
+
+        return trials(self._folder)
+
+    def export(self, output: Location) -> Path:
+        """Write `trials()` as CSV or Parquet, by the file's ending."""
+        from robotrial.study.exporting import export
+
+        return export(self._folder, Path(output))
+
+    def verify(
+        self, *, against: str | None = None, replay: bool = False, workers: int | None = None
+    ) -> Verification:
+        """Check all evidence. `replay` runs the study's code to simulate each trace again."""
+        from robotrial.study.verifying import verify
+
+        return verify(self._folder, against, replay, workers)
+
+    def amend(self, reason: str) -> Amendment:
+        """Record in the ledger what has been edited since the freeze or the last amendment."""
+        from robotrial.study.amending import amend
+
+        return amend(self._folder, reason)
+
+    def replay(
+        self, trial: int, *, beside: int | None = None, output: Location | None = None
+    ) -> Path:
+        """Write a trial's video, or two trials side by side, as GIF or MP4."""
+        from robotrial.study.replaying import film
+
+        trials = (trial,) if beside is None else (trial, beside)
+        return film(self._folder, trials, None if output is None else Path(output))
+
+    @property
+    def _folder(self) -> Folder:
+        from robotrial.study.opening import find_study
+
+        return find_study(self.path)

@@ -1,0 +1,100 @@
+"""Find a study, and open it only if its protocol is the frozen one."""
+
+import difflib
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import Timeout
+
+from robotrial.errors import EvidenceError, InputError
+from robotrial.evidence.folder import Folder
+from robotrial.evidence.history import History
+from robotrial.protocol.reading import PROTOCOL_FILE, parse_protocol, read_text
+from robotrial.protocol.schema import Protocol
+
+MOST_DIFF_LINES = 60
+
+
+def find_study(path: Path) -> Folder:
+    folder = Folder(path.parent if path.name == PROTOCOL_FILE and path.is_file() else path)
+    if not (folder.protocol.is_file() or folder.lock.is_file()):
+        found = f"holds no {PROTOCOL_FILE}" if path.is_dir() else "is not a folder"
+        raise InputError(f"{path} {found}. Start a study with `{command('new', folder)}`.")
+    return folder
+
+
+def command(name: str, folder: Folder) -> str:
+    return f"robotrial {name} {shlex.quote(str(folder.path))}"
+
+
+def draft(folder: Folder) -> tuple[Protocol, str]:
+    """The protocol as it stands in the folder now, and its text."""
+    if not folder.protocol.is_file():
+        raise EvidenceError(f"{PROTOCOL_FILE} is missing. {folder.lock.name} holds its text.")
+    text = read_text(folder.protocol)
+    return parse_protocol(text, str(folder.protocol)), text
+
+
+def is_frozen(folder: Folder) -> bool:
+    """A ledger of one line and no lock is what a freeze leaves when it is interrupted."""
+    if folder.lock.exists():
+        return True
+    if not folder.ledger.is_file():
+        return False
+    with folder.ledger.open("rb") as file:
+        return b"\n" in file.read(4096).strip()
+
+
+def require_frozen(folder: Folder) -> None:
+    if not is_frozen(folder):
+        raise InputError(f"The study is not frozen. Run `{command('freeze', folder)}` first.")
+
+
+def open_study(folder: Folder) -> History:
+    require_frozen(folder)
+    history = History(folder)
+    if fault := protocol_fault(history):
+        raise EvidenceError(fault)
+    return history
+
+
+def protocol_fault(history: History) -> str | None:
+    folder = history.folder
+    if not folder.protocol.is_file():
+        return f"{PROTOCOL_FILE} is missing. {folder.lock.name} holds its text."
+    try:
+        text = read_text(folder.protocol)
+    except InputError as error:
+        return str(error)
+    if text == history.current.lock.protocol:
+        return None
+    lines = diff(history.current.lock.protocol, text, PROTOCOL_FILE).splitlines()
+    shown = "\n".join(lines[:MOST_DIFF_LINES] + ["..."] * (len(lines) > MOST_DIFF_LINES))
+    return (
+        f"{PROTOCOL_FILE} differs from the frozen protocol:\n{shown}\nUndo the edit, or record it "
+        f"with `{command('amend', folder)} --reason TEXT`."
+    )
+
+
+def diff(old: str, new: str, name: str) -> str:
+    sides = old.split("\n"), new.split("\n")
+    return "\n".join(difflib.unified_diff(*sides, f"{name} (frozen)", name, n=2, lineterm=""))
+
+
+@contextmanager
+def exclusively(folder: Folder) -> Iterator[None]:
+    """Only one process at a time may freeze, run or amend a study."""
+    mutex = folder.mutex("run")
+    try:
+        mutex.acquire(timeout=0.5)
+    except Timeout:
+        raise InputError(
+            f"Another robotrial is already running in {folder.path}. Wait for it, or stop it; "
+            f"`{command('status', folder)}` shows its progress."
+        ) from None
+    try:
+        yield
+    finally:
+        mutex.release()

@@ -1,0 +1,125 @@
+"""Simulate recorded actions again: to check the traces, or to watch a trial."""
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+from robotrial.errors import EvidenceError, InputError
+from robotrial.evidence import scoring
+from robotrial.evidence.folder import Folder, unfinished
+from robotrial.evidence.history import History
+from robotrial.evidence.traces import read_trace_bytes
+from robotrial.protocol.steps import StepRule
+from robotrial.running.filming import Film, Shot
+from robotrial.running.messages import Fault
+from robotrial.running.pool import run_jobs
+from robotrial.running.replay import Replay
+from robotrial.study.caveats import code_of
+from robotrial.study.checking import Check, verdict_of
+from robotrial.study.deciding import record_look
+from robotrial.study.frozen_code import frozen_recipes, require_unchanged
+from robotrial.study.opening import open_study
+from robotrial.study.progress import progress
+
+
+def replay_check(history: History, workers: int | None) -> Check:
+    faults, earlier, now = [], 0, code_of(history.current)
+    try:
+        frozen = require_unchanged(history, checkpoints=False)
+        with progress("Replays", len(history.outcomes), shown=True) as advance:
+            for batch in run_jobs(
+                _replays(history), history.folder.path, workers=workers, frozen=frozen
+            ):
+                for number, found in (item for item in batch if item[1] is not None):
+                    if code_of(history.stages[history.outcomes[number].stage]) != now:
+                        earlier += 1
+                    else:
+                        what = (
+                            f"cannot be replayed: {found.reason}"
+                            if isinstance(found, Fault)
+                            else found
+                        )
+                        faults.append((number, f"Trial {number} {what}"))
+                advance(len(batch), 0)
+    except EvidenceError as error:
+        return Check("replay", "fail", f"The traces cannot be replayed here. {error}")
+    if earlier and not faults:
+        return Check(
+            "replay",
+            "not checked",
+            f"{earlier:,} trials that ran before an amendment changed the code do not repeat under "
+            "the amended code. The others do.",
+        )
+    passed = (
+        f"The recorded actions of {len(history.outcomes):,} trials give their states and outcomes."
+    )
+    return verdict_of("replay", [fault for _, fault in sorted(faults)], passed)
+
+
+def _replays(history: History) -> Iterator[tuple[int, Replay]]:
+    current, recipes = history.current, frozen_recipes(history)
+    rescored = history.amendments[-1].rescored if history.amendments else {}
+    measured = (*current.protocol.metrics.values(), *current.protocol.diagnostics.values())
+    channels = [rule for m in measured for rule in (m.channel, m.during) if rule]
+    for number, outcome in history.outcomes.items():
+        trial = current.trials[number]
+        recipe = recipes[trial.condition, trial.run]
+        rule = recipe.setup.success
+        # Where the contract's own code was amended, the amendment lists what it gives now.
+        edited = isinstance(rule, str) and rule == current.conditions[trial.condition].setup.success
+        success = rescored.get(number, outcome.success) if edited else outcome.success
+        yield (
+            number,
+            Replay(
+                recipe=recipe,
+                reset=trial.reset,
+                trace=read_trace_bytes(history.folder, number, outcome.trace),
+                start=history.outcome_entry(outcome.offset).start_state,
+                success=None if outcome.reason == scoring.NON_FINITE_ACTION else success,
+                channels=(*channels, rule) if isinstance(rule, StepRule) else tuple(channels),
+            ),
+        )
+
+
+def film(folder: Folder, numbers: tuple[int, ...], output: Path | None) -> Path:
+    target = output or Path(f"trial-{'-'.join(map(str, numbers))}.gif")
+    kind = target.suffix.lower()
+    if kind not in (".gif", ".mp4") or not target.parent.is_dir():
+        raise InputError(f'"{target}" must end in .gif or .mp4, in a folder that exists.')
+    if kind == ".mp4" and find_spec("imageio_ffmpeg") is None:
+        raise InputError(
+            'MP4 needs the video extra: run `pip install ".[video]"` in robotrial\'s folder. A '
+            ".gif needs nothing."
+        )
+    history = open_study(folder)
+    shots = tuple(_shot(history, number) for number in numbers)
+    frozen = require_unchanged(history, checkpoints=False)
+    record_look(history, "replay")
+    draft = unfinished(target.resolve())
+    try:
+        job = Film(shots, draft, kind)
+        [[(_, result)]] = run_jobs([(None, job)], folder.path, workers=1, frozen=frozen)
+        if isinstance(result, Fault):
+            raise InputError(f"No video was made: {result.reason}")
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    return target
+
+
+def _shot(history: History, number: int) -> Shot:
+    outcome = history.outcomes.get(number)
+    if outcome is None:
+        planned = number in history.current.trials
+        why = "has no outcome yet" if planned else "is not in the study"
+        raise InputError(f"Trial {number} {why}. The first column of `export` has the numbers.")
+    trial = history.current.trials[number]
+    name = history.current.conditions[trial.condition].name + (
+        f", run {trial.run}" if trial.run else ""
+    )
+    return Shot(
+        recipe=frozen_recipes(history)[trial.condition, trial.run],
+        reset=trial.reset,
+        trace=read_trace_bytes(history.folder, number, outcome.trace),
+        caption=f"{name}, reset {trial.reset}: {'success' if outcome.success else 'failure'}",
+    )

@@ -1,0 +1,118 @@
+"""`report`: the results with the record behind them, sealed to the evidence."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from robotrial.analysis.results import ContrastResult, Results
+from robotrial.errors import IncompleteError
+from robotrial.evidence.entries import AmendmentEntry, FreezeEntry, LookEntry
+from robotrial.evidence.folder import Folder, write_whole
+from robotrial.evidence.history import Event as LedgerEvent
+from robotrial.evidence.history import History
+from robotrial.evidence.pairing import reset_group
+from robotrial.evidence.seal import Seal, sealed
+from robotrial.report import AuditRecord, Disagreement, Dossier, Event, render_html, write_paper
+from robotrial.study.checking import sound_evidence
+from robotrial.study.deciding import record_look, results
+from robotrial.study.opening import command
+
+
+def report(folder: Folder, allow_incomplete: bool, paper: Path | None) -> Path:
+    evidence = sound_evidence(folder)
+    history = evidence.history
+    if allow_incomplete:
+        record_look(history, "report")
+    elif history.outcomes and not history.is_complete(history.primary):
+        raise IncompleteError(
+            f"The study is incomplete, so there is no verdict. `{command('run', folder)}` finishes "
+            "it. --allow-incomplete gives a progress report, and the ledger records the look."
+        )
+    found = results(evidence, allow_incomplete)
+    record = dossier(history, found)
+    seal = Seal(lock=history.digest, ledger=history.ledger.end.head, verdict=found.verdict)
+    write_whole(folder.report, sealed(render_html(found, record), seal))
+    if paper is not None:
+        write_paper(found, record, paper)
+    return folder.report
+
+
+def dossier(history: History, found: Results) -> Dossier:
+    frozen, current = history.primary, history.current
+    models = {
+        f"MuJoCo model ({condition.name})": apparatus.model
+        for condition, apparatus in zip(current.conditions, current.lock.apparatus, strict=True)
+        if apparatus.model
+    }
+    if len(set(models.values())) == 1:
+        models = {"MuJoCo model": next(iter(models.values()))}
+    return Dossier(
+        title=frozen.protocol.title,
+        hypothesis=frozen.protocol.hypothesis,
+        protocol=frozen.lock.protocol,
+        digest=history.digest,
+        ledger_digest=history.ledger.end.head,
+        plan=frozen.lock.plan_text,
+        timeline=tuple(_event(*event) for event in history.events),
+        audits=tuple(
+            AuditRecord(name=name, checks=tuple((c.name, c.status, c.detail) for c in entry.checks))
+            for name, entry in history.audits.items()
+            if entry.checks
+        ),
+        disagreements=tuple(_disagreements(history, found)),
+        hashes=current.lock.sources | current.lock.checkpoints | models,
+        versions=current.lock.versions | current.lock.context,
+    )
+
+
+def _event(entry: LedgerEvent, outcomes: int) -> Event:
+    existing = f"{outcomes:,} trials had an outcome" if outcomes else "no trial had an outcome"
+    if isinstance(entry, FreezeEntry):
+        return Event(time=entry.time, kind="freeze", text="The study was frozen.")
+    if isinstance(entry, LookEntry):
+        text = f"`{entry.command}` showed outcomes when {existing}."
+        return Event(time=entry.time, kind="early look", text=text)
+    if isinstance(entry, AmendmentEntry):
+        shown = "had been shown or could be read" if entry.results_shown else "had not been shown"
+        text = f"When {existing} and results {shown}: {entry.reason}"
+        return Event(time=entry.time, kind="amendment", text=text, diff=entry.diff)
+    text = f"A run began when {existing}."
+    if entry.unrecorded:
+        text += f" It found {entry.unrecorded:,} traces with no ledger entry, and ran them again."
+    return Event(time=entry.time, kind="run", text=text)
+
+
+def _disagreements(history: History, found: Results) -> Iterator[Disagreement]:
+    """Of the comparisons that the claims make, or else the contrasts."""
+    frozen = history.primary
+    trials: list[dict[tuple[str | None, int], int]] = [{} for _ in frozen.conditions]
+    for number, position, run, reset in frozen.trials.values():
+        if number in history.outcomes:
+            trials[position][run, reset] = number
+    for first, second in _compared(history, found):
+        a, b = frozen.conditions[first], frozen.conditions[second]
+        for (run, reset), one in sorted(trials[first].items(), key=lambda item: item[0][1]):
+            other = trials[second].get((run if run in b.checkpoints else None, reset))
+            if other and (won := history.outcomes[one].success) != history.outcomes[other].success:
+                yield Disagreement(
+                    reset=reset,
+                    run=run,
+                    succeeded=(a if won else b).levels,
+                    failed=(b if won else a).levels,
+                    command=shlex.join(
+                        ["robotrial", "replay", ".", str(one), "--beside", str(other)]
+                    ),
+                )
+
+
+def _compared(history: History, found: Results) -> list[tuple[int, int]]:
+    frozen = history.primary
+    pairs: dict[tuple[int, int], None] = {}
+    claimed: list[ContrastResult] = [claim for claim in found.claims if claim.kind == "difference"]
+    for estimate in claimed or [c for c in found.contrasts if c.kind == "difference"]:
+        for position, condition in enumerate(frozen.conditions):
+            if estimate.second and estimate.first.items() <= condition.levels.items():
+                other = frozen.positions[frozenset({**condition.levels, **estimate.second}.items())]
+                if reset_group(condition) == reset_group(frozen.conditions[other]):
+                    pairs[position, other] = None
+    return list(pairs)

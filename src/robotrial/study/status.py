@@ -1,0 +1,98 @@
+"""`status`: how far a study has come. It tells nothing of outcomes."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from filelock import Timeout
+
+from robotrial.evidence.folder import Folder
+from robotrial.evidence.history import History
+from robotrial.protocol.conditions import conditions
+from robotrial.protocol.schedule import slots
+from robotrial.study.opening import draft, is_frozen, open_study
+
+
+@dataclass(frozen=True)
+class OpenError:
+    """The last attempt at a trial or an audit that still has no outcome."""
+
+    trial: int | None
+    name: str
+    """Of the condition or the audit."""
+    reset: int | None
+    attempts: int
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    title: str
+    frozen: bool
+    running: bool = False
+    complete: bool = False
+    trials: int
+    done: int = 0
+    errors: int = 0
+    """Trials whose last attempt gave an error. With `done` and `pending`, all `trials`."""
+    pending: int
+    retried: int = 0
+    """Trials that have an outcome after an error."""
+    open_audits: int = 0
+    open_errors: tuple[OpenError, ...] = ()
+    digest: str | None = None
+    ledger_digest: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def status(folder: Folder) -> Status:
+    if is_frozen(folder):
+        return summarise(open_study(folder), running=_is_running(folder))
+    protocol, _ = draft(folder)
+    planned = sum(1 for _ in slots(conditions(protocol)))
+    return Status(title=protocol.title, frozen=False, trials=planned, pending=planned)
+
+
+def summarise(history: History, *, running: bool) -> Status:
+    current = history.current
+    waiting, audits = history.open_trials(current), history.open_audits(current)
+    failing = [current.trials[number] for number in waiting if number in history.errors]
+    errors = [
+        OpenError(
+            n, current.conditions[c].name, reset, len(history.errors[n]), history.errors[n][-1]
+        )
+        for n, c, _, reset in failing
+    ]
+    errors += [
+        OpenError(None, name, None, 1, entry.error)
+        for name, entry in history.audits.items()
+        if name in audits and entry.error
+    ]
+    return Status(
+        title=current.protocol.title,
+        frozen=True,
+        running=running,
+        complete=not waiting and not audits,
+        trials=len(current.trials),
+        done=len(current.trials) - len(waiting),
+        errors=len(failing),
+        pending=len(waiting) - len(failing),
+        retried=sum(number in history.outcomes for number in history.errors),
+        open_audits=len(audits),
+        open_errors=tuple(errors),
+        digest=history.digest,
+        ledger_digest=history.ledger.end.head,
+    )
+
+
+def _is_running(folder: Folder) -> bool:
+    if not folder.scratch.is_dir():
+        return False
+    try:
+        with folder.mutex("run").acquire(timeout=0):
+            return False
+    except Timeout:
+        return True
+    except OSError:  # The folder is not ours to write in.
+        return False

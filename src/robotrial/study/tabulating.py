@@ -1,0 +1,103 @@
+"""Arrange a study's trials as the table that the analysis takes."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from robotrial.analysis import analyse
+from robotrial.analysis.results import Results
+from robotrial.analysis.table import Cell, Status, TrialTable, count_statuses
+from robotrial.protocol.conditions import Condition
+from robotrial.protocol.schedule import Trial
+from robotrial.protocol.schema import TASK, Protocol
+
+FEWEST_DRAWS = 100  # of the bootstrap, where only the verdict is wanted
+
+
+class Row(NamedTuple):
+    trial: Trial
+    status: Status
+    metrics: Mapping[str, float]
+    """With `steps`."""
+    start: str | None = None
+
+
+def outcome_row(
+    trial: Trial, success: bool, steps: int, metrics: Mapping[str, float], start: str
+) -> Row:
+    status = Status.SUCCESS if success else Status.FAILURE
+    return Row(trial, status, {"steps": steps, **metrics}, start)
+
+
+def tabulate(
+    protocol: Protocol,
+    conditions: Sequence[Condition],
+    rows: Iterable[Row],
+    checkpoints: Mapping[str, str],
+    *,
+    post_hoc: Collection[int] = (),
+) -> TrialTable:
+    """`rows` has every planned trial. `checkpoints` has the hashes, by path."""
+    grouped: list[list[Row]] = [[] for _ in conditions]
+    for row in rows:
+        grouped[row.trial.condition].append(row)
+    units = {name: metric.unit for name, metric in protocol.metrics.items() if metric.unit}
+    return TrialTable(
+        factors=tuple(protocol.factors),
+        cells=tuple(
+            _cell(condition, grouped[i], checkpoints, protocol.secondary_metrics, i in post_hoc)
+            for i, condition in enumerate(conditions)
+        ),
+        task_factor=TASK if TASK in protocol.factors else None,
+        pairing="starts",
+        units=units,
+    )
+
+
+def analysed(protocol: Protocol, table: TrialTable, *, quick: bool = False, **more: Any) -> Results:
+    """The protocol's analysis. `quick` leaves out most of the bootstrap, which never decides."""
+    draws = {"bootstrap_draws": FEWEST_DRAWS} if quick else {}
+    return analyse(
+        table,
+        claims=protocol.claims,
+        contrasts=protocol.contrasts,
+        metrics=protocol.secondary_metrics,
+        settings=protocol.analysis.model_copy(update=draws),
+        **more,
+    )
+
+
+def _cell(
+    condition: Condition,
+    rows: Sequence[Row],
+    checkpoints: Mapping[str, str],
+    metrics: Sequence[str],
+    post_hoc: bool,
+) -> Cell:
+    runs = {run: position for position, run in enumerate(condition.checkpoints)}
+    resets, columns = np.unique([row.trial.reset for row in rows], return_inverse=True)
+    places = [runs[row.trial.run] for row in rows], columns
+
+    def matrix(values: list[Any], dtype: type[Any]) -> Any:
+        filled = np.zeros((len(runs), len(resets)), dtype)
+        filled[places] = values
+        return filled
+
+    status = matrix([row.status for row in rows], np.int8)
+    setup, starts = condition.setup, {row.trial.reset: row.start for row in rows if row.start}
+    return Cell(
+        levels=condition.levels,
+        runs=tuple(runs),
+        run_keys=tuple(
+            checkpoints.get(path, path) if path else f"{setup.policy} {setup.policy_args}"
+            for path in condition.checkpoints.values()
+        ),
+        counts=count_statuses(status),
+        task=condition.task,
+        resets=resets.astype(np.int64),
+        status=status,
+        metrics={m: matrix([row.metrics.get(m, np.nan) for row in rows], float) for m in metrics},
+        distinct_starts=len(set(starts.values())) or None,
+        role="post hoc" if post_hoc else "reference" if setup.reference else "primary",
+    )

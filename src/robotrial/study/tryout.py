@@ -1,0 +1,155 @@
+"""Try every condition on pilot resets, to find before the freeze what would spoil the study."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from robotrial.errors import InputError, listing
+from robotrial.evidence import scoring, starts
+from robotrial.evidence.folder import Folder
+from robotrial.evidence.lock import Apparatus
+from robotrial.evidence.pairing import mismatch, reset_group
+from robotrial.evidence.traces import Trace
+from robotrial.protocol.conditions import Condition, spare_resets
+from robotrial.protocol.schema import Protocol
+from robotrial.running.messages import Fault
+from robotrial.running.pool import run_jobs
+from robotrial.running.probe import Inventory, Probe, Tryout, Used, require_same_start
+from robotrial.running.recipe import Recipe
+from robotrial.running.replay import first_difference
+from robotrial.study.jobs import Inspect, recipe
+
+RESETS_TRIED = 5
+SLOW_BUILD_S = 0.1
+
+
+@dataclass(frozen=True)
+class Findings:
+    apparatus: tuple[Apparatus, ...]
+    used: Used
+    notes: tuple[str, ...]
+
+
+class PairedStarts:
+    """Refuses conditions that will be paired but do not start alike."""
+
+    def __init__(self, conditions: Sequence[Condition]) -> None:
+        groups: dict[object, int] = {}
+        self._conditions = conditions
+        self._groups = [groups.setdefault(reset_group(c), len(groups)) for c in conditions]
+        self._seen: dict[tuple[int, int], dict[tuple[str, ...], tuple[str, starts.Start]]] = {}
+
+    def add(self, position: int, reset: int, start: starts.Start) -> None:
+        condition = self._conditions[position]
+        ignores = condition.setup.start_ignores
+        seen = self._seen.setdefault((self._groups[position], reset), {})
+        for theirs, (name, other) in seen.items():
+            if lines := mismatch(other, start, ignores + theirs):
+                raise InputError(
+                    f'"{name}" and "{condition.name}" have the same resets, so they are paired, '
+                    f"but on reset {reset} they do not start alike:{lines}\nIf a factor changes a "
+                    "field on purpose, name it: start_ignores = [...]. If the scenes are "
+                    'different, give them their own resets, or call the factor "task".'
+                )
+        seen.setdefault(ignores, (condition.name, start))
+
+
+def try_out(folder: Folder, protocol: Protocol, conditions: Sequence[Condition]) -> Findings:
+    """One process plays each condition afresh, and another plays it after other episodes. Only
+    if the two agree are outcomes independent of how trials are shared among workers."""
+    spare = spare_resets({reset for c in conditions for reset in c.setup.resets})
+    recipes = [recipe(protocol, c, next(iter(c.checkpoints))) for c in conditions]
+    resets = [_resets(condition, spare) for condition in conditions]
+    names = [f'"{c.name}", pilot reset {c.setup.pilot_resets[0]}' for c in conditions]
+    fresh = _each(
+        folder, names, [Probe(*pair, False) for pair in zip(recipes, resets, strict=True)]
+    )
+    audited = tuple(Recipe(Inspect.of(a, protocol).setup, 0) for a in protocol.audits)
+    probes = [Probe(*pair, True) for pair in zip(recipes, resets, strict=True)]
+    *later, used = _each(folder, [*names, "audits"], [*probes, Inventory(audited)])
+    paired, notes = PairedStarts(conditions), dict[str, list[str]]()
+    for i, condition in enumerate(conditions):
+        try:
+            _require_repeatable(fresh[i], later[i], recipes[i], resets[i][0])
+            _require_channels(fresh[i], protocol)
+        except InputError as error:
+            raise InputError(f"{names[i]}: {error}") from None
+        paired.add(i, resets[i][0], fresh[i].episode.start)
+        for note in _notes(fresh[i], later[i], condition, len(resets[i])):
+            notes.setdefault(note, []).append(f'"{condition.name}"')
+    defining = (*used.defining, *(module for tried in later for module in tried.modules))
+    return Findings(
+        apparatus=tuple(map(_apparatus, fresh, later)),
+        used=Used(used.modules, used.read, defining),
+        notes=tuple(note.format(listing(which, 4)) for note, which in notes.items()),
+    )
+
+
+def _resets(condition: Condition, spare: tuple[int, ...]) -> tuple[int, ...]:
+    given = condition.setup.pilot_resets
+    return given[:RESETS_TRIED] if len(given) > 1 else tuple(dict.fromkeys(given + spare[:2]))
+
+
+def _each(folder: Folder, names: Sequence[str], jobs: Sequence[Any]) -> list[Any]:
+    results = []
+    with closing(run_jobs(zip(names, jobs, strict=True), folder.path, workers=1)) as batches:
+        for name, result in (item for batch in batches for item in batch):
+            if isinstance(result, Fault):
+                raise InputError(f"{name}: {result.reason}")
+            results.append(result)
+    return results
+
+
+def _require_repeatable(fresh: Tryout, later: Tryout, tried: Recipe, reset: int) -> None:
+    require_same_start(fresh.episode.start, later.episode.start, tried, reset)
+    if not tried.setup.deterministic:
+        return
+    traces = Trace.decode(fresh.episode.trace), Trace.decode(later.episode.trace)
+    if parting := first_difference(*traces, set(), tolerance=0):
+        step, column = parting
+        mend = (
+            "The policy keeps state between episodes or draws unseeded numbers. Give it a "
+            "reset(seed) that clears its state and seeds its generators."
+            if column.startswith("action")
+            else "The environment keeps state between episodes or draws unseeded numbers. Make "
+            "its reset clear that state, and draw from self.np_random."
+        )
+        raise InputError(
+            f"two episodes from the same start differ in {column} at step {step}, so outcomes "
+            f"would depend on the worker count. {mend} Where that cannot be helped, as on some "
+            "GPUs, set deterministic = false."
+        )
+    if fresh.episode.success != later.episode.success:
+        raise InputError("the same episode was scored as a success once and as a failure once.")
+
+
+def _require_channels(tried: Tryout, protocol: Protocol) -> None:
+    scoring.measure(Trace.decode(tried.episode.trace), protocol.diagnostics)
+
+
+def _apparatus(fresh: Tryout, later: Tryout) -> Apparatus:
+    same = fresh.apparatus.model == later.apparatus.model
+    return fresh.apparatus if same else fresh.apparatus.model_copy(update={"model": None})
+
+
+def _notes(fresh: Tryout, later: Tryout, condition: Condition, tried: int) -> Iterator[str]:
+    """Sentences with a place for the conditions that they are about."""
+    if later.solved_at_reset:
+        yield (
+            "Success is already true at reset in {}, on a pilot reset. Doing nothing can then "
+            "succeed: compare with a do-nothing control."
+        )
+    if later.distinct_starts < tried:
+        how = "all gave the same start" if later.distinct_starts == 1 else "repeated a start"
+        yield f"Different pilot resets {how} in {{}}. Check that the seed chooses the scene."
+    if fresh.episode.reason == scoring.CUT_SHORT:
+        yield "The environment truncated a pilot episode before its time limit in {}."
+    if fresh.episode.reason == scoring.NON_FINITE_ACTION:
+        yield "The policy gave a non-finite action on a pilot reset in {}. That is a failure."
+    if fresh.apparatus.model != later.apparatus.model:
+        yield "The MuJoCo model of {} differs each time it is built, so it has no frozen hash."
+    if not condition.setup.deterministic:
+        yield "Episodes of {} are declared not deterministic, so a rerun can give other outcomes."
+    if later.rebuild_s > SLOW_BUILD_S:
+        yield "The policy of {} has no reset(seed), so it is built anew for every episode."

@@ -1,0 +1,105 @@
+import pytest
+
+from robotrial import InputError, Study
+from toy_study import PROTOCOL, edit, entries, write
+
+
+def change(study, old, new, name="protocol.toml"):
+    edit(study.path / name, old, new)
+
+
+def test_an_amendment_before_any_outcome_becomes_the_study(frozen):
+    digest = frozen.status().digest
+    change(frozen, "lower > 0", "lower > 0.99")
+    change(frozen, "1000-1019", "1000-1009")
+    made = frozen.amend("Fewer trials, and a harder rule.")
+    assert (made.outcomes, made.results_shown, made.reanalysed) == (0, False, False)
+    assert frozen.run().trials == 20
+    results = frozen.verdict()
+    assert (results.verdict, results.amended) == ("inconclusive", None)
+    assert frozen.verify(against=digest).passed
+
+
+def test_a_rule_changed_after_outcomes_leaves_the_original_verdict_as_headline(finished):
+    change(finished, "lower > 0", "lower > 0.99")
+    finished.amend("A <b>harder</b> rule.")
+    results = finished.verdict()
+    assert (results.verdict, results.amended.verdict) == ("supported", "inconclusive")
+    entry = entries(finished.path)[-1]
+    assert (entry["outcomes"], entry["results_shown"]) == (40, True)
+    assert '+supported_if = "lower > 0.99"' in entry["diff"]
+    assert entry["time"][:2] == "20"
+    assert [c.status for c in finished.verify().checks if c.name == "report"] == ["not checked"]
+    assert "A &lt;b&gt;harder&lt;/b&gt; rule." in finished.report().read_text()
+
+
+def test_a_changed_success_rule_is_rescored_beside_the_original(finished):
+    original = finished.verdict().cells
+    change(finished, "info.x >= 1", "info.x >= -5")
+    finished.amend("Anything counts.")
+    results = finished.verdict()
+    assert results.cells == original
+    assert [cell.successes for cell in results.amended.cells] == [20, 20]
+    assert (results.verdict, results.amended.verdict) == ("supported", "refuted")
+    assert finished.verify(replay=True).passed
+
+
+def test_an_edited_python_contract_is_rescored_beside_the_original(tmp_path):
+    protocol = PROTOCOL.replace('"info.x >= 1"', '"policies.py:reached"')
+    study = Study(write(tmp_path, protocol_toml=protocol))
+    study.freeze()
+    study.run()
+    change(study, ".max() >= 1", ".max() >= -5", "policies.py")
+    assert '+    return trace["info.x"].max() >= -5' in study.amend("Anything counts.").diff
+    results = study.verdict()
+    assert (results.verdict, results.amended.verdict) == ("supported", "refuted")
+    assert study.verify(replay=True).passed
+
+
+def test_what_is_added_after_outcomes_is_post_hoc_and_never_pooled(finished):
+    original = finished.verdict()
+    added = (
+        '[factors.policy.still]\npolicy = "constant"\n[[claims]]\nname = "overall"\n'
+        'supported_if = "estimate > 0.99"\nrefuted_if = "estimate <= 0.99"\n[metrics'
+    )
+    change(finished, "[metrics", added)
+    assert finished.amend("Add a control.").pending == 20
+    assert finished.verdict().amended is None
+    finished.run()
+    results = finished.verdict()
+    assert (results.cells, results.claims) == (original.cells, original.claims)
+    assert [cell.role for cell in results.amended.cells] == ["primary", "primary", "post hoc"]
+    overall, first = results.amended.claims
+    assert (overall.post_hoc, first.post_hoc) == (True, False)
+    assert overall.estimate == pytest.approx(sum(cell.mean for cell in original.cells) / 2)
+    assert finished.trials()["post_hoc"].to_list() == [False] * 40 + [True] * 20
+    assert finished.verify().passed
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("protocol.toml", "1000-1019", "1001-1019", r"removes trial \d+ .*reset 1000"),
+        ("protocol.toml", '"policies.py:slow"', '"constant"', r'changes the policy of "slow"'),
+        ("speed.txt", "0.95", "0.99", r'changes the checkpoint of "fast"'),
+        ("protocol.toml", "1000-1019", "1000-1019, 900000", r"frozen as pilot resets"),
+        ("protocol.toml", "Toy", "Toy", r"Nothing differs"),
+    ],
+)
+def test_no_amendment_removes_or_replaces_what_was_run(finished, name, old, new, message):
+    before = entries(finished.path)
+    change(finished, old, new, name)
+    with pytest.raises(InputError, match=message):
+        finished.amend("It looked wrong.")
+    assert entries(finished.path) == before
+
+
+def test_a_bug_fixed_midway_is_on_the_record(frozen, monkeypatch):
+    monkeypatch.setenv("TOY_TROUBLE", "1001=raise")
+    frozen.run()
+    change(frozen, 'raise RuntimeError("the cable came loose")', "pass", "line.py")
+    made = frozen.amend("Mend the cable.")
+    assert (made.outcomes, made.results_shown, made.reanalysed) == (38, False, False)
+    assert '-            raise RuntimeError("the cable came loose")' in made.diff
+    assert frozen.run().complete
+    assert any("(38 and 2, in turn) were not all run alike" in n for n in frozen.verdict().notes)

@@ -1,0 +1,166 @@
+import hashlib
+import json
+import subprocess
+
+import gymnasium
+import pytest
+
+from robotrial import InputError, Study
+from toy_study import ENVIRONMENT, POLICIES, PROTOCOL, edit, write
+
+
+def lock(study):
+    return json.loads((study.path / "lock.json").read_text())
+
+
+def test_the_lock_covers_code_that_is_imported_late_and_files_that_are_read(tmp_path):
+    policies = POLICIES + "\nSCALE = open('scale.txt').read()\ndef rare():\n    import recovery\n"
+    folder = write(
+        tmp_path / "study", policies_py=policies, scale_txt="1", recovery_py="", plot_py="unused"
+    )
+    git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.org", "-C", tmp_path]
+    subprocess.run([*git, "init", "-q"], check=True)
+    subprocess.run([*git, "commit", "-qm", "a", "--allow-empty"], check=True)
+    study = Study(folder)
+    digest = study.freeze().digest
+    found = lock(study)
+    assert digest == hashlib.sha256((folder / "lock.json").read_bytes()).hexdigest()
+    assert set(found["sources"]) == {
+        "line.py",
+        "policies.py",
+        "gains.py",
+        "recovery.py",
+        "scale.txt",
+    }
+    assert found["checkpoints"] == {"speed.txt": hashlib.sha256(b"0.95\n").hexdigest()}
+    assert found["versions"]["gymnasium"] == gymnasium.__version__
+    assert found["context"]["git commit"] == (
+        subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
+    )
+    assert found["resolved"]["analysis"]["seed"] == 20260929
+    assert len(found["schedule"]) == 40
+    assert str(tmp_path) not in (folder / "lock.json").read_text()
+
+
+def test_a_second_freeze_is_refused_even_with_the_lock_deleted(finished):
+    before = (finished.path / "lock.json").read_bytes()
+    with pytest.raises(InputError, match="already frozen"):
+        finished.freeze()
+    assert (finished.path / "lock.json").read_bytes() == before
+    (finished.path / "lock.json").unlink()
+    with pytest.raises(InputError, match="already frozen"):
+        finished.freeze()
+
+
+UNSEEDED = ENVIRONMENT.replace("self.np_random.uniform(-1, 0)", "np.random.uniform(-1, 0)")
+COUNTING = ENVIRONMENT.replace("self.offset\n", "self.offset\n        self.offset += 0.01\n")
+QUEUEING = (
+    POLICIES + "\ncalls = []\ndef slow(o):\n    calls.append(o)\n    return [len(calls) / 99]\n"
+)
+UNSEEDED_NET = POLICIES + "\nSLOW = np.random.default_rng().uniform()\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"line_py": UNSEEDED}, r"(?s)two different starts.*observation: .*seed_hook"),
+        ({"line_py": COUNTING}, r"two different starts"),
+        ({"policies_py": QUEUEING}, r"differ in action at step 1.*policy keeps state"),
+        ({"policies_py": UNSEEDED_NET}, r"would depend on the worker count"),
+        ({"policies_py": "def slo(o): ..."}, r'has no "slow". Did you mean "slo"'),
+        ({"policies_py": "def slow(o):\n    1 / 0"}, r"ZeroDivisionError.*policies.py, line 2"),
+        (
+            {"protocol_toml": PROTOCOL.replace('"info.x >= 1"', '"info.success"')},
+            r'reads info.success.*Did you mean "info.is_success"',
+        ),
+        (
+            {"protocol_toml": PROTOCOL.replace("[metrics", "env_args.offset = 0.1\n[metrics")},
+            r"(?s)do not start alike:.*observation: .* against .*info.x: ",
+        ),
+        (
+            {"protocol_toml": PROTOCOL.replace("speed.txt", "sped.txt")},
+            r'"sped.txt" does not exist',
+        ),
+        ({"protocol_toml": PROTOCOL + 'interval = "wilson"'}, r"(?i)fast beats slow.*tango"),
+    ],
+    ids=lambda value: value[:30] if isinstance(value, str) else "",
+)
+def test_freeze_refuses_what_would_spoil_the_study(tmp_path, files, message):
+    with pytest.raises(InputError, match=message):
+        Study(write(tmp_path, **files)).freeze()
+    assert not (tmp_path / "lock.json").exists()
+
+
+def test_a_seed_hook_a_declared_intervention_and_a_class_without_reset_are_sound(tmp_path):
+    protocol = PROTOCOL.replace("max_steps", 'seed_hook = "global"\nmax_steps').replace(
+        "[metrics", 'env_args.offset = 2\nstart_ignores = ["observation", "info.x"]\n[metrics'
+    )
+    counter = (
+        "\nclass slow:\n    t = 0\n    def __call__(self, o):\n"
+        "        self.t += 1\n        return [self.t / 10]\n"
+    )
+    study = Study(
+        write(tmp_path, line_py=UNSEEDED, policies_py=POLICIES + counter, protocol_toml=protocol)
+    )
+    (note,) = study.freeze().notes
+    assert note.startswith('Success is already true at reset in "fast"')
+    study.run(workers=1)
+    assert study.verify(replay=True).passed
+    assert (
+        "The success rule already held at the reset in 20 of the trials." in study.verdict().notes
+    )
+
+
+def test_starts_that_repeat_are_counted_and_reported(tmp_path):
+    fixed = ENVIRONMENT.replace("super().reset(seed=seed)", "super().reset(seed=seed % 2)")
+    study = Study(write(tmp_path, line_py=fixed))
+    assert "repeated a start" in study.freeze().notes[0]
+    study.run()
+    results = study.verdict()
+    assert [cell.distinct_starts for cell in results.cells] == [2, 2]
+    assert any("fewer distinct starts" in note for note in results.notes)
+
+
+def test_a_pilot_is_no_evidence_and_its_resets_can_never_be_tested(tmp_path):
+    study = Study(write(tmp_path))
+    results = study.pilot()
+    assert (results.mode, results.verdict) == ("pilot", None)
+    assert [cell.trials for cell in results.cells] == [20, 20]
+    assert not (tmp_path / "trials.jsonl").exists()
+    assert study.plan().claims[0].source == "pilot"
+    edit(tmp_path / "protocol.toml", "1000-1019", "900010-900029")
+    with pytest.raises(InputError, match="900010-900019 were used in a pilot"):
+        study.freeze()
+
+
+def test_frozen_test_resets_cannot_be_piloted(frozen):
+    edit(
+        frozen.path / "protocol.toml",
+        'resets = "1000-1019"',
+        'resets = "1-5"\npilot_resets = [1003]',
+    )
+    with pytest.raises(InputError, match="1003 are frozen"):
+        frozen.pilot()
+
+
+def test_several_runs_and_tasks_go_through_one_study(tmp_path):
+    protocol = PROTOCOL.replace('"speed.txt"', '"speed{run}.txt"\nruns = [1, 2, 3]') + (
+        '[factors.task.near]\nenv_args.offset = 0.2\n[factors.task.far]\nresets = "2000-2009"\n'
+    )
+    speeds = {"speed1_txt": "0.8", "speed2_txt": "0.9", "speed3_txt": "0.9"}
+    study = Study(write(tmp_path, protocol_toml=protocol, **speeds))
+    with pytest.raises(InputError, match="identical checkpoints"):
+        study.freeze()
+    (tmp_path / "speed3.txt").write_text("1.0")
+    study.freeze()
+    study.run()
+    results, trials = study.verdict(), study.trials()
+    rates = {
+        key: (group["status"] == "success").mean()
+        for key, group in trials.group_by("policy", "task")
+    }
+    (claim,) = results.claims
+    differences = [rates["fast", task] - rates["slow", task] for task in ("near", "far")]
+    assert claim.estimate == pytest.approx(sum(differences) / 2)
+    assert (claim.method, claim.averaged_over) == ("crossed-t", ("task",))
+    assert [len(cell.runs) for cell in results.cells] == [1, 1, 3, 3]

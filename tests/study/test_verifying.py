@@ -1,0 +1,279 @@
+import hashlib
+import json
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from robotrial import EvidenceError, InputError, Study
+from toy_study import PROTOCOL, edit, entries, forge, forge_trace, robotrial, write
+
+
+def details(study, status="fail", **options):
+    return "\n".join(c.detail for c in study.verify(**options).checks if c.status == status)
+
+
+def pick(forged, status="failure", policy="slow"):
+    return next(e for e in forged if e.get("status") == status and e["levels"]["policy"] == policy)
+
+
+def set_start(entry, field, values):
+    entry["start_state"][field] = values
+    entry["start"] = hashlib.sha256(
+        json.dumps(entry["start_state"], sort_keys=True).encode()
+    ).hexdigest()
+
+
+def test_a_finished_study_passes_every_check(finished):
+    state = finished.status()
+    found = finished.verify(against=state.ledger_digest, replay=True)
+    assert {check.name: check.status for check in found.checks} == dict.fromkeys(
+        [
+            *("protocol", "lock and ledger", "schedule", "sources", "checkpoints", "traces"),
+            *("rescoring", "starts", "report", "published digest", "replay"),
+        ],
+        "pass",
+    )
+    assert "not all hidden state" in details(finished, "pass")
+
+
+PARTS = ["protocol.toml", "lock.json", "trials.jsonl", "policies.py", "gains.py", "line.py"]
+PARTS += ["report.html", "speed.txt", "traces/000001.npy", "traces/000040.npy"]
+
+
+@settings(max_examples=250)
+@given(
+    part=st.sampled_from(PARTS),
+    how=st.sampled_from(["edit", "delete", "swap", "duplicate"]),
+    data=st.data(),
+)
+def test_any_change_to_any_part_fails_and_is_named(_toy_stages, part, how, data):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(shutil.copytree(_toy_stages / "finished", Path(scratch, "copy")))
+        content = (folder / part).read_bytes()
+        by_line = not part.endswith(".npy") and part != "speed.txt" and part != "gains.py"
+        pieces = content.splitlines(keepends=True) if by_line else [bytes([b]) for b in content]
+        i = data.draw(st.integers(0, len(pieces) - 1))
+        if how == "edit":
+            piece = bytearray(pieces[i])
+            piece[data.draw(st.integers(0, len(piece) - 1))] ^= data.draw(st.sampled_from([1, 16]))
+            pieces[i] = bytes(piece)
+        elif how == "swap":
+            j = data.draw(st.sampled_from([j for j, p in enumerate(pieces) if p != pieces[i]]))
+            pieces[i], pieces[j] = pieces[j], pieces[i]
+        else:
+            pieces[i : i + 1] = [pieces[i]] * (2 if how == "duplicate" else 0)
+        (folder / part).write_bytes(b"".join(pieces))
+        assert part in details(Study(folder))
+
+
+@pytest.mark.parametrize(
+    "part", ["protocol.toml", "lock.json", "trials.jsonl", "gains.py", "traces/000002.npy"]
+)
+def test_a_deleted_file_fails_and_is_named(finished, part):
+    (finished.path / part).unlink()
+    assert part in details(finished)
+
+
+def test_swapped_and_added_traces_fail(finished):
+    traces = finished.path / "traces"
+    (traces / "000001.npy").rename(traces / "000099.npy")
+    (traces / "000002.npy").rename(traces / "000001.npy")
+    shutil.copy(traces / "000099.npy", traces / "000002.npy")
+    assert all(f"traces/0000{n}.npy" in details(finished) for n in ("01", "02", "99"))
+
+
+def test_a_study_that_is_zipped_or_checked_out_on_windows_passes(finished, tmp_path):
+    digest = finished.status().ledger_digest
+    shutil.unpack_archive(
+        shutil.make_archive(tmp_path / "z", "zip", finished.path), tmp_path / "a b"
+    )
+    assert Study(tmp_path / "a b").verify(against=digest).passed
+
+    git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.org", "-C", finished.path]
+    for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "Publish"]):
+        subprocess.run([*git, *step], check=True)
+    clone = tmp_path / "clone"
+    subprocess.run([*git, "clone", "-q", "-c", "core.autocrlf=true", ".", clone], check=True)
+    assert all(b"\r\n" in (clone / name).read_bytes() for name in PARTS[:8])
+    assert {check.status for check in Study(clone).verify(against=digest).checks} == {"pass"}
+
+
+def test_what_was_not_shipped_is_not_checked_and_never_passed(finished):
+    shutil.rmtree(finished.path / "traces")
+    (finished.path / "speed.txt").unlink()
+    found = finished.verify()
+    assert found.passed
+    for name in ("traces", "rescoring", "checkpoints"):
+        assert [check.status for check in found.checks if check.name == name] == ["not checked"]
+    assert any("traces were not shipped" in note for note in finished.verdict().notes)
+
+
+def flip(folder, forged):
+    pick(forged)["status"] = "success"
+
+
+def move_start(folder, forged):
+    def change(table):
+        table["observation"][0] += 1e-6
+        return table
+
+    entry = pick(forged)
+    set_start(entry, "observation", [entry["start_state"]["observation"][0] + 1e-6])
+    forge_trace(folder, entry, change)
+
+
+def change_coefficient(folder, forged):
+    shutil.rmtree(folder / "traces")
+    set_start(pick(forged), "info.grip", [1.5])
+
+
+def reshape_start(folder, forged):
+    shutil.rmtree(folder / "traces")
+    set_start(pick(forged), "observation", pick(forged)["start_state"]["observation"] * 2)
+
+
+def nan_start(folder, forged):
+    set_start(pick(forged), "observation", [float("nan")])
+
+
+def nan_state(folder, forged):
+    def change(table):
+        table["observation"][3] = np.nan
+        return table
+
+    forge_trace(folder, pick(forged), change)
+
+
+def stop_early(folder, forged):
+    def change(table):
+        table["truncated"][4] = True
+        return table[:5]
+
+    entry = pick(forged, "success", "fast")
+    entry.update(steps=4, status="failure")
+    forge_trace(folder, entry, change)
+
+
+def raise_metric(folder, forged):
+    pick(forged)["metrics"]["reach"] += 0.01
+
+
+def run_twice(folder, forged):
+    forged.append(pick(forged))
+
+
+def swap_condition(folder, forged):
+    pick(forged)["levels"] = {"policy": "fast"}
+
+
+@pytest.mark.parametrize(
+    ("forgery", "message"),
+    [
+        (flip, r'trial \d+\) is a failure by "info.x >= 1", but the ledger says success'),
+        (move_start, r"share reset \d+ but did not start alike.*\n  observation: \S+ against"),
+        (change_coefficient, r"did not start alike.*\n  info.grip: .*1.5"),
+        (reshape_start, r"observation: \d values against \d"),
+        (nan_start, r"trials.jsonl, line \d+ \(trial \d+\) is damaged at .*start_state"),
+        (nan_state, r"trial \d+\) .*observation is not finite at step 3"),
+        (stop_early, r"stops after 4 steps, before its horizon"),
+        (raise_metric, r"gives reach = .* but the ledger says"),
+        (run_twice, r"repeats trial"),
+        (swap_condition, r"another condition, run or reset than planned"),
+    ],
+)
+def test_a_forgery_with_its_chain_recomputed_is_caught(finished, forgery, message, tmp_path):
+    forged = entries(finished.path)
+    forgery(finished.path, forged)
+    forge(finished.path, forged)
+    assert not finished.verify().passed
+    for read in (finished.verdict, finished.report, lambda: finished.export(tmp_path / "t.csv")):
+        with pytest.raises(EvidenceError, match=message):
+            read()
+
+
+def test_starts_within_the_tolerance_still_pair(finished):
+    forged = entries(finished.path)
+    set_start(pick(forged), "info.grip", [pick(forged)["start_state"]["info.grip"][0] + 5e-8])
+    forge(finished.path, forged)
+    assert finished.verify().passed
+
+
+def test_an_invented_trace_is_caught_by_replay_and_by_a_published_digest(finished):
+    def change(table):
+        table["info.x"][-1] = 1.0
+        return table
+
+    state, forged = finished.status(), entries(finished.path)
+    entry = pick(forged)
+    forge_trace(finished.path, entry, change)
+    entry["status"], entry["metrics"]["reach"] = "success", 1.0
+    forge(finished.path, forged)
+    assert finished.verify(against=state.digest).passed
+    assert "neither" in details(finished, against=state.ledger_digest)
+    assert (
+        details(finished, replay=True)
+        == f"Trial {entry['trial']} parts from its trace in info.x at step 10"
+    )
+
+
+def test_a_lock_whose_schedule_drops_a_reset_is_refused(frozen):
+    lock = json.loads((frozen.path / "lock.json").read_text())
+    lock["schedule"] = [row for row in lock["schedule"] if row[3] != 1004]
+    (frozen.path / "lock.json").write_text(json.dumps(lock))
+    digest = hashlib.sha256((frozen.path / "lock.json").read_bytes()).hexdigest()
+    forge(frozen.path, [entries(frozen.path)[0] | {"lock": digest}])
+    assert "the schedule does not follow from the protocol" in details(frozen)
+
+
+def test_a_later_format_is_refused_by_name(finished):
+    edit(finished.path / "lock.json", '{\n "format": 1', '{\n "format": 2')
+    assert "has format 2, and this robotrial reads format 1" in details(finished)
+
+
+def test_a_digest_too_short_to_mean_anything_is_refused(finished):
+    with pytest.raises(InputError, match="not a digest"):
+        finished.verify(against=finished.status().digest[:6])
+
+
+def test_reading_a_study_runs_none_of_its_code(tmp_path, monkeypatch):
+    protocol = PROTOCOL.replace('"info.x >= 1"', '"policies.py:reached"')
+    study = Study(write(tmp_path / "study", protocol_toml=protocol))
+    study.freeze()
+    study.run()
+    marker = tmp_path / "imported"
+    monkeypatch.setenv("TOY_IMPORTED", str(marker))
+    for arguments in (["status"], ["verdict"], ["report"], ["verify"], ["export", "-o", "t.csv"]):
+        assert robotrial(*arguments, ".", cwd=study.path).returncode == 0
+    assert "own Python contract" in details(study, "not checked")
+    assert not marker.exists()
+
+    forged = entries(study.path)
+    flip(study.path, forged)
+    forge(study.path, forged)
+    assert 'scored otherwise by "policies.py:reached"' in details(study, replay=True)
+    assert marker.exists()
+
+
+def test_differences_after_a_warm_up_are_reported_and_the_snapshot_must_match(tmp_path):
+    warmed = (
+        "from line import *\n"
+        "class Warm(Line):\n"
+        "    def reset(self, **options):\n"
+        "        observation, info = super().reset(**options)\n"
+        "        snapshot = {'x': self.x - self.offset, 'grip': self.grip}\n"
+        "        return observation, {'warmup_steps': 1, 'start': snapshot}\n"
+    )
+    protocol = PROTOCOL.replace("line.py:Line", "warm.py:Warm").replace(
+        "[metrics", "env_args.offset = 0.002\n[metrics"
+    )
+    study = Study(write(tmp_path, warm_py=warmed, protocol_toml=protocol))
+    study.freeze()
+    study.run()
+    assert "After the warm-up they differ: observation by up to 0.002." in details(study, "pass")
+    assert "info.start.grip" in entries(tmp_path)[-1]["start_state"]
