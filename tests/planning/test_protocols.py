@@ -22,7 +22,7 @@ def first(protocol, pilot=None):
 
 
 def notes(claim):
-    return " ".join(claim.notes)
+    return " ".join(claim.assumptions + claim.notes)
 
 
 def successes(*counts):

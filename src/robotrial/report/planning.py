@@ -36,7 +36,7 @@ def _claim(plan: Plan, *, in_study: bool) -> Iterator[str]:
     yield tables.sensitivity(plan)
     yield tables.runs_by_resets(plan)
     yield chart(plan)
-    yield "\n".join(_wrapped(note, "Note: ") for note in plan.notes)
+    yield "\n".join(_wrapped(note, "Note: ") for note in (*plan.assumptions, *plan.notes))
 
 
 def _steps_from_rates(plan: Plan) -> Iterator[str]:
@@ -45,7 +45,7 @@ def _steps_from_rates(plan: Plan) -> Iterator[str]:
         yield "Add --refuted-if RULE to see how often a kill rule would fire."
     if plan.trials_needed is not None:
         size = max(plan.stable_from or plan.trials_needed, plan.trials_per_arm or 0)
-        yield f'Write the study with `robotrial new DIR`, with resets = "1000-{999 + size}".'
+        yield f'Run `robotrial new DIR --template compare`, and set resets = "1000-{999 + size}".'
 
 
 def _steps_in_study(study: StudyPlan) -> Iterator[str]:
@@ -54,6 +54,8 @@ def _steps_in_study(study: StudyPlan) -> Iterator[str]:
         yield from (f'"{plan.name}": {mend}' if several else mend for mend in _mends(plan))
     if any(plan.source is None and plan.metric == "success" for plan in study.claims):
         yield "For power, give each claim an assume table, or run `robotrial pilot DIR`."
+    if any(plan.source == "pilot" for plan in study.claims):
+        yield "Replace the pilot's rates with an assume table: the smallest effect worth finding."
     yield "When the size is right, `robotrial freeze DIR` stores this plan with the protocol."
 
 

@@ -15,7 +15,9 @@ def chart(plan: Plan) -> str:
         return ""
     sizes = [point.trials for point in plan.power_curve]
     at = np.linspace(0, sizes[-1], _COLUMNS)
-    heights = np.interp(at, sizes, [point.power for point in plan.power_curve]) * _STEPS
+    within = at[:, None] + np.linspace(-0.5, 0.5, 9) * at[1]  # A column averages over its teeth.
+    powers = np.interp(within, sizes, [point.power for point in plan.power_curve])
+    heights = powers.mean(axis=1) * _STEPS
     target = round(plan.target_power * _STEPS)
     grid = [["-" if step == target else " "] * _COLUMNS for step in range(_STEPS + 1)]
     for column in np.flatnonzero(at >= sizes[0]).tolist():
@@ -35,7 +37,7 @@ def chart(plan: Plan) -> str:
 
 def size_name(plan: Plan) -> str:
     if plan.paired or plan.method == "simulation":
-        return "resets"
+        return "resets a task" if plan.tasks > 1 else "resets"
     return "trials" if plan.kind == "rate" else "trials a side"
 
 

@@ -49,7 +49,7 @@ def power_figure(result: Plan | StudyPlan) -> "Figure":
 
 
 def _draw(plan: Plan, row: "SubFigure") -> None:
-    title = f"{plan.name + ': ' if plan.name else ''}supported if {plan.supported_if}"
+    title = f"{plan.name + ': supported' if plan.name else 'Supported'} if {plan.supported_if}"
     row.suptitle(textwrap.fill(title, 90), fontsize=11, parse_math=False)
     panels = [_by_size] * bool(plan.power_curve) + [_by_effect] * bool(plan.effect_curve)
     for panel, axes in zip(panels, row.subplots(1, len(panels), squeeze=False)[0], strict=True):
@@ -61,12 +61,12 @@ def _draw(plan: Plan, row: "SubFigure") -> None:
 
 def _by_size(plan: Plan, axes: "Axes") -> None:
     sizes = [point.trials for point in plan.power_curve]
-    axes.plot(sizes, [100 * point.power for point in plan.power_curve], color=_SUPPORTED)
+    axes.plot(sizes, [100 * point.power for point in plan.power_curve], color=_SUPPORTED, lw=1.2)
+    title = f"At {rates_text(plan.rates or ())}"
     if plan.trials_per_arm is not None and plan.power is not None:
-        label = f"{size_text(plan, plan.trials_per_arm)}: {chance(plan.power, plan.target_power)}"
-        axes.plot(plan.trials_per_arm, 100 * plan.power, "o", color=_SUPPORTED, label=label)
-        axes.legend(frameon=False, fontsize=9)
-    axes.set_title(f"At {rates_text(plan.rates or ())}", fontsize=10)
+        axes.plot(plan.trials_per_arm, 100 * plan.power, "o", color="black")
+        title += f" (dot: {chance(plan.power, plan.target_power)} at {plan.trials_per_arm:,})"
+    axes.set_title(title, fontsize=10)
     axes.set(xlabel=size_name(plan).capitalize(), ylabel="Power (%)", xlim=(0, None))
 
 

@@ -69,7 +69,10 @@ def runs_by_resets(plan: Plan) -> str:
 def _design(plan: Plan) -> str:
     parts = [f"{plan.runs} runs" if plan.runs > 1 else "one checkpoint"]
     if plan.kind != "rate":
-        parts = [f"{parts[0]} a side", "paired" if plan.paired else "unpaired"]
+        parts = [
+            f"{parts[0]} a {'cell' if plan.tasks > 1 else 'side'}",
+            "paired" if plan.paired else "unpaired",
+        ]
     if plan.correlation:
         parts.append(f"correlation {plan.correlation:.3g}")
     if plan.run_sd is not None:

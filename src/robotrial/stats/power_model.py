@@ -39,10 +39,12 @@ def threshold(rate: ArrayLike, share: float, factor: ArrayLike) -> Floats:
     return np.asarray(shifted / np.sqrt(1 - share))
 
 
-def reset_loadings(rates: Floats, share: float) -> Floats:
+@lru_cache(maxsize=256)
+def reset_loadings(rates: tuple[float, ...], share: float) -> Floats:
     """(cells, factors) L, where L L' is the correlation of two trials from the same reset."""
-    spread = np.sqrt(rates * (1 - rates))[:, None]
-    deviations = _deviations(rates[:, None], share) / np.where(spread > 0, spread, 1)
+    column = np.array(rates)[:, None]
+    spread = np.sqrt(column * (1 - column))
+    deviations = _deviations(column, share) / np.where(spread > 0, spread, 1)
     directions, lengths, _ = np.linalg.svd(deviations, full_matrices=False)
     return np.asarray(directions * lengths)[:, :8]  # The rest are negligible for smooth curves.
 

@@ -88,7 +88,7 @@ class Simulator:
         observed: dict[int, Floats] = {}
         reset_variance = np.zeros(self.studies)
         for members in self._sharing_resets:
-            loadings = reset_loadings(np.array([rates[i] for i in members]), self.reset_share)
+            loadings = reset_loadings(tuple(rates[i] for i in members), self.reset_share)
             shared = loadings @ self._normal(_RESET, members[0], loadings.shape[1])
             for i, loading, common in zip(members, loadings, shared, strict=True):
                 observed[i] = self._run_means(i, true[i], float(loading @ loading), common)

@@ -30,7 +30,7 @@ def assess(question: Question, *, tables: bool) -> Plan:
         plan = replace(plan, budget=budget(question.cost, plan.trials_per_arm, power))
     if tables:
         plan = with_tables(plan, question)
-    return replace(plan, notes=(*question.notes, *caveats(plan, question)))
+    return replace(plan, notes=tuple(caveats(plan, question)))
 
 
 def assess_numeric(question: Question, metric: str, trials: int) -> Plan:
@@ -52,7 +52,6 @@ def assess_numeric(question: Question, metric: str, trials: int) -> Plan:
         simulations=studies,
         detectable_sds=sds if math.isfinite(sds) else None,
         budget=budget(question.cost, trials, None) if question.cost else None,
-        notes=question.notes,
     )
 
 
@@ -73,10 +72,12 @@ def _described(question: Question) -> Plan:
         target_power=question.target_power,
         paired=design.paired,
         correlation=design.correlation if design.paired or design.correlation else None,
+        tasks=design.tasks,
         runs=design.runs,
         run_sd=design.run_sd if design.runs > 1 else None,
         method="simulation" if simulations else "exact",
         simulations=simulations,
+        assumptions=question.assumptions,
     )
 
 

@@ -1,5 +1,6 @@
 """What a reader must know about one plan, said only where it applies."""
 
+import re
 from collections.abc import Iterator
 
 from robotrial.analysis.planning.engines import Simulation
@@ -53,13 +54,14 @@ def _rule(plan: Plan, question: Question) -> Iterator[str]:
         )
     null = as_written(plan.false_positive_at)
     thresholds = question.supported_if.thresholds
+    conjunction = re.search(r"\b(or|not)\b", plan.supported_if) is None
     for end, operators, word in (("lower", (">", ">="), "above"), ("upper", ("<", "<="), "below")):
         bounds = {n for quantity, op, n in thresholds if quantity == end and op in operators}
         demands = {
             n for quantity, op, n in thresholds if quantity == "estimate" and op in operators
         }
         further = [n for n in demands if n != null and (n > null) == (end == "lower")]
-        if bounds == {null} and len(further) == 1 and " or " not in plan.supported_if:
+        if bounds == {null} and len(further) == 1 and conjunction:
             yield (
                 f"Support would show a true value {word} {effect_text(plan, float(null))}, not "
                 f"one {word} {effect_text(plan, float(further[0]))}. That takes "

@@ -29,7 +29,7 @@ def claim_question(
         refuted_if=claim.refuted_if,
         target_power=target_power,
         trials=layout.resets,
-        notes=tuple(_size_notes(layout)),
+        assumptions=tuple(_size_notes(layout)),
     )
     if claim.metric != SUCCESS:
         unused = f"The assume table is about success rates, so it is not used for {claim.metric}."
@@ -105,7 +105,7 @@ def _no_correlation_note(design: Design) -> str:
     gains = design.paired and design.interval not in UNPAIRED_METHODS
     return (
         "Outcomes from one reset are taken as uncorrelated. If some starts are harder than others, "
-        f"power {'is usually higher' if gains else 'may be lower'}: assume a correlation."
+        f"power {'is usually higher' if gains else 'may be lower'}."
     )
 
 
@@ -117,9 +117,9 @@ def _run_sd_note(piloted: float | None) -> str:
         )
     return (
         f"The SD between runs, {points(round(piloted, 3)).lstrip('+')} points, comes from the "
-        "pilot, whose few runs show it only roughly: assume a run_sd to replace it."
+        "pilot, whose few runs show it only roughly."
     )
 
 
 def _noted(question: Question, note: str) -> Question:
-    return replace(question, notes=(*question.notes, note))
+    return replace(question, assumptions=(*question.assumptions, note))

@@ -33,6 +33,7 @@ class Design:
     cells: tuple[PlannedCell, ...]
     interval: str
     confidence: float
+    tasks: int = 1
     correlation: float = 0.0
     run_sd: float = 0.0
     seed: int = DEFAULT_SEED

@@ -57,7 +57,11 @@ def lay_out(protocol: Protocol, claim: Claim, grid: Grid) -> Layout:
     )
     settings = protocol.analysis
     design = Design(
-        cells=cells, interval=interval, confidence=settings.confidence, seed=settings.seed
+        cells=cells,
+        interval=interval,
+        tasks=len({member.cell.task for member in members}),
+        confidence=settings.confidence,
+        seed=settings.seed,
     )
     return Layout(design, tuple(member.cell.levels for member in members), max(sizes))
 

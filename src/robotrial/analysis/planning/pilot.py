@@ -59,7 +59,7 @@ def pilot_note(cells: Sequence[PilotCell]) -> str:
     counts = listing(map(_count, cells), most=_MOST_CELLS_NAMED)
     return (
         f"The rates come from the pilot: {counts}. A small pilot is noisy, and power at its rates "
-        "is often too high: give the claim an assume table with the smallest effect worth finding."
+        "is often too high."
     )
 
 

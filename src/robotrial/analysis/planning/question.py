@@ -24,7 +24,7 @@ class Question:
     target_power: float
     trials: int | None
     cost: Cost | None = None
-    notes: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
 
     @cached_property
     def engine(self) -> Engine:

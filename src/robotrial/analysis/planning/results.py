@@ -77,6 +77,7 @@ class Plan:
     target_power: float
     paired: bool
     correlation: float | None = None
+    tasks: int = 1
     runs: int = 1
     run_sd: float | None = None
 
@@ -98,6 +99,8 @@ class Plan:
     effect_curve: tuple[Outcome, ...] = ()
     runs_by_resets: tuple[SizePower, ...] = ()
     budget: Budget | None = None
+    assumptions: tuple[str, ...] = ()
+    """What was taken from a pilot, or for granted, as whole sentences."""
     notes: tuple[str, ...] = ()
     """Caveats that apply to this plan, as whole sentences."""
 

@@ -13,6 +13,7 @@ from robotrial.analysis.planning.truths import as_written
 from robotrial.protocol.resets import MOST_RESETS
 
 _USUAL_SIZE = 100  # scales the tables of a plan that has no size
+_EVERY_SIZE_UP_TO = 700  # Sampling would give the teeth of an exact curve a false rhythm.
 _EXACT_POINTS = 120
 _SIMULATED_POINTS = 12
 _LARGE_SIZE = 20_000  # Exact points grow costly, and teeth too small to see.
@@ -44,7 +45,9 @@ def _power_curve(plan: Plan, question: Question) -> tuple[SizePower, ...]:
         widest = min(widest, (plan.search_limit or MOST_RESETS) // 2)
     largest = min(max(2 * widest, 10), MOST_RESETS)
     fine = isinstance(question.engine, Enumeration) and largest <= _LARGE_SIZE
-    spaced = np.linspace(0, largest, 1 + (_EXACT_POINTS if fine else _SIMULATED_POINTS))[1:]
+    points = _EXACT_POINTS if fine else _SIMULATED_POINTS
+    every = fine and largest <= _EVERY_SIZE_UP_TO
+    spaced = range(1, largest + 1) if every else np.linspace(0, largest, points + 1)[1:]
     sizes = sorted({*marked, *(math.ceil(size) for size in spaced)})
     powers = question.engine.powers(question.supported_if, question.truth, sizes)
     return tuple(

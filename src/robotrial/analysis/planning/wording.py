@@ -33,10 +33,11 @@ def counted(number: int, noun: str) -> str:
 
 
 def size_text(plan: Plan, trials: int) -> str:
+    each = " a task" if plan.tasks > 1 else ""
     if plan.runs > 1:
-        return f"{plan.runs} runs x {counted(trials, 'reset')}"
+        return f"{plan.runs} runs x {counted(trials, 'reset')}{each}"
     if plan.paired or plan.method == "simulation":
-        return counted(trials, "shared reset" if plan.paired else "reset")
+        return counted(trials, "shared reset" if plan.paired else "reset") + each
     return counted(trials, "trial") + _UNITS[plan.kind]
 
 
@@ -58,7 +59,7 @@ def answer(plan: Plan) -> str:
         return f"No rates are assumed, so power is unknown; {_detectable(plan, f'with {size}, ')}."
     power = chance(plan.power, plan.target_power)
     if plan.power_error is not None:
-        power += f" (+/- {plan.power_error * 100:.1f})"
+        power += f" (+/- {max(plan.power_error * 100, 0.1):.1f})"
     if plan.trials_needed == plan.trials_per_arm:
         target = percent(plan.target_power)
         needed = _needed(plan, plan.trials_per_arm)
@@ -70,8 +71,8 @@ def answer(plan: Plan) -> str:
 
 
 def sentences(plan: Plan) -> tuple[str, ...]:
-    """The answer, the risks and the caveats."""
-    return (answer(plan), *risks(plan), *what_fits(plan), *plan.notes)
+    """The answer, the risks and what they rest on."""
+    return (answer(plan), *risks(plan), *plan.assumptions)
 
 
 def risks(plan: Plan) -> tuple[str, ...]:
@@ -138,8 +139,10 @@ def _needed(plan: Plan, trials: int) -> str:
     if plan.method == "simulation":
         return f"about {size_text(plan, trials)}"
     unpaired = "unpaired " if plan.paired else ""
-    formula = f" ({unpaired}formula: {plan.formula:,})" if plan.formula else ""
-    return size_text(plan, trials) + formula
+    asides = [f"{unpaired}formula: {plan.formula:,}"] if plan.formula else []
+    if plan.stable_from != trials:
+        asides.append(f"stable from {plan.stable_from:,}" if plan.stable_from else "not stable")
+    return size_text(plan, trials) + (f" ({'; '.join(asides)})" if asides else "")
 
 
 def _out_of_reach(plan: Plan) -> str:
