@@ -9,6 +9,7 @@ from robotrial.errors import InputError
 from robotrial.importers.key_columns import Columns, Keys
 from robotrial.importers.outcome_columns import Outcome, Outcomes
 from robotrial.importers.sheet import Sheet
+from robotrial.importers.spelling import counted
 from robotrial.protocol.schema import TASK
 
 _AFTER_FACTORS = ("run", "reset", "status", "steps")
@@ -21,6 +22,20 @@ def _run_column(sheet: Sheet) -> int | None:
         return None
     width = len(_AFTER_FACTORS)
     return next((i for i in range(len(names)) if names[i : i + width] == _AFTER_FACTORS), None)
+
+
+def _tail(sheet: Sheet) -> dict[str, int]:
+    """The columns after the metrics, whose names are the study's own and may be any."""
+    names = [name.casefold().removesuffix("_sha256") for name in sheet.header]
+    last = max(column for column, name in enumerate(names) if name == "policy_seed")
+    return {name: column for column, name in enumerate(names) if column > last}
+
+
+def export_notes(sheet: Sheet) -> list[str]:
+    column = _tail(sheet).get("post_hoc")
+    added = 0 if column is None else int(sheet.labels(column).matches("true".__eq__).sum())
+    note = f"an amendment added {counted(added, 'trial')}; --where post_hoc=false leaves them out."
+    return [note] if added else []
 
 
 def is_export(sheet: Sheet) -> bool:
@@ -47,7 +62,7 @@ def export_layout(sheet: Sheet, declared: Keys) -> tuple[Keys, Outcomes]:
         raise InputError(f"{sheet.origin}: two factors have the same name. Export the study again.")
     factors |= {name: c for name, c in declared.factors.items() if c not in factors.values()}
     task = declared.factors[declared.task_factor] if declared.task_factor else factors.get(TASK)
-    tail = {name.casefold(): column for column, name in enumerate(sheet.header) if column > run}
+    tail = _tail(sheet)
     keys = Keys(
         factors=factors,
         task_factor=next((name for name, columns in factors.items() if columns == task), None),

@@ -36,10 +36,7 @@ def read_frame(origin: str, frame: Any) -> Sheet:
     # Polars' own conversion needs pyarrow, and refuses columns of mixed types.
     index = [(name, frame.index.get_level_values(name)) for name in frame.index.names if name]
     named = [*(pair for pair in index if pair[0] not in frame.columns), *frame.items()]
-    columns = [
-        _texts(None if gap else value for value, gap in zip(c.tolist(), c.isna(), strict=True))
-        for _, c in named
-    ]
+    columns = [_texts(column) for _, column in named]
     return Sheet(
         origin=origin,
         header=tuple(tidy(str(name)) for name, _ in named),
@@ -71,7 +68,11 @@ def as_text(value: object) -> str:
     return str(value).encode(errors="replace").decode()
 
 
-def _texts(values: Iterable[object]) -> pl.Series:
+def _texts(values: Any) -> pl.Series:
+    if hasattr(values, "isna"):  # pandas has missing values of its own.
+        values = (None if gap else v for v, gap in zip(values.tolist(), values.isna(), strict=True))
+    elif hasattr(values, "tolist"):  # The items of a tensor are tensors.
+        values = values.tolist()
     return pl.Series([as_text(value) for value in values], dtype=pl.String)
 
 

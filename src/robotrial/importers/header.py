@@ -1,5 +1,6 @@
 """Finding the table in rows of text: its header, and the rows that hold no data."""
 
+import re
 from collections.abc import Callable, Sequence
 from statistics import median_high
 
@@ -9,12 +10,14 @@ from robotrial.errors import InputError
 from robotrial.importers.column import Indices, Mask
 from robotrial.importers.options import Options
 from robotrial.importers.sheet import Sheet
-from robotrial.importers.spelling import name_key, number, quoted, tidy
-from robotrial.importers.vocabulary import KNOWN, plain_name, wide_name
+from robotrial.importers.spelling import counted, name_key, number, quoted, tidy
+from robotrial.importers.vocabulary import KNOWN, OUTCOME, STATUS, SUCCESSES, plain_name, wide_name
 
 ROWS_SEARCHED = 100
 LONGEST_NAME = 200
+_LETTER = re.compile(r"[^\W\d]")
 _COMMENT = r"^\s*(# |//|```)"
+_WORDS_BESIDE_SUCCESS = frozenset(("success", "failure", "fail", "failed"))
 
 Row = Sequence[str]
 
@@ -22,13 +25,20 @@ Row = Sequence[str]
 def known_names(row: Row, options: Options) -> int:
     """How many different cells of the row are column names that `score` would use."""
     wanted = {name_key(name) for name in options.columns}
-    names = {tidy(cell) for cell in row if len(cell) <= LONGEST_NAME} - {""}
     return sum(
         plain_name(name) in KNOWN
         or not wanted.isdisjoint((name_key(name), plain_name(name)))
-        or (wide_name(name) is not None and len(name.split()) <= 3)
-        for name in names
+        or (wide_name(name) is not None and " " not in name)
+        for name in _names(row)
     )
+
+
+def _names(row: Row) -> set[str]:
+    return {tidy(cell) for cell in row if len(cell) <= LONGEST_NAME and _LETTER.search(cell)}
+
+
+def _names_an_outcome(row: Row) -> bool:
+    return any(plain_name(name) in OUTCOME + STATUS + SUCCESSES for name in _names(row))
 
 
 def filled(row: Row) -> int:
@@ -37,9 +47,12 @@ def filled(row: Row) -> int:
 
 def find_header(rows: Sequence[Row], options: Options) -> int:
     """Which of the first rows, none of them empty, names the columns."""
-    known = [known_names(row, options) for row in rows]
     usual = median_high(map(filled, rows))
-    full = next(index for index, row in enumerate(rows) if filled(row) >= usual)
+    full_rows = [index for index, row in enumerate(rows) if filled(row) >= usual]
+    full = full_rows[0]
+    # Below a full row that names an outcome come trials, whatever their words resemble.
+    last = next((index for index in full_rows if _names_an_outcome(rows[index])), len(rows))
+    known = [known_names(row, options) for row in rows[: last + 1]]
     best = known.index(max(known))
     # One known name proves little: "success" is an outcome too, and a title may hold it.
     if known[best] > 1:
@@ -59,18 +72,18 @@ def table_below(
     sheet = Sheet(origin=origin, header=header, frame=body, numbers=numbers, describe=describe)
     if len(top) > 1:
         title = quoted(" ".join(top[0]))
-        sheet = sheet.noting(f"set aside the text above the header, which begins {title}.")
+        sheet = sheet.noting(
+            f"set aside {counted(len(top) - 1, 'row')} above the header, from {title}."
+        )
     if not len(sheet):
         return sheet
     first, *others = (pl.col(name).str.strip_chars() for name in body.columns)
     comment = pl.all_horizontal(first.str.contains(_COMMENT), *(cell == "" for cell in others))
     sheet = sheet.set_aside(_matching(sheet, comment), "a comment")
-    if filled(header) > 1:
-        same = (cell == name for cell, name in zip((first, *others), header, strict=True))
-        repeats = _matching(sheet, pl.all_horizontal(same))
-        _refuse_data_as_header(sheet, repeats)
-        sheet = sheet.set_aside(repeats, "the header again")
-    return sheet
+    same = (cell == name for cell, name in zip((first, *others), header, strict=True))
+    repeats = _matching(sheet, pl.all_horizontal(same))
+    _refuse_data_as_header(sheet, repeats)
+    return sheet.set_aside(repeats, "the header again")
 
 
 def _matching(sheet: Sheet, test: pl.Expr) -> Mask:
@@ -79,17 +92,21 @@ def _matching(sheet: Sheet, test: pl.Expr) -> Mask:
 
 def _refuse_data_as_header(sheet: Sheet, repeats: Mask) -> None:
     """Without a header, a first trial such as `ACT,success` would be lost as one."""
-    names = [name for name in sheet.header if name]
-    if len({plain_name(name) for name in names} & KNOWN - {"success"}):
+    names = {column: name for column, name in enumerate(sheet.header) if name}
+    if set(sheet.plain_names) & KNOWN - {"success"}:
         return
-    head = sheet.frame.head(ROWS_SEARCHED)
-    recurs = any(
-        name and name != "success" and name in head.to_series(column).to_list()
-        for column, name in enumerate(sheet.header)
-    )
-    copies_only = repeats.any() and "success" not in names
-    if (recurs and not copies_only) or all(number(name) is not None for name in names):
+    head = sheet.keep(~repeats).frame.head(ROWS_SEARCHED)
+    below = {c: {tidy(cell).casefold() for cell in head.to_series(c)} for c in names}
+    outcomes = {
+        column
+        for column, name in names.items()
+        if name.casefold() == "success" and below[column] & _WORDS_BESIDE_SUCCESS
+    }
+    others = {column: name for column, name in names.items() if column not in outcomes}
+    recurs = any(name.casefold() in below[column] for column, name in others.items())
+    trial_again = repeats.any() and (len(names) == 1 or bool(outcomes))
+    if recurs or trial_again or all(number(name) is not None for name in others.values()):
         raise InputError(
-            f"{sheet.origin}: the first row, {quoted(', '.join(names))}, looks like data. "
-            "Put a row of column names above it, such as policy, reset, success."
+            f"{sheet.origin}: the first row, {quoted(', '.join(names.values()))}, looks like "
+            "data. Begin with a row of column names, such as policy, reset, outcome."
         )

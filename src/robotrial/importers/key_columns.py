@@ -85,9 +85,8 @@ class _PlainColumns:
 
     def splits(self, column: int, others: Iterable[int]) -> bool:
         """Whether the column tells rows apart that agree in all the others."""
-        labels = self.sheet.labels(column)
-        given = ~labels.blank
-        return bool(differs_within(self.sheet.groups(others)[given], labels.codes[given]).any())
+        codes = self.sheet.labels(column).codes
+        return bool(differs_within(self.sheet.groups(others), codes).any())
 
     def splitting(
         self, keys: Keys, names: Sequence[str], also: Columns = (), first_always: bool = False
@@ -133,12 +132,8 @@ def _with_bare_run(plain: _PlainColumns, keys: Keys, declared: Keys, summed: boo
     """A column called `run` is a training run, unless it only numbers trials or seeds."""
     for column in plain.named(words.BARE_RUN):
         cell = (*keys.fixed, *keys.cell, *keys.run)
-        if not plain.splits(column, cell):
-            if not keys.run and len(plain.sheet.labels(column).values) > 1:
-                keys = replace(keys, run=(column,))
-            continue
         twins = (*declared.reset, *plain.named(words.SEED))
-        if any(plain.mirrors(column, twin) for twin in twins):
+        if not plain.splits(column, cell) or any(plain.mirrors(column, twin) for twin in twins):
             continue
         if summed or plain.repeats((*cell, column)):
             keys = replace(keys, run=(*keys.run, column))

@@ -26,6 +26,8 @@ def parse_json(text: str, path: Path, first_line: int = 1) -> object:
         mend = "Mend the JSON there, or write the file again."
         if error.msg == "Extra data" and path.suffix.lower() == ".json":
             mend = "If it holds one record a line, give it the extension .jsonl."
+        elif text == "[" and path.suffix.lower() != ".json":
+            mend = "If it holds one list of records, give it the extension .json."
         raise InputError(
             f"{path}, line {first_line + error.lineno - 1}, column {error.colno}: this is not JSON "
             f"({error.msg}: {quoted(text[error.pos : error.pos + 20])}). {mend}"

@@ -1,36 +1,27 @@
 """From a sheet to trials: every row is used, or set aside in a note."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from robotrial.analysis.table import Status
 from robotrial.errors import InputError
-from robotrial.importers import filters, statuses
+from robotrial.importers import filters, limits, statuses
 from robotrial.importers import vocabulary as words
 from robotrial.importers.column import Column, Mask, joined
 from robotrial.importers.counts import read_sums
-from robotrial.importers.export import export_layout, is_export, unguarded
-from robotrial.importers.key_columns import Keys, complete_keys, declared_keys
+from robotrial.importers.export import is_export, unguarded
+from robotrial.importers.key_columns import Keys
+from robotrial.importers.layout import Layout, find_layout, layout_notes, unused_columns
 from robotrial.importers.options import Options
-from robotrial.importers.outcome_columns import Outcome, Outcomes, find_outcomes
+from robotrial.importers.outcome_columns import Outcome
 from robotrial.importers.sheet import Sheet
 from robotrial.importers.spelling import counted, split_unit
 from robotrial.importers.stated_rates import check_stated_rates
 from robotrial.importers.totals import Totals, total_rows
 from robotrial.importers.trials import KEY_SEPARATOR, POLICY_FACTOR, Counts, Trials
 from robotrial.importers.values import read_metric
-
-_FORMS = {"count": "counts of successes", "fraction": "rates", "percent": "percentages"}
-
-
-@dataclass(frozen=True)
-class _Layout:
-    keys: Keys
-    outcomes: Outcomes
-    status_columns: Sequence[int] = ()
-    exported: bool = False
 
 
 def read_rows(sheet: Sheet, options: Options) -> tuple[list[Trials], list[str]]:
@@ -40,8 +31,9 @@ def read_rows(sheet: Sheet, options: Options) -> tuple[list[Trials], list[str]]:
     if is_export(sheet):
         sheet = unguarded(sheet)
     passed = filters.read_filters(sheet, options.where)
-    layout = _layout(sheet, options, passed)
-    sheet = sheet.noting(*_layout_notes(sheet, layout, options, set(passed)))
+    layout = find_layout(sheet, options, passed)
+    limits.ROWS.check(len(sheet) * len(layout.outcomes.each), f"{sheet.origin}, one row a trial")
+    sheet = sheet.noting(*layout_notes(sheet, layout, options, set(passed)))
     emptied: list[Trials] = []
     if passed:
         sheet, emptied = _filtered(sheet, layout, passed)
@@ -54,61 +46,7 @@ def read_rows(sheet: Sheet, options: Options) -> tuple[list[Trials], list[str]]:
     return parts + emptied, list(sheet.notes)
 
 
-def _layout(sheet: Sheet, options: Options, passed: filters.Filters) -> _Layout:
-    declared = declared_keys(sheet, options, filters.fixed_columns(sheet, passed))
-    if is_export(sheet):
-        keys, outcomes = export_layout(sheet, declared)
-        if options.success or options.trials:
-            outcomes = find_outcomes(sheet, options, set(keys.columns))
-        return _Layout(keys, outcomes, exported=True)
-    outcomes = find_outcomes(sheet, options, set(declared.columns))
-    if both := outcomes.columns & set(declared.columns):
-        raise InputError(
-            f"{sheet.origin}: column {sheet.names(both)} is named as an outcome or a count, and "
-            "also by --by, --task, --run or --reset. Give it one meaning."
-        )
-    keys = complete_keys(sheet, declared, outcomes.columns, outcomes.summed)
-    taken = outcomes.columns | set(keys.columns)
-    return _Layout(keys, outcomes, [] if outcomes.summed else statuses.status_columns(sheet, taken))
-
-
-def _layout_notes(sheet: Sheet, layout: _Layout, options: Options, filtered: set[int]) -> list[str]:
-    """How the columns were read, where flags or the file's format do not say it all."""
-    if layout.exported or sheet.one_checkpoint:
-        return []
-    keys, outcomes = layout.keys, layout.outcomes
-    roles = {
-        "the outcome": [
-            outcome.column
-            for outcome in outcomes.each
-            if not outcomes.summed and sheet.plain_names[outcome.column] not in words.OUTCOME
-        ],
-        "the number of trials": [] if outcomes.trials is None else [outcomes.trials],
-        "the errors among the trials": [] if outcomes.errors is None else [outcomes.errors],
-        "the task": keys.factors.get(keys.task_factor or "", ()),
-        "the condition": [c for n, cs in keys.factors.items() if n != keys.task_factor for c in cs],
-        "the training run": keys.run,
-        "the reset": keys.reset,
-    }
-    named = {sheet.lookup(name) for name in options.columns}
-    read = [f"{sheet.names(cs)} as {role}" for role, cs in roles.items() if set(cs) - named]
-    read += [
-        f"{sheet.name(outcome.column)} as {_FORMS[outcome.form]}"
-        for outcome in outcomes.each
-        if outcome.form in _FORMS and sheet.plain_names[outcome.column] not in words.SUCCESSES
-    ]
-    notes = [f"read {'; '.join(read)}."] if read and len(sheet.header) > 1 else []
-    if unused := [c for c in _unused(sheet, layout) if c not in filtered | named]:
-        notes.append(f"columns not used: {sheet.names(unused)}.")
-    return notes
-
-
-def _unused(sheet: Sheet, layout: _Layout) -> list[int]:
-    used = {*layout.keys.columns, *layout.outcomes.columns, *layout.status_columns}
-    return [column for column, name in enumerate(sheet.header) if name and column not in used]
-
-
-def _filtered(sheet: Sheet, layout: _Layout, passed: filters.Filters) -> tuple[Sheet, list[Trials]]:
+def _filtered(sheet: Sheet, layout: Layout, passed: filters.Filters) -> tuple[Sheet, list[Trials]]:
     """The rows that pass, and a row without trials for each run that has none left."""
     totals = _total_rows(sheet, layout)
     rows = filters.passing(sheet, passed)
@@ -121,22 +59,20 @@ def _filtered(sheet: Sheet, layout: _Layout, passed: filters.Filters) -> tuple[S
     return sheet.keep(rows).noting(*notes), parts
 
 
-def _unkeyed(sheet: Sheet, layout: _Layout) -> Mask:
+def _unkeyed(sheet: Sheet, layout: Layout) -> Mask:
     """Rows with nothing in any column that is used, such as a remark below the table."""
     columns = (*layout.keys.columns, *layout.outcomes.columns, *layout.status_columns)
     blank: Mask = np.logical_and.reduce([sheet.text(column).blank for column in columns])
     return blank & bool(layout.keys.columns) & (not blank.all())
 
 
-def _total_rows(sheet: Sheet, layout: _Layout) -> Mask:
+def _total_rows(sheet: Sheet, layout: Layout) -> Mask:
     if layout.exported or sheet.one_checkpoint:
         return np.zeros(len(sheet), dtype=bool)
     return total_rows(sheet, layout.keys, layout.outcomes)
 
 
-def _counted(
-    sheet: Sheet, layout: _Layout, options: Options
-) -> tuple[Sheet, dict[Outcome, Counts]]:
+def _counted(sheet: Sheet, layout: Layout, options: Options) -> tuple[Sheet, dict[Outcome, Counts]]:
     """The rows that are no totals, and the counts of each outcome column in them."""
     keys, outcomes = layout.keys, layout.outcomes
     totals = _total_rows(sheet, layout)
@@ -157,7 +93,7 @@ def _counted(
 
 
 def _counts(
-    sheet: Sheet, layout: _Layout, outcome: Outcome, options: Options
+    sheet: Sheet, layout: Layout, outcome: Outcome, options: Options
 ) -> tuple[Counts, list[str]]:
     if layout.outcomes.summed:
         return read_sums(sheet, outcome, layout.outcomes), _batch_notes(sheet, layout.keys)
@@ -182,7 +118,7 @@ def _batch_notes(sheet: Sheet, keys: Keys) -> list[str]:
     return [note] if keys.reset else []
 
 
-def _trials(sheet: Sheet, layout: _Layout, outcome: Outcome, counts: Counts) -> Trials:
+def _trials(sheet: Sheet, layout: Layout, outcome: Outcome, counts: Counts) -> Trials:
     keys = layout.keys
     factors = {name: _key(sheet, columns, ", ") for name, columns in keys.factors.items()}
     if outcome.name is not None:
@@ -202,7 +138,7 @@ def _trials(sheet: Sheet, layout: _Layout, outcome: Outcome, counts: Counts) -> 
         checkpoint=_optional(sheet, keys.checkpoint),
         start=_optional(sheet, keys.start),
         exact=layout.exported,
-        unused=tuple(sheet.header[column] for column in _unused(sheet, layout)),
+        unused=tuple(sheet.header[column] for column in unused_columns(sheet, layout)),
     )
 
 
@@ -210,7 +146,7 @@ def _optional(sheet: Sheet, column: int | None) -> Column:
     return Column.constant("", len(sheet)) if column is None else sheet.text(column)
 
 
-def _run(sheet: Sheet, layout: _Layout) -> Column:
+def _run(sheet: Sheet, layout: Layout) -> Column:
     """A run may be blank throughout a cell, as for a scripted policy that was never trained."""
     runs = layout.keys.run
     return sheet.text(runs[0]) if len(runs) == 1 else _key(sheet, runs, ", ")

@@ -23,6 +23,8 @@ def read_sheet(source: Source, content: Path | Frame | OutcomeList, options: Opt
     if by_file and len(sheet):
         sheet = sheet.with_constant(FILE_COLUMN, source.label)
     parts, notes = read_rows(sheet, options)
-    if isinstance(content, OutcomeList):
+    if isinstance(content, Path):
+        notes = [note.replace(str(content), source.short_path, 1) for note in notes]
+    elif isinstance(content, OutcomeList):
         notes = [note for note in notes if not note.startswith(f"{sheet.origin}: read ")]
     return Reading(source, parts, notes, by_file, sheet.one_checkpoint, sheet.benchmark_seed)

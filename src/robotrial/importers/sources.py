@@ -49,6 +49,14 @@ class Source:
         return isinstance(self.content, Count | OutcomeList)
 
     @property
+    def short_path(self) -> str:
+        """Reports are passed around, so they name a file without the folders above it."""
+        if not isinstance(self.content, Path):
+            return self.label
+        name = _name(self.content.name)
+        return name if name.startswith(self.label) else f"{self.label}/{name}"
+
+    @property
     def title(self) -> str:
         if self.name is None and isinstance(self.content, Count):
             return f"{self.content.successes}/{self.content.trials}"

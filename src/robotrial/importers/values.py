@@ -15,7 +15,7 @@ Floats = NDArray[np.float64]
 FLOAT32_ERROR = 2e-7  # Rates are often means that were taken in single precision.
 COARSEST_ROUNDING = 0.005  # 0.3 is taken for 0.30, as programs drop the last zero.
 LARGEST_METRIC = 1e100  # Sums of squares stay finite.
-_NO_VALUE = frozenset(("", "nan", "na", "n/a", "none", "null", "-"))
+_NO_VALUE = frozenset(("", "nan", "na", "n/a", "#n/a", "none", "null", "-"))
 
 
 def rate(text: str, scale: int) -> tuple[float, float] | None:

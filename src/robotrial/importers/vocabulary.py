@@ -13,7 +13,7 @@ POLICY = _names(
     "controller condition variant"
 )
 CHECKPOINT = _names("checkpoint ckpt checkpoint_path checkpoint_step")
-TASK = _names("task task_name task_id task_index task_idx tasks")
+TASK = _names("task task_name task_id task_index task_idx")
 TASK_LIKE = _names("env environment env_name env_id suite task_suite task_group benchmark")
 RUN = _names("training_run training_seed train_seed train_run model_seed run_seed")
 BARE_RUN = _names("run run_id run_name run_index run_idx run_number run_no")

@@ -1,36 +1,34 @@
 """Excel workbooks."""
 
-import re
 import zipfile
 import zlib
 from pathlib import Path
-from typing import IO
 
 import fastexcel
 import numpy as np
 import polars as pl
 
 from robotrial.errors import InputError, listing, suggest
-from robotrial.importers import limits
 from robotrial.importers.header import ROWS_SEARCHED, find_header, known_names, table_below
 from robotrial.importers.options import Options
 from robotrial.importers.sheet import Sheet
 from robotrial.importers.spelling import label_key, quoted, tidy
-
-_CELL_COLUMN = re.compile(rb"""\sr=["']([A-Z]{1,3})[0-9]+["'][^<>/]*>""")
-_CELL_ROW = re.compile(rb"""\sr=["'][A-Z]{1,3}([0-9]{1,10})["'][^<>/]*>""")
-_BYTES_AT_ONCE = 1 << 22
-_LONGEST_TAG = 200
+from robotrial.importers.workbook_archive import prepared
 
 
 def read_workbook(path: Path, options: Options) -> Sheet:
     try:
-        _check_size(path)
-        book = fastexcel.read_excel(path)
+        book = fastexcel.read_excel(prepared(path))
         grids = {name: _grid(book, name) for name in _wanted(path, book.sheet_names, options)}
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+    except (
+        fastexcel.FastExcelError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        RuntimeError,
+    ) as error:
         raise InputError(
-            f"{path} cannot be read as a workbook ({str(error).splitlines()[0]}). "
+            f"{path} cannot be read as a workbook ({quoted(str(error))}). "
             "Save it again as .xlsx without a password, or as CSV."
         ) from None
     name = _sheet_with_trials(path, grids, options)
@@ -81,27 +79,3 @@ def _sheet_with_trials(path: Path, grids: dict[str, pl.DataFrame], options: Opti
 def _has_table(grid: pl.DataFrame, options: Options) -> bool:
     first = grid.drop("number").head(ROWS_SEARCHED).rows()
     return len(first) > 1 and known_names(first[find_header(first, options)], options) > 0
-
-
-def _check_size(path: Path) -> None:
-    """The reader allocates each sheet's whole rectangle, so one far cell can exhaust memory."""
-    with zipfile.ZipFile(path) as archive:
-        parts = archive.infolist()
-        limits.FILE_BYTES.check(sum(part.file_size for part in parts), f"{path}, unpacked")
-        values = 0
-        for part in parts:
-            with archive.open(part) as file:
-                rows, columns = _extent(file)
-            values += rows * columns
-            limits.SHEET_VALUES.check(values, str(path))
-            limits.COLUMNS.check(columns, str(path))
-
-
-def _extent(file: IO[bytes]) -> tuple[int, int]:
-    rows, letters, tail = 0, {b""}, b""
-    while block := file.read(_BYTES_AT_ONCE):
-        letters.update(_CELL_COLUMN.findall(tail + block))
-        rows = max(rows, max(map(int, _CELL_ROW.findall(tail + block)), default=0))
-        tail = block[-_LONGEST_TAG:]
-    last = max(letters, key=lambda name: (len(name), name))
-    return rows, sum((letter - ord("A") + 1) * 26**i for i, letter in enumerate(reversed(last)))

@@ -109,7 +109,7 @@ class Scoring:
             settings=settings,
             first_minus_second=all(source.typed_in for source in sources),
         )
-        scoring = cls(results, _dossier(sources, inputs))
+        scoring = cls(results, _dossier(sources))
         try:
             if folder is not None:
                 scoring._write_paper(folder, inputs)
@@ -167,24 +167,13 @@ def _protect(inputs: Sequence[Path], outputs: Iterable[Path]) -> None:
             raise InputError(f"{output} is one of the files being scored. Write somewhere else.")
 
 
-def _dossier(sources: Sequence[Source], inputs: Sequence[Path]) -> Dossier:
+def _dossier(sources: Sequence[Source]) -> Dossier:
     names = dict.fromkeys(source.title for source in sources)
     return Dossier(
         title=f"Scores of {listing(names, _MOST_SOURCES_IN_TITLE)}",
-        hashes=dict(zip(_short_names(sources), map(_sha256, inputs), strict=True)),
+        hashes={s.short_path: _sha256(s.content) for s in sources if isinstance(s.content, Path)},
         versions={"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
     )
-
-
-def _short_names(sources: Sequence[Source]) -> list[str]:
-    """A report is passed around, so it names files without the folders above them."""
-    return [
-        source.content.name
-        if source.label in (source.content.stem, source.content.name)
-        else f"{source.label}/{source.content.name}"
-        for source in sources
-        if isinstance(source.content, Path)
-    ]
 
 
 def _sha256(path: Path) -> str:

@@ -1,0 +1,180 @@
+import json
+import math
+
+import polars as pl
+import pytest
+import xlsxwriter
+
+from robotrial.errors import InputError
+from robotrial.importers import limits
+
+CLEAN = "policy,reset,success,time\nact,1,1,1.5\nact,2,0,2.5\ndp,1,1,3.5\ndp,2,1,4.5\n"
+SCORES = {"act": "1/2", "dp": "2/2"}
+ROWS = [
+    ["policy", "reset", "success"],
+    ["act", 1, True],
+    ["act", 2, 0],
+    ["dp", 1, 1.0],
+    ["dp", 2, "yes"],
+]
+
+SAVED_AS = {
+    "semicolons": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "tabs and empty cells": CLEAN.replace(",", "\t\t"),
+    "quoted decimal commas": CLEAN.replace("1.5", '"1,5"'),
+    "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "spaces": CLEAN.replace(",", " , "),
+    "capitals": CLEAN.replace("policy,reset,success,time", "Policy,RESET,Success (0/1),Time (s)"),
+    "title": "Mugs, week 3\n\nTask:,pick\n" + CLEAN,
+    "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "empty rows": CLEAN.replace("\n", "\n,,,\n  \n"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "pandas index": ",policy,reset,success,time\n"
+    + "".join(f"{i},{row}\n" for i, row in enumerate(CLEAN.split()[1:])),
+    "whole numbers with a point": CLEAN.replace("dp,1,1,", "dp,1.0,1.0,"),
+    "words": CLEAN.replace(",1,1,", ",1,Yes,").replace(",2,0,", ",2,FAILED.,"),
+    "two files joined": CLEAN.replace("dp,1", "policy,reset,success,time\ndp,1"),
+    "fenced": f"```csv\n{CLEAN}```\n",
+    "total": CLEAN + "Total,,3,12\n",
+}
+
+
+@pytest.mark.parametrize("text", SAVED_AS.values(), ids=SAVED_AS)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(desk, text):
+    table = desk.read(text, metrics="time")
+    assert desk.tallies(table) == SCORES
+    assert [c.metrics["time"].tolist() for c in table.cells] == [[[1.5, 2.5]], [[3.5, 4.5]]]
+    assert table.cells[0].resets.tolist() == table.cells[1].resets.tolist()
+
+
+def test_spellings_of_a_label_are_one_level_and_noted(desk):
+    table = desk.read("policy,success\ncafe\u0301,1\nCafé ,0\nCafé,1\n")
+    assert desk.tallies(table) == {"Café": "2/3"}
+    assert 'read "café" as "Café"' in table.notes[-1]
+
+
+def test_a_trial_whose_words_resemble_column_names_is_no_header(desk):
+    text = "robot,outcome,note\na,failure,slip\nmodel,success,partial success\na,failure,slip\n"
+    assert desk.scores(text) == {"trials": "1/3"}
+
+
+def test_versions_that_are_equal_as_numbers_stay_apart(desk):
+    assert desk.scores("policy,success\n1.1,1\n1.10,0\n") == {"1.1": "1/1", "1.10": "0/1"}
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "cause"),
+    [
+        ("", "a.csv", "is empty"),
+        (" \n", "a.json", "is empty"),
+        ("", "a.jsonl", "no rows"),
+        ("policy,success\n", "a.csv", "no rows"),
+        ("policy,success\né,1\n".encode("cp1252"), "a.csv", "Save it again as UTF-8"),
+        (CLEAN.encode("utf-16"), "a.tsv", "not UTF-8"),
+        ('policy,success\n"act,1\ndp,0\n', "a.csv", "line 2: the row cannot be read"),
+        ("policy,time,success\nact,1,5,0\n", "a.csv", 'row 2: "0" lies beyond'),
+        ("act,success\nact,failure\n", "a.csv", "looks like data"),
+        ("success\nfailure\nsuccess\n", "a.csv", "looks like data"),
+        ("policy,success,Success\nact,1,0\n", "a.csv", "columns 2, 3 have the same name"),
+        ("name,won\nact,1\n", "a.csv", "Name it with --success"),
+        ("Title\n\npolicy,success\n\nact,sucess\n", "a.csv", 'row 5: "sucess"'),
+        ('policy,success,note\nact,1,"a\nb"\nact,2,\n', "a.csv", 'row 3 (line 4): "2"'),
+        ('{"success": 1}\n\n{"success": "maybe"}\n', "a.jsonl", 'line 3: "maybe"'),
+        ('{"success": 1}\n{"success": \n', "a.jsonl", "line 2, column"),
+        ('{"success": 1, "success": 0}\n', "a.jsonl", '"success" twice'),
+        ("[1]\n", "a.jsonl", "is not a record"),
+        ('{"success": 1}\n{"success": 1}\n', "a.json", "extension .jsonl"),
+        ('{"results": 3}', "a.json", 'keys are "results"'),
+        ("[" * 100_000, "a.json", "levels of nesting"),
+        ('{"a":' * 30 + "1" + "}" * 30, "a.jsonl", "levels of nesting"),
+        ("a," * 3000, "a.csv", "2,000 columns"),
+        (CLEAN, "a.xlsx", "cannot be read as a workbook"),
+        (CLEAN, "a.parquet", "cannot be read as Parquet"),
+        (CLEAN, "a.xls", "save it as CSV"),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_a_file_that_cannot_be_read_is_refused_with_its_cause(desk, content, name, cause):
+    message = desk.refusal(content, name)
+    assert message.startswith(name)
+    assert cause in message
+
+
+@pytest.mark.parametrize("values", [("1,250", "2"), ("1.250", "2,5")])
+def test_a_number_that_could_have_thousands_is_refused(desk, values):
+    text = "reset;success;time\n1;1;{}\n2;1;{}\n".format(*values)
+    assert "row 2" in (message := desk.refusal(text, metrics="time"))
+    assert "decimals or thousands" in message
+
+
+def test_rows_past_the_limit_are_refused(desk, monkeypatch):
+    monkeypatch.setattr(limits, "ROWS", limits.Limit(3, "rows", ""))
+    assert "limit of 3 rows" in desk.refusal(CLEAN)
+
+
+def test_json_lines_and_lists_of_records_with_nested_keys(desk):
+    records = [{"policy": p, "reset": r, "info": {"is_success": s}} for p, r, s in ROWS[1:]]
+    assert desk.scores("\n".join(map(json.dumps, records)), "a.jsonl") == SCORES
+    assert desk.scores(json.dumps(records), "a.json") == SCORES
+
+
+def test_parquet_and_frames_take_null_and_nan_as_pending(desk):
+    frame = pl.DataFrame(
+        {"policy": ["a"] * 4, "success": [1.0, 0.0, None, math.nan], "trace": [[1]] * 4}
+    )
+    frame.write_parquet("a [1].parquet")
+    for source in ("a [1].parquet", frame, frame.lazy()):
+        assert desk.table(source).cells[0].counts.tolist() == [[1, 1, 0, 0, 2]]
+    with pytest.raises(InputError, match='"trace" holds List'):
+        desk.table(frame, by="trace")
+
+
+def workbook(sheets, top=0):
+    with xlsxwriter.Workbook("a.xlsx") as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for index, row in enumerate(rows):
+                sheet.write_row(top + index, 1, row)
+    return "a.xlsx"
+
+
+def test_a_workbook_gives_its_one_table_and_names_the_other_sheets(desk):
+    table = desk.table(
+        workbook({"Notes": [["Ask Kim"]], "Empty": [], "Data": [["Mugs"], [], *ROWS]})
+    )
+    assert desk.tallies(table) == SCORES
+    assert any('"Notes", "Empty"' in note for note in table.notes)
+
+
+def test_two_tables_in_a_workbook_need_a_choice(desk):
+    path = workbook({"Mon": ROWS[:2], "Tue": ROWS})
+    with pytest.raises(InputError, match=r'"Mon", "Tue".*--sheet'):
+        desk.table(path)
+    with pytest.raises(InputError, match='Did you mean "Tue"'):
+        desk.table(path, sheet="Tues")
+    assert desk.tallies(desk.table(path, sheet="tue")) == SCORES
+
+
+def test_a_workbook_fault_has_the_spreadsheets_row_number(desk):
+    with pytest.raises(InputError, match='row 10: "sucess"'):
+        desk.table(workbook({"Data": [*ROWS, [], ["dp", 3, "sucess"]]}, top=3))
+
+
+def test_a_formula_error_is_not_taken_for_a_blank(desk):
+    with xlsxwriter.Workbook("a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(1, 1, ["success", 1, 0])
+        sheet.write_formula(4, 1, "=1/0", None, "#DIV/0!")
+    with pytest.raises(InputError, match='row 5: "#DIV/0!"'):
+        desk.table("a.xlsx")
+
+
+def test_a_far_stray_cell_is_refused_before_it_is_loaded(desk):
+    with xlsxwriter.Workbook("a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["success", 1])
+        sheet.write(1_000_000, 1_500, "x")
+    with pytest.raises(InputError, match="Clear stray cells"):
+        desk.table("a.xlsx")

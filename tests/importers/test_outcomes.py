@@ -1,0 +1,131 @@
+import pytest
+
+COUNTS = "policy,successes,trials,success_rate\na,9,10,0.90\nb,2,3,0.67\n"
+
+
+def test_each_status_stays_apart(desk):
+    table = desk.read("policy,status\na,success\na,no\na,Error\na,excluded\na,pending\na,\n")
+    assert table.cells[0].counts.tolist() == [[1, 1, 1, 1, 2]]
+    assert any("row 7" in note for note in table.notes)
+
+
+@pytest.mark.parametrize("word", ["sucess", "0.998", "2", "x", "timeout", "n/a", "-1"])
+def test_an_unknown_outcome_is_refused_with_its_row(desk, word):
+    assert f'trials.csv, row 3: "{word}"' in desk.refusal(f"policy,success\na,1\na,{word}\na,0\n")
+
+
+@pytest.mark.parametrize(
+    ("column", "fine", "broken"),
+    [("status", "done", "crashed"), ("error", "", "CUDA out of memory"), ("error", "0", "1")],
+)
+def test_an_error_beside_the_outcome_overrules_a_stale_flag(desk, column, fine, broken):
+    (cell,) = desk.read(f"success,{column}\n1,{fine}\n1,{broken}\n0,{fine}\n").cells
+    assert cell.counts.tolist() == [[1, 1, 1, 0, 0]]
+
+
+def test_a_measured_error_is_no_status(desk):
+    assert desk.scores("success,error\n1,0.02\n0,0.4\n") == {"trials": "1/2"}
+
+
+def test_a_success_value_lists_what_failed_and_keeps_blanks_and_errors(desk):
+    text = "policy,code\na,S\na,s\na,G\na,\na,error\n"
+    table = desk.read(text, success="code", success_value="S")
+    assert table.cells[0].counts.tolist() == [[1, 2, 1, 0, 1]]
+    assert any('"G" (1)' in note for note in table.notes)
+    assert 'No outcome is "Z"' in desk.refusal(text, success="code", success_value="Z")
+    assert "row 7" in desk.refusal(text + "a,success\n", success="code", success_value="S")
+
+
+def test_wide_rows_give_a_policy_and_a_metric_for_each_column(desk):
+    text = "reset,a_success,b_success,a_time,b_time\n1,1,1,5,7\n2,0,,6,\n"
+    assert desk.scores(text) == {"a": "1/2", "b": "1/1"}
+    table = desk.read(text, success=["old=a_success", "new=b_success"], metrics="time")
+    assert desk.tallies(table) == {"old": "1/2", "new": "1/1"}
+    assert [cell.metrics["time"][0, 0] for cell in table.cells] == [5, 7]
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        ("successes,trials\n2,3", {}),
+        ("successes,failures\n2,1", {}),
+        ("success,n\n2,3", {}),
+        ("result\n2/3", {}),
+        ("success\n2", {"trials": 3}),
+        ("success\n0.6666666865348816", {"trials": 3}),
+        ("success_rate;episodes\n0,67;3", {}),
+        ("success_rate\n66.7", {"trials": 3}),
+        ("won\n66.7 %", {"trials": 3, "success": "won"}),
+        ("Success (%),Trials\n67,3", {}),
+    ],
+)
+def test_counts_and_rates_in_any_form(desk, text, flags):
+    assert desk.scores(text, **flags) == {"trials": "2/3"}
+
+
+def test_a_blank_count_is_pending_and_errors_are_among_the_trials(desk):
+    (cell,) = desk.read("run,successes,errors,trials\n1,5,2,10\n2,,,10\n").cells
+    assert cell.counts.tolist() == [[3, 5, 2, 0, 0], [0, 0, 0, 0, 10]]
+
+
+def test_the_whole_column_says_whether_one_is_a_rate(desk):
+    text = "step,success\n1,0.5\n2,1.0\n"
+    assert desk.scores(text, trials=10, where="step=2") == {"trials": "10/10"}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("success,trials\n0.85,10", "8.5 successes"),
+        ("success,trials\n0.3,7", "no whole count"),
+        ("success,trials\n0.33,440", "no whole count"),
+        ("success,trials\n1,10", "one success or a rate of 100%"),
+        ("success %,trials\n0.9,1000", "nothing above 1"),
+        ("success_rate\n1.0", "--trials"),
+        ("success_rate,trials\n120,10", "not a rate"),
+        ("successes,trials\n11,10", "more than the 10 trials"),
+        ("successes,trials\n-1,10", "not a count"),
+        ("successes,trials\n1.5,10", "not a count"),
+        ("successes;trials\n1.000;2.000", "not a count"),
+        ("successes,trials\n1,1e30", "not a count"),
+        ("successes,trials\n1,", "trials is blank"),
+        ("successes,failures,trials\n1,2,4", "do not make 4"),
+        ("success,trials\n1/2,3", "not of 3 trials"),
+        ("policy,successes,trials\na,1,2\na,1,2", "repeats a key"),
+    ],
+)
+def test_counts_that_cannot_be_right_are_refused(desk, text, cause):
+    assert cause in desk.refusal(text)
+
+
+@pytest.mark.parametrize(
+    "total", ["Overall,11,13,0.846", "TOTAL,11,13,", "All,11,13,85%", "Mean,5.5,6.5,0.783"]
+)
+def test_a_total_row_is_checked_and_set_aside(desk, total):
+    table = desk.read(COUNTS + total)
+    assert desk.tallies(table) == {"a": "9/10", "b": "2/3"}
+    assert any("set aside row 4" in note for note in table.notes)
+
+
+@pytest.mark.parametrize("total", ["Total,12,13,", "Total,11,14,", "Total,11,13,0.5", "All,9,13,"])
+def test_a_wrong_total_is_refused(desk, total):
+    assert "row 4: this summary row" in desk.refusal(COUNTS + total)
+
+
+def test_subtotals_cover_the_rows_that_share_their_labels(desk):
+    text = "policy,run,successes,trials\na,1,1,4\na,2,2,4\na,total,3,8\nb,1,4,4\nb Total,,4,4\n"
+    assert desk.scores(text) == {"a": "1/4 2/4", "b": "4/4"}
+
+
+def test_levels_that_only_sound_like_totals_stay(desk):
+    counts = "condition,successes,trials\nnone,9,10\nall,4,10\n"
+    assert desk.scores(counts) == {"none": "9/10", "all": "4/10"}
+    trials = "level,method,success\naverage,mean,1\nhard,mean,0\naverage,max,1\n"
+    assert desk.scores(trials) == {"mean": "1/2", "max": "1/1"}
+
+
+def test_a_rate_column_is_checked_against_counts_and_against_trials(desk):
+    assert 'row 3: column "success_rate" says "0.77"' in desk.refusal(COUNTS.replace("67", "77"))
+    trials = "policy,success,success_rate\na,1,0.5\na,0,0.5\n"
+    assert desk.scores(trials) == {"a": "1/2"}
+    assert "1 of 2 is 0.5" in desk.refusal(trials.replace("0.5", "0.6"))
