@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from robotrial.protocol.rules import Rule
+from robotrial.protocol.schema import Contrast
 from robotrial.report.bounds import clauses
 from robotrial.report.document import Figure, Table
 from robotrial.report.figures import MOST_ROWS
@@ -153,3 +154,10 @@ def test_the_methods_state_only_what_applies(study, name, stated, absent):
     methods = outline(*study(name)).methods
     assert [words for words in stated if words not in methods] == []
     assert [words for words in absent if words in methods] == []
+
+
+def test_a_contrast_with_a_reference_says_so(cell, analysed, study):
+    cells = [cell(5, 10, policy="plain"), cell(10, 10, policy="oracle", role="reference")]
+    results = analysed(cells, contrasts=[Contrast(compare={"policy": ["oracle", "plain"]})])
+    notes = named(Table, results, study("duel")[1])["contrasts"].notes
+    assert 'Marked as a privileged reference: "oracle".' in notes

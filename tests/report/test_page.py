@@ -53,11 +53,11 @@ def test_the_record_follows_the_results(study):
         "<table",
         "Study the grasp.",
         dossier.plan[0],
-        dossier.disagreements[0].command,
         '+supported_if = "estimate > 0.05"',
         dossier.ledger_digest,
         dossier.hashes["policies.py"],
         dossier.versions["mujoco"],
+        dossier.disagreements[0].command,
         dossier.protocol,
     ]
     positions = [html.index(part) for part in parts]

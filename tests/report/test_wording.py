@@ -151,3 +151,15 @@ def test_a_progress_report_gives_no_amended_verdict_either(duel):
     results = replace(duel(mode="progress", pending=10), amended=duel())
     assert "verdicts" not in str(outline(results, Dossier(title="")))
     assert "better" not in results_text(results)
+
+
+def test_the_one_comparison_among_supported_claims_is_in_the_headline(duel):
+    results = duel()
+    control = duel(68, 45, "upper < 0.1", "lower > 0.1", compare={}, where={"policy": "nothing"})
+    headline = top(replace(results, claims=(*control.claims, *results.claims)))[0]
+    assert "both claims meet their rules for support, and new is better than old" in headline
+
+
+def test_a_name_that_gives_the_sides_in_the_other_order_gets_the_subtraction_added(duel):
+    assert "old trails new (new minus old)" in results_text(duel(name="old trails new"))
+    assert "(new minus old)" not in results_text(duel(name="new beats old"))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from robotrial.analysis.results import ContrastResult, DiagnosticResult, Results
+from robotrial.errors import listing
 from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label
 from robotrial.report.columns import (
@@ -111,6 +112,7 @@ def _estimates(
             _zero_note(estimates),
             bootstrap_note(bootstrap),
             missing_note(estimates),
+            _reference_note(results, estimates),
             *role_notes("post hoc" for estimate in estimates if estimate.post_hoc),
         ),
     )
@@ -125,6 +127,20 @@ def _weighting_notes(estimates: Sequence[ContrastResult]) -> Iterator[str]:
                 f"{'plus' if s.sign > 0 else 'minus'} ({label(s.levels)})" for s in estimate.sides
             ]
             yield f'"{estimate.name}" is {" ".join(terms).removeprefix("plus ")}.'
+
+
+def _reference_note(results: Results, estimates: Sequence[ContrastResult]) -> str:
+    """A side is a reference when all the conditions that it selects are."""
+    if all(cell.role != "reference" for cell in results.cells):
+        return ""
+    names = dict.fromkeys(
+        f'"{label(side.levels)}"'
+        for estimate in estimates
+        for side in estimate.sides
+        if {cell.role for cell in results.cells if side.levels.items() <= cell.levels.items()}
+        == {"reference"}
+    )
+    return f"Marked as a privileged reference: {listing(names)}." if names else ""
 
 
 def _zero_note(estimates: Sequence[ContrastResult]) -> str:

@@ -48,7 +48,7 @@ def finding(claim: ClaimResult, confidence: float) -> str:
     """What a decided claim shows, as a clause that can follow its verdict."""
     if claim.kind == "audit":
         outcome = {Verdict.SUPPORTED: "no check failed", Verdict.REFUTED: "a check failed"}
-        return f'in the audit "{claim.name}", {outcome.get(claim.verdict, "nothing was decided")}'
+        return f'{outcome.get(claim.verdict, "nothing was decided")} in the audit "{claim.name}"'
     if claim.verdict is Verdict.SUPPORTED and (shown := _shown(claim)):
         return f"{shown}, estimated at {evidence(claim, confidence)}"
     if claim.estimate is None:

@@ -98,8 +98,12 @@ def _range(values: Iterable[int], noun: str) -> str:
 
 
 def _intervals(results: Results) -> Iterator[str]:
+    claims = measured_claims(results)
+    levels = tuple(claim for claim in claims if claim.kind == "level")
+    differences = tuple(claim for claim in claims if claim.kind != "level")
     groups: dict[str, tuple[Estimate, ...]] = {
-        "claims": measured_claims(results),
+        "claims without a comparison" if differences else "claims": levels,
+        "claims about a difference": differences,
         "each condition's rate": results.cells,
         "averages over tasks": results.averages,
         "numeric metrics": tuple(cell for metric in results.metrics for cell in metric.cells),
@@ -122,7 +126,7 @@ def _intervals(results: Results) -> Iterator[str]:
         yield f"Intervals are two-sided at {percent(results.confidence)}: {choices}."
     if "crossed-t" in uses:
         yield "The crossed t interval is approximate, with no guarantee of its coverage."
-    if len((*measured_claims(results), *results.contrasts, *results.diagnostics)) > 1:
+    if len((*claims, *results.contrasts, *results.diagnostics)) > 1:
         yield "No interval is adjusted for multiple comparisons."
     if any(estimate.bootstrap for estimates in groups.values() for estimate in estimates):
         yield (

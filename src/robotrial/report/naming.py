@@ -1,5 +1,6 @@
 """The words for conditions, estimates, methods and modes."""
 
+import re
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
@@ -64,9 +65,15 @@ def title_of(estimate: ContrastResult, *details: str) -> str:
 
 def full_title_of(estimate: ContrastResult) -> str:
     """A title that also tells which side is first and what was measured, if the name does not."""
-    order = " minus ".join(sides_of(estimate)) if estimate.kind == "difference" else ""
-    metric = "" if estimate.metric == SUCCESS else estimate.metric
-    return title_of(estimate, *(text for text in (order, metric) if text not in estimate.name))
+    details = []
+    if estimate.kind == "difference":
+        first, second = sides_of(estimate)
+        in_order = rf"(?<!\w){re.escape(first)} .*(?<!\w){re.escape(second)}(?!\w)"
+        if not re.search(in_order, estimate.name):
+            details.append(f"{first} minus {second}")
+    if estimate.metric != SUCCESS and estimate.metric not in estimate.name:
+        details.append(estimate.metric)
+    return title_of(estimate, *details)
 
 
 def verdict_words(verdict: Verdict) -> str:

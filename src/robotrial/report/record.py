@@ -16,9 +16,9 @@ def record(dossier: Dossier) -> Iterator[Section]:
     parts = {
         "Plan": (Bullets(dossier.plan),) if dossier.plan else (),
         "Audits": tuple(_audit(audit, n) for n, audit in enumerate(dossier.audits, 1)),
-        "Disagreements": tuple(_disagreements(dossier)),
         "Timeline": tuple(_timeline(dossier)),
         "Provenance": tuple(_provenance(dossier)),
+        "Disagreements": tuple(_disagreements(dossier)),
         "Protocol": (Listing("protocol.toml", dossier.protocol),) if dossier.protocol else (),
     }
     for title, blocks in parts.items():

@@ -69,16 +69,31 @@ def _decided(results: Results) -> str:
         return finding(claims[0], results.confidence) + _post_hoc(claims[0])
     if results.verdict is Verdict.SUPPORTED:
         everything = "both" if len(claims) == 2 else f"all {len(claims)}"
+        kind = "post hoc " if claims[0].post_hoc else "planned " * (claims != results.claims)
+        met = f"{everything} {kind}claims meet their rules for support"
+        if featured := _telling(results):
+            return f"{met}, and {finding(featured, results.confidence)}"
         trials = counted(sum(cell.trials for cell in results.cells), "trial")
         audits = sum(claim.kind == "audit" for claim in claims)
-        basis = f"{trials} and {counted(audits, 'audit')}" if audits else trials
-        kind = "post hoc " if claims[0].post_hoc else "planned " * (claims != results.claims)
-        return f"{everything} {kind}claims meet their rules for support, on {basis}"
+        return f"{met}, on {trials}" + (f" and {counted(audits, 'audit')}" if audits else "")
     tally = Counter(claim.verdict for claim in claims)
     names = [f'"{title_of(claim)}"' for claim in claims if claim.verdict is results.verdict]
     parts = [f"{len(names)} {_is(len(names))} {results.verdict} ({listing(names, MOST_NAMED)})"]
     parts += [f"{n} {_is(n)} {kind}" for kind, n in tally.items() if kind is not results.verdict]
-    return f"of {len(claims)} claims, {joined(parts)}"
+    counts = f"of {len(claims)} claims, {joined(parts)}"
+    if featured := _telling(results):
+        return f"{counts}; in the {featured.verdict} one, {finding(featured, results.confidence)}"
+    return counts
+
+
+def _telling(results: Results) -> ClaimResult | None:
+    """The claim that sums a study up: its only one, its one comparison or its one failure."""
+    claims = _deciding(results)
+    if len(claims) > 1 and results.verdict is Verdict.SUPPORTED:
+        claims = tuple(claim for claim in claims if claim.second is not None)
+    elif len(claims) > 1:
+        claims = tuple(claim for claim in claims if claim.verdict is results.verdict)
+    return claims[0] if len(claims) == 1 else None
 
 
 def _post_hoc(estimate: ContrastResult) -> str:
@@ -92,8 +107,7 @@ def _is(number: int) -> str:
 def _featured(results: Results) -> ContrastResult | None:
     """The one estimate that the headline spells out, if there is only one."""
     if decides(results) and results.claims:
-        claims = _deciding(results)
-        return claims[0] if len(claims) == 1 else None
+        return _telling(results)
     claims = measured_claims(results)
     contrasts = tuple(c for c in results.contrasts if c.metric == SUCCESS)
     estimates = claims or contrasts
@@ -137,7 +151,7 @@ def _caveats(results: Results) -> Iterator[Paragraph]:
         return
     if unfinished := [f'"{label(c.levels)}"' for c in results.cells if not c.complete]:
         yield Paragraph(
-            f"trials have no outcome in {listing(unfinished, MOST_NAMED)}.", "Incomplete:"
+            f"some trials have no outcome in {listing(unfinished, MOST_NAMED)}.", "Incomplete:"
         )
     if (featured := _featured(results)) and (warning := not_equivalence(featured)):
         yield Paragraph(warning)
