@@ -1,61 +1,49 @@
 """The `plan` command."""
 
+import re
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from robotrial.cli.output import JsonFlag, print_json
+from robotrial.cli.output import JsonFlag, print_json, say
 
 if TYPE_CHECKING:
     from robotrial.analysis.planning import Plan, StudyPlan
 
 
-def _option(text: str, metavar: str, panel: str) -> Any:
-    return typer.Option(help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
+def _option(text: str, metavar: str) -> Any:
+    return typer.Option(help=text, metavar=metavar, show_default=False)
 
 
 def plan(
     folder: Annotated[
         Path | None,
-        typer.Argument(
-            metavar="[DIR]", help="A study folder, instead of rates.", show_default=False
-        ),
+        typer.Argument(metavar="DIR", help="A study folder, instead of rates.", show_default=False),
     ] = None,
-    baseline: Annotated[float | None, _option("The baseline's true rate.", "P", "Claim")] = None,
-    candidate: Annotated[float | None, _option("The candidate's true rate.", "P", "Claim")] = None,
-    rate: Annotated[float | None, _option("For a claim about one rate.", "P", "Claim")] = None,
+    baseline: Annotated[float | None, _option("The baseline's true rate.", "P")] = None,
+    candidate: Annotated[float | None, _option("The candidate's true rate.", "P")] = None,
+    rate: Annotated[float | None, _option("For a claim about one rate.", "P")] = None,
     supported_if: Annotated[
-        str | None, _option("Default: the interval excludes zero.", "RULE", "Claim")
+        str | None, _option("Default: the interval excludes zero.", "RULE")
     ] = None,
-    refuted_if: Annotated[str | None, _option("The kill rule.", "RULE", "Claim")] = None,
-    confidence: Annotated[float | None, _option("Two-sided. Default: 0.95.", "P", "Claim")] = None,
-    interval: Annotated[
-        str | None, _option("Default: the one that would decide.", "NAME", "Claim")
-    ] = None,
+    refuted_if: Annotated[str | None, _option("The kill rule.", "RULE")] = None,
+    confidence: Annotated[float | None, _option("Two-sided. Default: 0.95.", "P")] = None,
+    interval: Annotated[str | None, _option("Default: the one that would decide.", "NAME")] = None,
     trials: Annotated[
-        int | None, _option("Resets a side. Default: as many as needed.", "N", "Design")
+        int | None, _option("Resets a side. Default: as many as needed.", "N")
     ] = None,
-    power: Annotated[float | None, _option("The target. Default: 0.8.", "P", "Design")] = None,
+    power: Annotated[float | None, _option("The target. Default: 0.8.", "P")] = None,
     correlation: Annotated[
-        float | None, _option("Share resets, with outcomes this correlated.", "R", "Design")
+        float | None, _option("Share resets, with outcomes this correlated.", "R")
     ] = None,
-    runs: Annotated[
-        int | None, _option("Trainings a side. Default with --run-sd: 3.", "N", "Design")
-    ] = None,
-    run_sd: Annotated[
-        float | None, _option("SD of the true rate across trainings.", "SD", "Design")
-    ] = None,
-    seed: Annotated[int | None, _option("Seed of the simulation.", "N", "Design")] = None,
-    seconds_per_trial: Annotated[
-        float | None, _option("One trial with its reset.", "S", "Robot time")
-    ] = None,
-    cells: Annotated[
-        int | None, _option("Conditions in the whole study.", "N", "Robot time")
-    ] = None,
-    budget_hours: Annotated[
-        float | None, _option("Show what fits in this time.", "H", "Robot time")
-    ] = None,
+    runs: Annotated[int | None, _option("Trainings a side. Default with --run-sd: 3.", "N")] = None,
+    run_sd: Annotated[float | None, _option("SD of the true rate across trainings.", "SD")] = None,
+    seed: Annotated[int | None, _option("Seed of the simulation.", "N")] = None,
+    seconds_per_trial: Annotated[float | None, _option("One trial with its reset.", "S")] = None,
+    cells: Annotated[int | None, _option("Conditions in the whole study.", "N")] = None,
+    budget_hours: Annotated[float | None, _option("Show what fits in this time.", "H")] = None,
     figure: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the power curve: .png, .svg or .pdf.")
     ] = None,
@@ -92,13 +80,11 @@ def plan(
     if json:
         print_json(result.to_json())
     else:
-        typer.echo(planning.plan_text(result))
+        say(planning.plan_text(result, shlex.quote(str(folder))))
 
 
 def _from_rates(given: dict[str, Any]) -> "Plan":
     """Messages from the Python API name its arguments, which are flags here."""
-    import re
-
     from robotrial.analysis import planning
     from robotrial.errors import InputError
 

@@ -14,7 +14,8 @@ _NARROWEST = 60
 _HIGH_KILL_RATE = 0.1
 
 
-def plan_text(result: Plan | StudyPlan) -> str:
+def plan_text(result: Plan | StudyPlan, folder: str = "DIR") -> str:
+    """`folder` is a study's, as it would be typed in a command."""
     if isinstance(result, Plan):
         parts = [*_claim(result, in_study=False), _next(_steps_from_rates(result))]
     else:
@@ -23,7 +24,7 @@ def plan_text(result: Plan | StudyPlan) -> str:
             parts.append(_wrapped(result.sentences()[0]))
         if result.budget:
             parts += map(_wrapped, wording.robot_time(result.budget))
-        parts.append(_next(_steps_in_study(result)))
+        parts.append(_next(_steps_in_study(result, folder)))
     return "\n\n".join(part for part in parts if part)
 
 
@@ -48,15 +49,15 @@ def _steps_from_rates(plan: Plan) -> Iterator[str]:
         yield f'Run `robotrial new DIR --template compare`, and set resets = "1000-{999 + size}".'
 
 
-def _steps_in_study(study: StudyPlan) -> Iterator[str]:
+def _steps_in_study(study: StudyPlan, folder: str) -> Iterator[str]:
     several = len(study.claims) > 1
     for plan in study.claims:
         yield from (f'"{plan.name}": {mend}' if several else mend for mend in _mends(plan))
     if any(plan.source is None and plan.metric == "success" for plan in study.claims):
-        yield "For power, give each claim an assume table, or run `robotrial pilot DIR`."
+        yield f"For power, give each claim an assume table, or run `robotrial pilot {folder}`."
     if any(plan.source == "pilot" for plan in study.claims):
         yield "Replace the pilot's rates with an assume table: the smallest effect worth finding."
-    yield "When the size is right, `robotrial freeze DIR` stores this plan with the protocol."
+    yield f"When the size is right, `robotrial freeze {folder}` stores this plan."
 
 
 def _mends(plan: Plan) -> Iterator[str]:
