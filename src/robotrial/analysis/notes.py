@@ -69,7 +69,7 @@ _ABOUT_ESTIMATES: tuple[tuple[Callable[[Answer], bool], str], ...] = (
     ),
     (
         lambda a: _zero_width(a.finding.bootstrap),
-        "The bootstrap has zero width for {names}, as the values do not vary. That is no sign of "
+        "Where the values do not vary, the bootstrap has zero width. That is no sign of "
         "certainty: read the deciding interval.",
     ),
     (
@@ -113,9 +113,10 @@ def about_errors(headline: Results, without: Results) -> str:
     counted = (
         "1 error counts as a failure." if errors == 1 else f"{errors:,} errors count as failures."
     )
-    both = zip(
-        (*headline.claims, *headline.contrasts), (*without.claims, *without.contrasts), strict=True
-    )
+    contrasts = zip(headline.contrasts, without.contrasts, strict=True)
+    # A long list is cut short, so the broadest conclusions go first.
+    broadest_first = sorted(contrasts, key=lambda pair: not pair[0].averaged_over)
+    both = [*zip(headline.claims, without.claims, strict=True), *broadest_first]
     conclusions = [(a.name, _conclusion(a), _conclusion(b)) for a, b in both]
     changes = [f'"{name}" goes from {old} to {new}' for name, old, new in conclusions if old != new]
     if changes:
