@@ -68,6 +68,12 @@ def test_a_blank_count_is_pending_and_errors_are_among_the_trials(desk):
     assert cell.counts.tolist() == [[3, 5, 2, 0, 0], [0, 0, 0, 0, 10]]
 
 
+def test_a_rate_with_too_few_digits_for_its_trials_is_noted(desk):
+    table = desk.read("policy,success_rate\na,0.926\nb,0.93\n", trials=500)
+    assert desk.tallies(table) == {"a": "463/500", "b": "465/500"}
+    assert any("rates in row 3 are taken as exact" in note for note in table.notes)
+
+
 def test_the_whole_column_says_whether_one_is_a_rate(desk):
     text = "step,success\n1,0.5\n2,1.0\n"
     assert desk.scores(text, trials=10, where="step=2") == {"trials": "10/10"}

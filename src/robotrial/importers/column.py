@@ -70,15 +70,27 @@ def groups(keys: Iterable[Indices], rows: int) -> Indices:
     """Number the distinct combinations of the keys from 0, in order of first appearance."""
     group = np.zeros(rows, dtype=np.int64)
     for key in keys:
-        _, first, group = np.unique(
-            group * (key.max(initial=0) + 1) + key, return_index=True, return_inverse=True
-        )
-        group = np.argsort(np.argsort(first))[group]
+        combined = _compact(group * (key.max(initial=0) + 1) + key)
+        first = first_rows(combined)
+        used = np.flatnonzero(first < rows)
+        rank = np.zeros_like(first)
+        rank[used[np.argsort(first[used])]] = np.arange(len(used))
+        group = rank[combined]
     return group
 
 
+def _compact(codes: Indices) -> Indices:
+    """Codes small enough to index an array. Most are already, which spares a sort."""
+    if codes.max(initial=0) <= 2 * len(codes):
+        return codes
+    return np.unique(codes, return_inverse=True)[1]
+
+
 def first_rows(group: Indices) -> Indices:
-    return np.unique(group, return_index=True)[1]
+    """The first row of each group; `len(group)` for a number that no row has."""
+    first = np.full(group.max(initial=-1) + 1, len(group))
+    np.minimum.at(first, group, np.arange(len(group)))
+    return first
 
 
 def members(group: Indices) -> list[Indices]:
@@ -88,6 +100,6 @@ def members(group: Indices) -> list[Indices]:
 
 def differs_within(group: Indices, codes: Indices) -> Mask:
     """The rows whose code is not that of their group's first row."""
-    _, first, dense = np.unique(group, return_index=True, return_inverse=True)
-    differs: Mask = codes != codes[first][dense]
+    group = _compact(group)
+    differs: Mask = codes != codes[first_rows(group)[group]]
     return differs

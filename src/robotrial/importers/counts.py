@@ -4,15 +4,18 @@ import numpy as np
 
 from robotrial.analysis.table import Status
 from robotrial.importers import limits
+from robotrial.importers.column import Mask
 from robotrial.importers.outcome_columns import RATIO, Outcome, Outcomes
 from robotrial.importers.sheet import Sheet
 from robotrial.importers.spelling import quoted
 from robotrial.importers.trials import Counts
 from robotrial.importers.values import FLOAT32_ERROR, Floats, read_counts, read_rates
 
+_SCALES = {"fraction": 1, "percent": 100}
+
 
 def read_sums(sheet: Sheet, outcome: Outcome, outcomes: Outcomes) -> Counts:
-    successes, trials = successes_and_trials(sheet, outcome, outcomes)
+    successes, trials = _successes_and_trials(sheet, outcome, outcomes)
     pending = np.isnan(successes)
     errors = np.nan_to_num(_optional(sheet, outcomes.errors))
     sheet.fault(
@@ -32,7 +35,7 @@ def read_sums(sheet: Sheet, outcome: Outcome, outcomes: Outcomes) -> Counts:
     return counts
 
 
-def successes_and_trials(
+def _successes_and_trials(
     sheet: Sheet, outcome: Outcome, outcomes: Outcomes
 ) -> tuple[Floats, Floats]:
     """NaN where a row leaves either open."""
@@ -87,9 +90,18 @@ def _ratios(sheet: Sheet, column: int, stated: Floats) -> tuple[Floats, Floats]:
     return successes, np.where(text.blank, stated, trials)
 
 
+def coarse_rates(sheet: Sheet, outcome: Outcome, counts: Counts) -> Mask:
+    """Rows whose rate is a whole count as written, though a neighbouring count rounds to it too."""
+    if outcome.form not in _SCALES:
+        return np.zeros(len(sheet), dtype=bool)
+    _, rounding = read_rates(sheet, outcome.column, _SCALES[outcome.form])
+    coarse: Mask = rounding * counts.sum(axis=1) >= 1
+    return coarse
+
+
 def _from_rates(sheet: Sheet, outcome: Outcome, trials: Floats) -> Floats:
     """A rounded rate is taken only where exactly one count rounds to it."""
-    rates, rounding = read_rates(sheet, outcome.column, 100 if outcome.form == "percent" else 1)
+    rates, rounding = read_rates(sheet, outcome.column, _SCALES[outcome.form])
     product = rates * trials
     nearest: Floats = np.round(product)
     off, reach = np.abs(product - nearest), rounding * trials

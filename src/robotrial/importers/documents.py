@@ -19,7 +19,9 @@ Whole = Annotated[int, Field(ge=0)]
 class Part(BaseModel):
     """A part of a document. Tools add keys between versions, so unknown ones are let through."""
 
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True, defer_build=True
+    )
 
 
 P = TypeVar("P", bound=Part)

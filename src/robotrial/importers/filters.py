@@ -60,7 +60,7 @@ def emptied_runs(sheet: Sheet, filters: Filters, keys: Keys, data: Mask) -> Mask
     kept = np.isin(run, run[passing(sheet, filters) & data])
     lost = np.flatnonzero(passing(sheet, choosing) & data & ~kept)
     emptied = np.zeros(len(sheet), dtype=bool)
-    emptied[lost[first_rows(run[lost])]] = True
+    emptied[lost[np.unique(run[lost], return_index=True)[1]]] = True
     return emptied
 
 

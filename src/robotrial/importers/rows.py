@@ -10,7 +10,7 @@ from robotrial.errors import InputError
 from robotrial.importers import filters, limits, statuses
 from robotrial.importers import vocabulary as words
 from robotrial.importers.column import Column, Mask, joined
-from robotrial.importers.counts import read_sums
+from robotrial.importers.counts import coarse_rates, read_sums
 from robotrial.importers.export import is_export, unguarded
 from robotrial.importers.key_columns import Keys
 from robotrial.importers.layout import Layout, find_layout, layout_notes, unused_columns
@@ -96,7 +96,8 @@ def _counts(
     sheet: Sheet, layout: Layout, outcome: Outcome, options: Options
 ) -> tuple[Counts, list[str]]:
     if layout.outcomes.summed:
-        return read_sums(sheet, outcome, layout.outcomes), _batch_notes(sheet, layout.keys)
+        sums = read_sums(sheet, outcome, layout.outcomes)
+        return sums, _sum_notes(sheet, layout.keys, coarse_rates(sheet, outcome, sums))
     found = statuses.read_statuses(sheet, outcome.column, options.success_value)
     notes = [statuses.failure_note(sheet, outcome.column, found)] if options.success_value else []
     for column in layout.status_columns:
@@ -110,12 +111,16 @@ def _counts(
     return np.eye(len(Status), dtype=np.int64)[found], notes
 
 
-def _batch_notes(sheet: Sheet, keys: Keys) -> list[str]:
-    note = (
+def _sum_notes(sheet: Sheet, keys: Keys, coarse: Mask) -> list[str]:
+    rounded = (
+        f"the rates in {sheet.places(coarse)} are taken as exact. If they were rounded, the true "
+        "counts may differ a little."
+    )
+    batches = (
         f"counts are summed over {sheet.names(keys.reset)}, and nothing is paired. If the trials "
         "of one row repeat one start state, the intervals are too narrow."
     )
-    return [note] if keys.reset else []
+    return [note for note, applies in ((rounded, coarse.any()), (batches, keys.reset)) if applies]
 
 
 def _trials(sheet: Sheet, layout: Layout, outcome: Outcome, counts: Counts) -> Trials:

@@ -19,6 +19,7 @@ from robotrial.errors import InputError, listing
 from robotrial.importers import Options, Source, parse_options, parse_sources, read_table
 from robotrial.protocol.schema import Analysis
 from robotrial.report import Dossier, render_html, write_paper
+from robotrial.study.display import readable
 
 Names = str | Sequence[str]
 Place = str | os.PathLike[str]
@@ -77,7 +78,7 @@ def score(
         metrics=metrics,
         sheet=sheet,
     )
-    return Scoring.of(sources, options, confidence, report=report, paper=paper).results
+    return readable(Scoring.of(sources, options, confidence, report=report, paper=paper).results)
 
 
 @dataclass(frozen=True)
