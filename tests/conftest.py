@@ -22,7 +22,7 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture(scope="session")
-def _toy_stages(tmp_path_factory):
+def toy_stages(tmp_path_factory):
     root = tmp_path_factory.mktemp("toy")
     Study(toy_study.write(root / "frozen")).freeze()
     finished = Study(shutil.copytree(root / "frozen", root / "finished"))
@@ -32,12 +32,12 @@ def _toy_stages(tmp_path_factory):
 
 
 @pytest.fixture
-def frozen(_toy_stages, tmp_path):
+def frozen(toy_stages, tmp_path):
     """A copy of the toy study, frozen and not yet run."""
-    return Study(shutil.copytree(_toy_stages / "frozen", tmp_path / "frozen"))
+    return Study(shutil.copytree(toy_stages / "frozen", tmp_path / "frozen"))
 
 
 @pytest.fixture
-def finished(_toy_stages, tmp_path):
+def finished(toy_stages, tmp_path):
     """A copy of the toy study, run without a break on one worker, with its report."""
-    return Study(shutil.copytree(_toy_stages / "finished", tmp_path / "finished"))
+    return Study(shutil.copytree(toy_stages / "finished", tmp_path / "finished"))

@@ -43,7 +43,8 @@ class Line(gymnasium.Env):
     def trouble(self):
         import time
         time.sleep(float(os.environ.get("TOY_DELAY", 0)))
-        kind = dict(p.split("=") for p in os.environ.get("TOY_TROUBLE", "").split()).get(str(self.seed))
+        troubles = dict(pair.split("=") for pair in os.environ.get("TOY_TROUBLE", "").split())
+        kind = troubles.get(str(self.seed))
         if kind == "raise":
             raise RuntimeError("the cable came loose")
         if kind == "crash":

@@ -197,6 +197,7 @@ def amended():
         for reset in (3, 41)
     )
     dossier = replace(DOSSIER, timeline=DOSSIER.timeline + events, disagreements=disagreements)
+    first = replace(first, amendments=1, early_looks=1)
     return replace(first, amended=later, diagnostics=(drift,)), dossier
 
 

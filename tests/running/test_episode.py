@@ -62,6 +62,14 @@ def test_the_trace_holds_what_was_given_and_seen_though_buffers_are_reused():
     assert "info.pose" not in trace
 
 
+def test_a_policy_cannot_write_to_the_environments_state():
+    def vandal(observation):
+        observation += 5
+        return [0]
+
+    assert play(Scripted([{}] * 2), vandal).trace["observation"].tolist() == [[1], [2]]
+
+
 def test_the_protocol_says_whether_success_must_last():
     infos = [{"is_success": False}, {"is_success": True}, {"is_success": False}]
     assert outcome(infos)

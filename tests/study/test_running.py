@@ -103,22 +103,22 @@ def test_a_run_killed_at_random_moments_resumes_to_the_same_trials(frozen, finis
 
 
 @pytest.mark.parametrize("cut", [1, 30, 200])
-def test_a_torn_last_line_loses_nothing(finished, frozen, _toy_stages, cut):
+def test_a_torn_last_line_loses_nothing(finished, frozen, toy_stages, cut):
     ledger = finished.path / "trials.jsonl"
     ledger.write_bytes(ledger.read_bytes()[:-cut])
     (finished.path / "report.html").unlink()
     assert finished.status().done == (40 if cut == 1 else 39)
     finished.run()
-    assert_same_trials(finished, Study(_toy_stages / "finished"))
+    assert_same_trials(finished, Study(toy_stages / "finished"))
 
 
-def test_a_crash_between_the_ledger_and_the_traces_name_loses_nothing(finished, _toy_stages):
+def test_a_crash_between_the_ledger_and_the_traces_name_loses_nothing(finished, toy_stages):
     trace = finished.path / "traces" / "000007.npy"
     trace.rename(trace.with_name("000007.npy.part"))
     trace.with_name("000008.npy.part").write_bytes(b"half a trace")
     assert finished.verdict().verdict == "supported"
     finished.run()
-    assert_same_trials(finished, Study(_toy_stages / "finished"))
+    assert_same_trials(finished, Study(toy_stages / "finished"))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on file size to set.")

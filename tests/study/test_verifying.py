@@ -52,9 +52,9 @@ PARTS += ["report.html", "speed.txt", "traces/000001.npy", "traces/000040.npy"]
     how=st.sampled_from(["edit", "delete", "swap", "duplicate"]),
     data=st.data(),
 )
-def test_any_change_to_any_part_fails_and_is_named(_toy_stages, part, how, data):
+def test_any_change_to_any_part_fails_and_is_named(toy_stages, part, how, data):
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(shutil.copytree(_toy_stages / "finished", Path(scratch, "copy")))
+        folder = Path(shutil.copytree(toy_stages / "finished", Path(scratch, "copy")))
         content = (folder / part).read_bytes()
         by_line = not part.endswith(".npy") and part != "speed.txt" and part != "gains.py"
         pieces = content.splitlines(keepends=True) if by_line else [bytes([b]) for b in content]

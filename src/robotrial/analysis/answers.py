@@ -43,7 +43,7 @@ def answer(
 
 def _question(selection: Selection, outcomes: Outcomes) -> Question:
     contrast, members = selection.contrast, selection.members
-    name = contrast.name or _name(selection)
+    name = contrast.name or name_of(selection)
     if not members:
         raise InputError(f'"{name}" selects no cell. Choose levels that occur together.')
     withheld = None
@@ -57,7 +57,7 @@ def _question(selection: Selection, outcomes: Outcomes) -> Question:
     return Question(name, tuple(terms), scale, interval, withheld)
 
 
-def _name(selection: Selection) -> str:
+def name_of(selection: Selection) -> str:
     """For example "ee minus native, PushSlider", or "DP minus ACT, task average"."""
     contrast = selection.contrast
     levels = selection.levels_of(selection.sides[0])

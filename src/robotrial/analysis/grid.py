@@ -8,7 +8,7 @@ from itertools import product
 
 from robotrial.analysis.table import Cell, TrialTable
 from robotrial.errors import InputError, suggest
-from robotrial.protocol.schema import SUCCESS, Contrast
+from robotrial.protocol.schema import SUCCESS, Contrast, Interval
 from robotrial.protocol.selection import Levels, weights
 
 
@@ -112,8 +112,13 @@ def _member(cell: Cell, weight: Fraction, contrast: Contrast, factors: Sequence[
 
 
 def selector(
-    where: Levels, compare: Mapping[str, tuple[str, str]] | None = None, metric: str = SUCCESS
+    where: Levels,
+    compare: Mapping[str, tuple[str, str]] | None = None,
+    metric: str = SUCCESS,
+    interval: Interval | None = None,
 ) -> Contrast:
     """A contrast over levels as a table spells them, free of the protocol's limits on labels."""
     fixed = {factor: (level,) for factor, level in where.items()}
-    return Contrast.model_construct(where=fixed, compare=dict(compare or {}), metric=metric)
+    return Contrast.model_construct(
+        where=fixed, compare=dict(compare or {}), metric=metric, interval=interval
+    )

@@ -161,6 +161,8 @@ class Results:
     diagnostics: tuple[DiagnosticResult, ...] = ()
     notes: tuple[str, ...] = ()
     """Caveats that apply to these results, as whole sentences."""
+    amendments: int = 0
+    early_looks: int = 0
     without_errors: "Results | None" = None
     """Where errors count as failures: the same analysis with them left out."""
     amended: "Results | None" = None

@@ -9,6 +9,7 @@ from robotrial.analysis import defaults, notes
 from robotrial.analysis.answers import answer
 from robotrial.analysis.cells import average_result, cell_result, metric_cell
 from robotrial.analysis.contrasts import claim_result, contrast_result, decides, study_verdict
+from robotrial.analysis.diagnostics import Channels, diagnose
 from robotrial.analysis.grid import Grid, Selection, selector
 from robotrial.analysis.outcomes import Mode, Outcomes, check
 from robotrial.analysis.results import ClaimResult, MetricResult, Results, Verdict
@@ -42,6 +43,7 @@ def analyse(
     settings: Analysis | None = None,
     errors: Errors = "missing",
     first_minus_second: bool = False,
+    channels: Channels | None = None,
 ) -> Results:
     """Analyse any study, or any imported results.
 
@@ -57,6 +59,7 @@ def analyse(
         errors: "missing" leaves a cell with an error incomplete. "failures" counts errors as
             failures and, where there are any, puts the analysis without them in `without_errors`.
         first_minus_second: Default contrasts subtract the later level from the earlier one.
+        channels: Per-step diagnostics, for each comparison of two levels.
     """
     for name, value, valid in (("mode", mode, Mode), ("errors", errors, Errors)):
         if value not in get_args(valid):
@@ -75,13 +78,17 @@ def analyse(
         compared += defaults.unasked(map(grid.select, obvious), claimed + compared)
     secondary = defaults.for_metrics(claimed + compared, numeric)
     agenda = _Agenda(
-        cells={metric: _cells(grid, metric) for metric in (SUCCESS, *numeric)},
+        cells={metric: _cells(grid, metric, claimed + compared) for metric in (SUCCESS, *numeric)},
         averages=defaults.task_averages(grid),
         claims=list(zip(claims, claimed, strict=True)),
         contrasts=compared + defaults.unasked(map(grid.select, secondary), claimed + compared),
         audits=audits,
     )
-    results = _results(agenda, Outcomes(table, mode, errors), settings)
+    outcomes = Outcomes(table, mode, errors)
+    results = _results(agenda, outcomes, settings)
+    if channels is not None:
+        diagnostics = tuple(diagnose(claimed + compared, outcomes, channels, settings))
+        results = replace(results, diagnostics=diagnostics)
     if errors == "missing" or not any(cell.counts[:, Status.ERROR].any() for cell in table.cells):
         return results
     without = _results(agenda, Outcomes(table, mode, "left out"), settings)
@@ -89,8 +96,14 @@ def analyse(
     return replace(results, without_errors=without, notes=(note, *results.notes))
 
 
-def _cells(grid: Grid, metric: str) -> list[Selection]:
-    return [grid.select(selector(cell.levels, metric=metric)) for cell in grid.table.cells]
+def _cells(grid: Grid, metric: str, asked: Sequence[Selection]) -> list[Selection]:
+    """A cell takes the interval that a claim about it chose, so that one rate has one interval."""
+    alone = (s for s in reversed(asked) if len(s.members) == 1 and s.contrast.metric == metric)
+    chosen = {selection.members[0].cell: selection.contrast.interval for selection in alone}
+    return [
+        grid.select(selector(cell.levels, metric=metric, interval=chosen.get(cell)))
+        for cell in grid.table.cells
+    ]
 
 
 def _results(agenda: _Agenda, outcomes: Outcomes, settings: Analysis) -> Results:

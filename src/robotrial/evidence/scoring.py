@@ -56,9 +56,18 @@ def holds(trace: Trace, rule: StepRule) -> Rows:
 
 def measure(trace: Trace, metrics: Mapping[str, Metric]) -> dict[str, float]:
     """The episode's return and each metric that has a value."""
-    values = {name: reduce(trace, metric, trace.steps) for name, metric in metrics.items()}
+    values = {name: value_of(trace, metric, trace.steps) for name, metric in metrics.items()}
     values["return"] = float(trace.table["reward"].sum())
     return {name: v for name, v in values.items() if v is not None and np.isfinite(v)}
+
+
+def value_of(trace: Trace, metric: Metric, steps: int) -> float | None:
+    """An episode that lacks the channel has no value, and still has its outcome. Freeze refuses a
+    channel that no pilot episode has."""
+    try:
+        return reduce(trace, metric, steps)
+    except InputError:
+        return None
 
 
 def reduce(trace: Trace, metric: Metric, steps: int) -> float | None:

@@ -47,6 +47,7 @@ class Comparison:
     name: Name
     op: str
     value: Fraction | str | Name
+    bare: bool = False
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def _expression(node: ast.expr, source: str) -> Expression:
             pairs = zip([left, *rest], ops, rest, strict=False)
             chain = tuple(_comparison(first, op, second, source) for first, op, second in pairs)
             return chain[0] if len(chain) == 1 else Junction("and", chain)
-    return Comparison(_name(node, source), "!=", Fraction(0))
+    return Comparison(_name(node, source), "!=", Fraction(0), bare=True)
 
 
 def _comparison(left: ast.expr, op: ast.cmpop, right: ast.expr, source: str) -> Comparison:

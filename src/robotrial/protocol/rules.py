@@ -41,7 +41,7 @@ class Rule:
             name = str(comparison.name)
             if name not in QUANTITIES:
                 raise InputError(f'"{name}" is unknown in "{text}". {suggest(name, QUANTITIES)}')
-            if not isinstance(comparison.value, Fraction) or text.strip() == name:
+            if not isinstance(comparison.value, Fraction) or comparison.bare:
                 raise InputError(f'in "{text}", compare {name} with a number: {name} > 0.')
         return rule
 

@@ -1,7 +1,6 @@
 """Rules and channels over the steps of one episode, such as `info.opening >= 0.10`."""
 
 from dataclasses import dataclass
-from fractions import Fraction
 
 from robotrial.errors import InputError, suggest
 from robotrial.protocol.expressions import Comparison, Expression, Name, comparisons, parse
@@ -36,9 +35,8 @@ class StepRule:
     @property
     def channel(self) -> Name | None:
         """The name, when the rule is nothing but a name."""
-        name = self.names[0]
-        bare = self.expression == Comparison(name, "!=", Fraction(0)) and "!=" not in self.text
-        return name if bare else None
+        bare = isinstance(self.expression, Comparison) and self.expression.bare
+        return self.names[0] if bare else None
 
     def __str__(self) -> str:
         return self.text

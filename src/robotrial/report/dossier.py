@@ -56,11 +56,3 @@ class Dossier:
     """SHA-256 of each source file, checkpoint and model; for `score`, of each input file."""
     versions: Mapping[str, str] = field(default_factory=dict)
     """Packages, Python and the git commit."""
-
-    @property
-    def amendments(self) -> int:
-        return sum(event.kind == "amendment" for event in self.timeline)
-
-    @property
-    def early_looks(self) -> int:
-        return sum(event.kind == "early look" for event in self.timeline)

@@ -43,15 +43,15 @@ def _standing(results: Results, dossier: Dossier) -> Iterator[str]:
         yield STANDING[mode]
     if dossier.digest and mode in ("confirmatory", "progress"):
         yield f"The protocol was frozen before the trials were recorded (digest {dossier.digest})."
-    if dossier.amendments:
-        yield f"The record holds {counted(dossier.amendments, 'amendment')} to the protocol."
+    if results.amendments:
+        yield f"The record holds {counted(results.amendments, 'amendment')} to the protocol."
     if results.amended:
         yield (
             "The analysis was amended after outcomes existed; the result as first frozen is "
             "primary, and the amended one is reported beside it."
         )
-    if dossier.early_looks:
-        looks = counted(dossier.early_looks, "early look")
+    if results.early_looks:
+        looks = counted(results.early_looks, "early look")
         yield f"The record holds {looks} at the results, for which no interval is adjusted."
 
 

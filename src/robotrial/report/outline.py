@@ -47,7 +47,7 @@ def outline(results: Results, dossier: Dossier) -> Document:
         hypothesis=dossier.hypothesis or "",
         digest=dossier.digest or "",
         mark=mark,
-        summary=summary(results, dossier),
+        summary=summary(results),
         sections=tuple(_marked(section, mark) for section in sections if section.blocks),
         methods=paragraph,
     )

@@ -8,7 +8,6 @@ from robotrial.errors import listing
 from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label
 from robotrial.report.document import Paragraph, tone_of
-from robotrial.report.dossier import Dossier
 from robotrial.report.findings import description, finding, includes_zero, not_equivalence
 from robotrial.report.naming import (
     MARKS,
@@ -25,8 +24,8 @@ from robotrial.report.rounding import counted, percent, rate_scale
 MOST_NAMED = 4
 
 
-def summary(results: Results, dossier: Dossier) -> tuple[Paragraph, ...]:
-    beside = (*_caveats(results), *_without_errors(results), *_amended(results), *_history(dossier))
+def summary(results: Results) -> tuple[Paragraph, ...]:
+    beside = (*_caveats(results), *_without_errors(results), *_amended(results), *_history(results))
     return (headline(results), *beside)
 
 
@@ -211,7 +210,7 @@ def _amended(results: Results) -> Iterator[Paragraph]:
     yield Paragraph(" ".join([line.text, *added, closing]), lead)
 
 
-def _history(dossier: Dossier) -> Iterator[Paragraph]:
-    counts = ((dossier.amendments, "amendment"), (dossier.early_looks, "early look"))
+def _history(results: Results) -> Iterator[Paragraph]:
+    counts = ((results.amendments, "amendment"), (results.early_looks, "early look"))
     if events := [counted(number, noun) for number, noun in counts if number]:
         yield Paragraph(f"The study's timeline records {joined(events)}.")

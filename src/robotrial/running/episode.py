@@ -87,7 +87,7 @@ def roll_out(
     horizon = time_limit(env)
     for step in range(1, (horizon or LONGEST_UNLIMITED) + 1):
         try:
-            action = conform(policy(observation), space)
+            action = conform(policy(_private(observation)), space)
         except NonFiniteActionError:
             reason = scoring.NON_FINITE_ACTION
             break
@@ -116,6 +116,15 @@ def judge(trace: Trace, setup: Setup) -> bool:
             f'success "{setup.success}" returned {answer!r:.80}. Return True or False.'
         )
     return bool(answer)
+
+
+def _private(observation: Any) -> Any:
+    """Some environments return their own state array, which a policy could write to."""
+    if type(observation) is np.ndarray:
+        return observation.copy()
+    if type(observation) is dict:
+        return {key: _private(part) for key, part in observation.items()}
+    return observation
 
 
 def _blow_ups(env: Env) -> int:

@@ -42,8 +42,8 @@ def crossed_t(
     tail, layout = checks.upper_tail(confidence), lay_out(blocks)
     run_means = _totals((g, z.mean(axis=-1)) for (g, _), z in layout.matrices.items())
     estimate = _sum(means.mean(axis=-1) for means in run_means)
-    squared = _run_term(run_means, tail) + _reset_term(layout, tail, welch=scale == "numeric")
-    return _interval(estimate, squared, _effective_resets(layout.reset_sizes), scale, tail)
+    squared = run_term_of(run_means, tail) + _reset_term(layout, tail, welch=scale == "numeric")
+    return crossed_ends(estimate, squared, effective_resets(layout.reset_sizes), scale, tail)
 
 
 def crossed_t_from_counts(
@@ -70,10 +70,10 @@ def crossed_t_from_counts(
         fixed, floor = (
             (fixed + variance, floor) if rate.shape[-1] == 1 else (fixed, floor + variance)
         )
-    t = stdtrit(_binomial_df(sizes), tail)
-    squared = np.maximum(_run_term(run_means, tail), t**2 * floor) + t**2 * fixed
+    t = stdtrit(binomial_df(sizes), tail)
+    squared = np.maximum(run_term_of(run_means, tail), t**2 * floor) + t**2 * fixed
     estimate = _sum(means.mean(axis=-1) for means in run_means)
-    return _interval(estimate, squared, _effective_resets(sizes), scale, tail)
+    return crossed_ends(estimate, squared, effective_resets(sizes), scale, tail)
 
 
 def _tallies(blocks: Sequence[CountBlock]) -> list[tuple[Floats, Floats]]:
@@ -84,7 +84,7 @@ def _tallies(blocks: Sequence[CountBlock]) -> list[tuple[Floats, Floats]]:
     return tallies
 
 
-def _run_term(run_means: Sequence[Floats], tail: float) -> Floats:
+def run_term_of(run_means: Sequence[Floats], tail: float) -> Floats:
     """t^2 A."""
     variance, df = _variance_of_sum([means for means in run_means if means.shape[-1] > 1])
     term: Floats = stdtrit(df, tail) ** 2 * variance
@@ -102,18 +102,18 @@ def _reset_term(layout: Layout, tail: float, *, welch: bool) -> Floats:
     reset_means = _totals((t, z.mean(axis=-2)) for (_, t), z in layout.matrices.items())
     between, welch_df = _variance_of_sum(reset_means)
     residual = _sum(_residual(z) for z in layout.matrices.values() if z.shape[-2] > 1)
-    df = welch_df if welch else _binomial_df(layout.reset_sizes)
+    df = welch_df if welch else binomial_df(layout.reset_sizes)
     return np.asarray(stdtrit(df, tail) ** 2 * np.maximum(between - residual, 0), np.float64)
 
 
-def _binomial_df(sizes: Sequence[Floats | int]) -> Floats:
+def binomial_df(sizes: Sequence[Floats | int]) -> Floats:
     """Satterthwaite's, were each set's outcomes equally variable: sum(N - 1) at equal sizes."""
     shares = [np.divide(1, n) for n in sizes]
     spread = _sum(share**2 / np.maximum(n - 1, 1) for share, n in zip(shares, sizes, strict=True))
     return _sum(shares) ** 2 / spread
 
 
-def _effective_resets(sizes: Sequence[Floats | int]) -> Floats:
+def effective_resets(sizes: Sequence[Floats | int]) -> Floats:
     """Sets weigh the same whatever their size, so small ones count most: sum(N) at equal sizes."""
     return len(sizes) ** 2 / _sum(np.divide(1, n) for n in sizes)
 
@@ -135,7 +135,7 @@ def _residual(z: Floats) -> Floats:
     return variance
 
 
-def _interval(
+def crossed_ends(
     estimate: Floats, squared: Floats, resets: Floats, scale: Scale, tail: float
 ) -> tuple[Floats, Floats, Floats]:
     """From the squared half-width to the ends."""

@@ -15,11 +15,11 @@ from robotrial.stats.checks import upper_tail
 from robotrial.stats.crossed import (
     SPANS,
     Scale,
-    _binomial_df,
-    _effective_resets,
-    _interval,
-    _run_term,
+    binomial_df,
+    crossed_ends,
     crossed_t,
+    effective_resets,
+    run_term_of,
 )
 from robotrial.stats.power import Counts, Floats, float_signs, ratio_signs
 from robotrial.stats.power_model import SimulatedCell, reset_loadings, run_share, threshold
@@ -98,10 +98,10 @@ class Simulator:
         totals = _run_totals(self.cells, means)
         tail = upper_tail(self.confidence)
         sizes = [self.cells[members[0]].resets for members in self._sharing_resets]
-        reset_term = stdtrit(_binomial_df(sizes), tail) ** 2 * np.maximum(reset_variance, 0)
-        squared = _run_term(totals, tail) + reset_term
+        reset_term = stdtrit(binomial_df(sizes), tail) ** 2 * np.maximum(reset_variance, 0)
+        squared = run_term_of(totals, tail) + reset_term
         estimate = np.clip(_estimate(totals), *SPANS[self.scale])
-        ends = _interval(estimate, squared, _effective_resets(sizes), self.scale, tail)
+        ends = crossed_ends(estimate, squared, effective_resets(sizes), self.scale, tail)
         rates_seen = tuple(np.clip(mean.mean(axis=1), 0, 1) for mean in means)
         return SimulatedStudies(*ends, self._denominator, rates_seen)
 
@@ -194,7 +194,7 @@ def detectable_sds(
     variance = sum(alone.values())
     df = variance**2 / sum(v**2 / (sizes[t] - 1) for t, v in alone.items()) if variance else 1
     squared = stdtrit(df, tail) ** 2 * variance * rng.chisquare(df, studies) / df
-    half_width = np.sqrt(squared + _run_term(totals, tail))
+    half_width = np.sqrt(squared + run_term_of(totals, tail))
     return float(np.quantile(half_width - _estimate(totals), power))
 
 

@@ -14,8 +14,15 @@ from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
 from robotrial.study.caveats import caveats
 from robotrial.study.checking import Evidence, sound_evidence
+from robotrial.study.display import readable
 from robotrial.study.tabulating import Row, analysed, tabulate
-from robotrial.study.views import amended_rows, is_reanalysed, recorded_rows, rescored_conditions
+from robotrial.study.views import (
+    amended_rows,
+    channels,
+    is_reanalysed,
+    recorded_rows,
+    rescored_conditions,
+)
 
 E = TypeVar("E", bound=ContrastResult)
 
@@ -26,8 +33,8 @@ def verdict(folder: Folder, allow_incomplete: bool) -> Results:
     if allow_incomplete:
         record_look(history, "verdict")
     elif not history.is_complete(history.primary):
-        return _withheld(history)
-    return results(evidence, allow_incomplete)
+        return readable(_withheld(history))
+    return readable(results(evidence, allow_incomplete))
 
 
 def record_look(history: History, command: str) -> None:
@@ -46,6 +53,8 @@ def record_look(history: History, command: str) -> None:
 def results(evidence: Evidence, allow_incomplete: bool) -> Results:
     history = evidence.history
     original = _results(evidence, history.primary, list(recorded_rows(history, history.primary)))
+    looks = sum(isinstance(event, LookEntry) for event, _ in history.events)
+    original = replace(original, amendments=len(history.amendments), early_looks=looks)
     if not is_reanalysed(history):
         return original
     if not (allow_incomplete or history.is_complete(history.current)):
@@ -82,8 +91,12 @@ def _results(
     evidence: Evidence, frozen: Frozen, rows: list[Row], post_hoc: Collection[int] = ()
 ) -> Results:
     history = evidence.history
-    found = _analyse(history, frozen, rows, post_hoc)
+    readable_channels = evidence.has_traces and frozen.protocol.diagnostics
+    declared = channels(history, frozen) if readable_channels else None
+    found = _analyse(history, frozen, rows, post_hoc, channels=declared)
     notes = [*evidence.notes, *caveats(history, frozen)]
+    if frozen.protocol.diagnostics and not found.diagnostics:
+        notes.append("No diagnostics are shown: they need the traces, and two levels to compare.")
     if retried := history.errors.keys() & history.outcomes.keys() & frozen.trials.keys():
         note = f"Trials that gave an error and had an outcome when retried: {len(retried):,}."
         if found.mode == "confirmatory" and frozen.protocol.claims:
@@ -102,10 +115,10 @@ def _amended(evidence: Evidence, original: Results) -> Results:
     old, new = history.primary, history.current
     added = {i for i, condition in enumerate(new.conditions) if condition.key not in old.positions}
     found = _results(evidence, new, list(amended_rows(history)), added)
-    planned = {(e.name, e.metric) for e in (*original.claims, *original.contrasts)}
+    planned = {e.name for e in (*original.claims, *original.contrasts, *original.diagnostics)}
 
     def marked(estimates: tuple[E, ...]) -> tuple[E, ...]:
-        return tuple(replace(e, post_hoc=(e.name, e.metric) not in planned) for e in estimates)
+        return tuple(replace(e, post_hoc=e.post_hoc or e.name not in planned) for e in estimates)
 
     claims = marked(found.claims)
     deciding = [claim for claim in claims if not claim.post_hoc] or claims
@@ -114,7 +127,7 @@ def _amended(evidence: Evidence, original: Results) -> Results:
         verdict=study_verdict(deciding, found.mode, complete=history.is_complete(new)),
         claims=claims,
         contrasts=marked(found.contrasts),
-        diagnostics=tuple(replace(d, post_hoc=True) for d in found.diagnostics),
+        diagnostics=marked(found.diagnostics),
     )
 
 

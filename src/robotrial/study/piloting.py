@@ -12,6 +12,7 @@ from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.schedule import schedule
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
+from robotrial.study.display import readable
 from robotrial.study.inventory import checkpoint_digests
 from robotrial.study.jobs import plays, recipe
 from robotrial.study.opening import draft, is_frozen
@@ -54,7 +55,8 @@ def pilot(folder: Folder, workers: int | None, show_progress: bool) -> Results:
                 )
             advance(len(batch), 0)
     _save(folder, Pilots(resets=used, outcomes=_outcomes(resolved, rows)))
-    return analysed(protocol, tabulate(protocol, resolved, rows, checkpoints), mode="pilot")
+    table = tabulate(protocol, resolved, rows, checkpoints)
+    return readable(analysed(protocol, table, mode="pilot"))
 
 
 def _outcomes(

@@ -72,12 +72,12 @@ def try_out(folder: Folder, protocol: Protocol, conditions: Sequence[Condition])
     for i, condition in enumerate(conditions):
         try:
             _require_repeatable(fresh[i], later[i], recipes[i], resets[i][0])
-            _require_channels(fresh[i], protocol)
         except InputError as error:
             raise InputError(f"{names[i]}: {error}") from None
         paired.add(i, resets[i][0], fresh[i].episode.start)
         for note in _notes(fresh[i], later[i], condition, len(resets[i])):
             notes.setdefault(note, []).append(f'"{condition.name}"')
+    _require_channels([Trace.decode(tried.episode.trace) for tried in fresh], protocol)
     defining = (*used.defining, *(module for tried in later for module in tried.modules))
     return Findings(
         apparatus=tuple(map(_apparatus, fresh, later)),
@@ -124,8 +124,16 @@ def _require_repeatable(fresh: Tryout, later: Tryout, tried: Recipe, reset: int)
         raise InputError("the same episode was scored as a success once and as a failure once.")
 
 
-def _require_channels(tried: Tryout, protocol: Protocol) -> None:
-    scoring.measure(Trace.decode(tried.episode.trace), protocol.diagnostics)
+def _require_channels(traces: Sequence[Trace], protocol: Protocol) -> None:
+    for name, metric in (protocol.metrics | protocol.diagnostics).items():
+        faults = []
+        for trace in traces:
+            try:
+                scoring.reduce(trace, metric, trace.steps)
+            except InputError as error:
+                faults.append(error)
+        if len(faults) == len(traces):
+            raise InputError(f'"{name}" has no value in any pilot episode: {faults[0]}')
 
 
 def _apparatus(fresh: Tryout, later: Tryout) -> Apparatus:

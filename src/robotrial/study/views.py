@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from robotrial.analysis.table import Status
+from robotrial.analysis.diagnostics import Channels
+from robotrial.analysis.table import Cell, Status
 from robotrial.evidence import scoring
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
-from robotrial.evidence.traces import read_trace
+from robotrial.evidence.traces import Trace, read_trace
 from robotrial.protocol.steps import StepRule
 from robotrial.study.tabulating import Row, outcome_row
 
@@ -19,6 +20,20 @@ def recorded_rows(history: History, frozen: Frozen) -> Iterator[Row]:
             yield outcome_row(trial, outcome.success, outcome.steps, outcome.metrics, outcome.start)
         else:
             yield Row(trial, Status.ERROR if number in history.errors else Status.PENDING, {})
+
+
+def channels(history: History, frozen: Frozen) -> Channels:
+    numbers = {trial[1:]: number for number, trial in frozen.trials.items()}
+
+    def position(cell: Cell) -> int:
+        return frozen.positions[frozenset(cell.levels.items())]
+
+    def trace(cell: Cell, run: str | None, reset: int) -> Trace:
+        number = numbers[position(cell), run, reset]
+        return read_trace(history.folder, number, history.outcomes[number].trace)
+
+    apparatus = frozen.lock.apparatus
+    return Channels(frozen.protocol.diagnostics, trace, lambda c: apparatus[position(c)].rate_hz)
 
 
 def is_reanalysed(history: History) -> bool:
