@@ -26,7 +26,7 @@ def _run_column(sheet: Sheet) -> int | None:
 
 def _tail(sheet: Sheet) -> dict[str, int]:
     """The columns after the metrics, whose names are the study's own and may be any."""
-    names = [name.casefold().removesuffix("_sha256") for name in sheet.header]
+    names = [name.casefold() for name in sheet.header]
     last = max(column for column, name in enumerate(names) if name == "policy_seed")
     return {name: column for column, name in enumerate(names) if column > last}
 
@@ -68,7 +68,7 @@ def export_layout(sheet: Sheet, declared: Keys) -> tuple[Keys, Outcomes]:
         task_factor=next((name for name, columns in factors.items() if columns == task), None),
         run=declared.run or (run,),
         reset=declared.reset or (run + 1,),
-        checkpoint=tail.get("checkpoint"),
-        start=None if declared.reset else tail.get("start"),
+        checkpoint=tail.get("checkpoint_sha256"),
+        start=None if declared.reset else tail.get("start_sha256"),
     )
     return keys, Outcomes((Outcome(run + 2, "trial"),))

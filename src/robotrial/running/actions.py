@@ -1,5 +1,6 @@
 """What a policy returns, made into what the environment is given."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -68,6 +69,6 @@ def _checked(action: np.ndarray[Any, Any], space: Space) -> np.ndarray[Any, Any]
         raise InputError(
             f"the action has shape {action.shape}, but the environment takes {space.shape}."
         )
-    if not np.isfinite(action).all():
+    if not all(map(math.isfinite, action.ravel().tolist())):  # Faster than NumPy, on a few values.
         raise NonFiniteActionError
     return action

@@ -43,6 +43,7 @@ class Bench:
         if key not in self._envs:
             if len(self._envs) >= MOST_KEPT:
                 self._envs.pop(next(iter(self._envs))).close()
+                self._policies.clear()  # A built-in policy may hold that environment.
             self.expect_loading(setup.timeout_s)
             seed_globals(BUILD_SEED)
             env = make_env(setup.env, setup.env_args, max_steps=setup.max_steps)
@@ -66,7 +67,7 @@ class Bench:
             if recipe.checkpoint_digest is not None:
                 self.watch.check_checkpoint(setup.checkpoint, recipe.checkpoint_digest)
         policy = build_policy(setup, env)
-        if is_reusable(setup, policy):
+        if is_reusable(policy):
             self._policies[key] = policy
         return policy
 

@@ -1,4 +1,4 @@
-"""What a worker can answer, besides a job's result."""
+"""What a worker sends."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,12 @@ from dataclasses import dataclass
 class Alive:
     patience_s: float
     """How long a silence after this means that the worker hangs."""
+
+
+@dataclass(frozen=True)
+class Done:
+    result: object
+    seconds: float
 
 
 @dataclass(frozen=True)

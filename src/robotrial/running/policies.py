@@ -44,9 +44,9 @@ def build_policy(setup: Setup, env: Env) -> Policy:
     return bound
 
 
-def is_reusable(setup: Setup, policy: Policy) -> bool:
+def is_reusable(policy: Policy) -> bool:
     """An object without `reset` could carry state into the next episode, so it is built anew."""
-    return setup.policy not in BUILT_IN_POLICIES and hasattr(policy, "reset")
+    return hasattr(policy, "reset")
 
 
 def reset_policy(policy: Policy, seed: int) -> None:

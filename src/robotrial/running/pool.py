@@ -25,8 +25,10 @@ R = TypeVar("R")
 MOST_WORKERS = 512
 TICK_S = 0.2
 STARTING_S = 300.0  # for a worker's imports, on a slow shared disk
-QUEUED_WORK_S = 0.05  # Each worker has this much waiting, so that it never waits for the disk,
-MOST_QUEUED = 32  # and at most this many jobs.
+# Each worker has this much work waiting, in at most so many jobs. It then never waits for the disk,
+# and quick trials reach the ledger in batches, which cost far less than one write each.
+QUEUED_WORK_S = 0.3
+MOST_QUEUED = 64
 
 # One thread a library whatever the worker count: sums in another order give other outcomes.
 _REPRODUCIBLE = {
@@ -80,8 +82,7 @@ class _Worker(Generic[K]):
         """In the order in which it works, so the first is the one to blame."""
         self.silence_s = 0.0
         self.patience_s = STARTING_S
-        self.depth = 1
-        self.last_result = time.monotonic()
+        self.job_s = 2 * QUEUED_WORK_S
         self.process = subprocess.Popen(
             [sys.executable, "-c", _PROGRAM, *(str(Path(entry).resolve()) for entry in sys.path)],
             stdin=subprocess.PIPE,
@@ -94,6 +95,11 @@ class _Worker(Generic[K]):
         self._outgoing.put(pickle.dumps(settings))
         Thread(target=self._write, daemon=True).start()
         Thread(target=self._read, args=(answers,), daemon=True).start()
+
+    @property
+    def depth(self) -> int:
+        """How many jobs it should hold."""
+        return min(MOST_QUEUED, 2 + int(QUEUED_WORK_S / self.job_s))
 
     def give(self, job: tuple[K, Any]) -> None:
         self.jobs.append(job)
@@ -151,19 +157,19 @@ class _Pool(Generic[K]):
         return any(worker.jobs for worker in self._workers)
 
     def collect(self) -> list[tuple[K, Any]]:
-        began = time.monotonic()
-        answers = []
+        """Gather results for one tick, or until a worker runs short of jobs."""
+        began, batch = time.monotonic(), list[tuple[K, Any]]()
         with suppress(Empty):
-            answers.append(self._answers.get(timeout=TICK_S))
             while True:
-                answers.append(self._answers.get_nowait())
+                urgent = batch and any(2 * len(w.jobs) <= w.depth for w in self._workers)
+                wait = 0 if urgent else max(0, began + TICK_S - time.monotonic())
+                batch += self._take(*self._answers.get(timeout=wait))
         # Only time spent waiting here counts, so a slow disk or a sleeping laptop is no hang.
         waited = min(time.monotonic() - began, 2 * TICK_S)
-        for worker in self._workers:
+        for worker in list(self._workers):
+            if worker.silence_s > worker.patience_s:
+                batch += self._lose(worker, hung=True)
             worker.silence_s += waited if worker.jobs else 0
-        batch = [item for answer in answers for item in self._take(*answer)]
-        for worker in [w for w in self._workers if w.silence_s > w.patience_s]:
-            batch += self._lose(worker, hung=True)
         return batch
 
     def close(self) -> None:
@@ -181,12 +187,8 @@ class _Pool(Generic[K]):
         if isinstance(answer, Alive):
             worker.patience_s = answer.patience_s
             return []
-        now = time.monotonic()
-        worker.depth = min(
-            MOST_QUEUED, 2 + int(QUEUED_WORK_S / max(now - worker.last_result, 1e-3))
-        )
-        worker.last_result = now
-        return [(worker.jobs.popleft()[0], answer)]
+        worker.job_s = max(1e-4, (worker.job_s + answer.seconds) / 2)
+        return [(worker.jobs.popleft()[0], answer.result)]
 
     def _lose(self, worker: _Worker[K], *, hung: bool) -> list[tuple[K, Any]]:
         self._workers.remove(worker)

@@ -51,7 +51,7 @@ class Probe:
         distinct, solved = self._try_resets(bench, env) if self.after_others else (0, 0)
         episode = Play(self.recipe, self.resets[0])(bench)
         began = time.perf_counter()
-        kept = is_reusable(self.recipe.setup, bench.policy(self.recipe, env))
+        kept = is_reusable(bench.policy(self.recipe, env))
         rebuild_s = 0.0 if kept else time.perf_counter() - began
         modules = (*env_modules(env), *self._named_modules())
         return Tryout(apparatus, episode, distinct, solved, rebuild_s, modules)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from robotrial.protocol.conditions import BUILT_IN_POLICIES
 from robotrial.protocol.schema import Metric, Setup
 
 
@@ -21,7 +22,10 @@ class Recipe:
 
     @property
     def policy_key(self) -> str:
-        return repr((self.setup.policy, self.setup.policy_args, self.setup.checkpoint))
+        """A built-in policy is made for its environment. The user's knows nothing of it."""
+        setup = self.setup
+        made_for = self.env_key if setup.policy in BUILT_IN_POLICIES else None
+        return repr((setup.policy, setup.policy_args, setup.checkpoint, made_for))
 
 
 def trimmed(setup: Setup, checkpoint: str | None) -> Setup:

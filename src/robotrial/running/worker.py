@@ -18,7 +18,7 @@ from typing import Any, BinaryIO
 
 from robotrial.errors import EvidenceError, RobotrialError
 from robotrial.running.bench import Bench
-from robotrial.running.messages import Alive, Fault
+from robotrial.running.messages import Alive, Done, Fault
 from robotrial.running.watching import Watch, is_users
 
 LONGEST_REASON = 2000  # characters
@@ -45,7 +45,8 @@ def serve() -> None:
     sys.path.insert(0, str(folder))
     bench = Bench(Watch(folder, frozen), lambda seconds: send(Alive(seconds)))
     for job in messages:
-        send(_attempt(job, bench))
+        began = time.monotonic()
+        send(Done(_attempt(job, bench), time.monotonic() - began))
     bench.clear()
     sys.stdout.flush()
 

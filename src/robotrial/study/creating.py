@@ -19,7 +19,7 @@ from robotrial.protocol.resets import parse_resets, reset_ranges
 from robotrial.protocol.schema import FORMAT
 
 CODE_KEYS = ("env", "policy", "success", "seed_hook")
-_ARGUMENTS = ("env_args", "policy_args")
+_SETUP_DEPTHS = {"setup": 2, "audits": 2, "factors": 4}  # where the keys of a setup stand
 
 
 def copy_template(path: Path, template: str) -> None:
@@ -48,7 +48,7 @@ def _write_all(path: Path, contents: Mapping[str, bytes]) -> None:
 
 def _plain(value: Any, place: tuple[str, ...], objects: dict[str, bytes]) -> Any:
     """The value as TOML can hold it. Live code goes into `objects`, and leaves its path."""
-    key = place[-1] if place and not set(place) & set(_ARGUMENTS) else None
+    key = place[-1] if place and _SETUP_DEPTHS.get(place[0]) == len(place) else None
     if isinstance(value, Mapping):
         items = ((str(k), v) for k, v in value.items() if v is not None)
         return {k: _plain(v, (*place, k), objects) for k, v in items}
