@@ -1,0 +1,77 @@
+"""A control loop in simulated time: the world moves on while inference is under way."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from robotrial.latency.guidance import Actions, infer, is_guidable
+from robotrial.latency.interface import Chunk, Command, Scheduler, steps_until
+
+Hold = Callable[[Actions | None], Actions]
+"""From the last action, or None before the first, to the action that keeps the robot still."""
+
+
+@dataclass
+class Tick:
+    """What happened on one control step."""
+
+    requested: Chunk | None = None
+    predicted_s: float | None = None
+    arrived: Chunk | None = None
+    command: Command | None = None
+    """None where no action was ready."""
+
+
+class VirtualClock:
+    """A chunk policy behind a scheduler and a delay, as one function from observation to action.
+
+    Inference takes no simulated time of its own: its result is withheld for the injected delay.
+    So an episode does not depend on the machine's speed or load. One inference runs at a time.
+    Make a new clock for each episode.
+
+    Args:
+        delays: In seconds, one for each request.
+        hold: Without it the last action is repeated. As there is none at first, the episode then
+            starts when the first chunk arrives.
+    """
+
+    def __init__(
+        self,
+        policy: Any,
+        scheduler: Scheduler,
+        delays: Iterator[float],
+        period_s: float,
+        hold: Hold | None = None,
+    ) -> None:
+        self.ticks: list[Tick] = []
+        self._policy, self._scheduler, self._delays = policy, scheduler, delays
+        self._period_s, self._hold = period_s, hold
+        self._under_way: tuple[int, Chunk] | None = None
+        self._last: Any = None
+        scheduler.reset(period_s, is_guidable(policy))
+
+    def __call__(self, observation: Any) -> Actions:
+        step, tick = len(self.ticks), Tick()
+        self._deliver(step, tick)
+        if self._under_way is None and (request := self._scheduler.request(step)) is not None:
+            actions = np.array(infer(self._policy, observation, request.guidance))
+            tick.requested = Chunk(step, actions, next(self._delays))
+            tick.predicted_s = request.predicted_s
+            waits = step > 0 or self._hold is not None
+            delay = steps_until(tick.requested.latency_s, self._period_s) if waits else 0
+            self._under_way = step + delay, tick.requested
+            self._deliver(step, tick)
+        tick.command = self._scheduler.act(step)
+        if tick.command is not None:
+            self._last = tick.command.action
+        elif self._hold is not None:
+            self._last = self._hold(self._last)
+        self.ticks.append(tick)
+        return np.array(self._last)
+
+    def _deliver(self, step: int, tick: Tick) -> None:
+        if self._under_way is not None and self._under_way[0] <= step:
+            tick.arrived, self._under_way = self._under_way[1], None
+            self._scheduler.receive(step, tick.arrived)

@@ -1,0 +1,58 @@
+"""What a scheduler and a control loop say to each other. Time is counted in control steps."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robotrial.latency.guidance import Actions, Guidance
+
+
+class Request(NamedTuple):
+    """Start an inference on this step's observation."""
+
+    guidance: Guidance | None = None
+    predicted_s: float | None = None
+    """The latency that the scheduler expects, if it predicts one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    step: int
+    """Of its request: `actions[i]` is meant for `step + i`."""
+    actions: Actions
+    latency_s: float
+
+    def rest(self, step: int) -> Actions:
+        """The actions from `step` on."""
+        return self.actions[step - self.step :]
+
+
+class Command(NamedTuple):
+    action: NDArray[np.floating[Any]]
+    source: int
+    """The step of the newest chunk behind the action. A switch is a change in this."""
+    observed: float | None = None
+    """For a blend of chunks: the weighted mean of their steps."""
+
+
+class Scheduler(Protocol):
+    """On each control step a loop calls `receive` if a chunk has come, then `request` if no
+    inference is running, then `act`. So a scheduler learns a latency only once it has passed."""
+
+    def reset(self, period_s: float, guidable: bool) -> None:
+        """Begin an episode. `guidable` says whether the policy can follow a `Guidance`."""
+
+    def receive(self, step: int, chunk: Chunk) -> None: ...
+
+    def request(self, step: int) -> Request | None: ...
+
+    def act(self, step: int) -> Command | None:
+        """None when no action is ready, and the robot has to hold."""
+
+
+def steps_until(latency_s: float, period_s: float) -> int:
+    """A chunk is first usable on the step at or after its arrival. 0.25 s at 20 Hz is 5 steps."""
+    return math.ceil(round(latency_s / period_s, 9))

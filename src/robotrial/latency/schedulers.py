@@ -1,0 +1,141 @@
+"""The schedulers with a fixed execution horizon."""
+
+from collections import deque
+
+import numpy as np
+
+from robotrial.errors import InputError
+from robotrial.latency.guidance import Actions, Guidance, soft_mask
+from robotrial.latency.interface import Chunk, Command, Request, steps_until
+from robotrial.latency.settings import amount, whole
+
+
+class Async:
+    """Infer while the old chunk runs. Drop the new chunk's actions for steps that have passed.
+
+    Args:
+        execute: The execution horizon: steps from one request to the next, or until the chunk
+            has arrived if that is later. Half a chunk by default.
+    """
+
+    def __init__(self, execute: int | None = None) -> None:
+        self.execute = None if execute is None else whole("execute", execute)
+
+    def reset(self, period_s: float, guidable: bool) -> None:
+        self.period_s = period_s
+        self.newest: Chunk | None = None
+
+    def receive(self, step: int, chunk: Chunk) -> None:
+        if (self.execute or 0) > len(chunk.actions):
+            raise InputError(
+                f"execute is {self.execute}, but a chunk has {len(chunk.actions)} actions. Lower it."
+            )
+        self.newest = chunk
+
+    def request(self, step: int) -> Request | None:
+        return Request() if self.is_due(step) else None
+
+    def act(self, step: int) -> Command | None:
+        return command_of(self.newest, step)
+
+    def is_due(self, step: int) -> bool:
+        return self.newest is None or step >= self.newest.step + self.horizon(self.newest)
+
+    def horizon(self, chunk: Chunk) -> int:
+        return self.execute or max(1, len(chunk.actions) // 2)
+
+
+class Sync(Async):
+    """Hold still during inference, then run the chunk's first `execute` actions."""
+
+    def receive(self, step: int, chunk: Chunk) -> None:
+        super().receive(step, chunk)
+        self._arrival = step
+
+    def is_due(self, step: int) -> bool:
+        return self.newest is None or step >= self._arrival + self.horizon(self.newest)
+
+    def act(self, step: int) -> Command | None:
+        if self.newest is None or self.is_due(step):
+            return None
+        return Command(self.newest.actions[step - self._arrival], self.newest.step)
+
+
+class Ensemble(Async):
+    """Average all chunks that cover the step, the i-th oldest with weight exp(-decay i).
+
+    Zhao, Kumar, Levine and Finn, "Learning Fine-Grained Bimanual Manipulation with Low-Cost
+    Hardware", 2023, who infer on every step (`execute=1`) with a decay of 0.01.
+    """
+
+    def __init__(self, execute: int | None = None, decay: float = 0.01) -> None:
+        super().__init__(execute)
+        self.decay = amount("decay", decay)
+
+    def reset(self, period_s: float, guidable: bool) -> None:
+        super().reset(period_s, guidable)
+        self._chunks: list[Chunk] = []
+
+    def receive(self, step: int, chunk: Chunk) -> None:
+        super().receive(step, chunk)
+        self._chunks.append(chunk)
+
+    def act(self, step: int) -> Command | None:
+        chunks = self._chunks = [c for c in self._chunks if step < c.step + len(c.actions)]
+        if not chunks:
+            return None
+        weights = np.exp(-self.decay * np.arange(len(chunks)))
+        weights /= weights.sum()
+        action = weights @ np.array([chunk.actions[step - chunk.step] for chunk in chunks])
+        return Command(action, chunks[-1].step, float(weights @ [chunk.step for chunk in chunks]))
+
+
+class RTC(Async):
+    """Real-time chunking: `Async`, with each chunk guided to agree with the one before.
+
+    Args:
+        beta: The largest strength of the guidance.
+        memory: The next delay is taken to be the largest of this many before it.
+    """
+
+    def __init__(self, execute: int | None = None, beta: float = 5.0, memory: int = 10) -> None:
+        super().__init__(execute)
+        self.beta, self.memory = amount("beta", beta), whole("memory", memory)
+
+    def reset(self, period_s: float, guidable: bool) -> None:
+        if not guidable:
+            raise InputError(
+                "rtc guides the policy's flow, and this policy has no flow(observation) method. "
+                "Add one, or choose the scheduler async or adaptive."
+            )
+        super().reset(period_s, guidable)
+        self.latencies_s: deque[float] = deque(maxlen=self.memory)
+
+    def receive(self, step: int, chunk: Chunk) -> None:
+        super().receive(step, chunk)
+        self.latencies_s.append(chunk.latency_s)
+
+    def request(self, step: int) -> Request | None:
+        if self.newest is None:
+            return Request()
+        if not self.is_due(step):
+            return None
+        predicted_s = max(self.latencies_s)
+        frozen, planned = steps_until(predicted_s, self.period_s), self.newest.rest(step)
+        return Request(
+            inpainting(planned, len(self.newest.actions), frozen, self.beta), predicted_s
+        )
+
+
+def command_of(chunk: Chunk | None, step: int) -> Command | None:
+    if chunk is None or step >= chunk.step + len(chunk.actions):
+        return None
+    return Command(chunk.actions[step - chunk.step], chunk.step)
+
+
+def inpainting(planned: Actions, horizon: int, frozen: int, beta: float) -> Guidance | None:
+    """Guidance towards the actions that are `planned` from the request's own step on."""
+    if not len(planned):
+        return None
+    target = planned[np.minimum(np.arange(horizon), len(planned) - 1)]
+    return Guidance(target, soft_mask(horizon, frozen, len(planned)), beta)
