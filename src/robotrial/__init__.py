@@ -7,7 +7,7 @@ from robotrial.audit import AuditResult, audit
 from robotrial.errors import EvidenceError, IncompleteError, InputError, RobotrialError
 
 if TYPE_CHECKING:
-    from robotrial import stats
+    from robotrial import latency, stats
     from robotrial.analysis.planning import plan
     from robotrial.analysis.results import Results, Verdict
     from robotrial.evidence.traces import Trace
@@ -26,6 +26,7 @@ __all__ = [
     "Trace",
     "Verdict",
     "audit",
+    "latency",
     "plan",
     "policy_seed",
     "score",
@@ -46,8 +47,8 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name == "stats":
-            return import_module("robotrial.stats")
+        if name in ("latency", "stats"):
+            return import_module(f"robotrial.{name}")
         if name in _HOMES:
             return getattr(import_module(f"robotrial.{_HOMES[name]}"), name)
         raise AttributeError(f"module 'robotrial' has no attribute {name!r}")

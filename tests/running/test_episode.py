@@ -9,7 +9,8 @@ from gymnasium import spaces
 
 from robotrial import InputError, Trace
 from robotrial.evidence import scoring
-from robotrial.protocol.schema import Metric, Setup
+from robotrial.protocol.metrics import Metric
+from robotrial.protocol.schema import Setup
 from robotrial.running.actions import conform
 from robotrial.running.environments import make_env, time_limit
 from robotrial.running.episode import judge, roll_out

@@ -7,7 +7,8 @@ from robotrial import Study, Trace
 from robotrial.analysis import analyse
 from robotrial.analysis.diagnostics import Channels
 from robotrial.analysis.table import Cell, TrialTable, count_statuses
-from robotrial.protocol.schema import Analysis, Contrast, Metric
+from robotrial.protocol.metrics import Metric
+from robotrial.protocol.schema import Analysis, Contrast
 from toy_study import PROTOCOL, write
 
 MEAN = {"error": Metric(channel="info.e", reduce="mean", unit="m")}

@@ -20,7 +20,8 @@ from robotrial.analysis.samples import Sample
 from robotrial.analysis.table import Cell
 from robotrial.evidence.scoring import value_of
 from robotrial.evidence.traces import Trace
-from robotrial.protocol.schema import Analysis, Metric
+from robotrial.protocol.metrics import Metric
+from robotrial.protocol.schema import Analysis
 from robotrial.stats.checks import Floats
 
 

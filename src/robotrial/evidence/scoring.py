@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from robotrial.errors import InputError, suggest
 from robotrial.evidence.traces import Array, Trace
 from robotrial.protocol.expressions import OPERATORS, Comparison, Name, evaluate
-from robotrial.protocol.schema import Metric
+from robotrial.protocol.metrics import Metric
 from robotrial.protocol.steps import StepRule
 
 # The two reasons for which an episode can stop before its horizon without terminating.
@@ -74,21 +74,39 @@ def reduce(trace: Trace, metric: Metric, steps: int) -> float | None:
     """The metric over the first `steps` steps, or None when they hold no sample of it."""
     if steps == 0:
         return None
-    for rule in filter(None, (metric.channel, metric.during)):
-        _require(trace, rule, slice(1, None))
-    name = None if metric.reduce == "fraction" else metric.channel.channel
-    column = holds(trace, metric.channel) if name is None else _column(trace, name)
-    if column.dtype.kind == "U":
-        raise InputError(f'"{name}" is text. Compare it to get a number: {name} == "word".')
-    values, used = column[: steps + 1].astype(float), _given(trace, metric.channel)[: steps + 1]
+    values = series(trace, metric.channel, truth=metric.reduce == "fraction")[: steps + 1]
+    used = _given(trace, metric.channel)[: steps + 1]
     if metric.during is not None:
-        used = used & holds(trace, metric.during)[: steps + 1]
+        used = used & (series(trace, metric.during, truth=True)[: steps + 1] > 0)
+    if metric.against is not None:
+        return _correlation(values[1:], series(trace, metric.against)[1 : steps + 1])
     if metric.reduce == "change":
         return float(np.diff(values, axis=0)[used[1:] & used[:-1]].sum())
     samples = values[1:][used[1:]]
     if metric.reduce == "sum":
         return float(samples.sum())
     return float(_REDUCTIONS[metric.reduce](samples)) if len(samples) else None
+
+
+def series(trace: Trace, channel: StepRule, *, truth: bool = False) -> NDArray[np.float64]:
+    """A name's values, or 1 and 0 for a rule, in every row. NaN where it was not given."""
+    _require(trace, channel, slice(1, None))
+    name = None if truth else channel.channel
+    column = holds(trace, channel) if name is None else _column(trace, name)
+    if column.dtype.kind == "U":
+        raise InputError(f'"{name}" is text. Compare it to get a number: {name} == "word".')
+    values = column.astype(np.float64)
+    values[~_given(trace, channel)] = np.nan
+    return values
+
+
+def _correlation(x: Array, y: Array) -> float | None:
+    if x.ndim > 1 or y.ndim > 1:
+        raise InputError("a correlation takes single values. Choose one, as in observation[0].")
+    both = ~np.isnan(x + y)
+    if both.sum() < 3 or not (np.ptp(x[both]) and np.ptp(y[both])):
+        return None
+    return float(np.corrcoef(x[both], y[both])[0, 1])
 
 
 _REDUCTIONS: dict[str, Any] = {

@@ -19,9 +19,12 @@ class Tick:
 
     requested: Chunk | None = None
     predicted_s: float | None = None
-    arrived: Chunk | None = None
+    arrived: tuple[Chunk, ...] = ()
+    """Two, where a chunk arrives and the next has no delay."""
     command: Command | None = None
     """None where no action was ready."""
+    action: Any = None
+    """What the robot was given: the command's action, or the one that holds."""
 
 
 class VirtualClock:
@@ -68,10 +71,12 @@ class VirtualClock:
             self._last = tick.command.action
         elif self._hold is not None:
             self._last = self._hold(self._last)
+        tick.action = np.array(self._last)
         self.ticks.append(tick)
         return np.array(self._last)
 
     def _deliver(self, step: int, tick: Tick) -> None:
         if self._under_way is not None and self._under_way[0] <= step:
-            tick.arrived, self._under_way = self._under_way[1], None
-            self._scheduler.receive(step, tick.arrived)
+            chunk, self._under_way = self._under_way[1], None
+            tick.arrived += (chunk,)
+            self._scheduler.receive(step, chunk)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 import numpy as np
+from numpy.typing import NDArray
 
 from robotrial.errors import InputError
 
@@ -16,9 +17,9 @@ def uniform(mean_ms: float, jitter_ms: float = 0, seed: int = 0) -> Iterator[flo
     return ((mean_ms + jitter_ms * generator.uniform(-1, 1)) / 1000 for _ in count())
 
 
-def replayed(measured_ms: Sequence[float], seed: int = 0) -> Iterator[float]:
+def replayed(measured_ms: Sequence[float] | NDArray[np.float64], seed: int = 0) -> Iterator[float]:
     """Measured delays in their own order, which keeps their bursts, from a random place on."""
     if not len(measured_ms):
         raise InputError("there are no latencies to replay.")
     first = int(np.random.default_rng(seed).integers(len(measured_ms)))
-    return (measured_ms[position % len(measured_ms)] / 1000 for position in count(first))
+    return (float(measured_ms[position % len(measured_ms)]) / 1000 for position in count(first))

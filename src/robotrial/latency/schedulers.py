@@ -28,7 +28,7 @@ class Async:
     def receive(self, step: int, chunk: Chunk) -> None:
         if (self.execute or 0) > len(chunk.actions):
             raise InputError(
-                f"execute is {self.execute}, but a chunk has {len(chunk.actions)} actions. Lower it."
+                f"execute is {self.execute}, but the chunk is {len(chunk.actions)} long. Lower it."
             )
         self.newest = chunk
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 
 from robotrial.errors import listing, suggest
+from robotrial.protocol.metrics import LATENCY_METRICS
 from robotrial.protocol.places import Place, ProtocolError
 from robotrial.protocol.rules import example
 from robotrial.protocol.schema import BUILT_IN_METRICS, SUCCESS, Claim, Contrast, Protocol
@@ -30,7 +31,7 @@ def check(protocol: Protocol) -> None:
 
 
 def _check_names(protocol: Protocol) -> None:
-    taken = set(RESERVED)
+    taken = {*RESERVED, *(LATENCY_METRICS if protocol.mentions("latency", "scheduler") else ())}
     for table in ("factors", "metrics", "diagnostics"):
         for name in getattr(protocol, table):
             if name in taken:
@@ -48,7 +49,7 @@ def _check_names(protocol: Protocol) -> None:
 
 
 def _check_metric(protocol: Protocol, metric: str, place: Place) -> None:
-    known = (SUCCESS, *BUILT_IN_METRICS, *protocol.metrics)
+    known = (SUCCESS, *BUILT_IN_METRICS, *protocol.all_metrics)
     if metric not in known:
         raise ProtocolError(
             place,

@@ -11,7 +11,7 @@ from robotrial.errors import suggest
 from robotrial.protocol.fields import is_reference
 from robotrial.protocol.places import Place, ProtocolError, dotted
 from robotrial.protocol.resets import format_resets
-from robotrial.protocol.schema import TASK, Protocol, Setup
+from robotrial.protocol.schema import SCHEDULERS, TASK, Latency, Protocol, Setup
 from robotrial.protocol.selection import Levels, label
 
 BUILT_IN_POLICIES = {"constant": ("action",), "expert": (), "random": ()}  # with their arguments
@@ -87,8 +87,32 @@ def _resolve(protocol: Protocol, levels: Levels) -> Condition:
         for part in key[:-1]:
             table = table.setdefault(part, {})
         table[key[-1]] = value
+    if protocol.mentions("latency", "scheduler"):
+        values |= _timing(values, written, delayed=protocol.mentions("latency"))
     setup = Setup().model_copy(update=values)
     return Condition(levels, setup, _checkpoints(setup, levels, written))
+
+
+def _timing(values: dict[str, Any], written: Written, *, delayed: bool) -> dict[str, Any]:
+    """A constant action is the same however late it comes, so it needs no scheduler."""
+    latency = Latency(**values.get("latency", {}))
+    table = next((place for key, (_, place) in written.items() if key[0] == "latency"), ())
+    if latency.file is not None and (latency.mean_ms or latency.jitter_ms):
+        raise ProtocolError((*table, "latency"), "give a file or a mean, not both.")
+    if latency.jitter_ms > latency.mean_ms:
+        raise ProtocolError(
+            (*table, "latency"),
+            f"{latency.mean_ms:g} +/- {latency.jitter_ms:g} ms can be negative. Keep jitter_ms at "
+            "or under mean_ms.",
+        )
+    scheduler = values.get("scheduler", "sync" if delayed else None)
+    if scheduler is not None and scheduler not in SCHEDULERS and not is_reference(scheduler):
+        raise ProtocolError(
+            (*written["scheduler",][1], "scheduler"),
+            f'"{scheduler}" is not a scheduler. Write "file.py:Name", or name a built-in. '
+            + suggest(scheduler, SCHEDULERS),
+        )
+    return {"latency": latency, "scheduler": None if values["policy"] == "constant" else scheduler}
 
 
 def _merge(protocol: Protocol, levels: Levels) -> Written:
@@ -110,6 +134,8 @@ def _merge(protocol: Protocol, levels: Levels) -> Written:
 
 def _leaves(setup: Setup) -> Iterator[tuple[Key, Any]]:
     def walk(key: Key, value: Any) -> Iterator[tuple[Key, Any]]:
+        if isinstance(value, Latency):
+            value = value.model_dump(exclude_unset=True)
         if isinstance(value, dict) and (value or len(key) == 1):
             for name, inner in value.items():
                 yield from walk((*key, name), inner)

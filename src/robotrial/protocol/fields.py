@@ -1,5 +1,6 @@
 """The value types that protocol tables are built from."""
 
+import math
 import re
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
@@ -55,6 +56,20 @@ def _reference(text: str) -> str:
     return text
 
 
+def _hold(value: Any) -> str | tuple[str | float, ...]:
+    def fits(part: Any) -> bool:
+        return part == "last" or (type(part) in (int, float) and math.isfinite(part))
+
+    if isinstance(value, list | tuple) and all(map(fits, value)):
+        return tuple(value)
+    if value not in ("last", "zero"):
+        raise InputError(
+            f'{value!r:.80} will not do. Write "last", "zero", or a list with a number or "last" '
+            "for each component of the action."
+        )
+    return str(value)
+
+
 def _label(value: Any) -> Any:
     """TOML keys are text, so a level written as a number or a boolean in a claim is its text."""
     return str(value).lower() if isinstance(value, int | float) else value
@@ -74,6 +89,7 @@ Reference = Annotated[Text, AfterValidator(_reference)]
 ClaimRule = Annotated[Rule, _from_text(Rule.parse), PlainSerializer(str)]
 Channel = Annotated[StepRule, _from_text(StepRule.parse), PlainSerializer(str)]
 Success = Annotated[StepRule | str, _from_text(_success), PlainSerializer(str)]
+Hold = Annotated[str | tuple[str | float, ...], PlainValidator(_hold)]
 Resets = Annotated[
     tuple[int, ...],
     PlainValidator(parse_resets, json_schema_input_type=str | list[int | str]),

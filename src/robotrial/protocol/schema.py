@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue, model_validator
 
-from robotrial.errors import InputError
 from robotrial.protocol.fields import (
     Channel,
     ClaimRule,
     Count,
+    Hold,
     Label,
     Labels,
     Reference,
@@ -19,17 +19,32 @@ from robotrial.protocol.fields import (
     Text,
     Texts,
 )
+from robotrial.protocol.metrics import Metric, latency_metrics
 from robotrial.protocol.planning import Assumption, Planning
 from robotrial.protocol.steps import StepRule
 
 FORMAT = 1
 SUCCESS = "success"
 BUILT_IN_METRICS = ("steps", "return")
+CODE_KEYS = ("env", "policy", "success", "seed_hook", "scheduler")
+SCHEDULERS = ("sync", "async", "ensemble", "rtc", "adaptive")
 TASK = "task"  # Levels of the factor with this name never share resets.
 
 Interval = Literal[
     "clopper-pearson", "wilson", "miettinen-nurminen", "newcombe", "wald", "tango", "crossed-t"
 ]
+
+
+Milliseconds = Annotated[float, Field(strict=True, ge=0, le=3_600_000)]
+
+
+class Latency(Table):
+    """The round-trip delay of an inference: uniform around a mean, or replayed from a file."""
+
+    mean_ms: Milliseconds = 0
+    jitter_ms: Milliseconds = 0
+    file: Text | None = None
+    column: Text | None = None
 
 
 class Setup(Table):
@@ -51,6 +66,20 @@ class Setup(Table):
     deterministic: bool = True
     reference: bool = False
     timeout_s: Annotated[float, Field(gt=0)] = 120
+    noise_seed: Seed | None = None
+    latency: Latency = Field(default_factory=Latency)
+    scheduler: Text | None = None
+    scheduler_args: dict[str, JsonValue] = Field(default_factory=dict)
+    hold: Hold | None = None
+    control_hz: Annotated[float, Field(gt=0, le=1e6)] | None = None
+    tool: tuple[Channel, ...] = ()
+    grasping: Channel | None = None
+
+    @property
+    def code(self) -> tuple[str, ...]:
+        """The values that may name code."""
+        values = (getattr(self, key) for key in CODE_KEYS)
+        return tuple(value for value in values if isinstance(value, str))
 
 
 class Contrast(Table):
@@ -90,24 +119,6 @@ class Audit(Table):
     object: Text | None = None
 
 
-class Metric(Table):
-    """One number an episode, reduced from a per-step channel."""
-
-    channel: Channel
-    reduce: Literal["last", "min", "max", "mean", "rms", "sum", "change", "fraction"]
-    during: Channel | None = None
-    unit: Text | None = None
-
-    @model_validator(mode="after")
-    def _during_needs_a_sum(self) -> "Metric":
-        if self.during is not None and self.reduce not in ("sum", "change"):
-            raise InputError(
-                f'"during" goes with reduce = "sum" or "change", not "{self.reduce}", which has '
-                "no value when the other channel never holds."
-            )
-        return self
-
-
 class Analysis(Table):
     confidence: Annotated[float, Field(ge=0.5, le=0.9999)] = 0.95
     bootstrap_draws: Annotated[int, Field(strict=True, ge=100, le=1_000_000)] = 20_000
@@ -132,9 +143,19 @@ class Protocol(Table):
     analysis: Analysis = Field(default_factory=Analysis)
     plan: Planning = Field(default_factory=Planning)
 
+    def mentions(self, *keys: str) -> bool:
+        """Whether [setup] or any level sets one of the keys."""
+        levels = (level for factor in self.factors.values() for level in factor.values())
+        return any(setup.model_fields_set.intersection(keys) for setup in (self.setup, *levels))
+
+    @property
+    def all_metrics(self) -> dict[str, Metric]:
+        """The protocol's own and, in a study of latency or schedulers, the built-in ones."""
+        return self.metrics | (latency_metrics() if self.mentions("latency", "scheduler") else {})
+
     @property
     def secondary_metrics(self) -> tuple[str, ...]:
         """The numeric metrics that get a table: those listed, defined or used by an estimate."""
         used = (estimate.metric for estimate in (*self.claims, *self.contrasts))
-        names = dict.fromkeys((*self.analysis.secondary, *self.metrics, *used))
+        names = dict.fromkeys((*self.analysis.secondary, *self.all_metrics, *used))
         return tuple(name for name in names if name != SUCCESS)

@@ -5,7 +5,16 @@ from dataclasses import dataclass
 from robotrial.errors import InputError, suggest
 from robotrial.protocol.expressions import Comparison, Expression, Name, comparisons, parse
 
-RECORDED = ("info", "observation", "action", "reward", "terminated", "truncated")
+RECORDED = (
+    "info",
+    "observation",
+    "action",
+    "reward",
+    "terminated",
+    "truncated",
+    "latency",
+    "motion",
+)
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,22 @@ class Disagreement:
     """The command that shows both trials side by side."""
 
 
+@dataclass(frozen=True)
+class Inference:
+    requested_s: float
+    latency_s: float
+    switched_s: float | None
+    """When its chunk took over, if it ever did."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialTimeline:
+    name: str
+    inferences: tuple[Inference, ...]
+    missed_s: tuple[float, ...]
+    """The control steps on which no action was ready."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Dossier:
     title: str
@@ -52,6 +68,7 @@ class Dossier:
     timeline: tuple[Event, ...] = ()
     audits: tuple[AuditRecord, ...] = ()
     disagreements: tuple[Disagreement, ...] = ()
+    trial: TrialTimeline | None = None
     hashes: Mapping[str, str] = field(default_factory=dict)
     """SHA-256 of each source file, checkpoint and model; for `score`, of each input file."""
     versions: Mapping[str, str] = field(default_factory=dict)

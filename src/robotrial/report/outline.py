@@ -24,17 +24,20 @@ from robotrial.report.estimate_tables import (
     rule_table,
 )
 from robotrial.report.figures import claim_figure, condition_figure, forest_plot
+from robotrial.report.mechanism import mechanism, without_mechanism
 from robotrial.report.methods import methods
 from robotrial.report.naming import MARKS, decides, mode_of
 from robotrial.report.record import record
+from robotrial.report.requests import timeline_figure
 from robotrial.report.summary import summary
 
 
 def outline(results: Results, dossier: Dossier) -> Document:
     mark = MARKS.get(mode_of(results), "")
-    paragraph = methods(results, dossier)
+    paragraph, plain = methods(results, dossier), without_mechanism(results)
     sections = (
-        *_result_sections(results),
+        *_result_sections(plain),
+        Section("Mechanism", (*mechanism(results), *timeline_figure(dossier.trial))),
         _variant(results, results.without_errors, "Without errors", "without-errors"),
         _variant(results, results.amended, "As amended", "amended"),
         Section("Caveats", (Bullets(results.notes),) if results.notes else ()),
@@ -47,7 +50,7 @@ def outline(results: Results, dossier: Dossier) -> Document:
         hypothesis=dossier.hypothesis or "",
         digest=dossier.digest or "",
         mark=mark,
-        summary=summary(results),
+        summary=summary(plain),
         sections=tuple(_marked(section, mark) for section in sections if section.blocks),
         methods=paragraph,
     )

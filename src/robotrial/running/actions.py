@@ -66,8 +66,10 @@ def _numbers(action: Any, space: Space) -> np.ndarray[Any, Any]:
 
 def _checked(action: np.ndarray[Any, Any], space: Space) -> np.ndarray[Any, Any]:
     if action.shape != space.shape:
+        chunk = action.shape[1:] == space.shape and len(action) > 1
         raise InputError(
             f"the action has shape {action.shape}, but the environment takes {space.shape}."
+            + ' For a chunk of actions, add scheduler = "sync".' * chunk
         )
     if not all(map(math.isfinite, action.ravel().tolist())):  # Faster than NumPy, on a few values.
         raise NonFiniteActionError

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
+from numbers import Real
 from typing import Any
 
 import gymnasium
@@ -34,6 +35,23 @@ def make_env(
 def time_limit(env: Env) -> int | None:
     """The limit that TimeLimit wrappers set, if any do."""
     return min((wrapper._max_episode_steps for wrapper in _time_limits(env)), default=None)
+
+
+def control_period(env: Env, control_hz: float | None) -> float | None:
+    """In seconds: from the protocol, the environment's `dt`, or else its frame rate."""
+    dt, frames = getattr(env.unwrapped, "dt", None), env.metadata.get("render_fps")
+    if control_hz is None and isinstance(dt, Real) and float(dt) > 0:
+        return float(dt)
+    rate_hz = control_hz or frames
+    return 1 / rate_hz if rate_hz else None
+
+
+def declares(env: Env, attribute: str) -> Any:
+    """What the environment says about its own actions and observations, unless a wrapper has
+    changed those."""
+    kinds = (gymnasium.ActionWrapper, gymnasium.ObservationWrapper)
+    wrapped = any(isinstance(wrapper, kinds) for wrapper in _wrappers(env))
+    return None if wrapped else getattr(env.unwrapped, attribute, None)
 
 
 def _names_code(env: str) -> bool:
@@ -83,7 +101,10 @@ def _limited(env: Env, max_steps: int) -> Env:
 
 
 def _time_limits(env: Env) -> Iterator[TimeLimit[Any, Any]]:
+    return (wrapper for wrapper in _wrappers(env) if isinstance(wrapper, TimeLimit))
+
+
+def _wrappers(env: Env) -> Iterator[Env]:
     while isinstance(env, gymnasium.Wrapper):
-        if isinstance(env, TimeLimit):
-            yield env
+        yield env
         env = env.env

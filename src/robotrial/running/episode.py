@@ -48,10 +48,11 @@ class Play:
         setup = self.recipe.setup
         env = bench.env(self.recipe)
         policy = bench.policy(self.recipe, env)
-        start, trace, reason = roll_out(bench, self.recipe, env, policy, self.reset)
+        play = _play_scheduled if setup.scheduler else _play
+        start, trace, reason, success = play(bench, self.recipe, env, policy, self.reset)
         rule = setup.success
         return Episode(
-            success=reason != scoring.NON_FINITE_ACTION and judge(trace, setup),
+            success=success,
             reason=reason,
             steps=trace.steps,
             metrics=scoring.measure(trace, self.recipe.metrics),
@@ -60,6 +61,25 @@ class Play:
             trace=trace.encode(),
             unfrozen=tuple(sorted(bench.watch.update())),
         )
+
+
+Played = tuple[Start, Trace, str | None, bool]
+
+
+def _play(bench: Bench, recipe: Recipe, env: Env, policy: Policy, reset: int) -> Played:
+    start, trace, reason = roll_out(bench, recipe, env, policy, reset)
+    return start, trace, reason, reason != scoring.NON_FINITE_ACTION and judge(trace, recipe.setup)
+
+
+def _play_scheduled(bench: Bench, recipe: Recipe, env: Env, policy: Policy, reset: int) -> Played:
+    # Imported on use, so that a freeze covers the schedulers' source only where it matters.
+    from robotrial.running.motion import with_motion
+    from robotrial.running.scheduled import Scheduled
+
+    scheduled = Scheduled(policy, recipe, env, reset)
+    start, trace, reason, success = _play(bench, recipe, env, scheduled, reset)
+    ticks, period_s = scheduled.clock.ticks, scheduled.period_s
+    return start, with_motion(trace, ticks, period_s, env, recipe.setup, success), reason, success
 
 
 def begin(env: Env, setup: Setup, reset: int) -> tuple[Any, dict[str, Any], Start]:
@@ -82,7 +102,7 @@ def roll_out(
     bench.expect(patience)
     observation, info, start = begin(env, recipe.setup, reset)
     recorder, reason = Recorder(observation, info), None
-    reset_policy(policy, policy_seed(reset, recipe.seed))
+    reset_policy(policy, policy_seed(reset, recipe.noise_seed))
     _blow_ups(env)
     horizon = time_limit(env)
     for step in range(1, (horizon or LONGEST_UNLIMITED) + 1):

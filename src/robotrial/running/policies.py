@@ -6,7 +6,7 @@ from copy import deepcopy
 from functools import partial
 from typing import Any
 
-from robotrial.errors import InputError
+from robotrial.errors import InputError, listing
 from robotrial.protocol.conditions import BUILT_IN_POLICIES
 from robotrial.protocol.schema import Setup
 from robotrial.running.actions import NonFiniteActionError, conform, zero
@@ -30,7 +30,7 @@ def build_policy(setup: Setup, env: Env) -> Policy:
         keywords["checkpoint"] = setup.checkpoint
     is_class = inspect.isclass(target)
     if callable(target):
-        _check_arguments(target, () if is_class else (None,), keywords, setup.policy)
+        check_arguments(target, () if is_class else (None,), keywords, f'policy "{setup.policy}"')
     policy = target(**keywords) if is_class else target
     if not callable(policy):
         raise InputError(
@@ -67,18 +67,20 @@ def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     return dict(inspect.signature(function).parameters)
 
 
-def _check_arguments(
-    target: Callable[..., Any], given: tuple[None, ...], keywords: dict[str, Any], name: str
+def check_arguments(
+    target: Callable[..., Any], given: tuple[None, ...], keywords: dict[str, Any], what: str
 ) -> None:
     try:
-        inspect.signature(target).bind(*given, **keywords)
+        signature = inspect.signature(target)
     except ValueError:
         return  # Compiled callables have no signature to check.
+    try:
+        signature.bind(*given, **keywords)
     except TypeError as error:
         call = ", ".join([*("observation" for _ in given), *(f"{key}=..." for key in keywords)])
         raise InputError(
-            f'policy "{name}" cannot be called with ({call}): {error}. A function takes the '
-            "observation and a class takes nothing, besides policy_args and checkpoint."
+            f"{what} is called with ({call}), but takes ({listing(signature.parameters)}): "
+            f"{error}. Change its arguments, or those that the protocol gives it."
         ) from None
 
 

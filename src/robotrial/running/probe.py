@@ -16,7 +16,7 @@ from robotrial.evidence.scoring import solved_at_reset
 from robotrial.protocol.fields import is_reference
 from robotrial.protocol.steps import StepRule
 from robotrial.running.bench import Bench
-from robotrial.running.environments import Env, time_limit
+from robotrial.running.environments import Env, control_period, declares, time_limit
 from robotrial.running.episode import Episode, Play, begin
 from robotrial.running.policies import is_reusable
 from robotrial.running.recipe import Recipe
@@ -34,6 +34,8 @@ class Tryout:
     """What building the policy costs in each episode."""
     modules: tuple[str, ...]
     """Those that define the environment and the policy."""
+    has_dt: bool
+    has_hold: bool
 
 
 @dataclass(frozen=True)
@@ -47,14 +49,15 @@ class Probe:
     def __call__(self, bench: Bench) -> Tryout:
         bench.clear()
         env = bench.env(self.recipe)
-        apparatus = _apparatus(env)
+        apparatus = _apparatus(env, self.recipe.setup.control_hz)
         distinct, solved = self._try_resets(bench, env) if self.after_others else (0, 0)
         episode = Play(self.recipe, self.resets[0])(bench)
         began = time.perf_counter()
         kept = is_reusable(bench.policy(self.recipe, env))
         rebuild_s = 0.0 if kept else time.perf_counter() - began
         modules = (*env_modules(env), *self._named_modules())
-        return Tryout(apparatus, episode, distinct, solved, rebuild_s, modules)
+        declared = hasattr(env.unwrapped, "dt"), declares(env, "hold_action") is not None
+        return Tryout(apparatus, episode, distinct, solved, rebuild_s, modules, *declared)
 
     def _try_resets(self, bench: Bench, env: Env) -> tuple[int, int]:
         setup, seen, solved = self.recipe.setup, [], set()
@@ -73,8 +76,8 @@ class Probe:
 
     def _named_modules(self) -> Iterator[str]:
         setup = self.recipe.setup
-        for name in (setup.env, setup.policy, setup.success, setup.seed_hook):
-            if isinstance(name, str) and is_reference(name):
+        for name in setup.code:
+            if is_reference(name):
                 place, _, attribute = name.rpartition(":")
                 target = getattr(sys.modules.get(place), attribute, None)
                 yield from (place, getattr(target, "__module__", place))
@@ -123,12 +126,12 @@ def env_modules(env: Env) -> Iterator[str]:
     )
 
 
-def _apparatus(env: Env) -> Apparatus:
-    period = getattr(env.unwrapped, "dt", None)
+def _apparatus(env: Env, control_hz: float | None) -> Apparatus:
+    period = control_period(env, control_hz)
     spec = env.unwrapped.spec
     return Apparatus(
         model=model_fingerprint(env),
         horizon=time_limit(env),
-        rate_hz=round(1 / period, 6) if isinstance(period, float) and period > 0 else None,
+        rate_hz=round(1 / period, 6) if period else None,
         env_id=spec.id if spec else None,
     )

@@ -3,11 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+from numpy.typing import NDArray
+
 from robotrial.protocol.conditions import BUILT_IN_POLICIES
-from robotrial.protocol.schema import Metric, Setup
+from robotrial.protocol.metrics import Metric
+from robotrial.protocol.schema import Setup
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Recipe:
     setup: Setup
     """With this run's own `checkpoint`, and without the lists of resets, which can be long."""
@@ -15,6 +19,12 @@ class Recipe:
     metrics: Mapping[str, Metric] = field(default_factory=dict)
     checkpoint_digest: str | None = None
     model_digest: str | None = None
+    measured_ms: NDArray[np.float64] | None = None
+    """The latencies to replay."""
+
+    @property
+    def noise_seed(self) -> int:
+        return self.seed if self.setup.noise_seed is None else self.setup.noise_seed
 
     @property
     def env_key(self) -> str:

@@ -79,9 +79,15 @@ def first_difference(
 ) -> tuple[int, str] | None:
     """The first step and column in which two traces differ, among the state and `info`."""
     rows = min(len(one.table), len(other.table))
-    columns = (c for c in dict.fromkeys((*one, *other)) if not c.startswith("info.") or c in info)
+    columns = (c for c in dict.fromkeys((*one, *other)) if _is_compared(c, info))
     found = [(s, c) for c in columns for s in _first_step(one, other, c, rows, tolerance)]
     return min(found, default=None if one.steps == other.steps else (rows, "action"))
+
+
+def _is_compared(column: str, info: set[str]) -> bool:
+    """What the scheduler did is not in the actions, so a replay cannot repeat its columns."""
+    family = column.partition(".")[0]
+    return column in info if family == "info" else family not in ("latency", "motion")
 
 
 def _first_step(one: Trace, other: Trace, name: str, rows: int, tolerance: float) -> Iterator[int]:

@@ -16,9 +16,8 @@ import tomli_w
 from robotrial.errors import InputError, listing, suggest
 from robotrial.protocol.reading import PROTOCOL_FILE, parse_protocol
 from robotrial.protocol.resets import parse_resets, reset_ranges
-from robotrial.protocol.schema import FORMAT
+from robotrial.protocol.schema import CODE_KEYS, FORMAT
 
-CODE_KEYS = ("env", "policy", "success", "seed_hook")
 _SETUP_DEPTHS = {"setup": 2, "audits": 2, "factors": 4}  # where the keys of a setup stand
 
 

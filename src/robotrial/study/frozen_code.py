@@ -38,11 +38,11 @@ def frozen_recipes(history: History) -> dict[tuple[int, str | None], Recipe]:
         basis, scored = history.basis(condition)
         rule = {"success": scored.setup.success, "success_when": scored.setup.success_when}
         for run, path in condition.checkpoints.items():
-            plain = recipe(current.protocol, condition, run)
+            plain = recipe(history.folder, current.protocol, condition, run)
             recipes[position, run] = replace(
                 plain,
                 setup=plain.setup.model_copy(update=rule),
-                metrics=basis.protocol.metrics,
+                metrics=basis.protocol.all_metrics,
                 checkpoint_digest=current.lock.checkpoints.get(path or ""),
                 model_digest=current.lock.apparatus[position].model,
             )

@@ -18,7 +18,8 @@ from robotrial.running.probe import Used
 from robotrial.running.watching import is_users
 
 LONGEST_KEPT_SOURCE = 200_000  # bytes
-BUNDLED_PACKAGE = "robotrial.envs"
+# The parts of robotrial that are under test in a study, and not part of its machinery.
+INSTRUMENTS = ("robotrial.envs", "robotrial.latency", "robotrial.learn")
 
 # Modules whose version can change an episode, besides those that define environment and policy.
 NUMERICAL = frozenset(
@@ -56,7 +57,7 @@ def source_digests(
     own = {path for path in modules.values() if is_users(path)}
     names = {_name(path, homes, None) for path in used.read | _neighbours(own, root)}
     for module, path in modules.items():
-        if path in own or module in used.defining or module.startswith(BUNDLED_PACKAGE):
+        if path in own or module in used.defining or module.startswith(INSTRUMENTS):
             names.add(_name(path, homes, module))
     covered = [(root / p).resolve() for c in conditions for p in c.checkpoints.values() if p]
     covered += [root / file.name for file in (folder.protocol, folder.pilot, folder.ledger)]
@@ -64,7 +65,8 @@ def source_digests(
     for name in protocol.files:
         if root.is_relative_to((root / name).resolve()):
             raise InputError(f'files: "{name}" holds the study itself. List the files in it.')
-    return {name: _digest(folder, name, "file") for name in sorted({*names, *protocol.files})}
+    names |= {*protocol.files, *filter(None, (c.setup.latency.file for c in conditions))}
+    return {name: _digest(folder, name, "file") for name in sorted(names)}
 
 
 def source_texts(folder: Folder, names: Iterable[str]) -> dict[str, str]:
@@ -121,8 +123,7 @@ def _digest(folder: Folder, name: str, what: str) -> str:
 
 
 def _references(protocol: Protocol, conditions: Sequence[Condition]) -> Iterator[str]:
-    setups = [condition.setup for condition in conditions]
-    names = [n for s in setups for n in (s.env, s.policy, s.success, s.seed_hook)]
+    names = [name for condition in conditions for name in condition.setup.code]
     for name in (*names, *(audit.env for audit in protocol.audits)):
         if isinstance(name, str):
             yield name if name.endswith(".pkl") else name.rpartition(":")[0]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from robotrial.audit import AuditResult, audit
+from robotrial.evidence.folder import Folder
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.schedule import Trial
 from robotrial.protocol.schema import Audit, Protocol, Setup
@@ -16,9 +17,13 @@ AUDIT_FACTOR = 10  # An audit may take this many times the limit for a step.
 Recipes = Mapping[tuple[int, str | None], Recipe]  # by condition and run
 
 
-def recipe(protocol: Protocol, condition: Condition, run: str | None) -> Recipe:
-    setup = trimmed(condition.setup, condition.checkpoints[run])
-    return Recipe(setup, protocol.seed, protocol.metrics)
+def recipe(folder: Folder, protocol: Protocol, condition: Condition, run: str | None) -> Recipe:
+    setup, measured = trimmed(condition.setup, condition.checkpoints[run]), None
+    if setup.latency.file is not None:
+        from robotrial.importers.latencies import read_latencies
+
+        measured = read_latencies(folder.path / setup.latency.file, setup.latency.column)
+    return Recipe(setup, protocol.seed, protocol.all_metrics, measured_ms=measured)
 
 
 def plays(trials: Iterable[Trial], recipes: Recipes) -> Iterator[tuple[Trial, Play]]:

@@ -34,7 +34,7 @@ def pilot(folder: Folder, workers: int | None, show_progress: bool) -> Results:
     used = tuple(sorted(resets.union(read_pilots(folder).resets)))
     _save(folder, Pilots(resets=used))
     recipes = {
-        (position, run): recipe(protocol, condition, run)
+        (position, run): recipe(folder, protocol, condition, run)
         for position, condition in enumerate(resolved)
         for run in condition.checkpoints
     }

@@ -60,7 +60,7 @@ def _replays(history: History) -> Iterator[tuple[int, Replay]]:
     current, recipes = history.current, frozen_recipes(history)
     rescored = history.amendments[-1].rescored if history.amendments else {}
     measured = (*current.protocol.metrics.values(), *current.protocol.diagnostics.values())
-    channels = [rule for m in measured for rule in (m.channel, m.during) if rule]
+    channels = [rule for m in measured for rule in (m.channel, m.during, m.against) if rule]
     for number, outcome in history.outcomes.items():
         trial = current.trials[number]
         recipe = recipes[trial.condition, trial.run]

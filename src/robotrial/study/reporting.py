@@ -16,6 +16,7 @@ from robotrial.report import AuditRecord, Disagreement, Dossier, Event, render_h
 from robotrial.study.checking import sound_evidence
 from robotrial.study.deciding import record_look, results
 from robotrial.study.opening import command
+from robotrial.study.timelines import trial_timeline
 
 
 def report(folder: Folder, allow_incomplete: bool, paper: Path | None) -> Path:
@@ -29,7 +30,7 @@ def report(folder: Folder, allow_incomplete: bool, paper: Path | None) -> Path:
             "it. --allow-incomplete gives a progress report, and the ledger records the look."
         )
     found = results(evidence, allow_incomplete)
-    record = dossier(history, found)
+    record = dossier(history, found, evidence.has_traces)
     seal = Seal(lock=history.digest, ledger=history.ledger.end.head, verdict=found.verdict)
     write_whole(folder.report, sealed(render_html(found, record), seal))
     if paper is not None:
@@ -37,7 +38,7 @@ def report(folder: Folder, allow_incomplete: bool, paper: Path | None) -> Path:
     return folder.report
 
 
-def dossier(history: History, found: Results) -> Dossier:
+def dossier(history: History, found: Results, has_traces: bool) -> Dossier:
     frozen, current = history.primary, history.current
     models = {
         f"MuJoCo model ({condition.name})": apparatus.model
@@ -60,6 +61,7 @@ def dossier(history: History, found: Results) -> Dossier:
             if entry.checks
         ),
         disagreements=tuple(_disagreements(history, found)),
+        trial=trial_timeline(history) if has_traces else None,
         hashes=current.lock.sources | current.lock.checkpoints | models,
         versions=current.lock.versions | current.lock.context,
     )

@@ -15,7 +15,8 @@ from robotrial.evidence.ledger import Ledger
 from robotrial.evidence.lock import Apparatus
 from robotrial.evidence.traces import Trace, read_trace
 from robotrial.protocol.fields import is_reference
-from robotrial.protocol.schema import Metric, Setup
+from robotrial.protocol.metrics import Metric
+from robotrial.protocol.schema import Setup
 from robotrial.protocol.steps import StepRule
 
 FLAG = "info.is_success"
@@ -37,7 +38,7 @@ def trace_faults(history: History) -> Iterator[tuple[str, str]]:
         apparatus = stage.lock.apparatus[stage.trials[entry.trial].condition]
         try:
             fault = next(
-                _faults(trace, entry, condition.setup, apparatus, basis.protocol.metrics), None
+                _faults(trace, entry, condition.setup, apparatus, basis.protocol.all_metrics), None
             )
         except (InputError, TypeError, ValueError) as error:
             fault = f"cannot be scored: {str(error).rstrip('.')}"

@@ -42,7 +42,7 @@ def tabulate(
     grouped: list[list[Row]] = [[] for _ in conditions]
     for row in rows:
         grouped[row.trial.condition].append(row)
-    units = {name: metric.unit for name, metric in protocol.metrics.items() if metric.unit}
+    units = {name: metric.unit for name, metric in protocol.all_metrics.items() if metric.unit}
     return TrialTable(
         factors=tuple(protocol.factors),
         cells=tuple(
@@ -58,11 +58,16 @@ def tabulate(
 def analysed(protocol: Protocol, table: TrialTable, *, quick: bool = False, **more: Any) -> Results:
     """The protocol's analysis. `quick` leaves out most of the bootstrap, which never decides."""
     draws = {"bootstrap_draws": FEWEST_DRAWS} if quick else {}
+    # A built-in metric that nothing has a value for, such as jerk without a tool, is left out.
+    valued = {
+        m for cell in table.cells for m, values in cell.metrics.items() if np.isfinite(values).any()
+    }
+    wanted = valued | {*protocol.metrics, *protocol.analysis.secondary}
     return analyse(
         table,
         claims=protocol.claims,
         contrasts=protocol.contrasts,
-        metrics=protocol.secondary_metrics,
+        metrics=[name for name in protocol.secondary_metrics if name in wanted],
         settings=protocol.analysis.model_copy(update=draws),
         **more,
     )

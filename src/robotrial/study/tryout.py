@@ -12,7 +12,7 @@ from robotrial.evidence.lock import Apparatus
 from robotrial.evidence.pairing import mismatch, reset_group
 from robotrial.evidence.traces import Trace
 from robotrial.protocol.conditions import Condition, spare_resets
-from robotrial.protocol.schema import Protocol
+from robotrial.protocol.schema import Protocol, Setup
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
 from robotrial.running.probe import Inventory, Probe, Tryout, Used, require_same_start
@@ -59,7 +59,7 @@ def try_out(folder: Folder, protocol: Protocol, conditions: Sequence[Condition])
     """One process plays each condition afresh, and another plays it after other episodes. Only
     if the two agree are outcomes independent of how trials are shared among workers."""
     spare = spare_resets({reset for c in conditions for reset in c.setup.resets})
-    recipes = [recipe(protocol, c, next(iter(c.checkpoints))) for c in conditions]
+    recipes = [recipe(folder, protocol, c, next(iter(c.checkpoints))) for c in conditions]
     resets = [_resets(condition, spare) for condition in conditions]
     names = [f'"{c.name}", pilot reset {c.setup.pilot_resets[0]}' for c in conditions]
     fresh = _each(
@@ -159,5 +159,24 @@ def _notes(fresh: Tryout, later: Tryout, condition: Condition, tried: int) -> It
         yield "The MuJoCo model of {} differs each time it is built, so it has no frozen hash."
     if not condition.setup.deterministic:
         yield "Episodes of {} are declared not deterministic, so a rerun can give other outcomes."
+    if condition.setup.scheduler and (
+        condition.setup.latency.mean_ms or condition.setup.latency.file
+    ):
+        yield from _latency_notes(fresh, condition.setup)
     if later.rebuild_s > SLOW_BUILD_S:
         yield "The policy of {} has no reset(seed), so it is built anew for every episode."
+
+
+def _latency_notes(fresh: Tryout, setup: Setup) -> Iterator[str]:
+    if setup.hold is None and not fresh.has_hold:
+        yield (
+            "While no action is ready, the last one is repeated in {}, which suits absolute "
+            'targets. For deltas, velocities or torques, set hold = "zero".'
+        )
+    if setup.control_hz is None and not fresh.has_dt:
+        yield (
+            f"The control rate of {{}} is taken to be its render_fps, {fresh.apparatus.rate_hz:g}. "
+            "If it is not, set control_hz."
+        )
+    if fresh.episode.metrics.get("deadline_miss_rate") == 1:
+        yield "No action was ever ready in a pilot episode of {}: the delay outlasts a chunk."

@@ -54,7 +54,7 @@ def rescored_conditions(history: History) -> set[int]:
         basis, original = history.basis(condition)
         new, old = condition.setup, original.setup
         same_rule = (new.success, new.success_when) == (old.success, old.success_when)
-        if not (same_rule and current.protocol.metrics == basis.protocol.metrics):
+        if not (same_rule and current.protocol.all_metrics == basis.protocol.all_metrics):
             found.add(position)
     return found
 
@@ -71,7 +71,7 @@ def amended_rows(history: History) -> Iterator[Row]:
         if row.trial.condition in rescored:
             trace = read_trace(history.folder, row.trial.number, outcome.trace)
             setup = current.conditions[row.trial.condition].setup
-            metrics = scoring.measure(trace, current.protocol.metrics)
+            metrics = scoring.measure(trace, current.protocol.all_metrics)
             if isinstance(setup.success, StepRule) and outcome.reason != scoring.NON_FINITE_ACTION:
                 success = scoring.succeeded(trace, setup.success, setup.success_when)
         yield outcome_row(row.trial, success, outcome.steps, metrics, outcome.start)

@@ -1,0 +1,84 @@
+"""A file of measured latencies: one number a line, or one column of a table."""
+
+import re
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from robotrial.errors import InputError
+from robotrial.importers.files import read_file
+from robotrial.importers.options import Options
+from robotrial.importers.sheet import Sheet
+from robotrial.importers.spelling import number, quoted
+from robotrial.importers.text import lines
+from robotrial.importers.values import Floats, read_metric
+
+MOST_LATENCIES = 100_000
+LIKELY_SECONDS = 5  # Latencies that are all below this may be in seconds.
+
+_SECONDS = re.compile(r"[ _(\[]s(ec(ond)?s?)?[)\]]?$|^seconds$", re.IGNORECASE)
+_MILLISECONDS = re.compile(r"(^|[ _(\[])(ms|millis(econds)?)[)\]]?$", re.IGNORECASE)
+_LATENCY = re.compile("latency|delay|rtt|round.?trip", re.IGNORECASE)
+
+
+def read_latencies(path: Path, column: str | None) -> Floats:
+    """In milliseconds, in the file's order."""
+    if not path.is_file():
+        raise InputError(
+            f"The latency file {path} does not exist. Paths start at the study folder."
+        )
+    name, values = _bare(path) or _from_table(path, column)
+    if not 0 < len(values) <= MOST_LATENCIES:
+        raise InputError(f"{path} has {len(values):,} latencies. Give 1 to {MOST_LATENCIES:,}.")
+    if _SECONDS.search(name):
+        return values * 1000
+    if values.max() < LIKELY_SECONDS and not _MILLISECONDS.search(name):
+        raise InputError(
+            f"{path}: all latencies are under {LIKELY_SECONDS}, so they may be seconds. Head the "
+            "column latency_ms or latency_s."
+        )
+    return values
+
+
+def _bare(path: Path) -> tuple[str, Floats] | None:
+    """A text file that begins with a number has no header."""
+    if path.suffix.lower() not in (".csv", ".tsv", ".txt", ".log", ""):
+        return None
+    numbered = ((n, line.strip()) for n, line in enumerate(lines(path), start=1) if line.strip())
+    rows = list(islice(numbered, MOST_LATENCIES + 1))
+    if rows and number(rows[0][1]) is None:
+        return None
+    for row, text in rows:
+        value = number(text)
+        if value is None or value < 0 or "," in text:
+            raise InputError(
+                f"{path}, line {row}: {quoted(text)} is not a latency. Write milliseconds with a "
+                "decimal point, or begin the file with a header such as latency_ms."
+            )
+    return "", np.array([float(number(text) or 0) for _, text in rows])
+
+
+def _from_table(path: Path, column: str | None) -> tuple[str, Floats]:
+    sheet = read_file(path, Options(metrics=(column or "latency", "latency_ms", "latency_s")))
+    position = sheet.find(column, "latency.column") if column else _only_candidate(sheet)
+    values = read_metric(sheet, position)
+    sheet.fault(
+        ~(values >= 0),
+        lambda row: (
+            f"{quoted(sheet.text(position)[row])} is not a latency. Give a number from 0, or "
+            "remove the row."
+        ),
+    )
+    return sheet.header[position], values
+
+
+def _only_candidate(sheet: Sheet) -> int:
+    everything = list(range(len(sheet.header)))
+    named = [i for i in everything if _LATENCY.search(sheet.header[i])] or everything
+    if len(named) > 1:
+        raise InputError(
+            f"{sheet.origin}: any of {sheet.names(named)} could hold the latencies. Name one: "
+            'latency = { file = ..., column = "NAME" }.'
+        )
+    return named[0]

@@ -1,0 +1,61 @@
+"""Numbers that are reduced from a trace, and those that every study of latency gets."""
+
+from functools import cache
+from typing import Literal
+
+from pydantic import model_validator
+
+from robotrial.errors import InputError
+from robotrial.protocol.fields import Channel, Table, Text
+
+
+class Metric(Table):
+    """One number an episode, reduced from a per-step channel."""
+
+    channel: Channel
+    reduce: Literal["last", "min", "max", "mean", "rms", "sum", "change", "fraction", "correlation"]
+    during: Channel | None = None
+    against: Channel | None = None
+    unit: Text | None = None
+
+    @model_validator(mode="after")
+    def _second_channel_fits(self) -> "Metric":
+        if self.during is not None and self.reduce not in ("sum", "change"):
+            raise InputError(
+                f'"during" goes with reduce = "sum" or "change", not "{self.reduce}", which has '
+                "no value when the other channel never holds."
+            )
+        if (self.against is None) == (self.reduce == "correlation"):
+            raise InputError('reduce = "correlation" and "against" go together. Give both.')
+        return self
+
+
+# Channel, reduction and unit. The first seven are the causal chain from delay to lost time.
+_LATENCY = {
+    "realised_latency": ("latency.realised_ms", "mean", "ms"),
+    "staleness": ("latency.staleness_ms", "mean", "ms"),
+    "chunk_disagreement": ("latency.disagreement", "mean", None),
+    "switch_discontinuity": ("latency.discontinuity", "mean", None),
+    "rms_jerk": ("motion.jerk", "rms", "m/s\N{SUPERSCRIPT THREE}"),
+    "recovery_count": ("motion.retry", "sum", None),
+    "completion_time": ("motion.completion_s", "last", "s"),
+    "deadline_miss_rate": ("latency.missed", "fraction", None),
+    "request_rate": ("latency.requested", "fraction", "a step"),
+    "prediction_error": ("latency.surprise_ms", "mean", "ms"),
+    "prediction_coverage": ("latency.surprise_ms <= 0", "fraction", None),
+    "disagreement_correlation": ("latency.disagreement", "correlation", None),
+}
+LATENCY_METRICS = tuple(_LATENCY)
+CAUSAL_CHAIN = LATENCY_METRICS[:7]
+PIVOT_METRICS = LATENCY_METRICS[-3:]
+
+
+@cache
+def latency_metrics() -> dict[str, Metric]:
+    return {
+        name: Metric.model_validate(
+            {"channel": channel, "reduce": reduce, "unit": unit}
+            | ({"against": "latency.discontinuity"} if reduce == "correlation" else {})
+        )
+        for name, (channel, reduce, unit) in _LATENCY.items()
+    }

@@ -1,0 +1,175 @@
+"""How latency acts on a study's outcome: the causal chain link by link, and the pivot's checks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from robotrial.analysis.results import (
+    ClaimResult,
+    ContrastResult,
+    MetricCell,
+    MetricResult,
+    Results,
+)
+from robotrial.protocol.metrics import CAUSAL_CHAIN, LATENCY_METRICS, PIVOT_METRICS
+from robotrial.protocol.schema import SUCCESS
+from robotrial.protocol.selection import label
+from robotrial.report.axes import Axis
+from robotrial.report.columns import interval_header, method_note
+from robotrial.report.document import Block, Column, Figure, Panel, Paragraph, Row, Table, table
+from robotrial.report.naming import (
+    capitalised,
+    decides,
+    interval_of,
+    joined,
+    scale_of,
+    setting_of,
+    sides_of,
+)
+from robotrial.report.rounding import MISSING, Scale, metric_scale
+
+MOST_CONDITIONS_DRAWN = 6
+DECIDE_NOTHING = "These are secondary results, unadjusted for their number."
+
+
+def without_mechanism(results: Results) -> Results:
+    """The results for the sections that every study has."""
+    if not _measured(results, LATENCY_METRICS):
+        return results
+    return replace(
+        results,
+        metrics=tuple(m for m in results.metrics if m.name not in LATENCY_METRICS),
+        contrasts=tuple(c for c in results.contrasts if c.metric not in LATENCY_METRICS),
+    )
+
+
+def mechanism(results: Results) -> Iterator[Block]:
+    links = _measured(results, CAUSAL_CHAIN)
+    if not links:
+        return
+    yield _chain_figure(results, links)
+    claims = [c for c in results.claims if c.metric == SUCCESS and c.kind == "difference"]
+    for position, claim in enumerate(claims, start=1):
+        yield from _links_of(results, claim, f"chain-{position}")
+    others = [name for name in LATENCY_METRICS if name not in PIVOT_METRICS]
+    yield _means(results, _measured(results, others), "latency", "Latency and motion", ())
+    if pivot := _measured(results, PIVOT_METRICS):
+        notes = (
+            "Prediction error is realised minus predicted latency. Coverage is the share of "
+            "requests that took no longer than predicted.",
+            "The correlation is Pearson's, within each episode of three or more switches, between "
+            "the chunks' disagreement on arrival and the jump at the switch.",
+        )
+        title = "Is latency predicted, and does disagreement predict the jump?"
+        yield _means(results, pivot, "latency-pivot", title, notes)
+    if contrasts := [c for c in results.contrasts if c.metric in LATENCY_METRICS]:
+        yield replace(_contrasts(results, contrasts), in_terminal=False)
+
+
+def _measured(results: Results, names: Sequence[str]) -> list[MetricResult]:
+    by_name = {metric.name: metric for metric in results.metrics}
+    # A scored file may use one of these names for something else, but will not use this one.
+    return [by_name[n] for n in names if n in by_name] if "request_rate" in by_name else []
+
+
+def _words(name: str, unit: str | None = None) -> str:
+    return capitalised(name.replace("_", " ").replace("rms", "RMS")) + (
+        f" ({unit})" if unit else ""
+    )
+
+
+def _scale(metric: MetricResult) -> Scale:
+    return metric_scale((cell.mean for cell in metric.cells), None)
+
+
+def _chain_figure(results: Results, links: Sequence[MetricResult]) -> Figure:
+    panels = []
+    for position, metric in enumerate(links, start=1):
+        cells, scale = metric.cells[:MOST_CONDITIONS_DRAWN], _scale(metric)
+        axis = Axis.around([0.0, *(value for c in cells for value in (c.mean, c.upper))])
+        axis = Axis(tuple(tick for tick in axis.values if tick >= 0))
+        rows = [_row(cell, series, axis, scale) for series, cell in enumerate(cells)]
+        rows[0] = replace(rows[0], heading=f"{position}. {_words(metric.name)}")
+        panels.append(Panel(_words(metric.name, metric.unit), axis.ticks(scale), None, tuple(rows)))
+    total = len(results.cells)
+    part = f"Shows {MOST_CONDITIONS_DRAWN} of {total:,} conditions; the tables have all."
+    notes = (
+        "Each link is expected to drive the next, and the last to cost success.",
+        f"The dot is the mean over episodes and the line its {interval_header(results)}.",
+    )
+    title = "The causal chain, from delay to lost time"
+    return Figure("chain", title, tuple(panels), notes, part * (total > MOST_CONDITIONS_DRAWN))
+
+
+def _row(cell: MetricCell, series: int, axis: Axis, scale: Scale) -> Row:
+    numbers = f"{scale.number(cell.mean)} ({scale.interval(cell.lower, cell.upper)})"
+    return Row(
+        label=label(cell.levels),
+        text=MISSING if cell.mean is None else numbers,
+        estimate=axis.point(cell.mean),
+        interval=axis.span(cell.lower, cell.upper),
+        series=series,
+    )
+
+
+def _links_of(results: Results, claim: ClaimResult, name: str) -> Iterator[Block]:
+    same = {
+        c.metric: c for c in results.contrasts if (c.first, c.second) == (claim.first, claim.second)
+    }
+    links = [*(same[metric] for metric in CAUSAL_CHAIN if metric in same), claim]
+    first, second = sides_of(claim)
+    yield table(
+        name,
+        f"Link by link: {first} minus {second}{setting_of(claim)}",
+        Column("Link", tuple(_words(link.metric, scale_of(link).unit) for link in links), "name"),
+        Column("Difference", tuple(scale_of(link).number(link.estimate) for link in links)),
+        Column(interval_header(results), tuple(map(interval_of, links))),
+        Column(f"With {first}", tuple(map(_direction, links)), "text"),
+        notes=(DECIDE_NOTHING,),
+    )
+    # The delay is what both sides are given, so it is no part of what either of them does.
+    inner = [link for link in links[:-1] if link.metric != CAUSAL_CHAIN[0]]
+    if decides(results) and (headline := _direction(claim)) in ("higher", "lower"):
+        expected = "lower" if headline == "higher" else "higher"
+        unmet = [_words(link.metric).lower() for link in inner if _direction(link) != expected]
+        if unmet:
+            yield Paragraph(
+                f"success is {headline} with {first}, but {joined(unmet)} "
+                f"{'is' if len(unmet) == 1 else 'are'} not shown to be {expected}.",
+                "The chain does not account for the result:",
+                "open",
+            )
+
+
+def _direction(estimate: ContrastResult) -> str:
+    if estimate.lower is None or estimate.upper is None:
+        return MISSING
+    return (
+        "higher" if estimate.lower > 0 else "lower" if estimate.upper < 0 else "no difference shown"
+    )
+
+
+def _means(
+    results: Results, metrics: Sequence[MetricResult], name: str, title: str, notes: tuple[str, ...]
+) -> Table:
+    rows = [(metric, cell, _scale(metric)) for metric in metrics for cell in metric.cells]
+    return table(
+        name,
+        title,
+        Column("Metric", tuple(_words(metric.name, metric.unit) for metric, _, _ in rows), "name"),
+        Column("Condition", tuple(label(cell.levels) for _, cell, _ in rows), "name"),
+        Column("Trials", tuple(str(cell.trials) for _, cell, _ in rows)),
+        Column("Mean", tuple(scale.number(cell.mean) for _, cell, scale in rows)),
+        Column(interval_header(results), tuple(s.interval(c.lower, c.upper) for _, c, s in rows)),
+        notes=(*notes, method_note(cell for _, cell, _ in rows)),
+    )
+
+
+def _contrasts(results: Results, contrasts: Sequence[ContrastResult]) -> Table:
+    return table(
+        "latency-contrasts",
+        "Contrasts of latency and motion",
+        Column("Contrast", tuple(contrast.name for contrast in contrasts), "name"),
+        Column("Estimate", tuple(scale_of(c).amount(c.estimate) for c in contrasts)),
+        Column(interval_header(results), tuple(map(interval_of, contrasts))),
+        notes=(DECIDE_NOTHING, method_note(contrasts)),
+    )

@@ -1,0 +1,108 @@
+"""The columns that a scheduled episode adds to its trace. Row t + 1 describes control step t."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from robotrial.evidence import scoring
+from robotrial.evidence.traces import GIVEN, Array, Trace
+from robotrial.latency import Chunk, Tick
+from robotrial.protocol.schema import Setup
+from robotrial.protocol.steps import StepRule
+from robotrial.running.environments import Env, declares, time_limit
+
+Sample = tuple[str, int, float]  # column, row and value
+
+
+def with_motion(
+    trace: Trace, ticks: Sequence[Tick], period_s: float, env: Env, setup: Setup, success: bool
+) -> Trace:
+    ticks = ticks[: trace.steps]  # A non-finite action had a tick, and no step.
+    columns = {name: trace.table[name] for name in trace.fields if name != "format"}
+    columns["latency.requested"] = np.array([False, *(bool(t.requested) for t in ticks)])
+    columns["latency.missed"] = np.array([False, *(t.command is None for t in ticks)])
+    samples = (
+        *_timing(ticks, period_s),
+        *_switches(ticks),
+        *_jerk(trace, period_s, env, setup),
+        *_retries(trace, env, setup),
+        ("motion.completion_s", trace.steps, period_s * _completion(trace, env, setup, success)),
+    )
+    for name, row, value in samples:
+        if name not in columns:
+            columns[name] = np.zeros(len(trace.table))
+            columns[GIVEN + name] = np.zeros(len(trace.table), bool)
+        if np.isfinite(value):
+            columns[name][row], columns[GIVEN + name][row] = value, True
+    return Trace.from_columns(columns)
+
+
+def _timing(ticks: Sequence[Tick], period_s: float) -> Iterator[Sample]:
+    for step, tick in enumerate(ticks):
+        if tick.requested:
+            yield "latency.realised_ms", step + 1, 1000 * tick.requested.latency_s
+        if tick.requested and tick.predicted_s is not None:
+            surprise_s = tick.requested.latency_s - tick.predicted_s
+            yield "latency.surprise_ms", step + 1, round(1000 * surprise_s, 6)
+        if command := tick.command:
+            observed = command.source if command.observed is None else command.observed
+            yield "latency.source", step + 1, command.source
+            yield "latency.staleness_ms", step + 1, 1000 * period_s * (step - observed)
+
+
+def _switches(ticks: Sequence[Tick]) -> Iterator[Sample]:
+    """Disagreement is known when a chunk arrives, and is put beside the jump at its switch."""
+    disagreements: dict[int, float] = {}
+    previous: Chunk | None = None
+    source = None
+    for step, tick in enumerate(ticks):
+        for chunk in tick.arrived:
+            disagreements[chunk.step] = _disagreement(previous, chunk, step)
+            previous = chunk
+        if tick.command is None or tick.command.source == source:
+            continue
+        if source is not None and step >= 2:
+            before, last, now = (ticks[i].action.astype(float) for i in (step - 2, step - 1, step))
+            yield "latency.discontinuity", step + 1, float(np.linalg.norm(now - 2 * last + before))
+            yield "latency.disagreement", step + 1, disagreements.get(tick.command.source, np.nan)
+        source = tick.command.source
+
+
+def _disagreement(old: Chunk | None, new: Chunk, step: int) -> float:
+    """The RMS distance between two chunks, over the steps that both still cover."""
+    shared = min(len(old.rest(step)), len(new.rest(step))) if old else 0
+    if old is None or not shared:
+        return np.nan
+    return float(
+        np.sqrt(np.square(old.rest(step)[:shared] - new.rest(step)[:shared]).sum() / shared)
+    )
+
+
+def _jerk(trace: Trace, period_s: float, env: Env, setup: Setup) -> Iterator[Sample]:
+    channels = setup.tool or tuple(map(StepRule.parse, declares(env, "tool_channels") or ()))
+    if channels and trace.steps:
+        path: Array = np.column_stack([scoring.series(trace, channel) for channel in channels])
+        jerk = np.linalg.norm(np.diff(path, n=3, axis=0), axis=1) / period_s**3
+        yield from (("motion.jerk", row, value) for row, value in enumerate(jerk.tolist(), 3))
+
+
+def _retries(trace: Trace, env: Env, setup: Setup) -> Iterator[Sample]:
+    declared = declares(env, "grasp_rule")
+    rule = setup.grasping or (StepRule.parse(declared) if declared else None)
+    if rule is not None and trace.steps:
+        grasping = np.concatenate([[False], scoring.series(trace, rule, truth=True)[1:] > 0])
+        begins = grasping[1:] & ~grasping[:-1]
+        retries = begins & (np.cumsum(begins) > 1)
+        yield from (("motion.retry", row, value) for row, value in enumerate(retries.tolist(), 1))
+
+
+def _completion(trace: Trace, env: Env, setup: Setup, success: bool) -> int:
+    """In steps. A failure counts as the whole time limit, or failing early would look quick."""
+    if not success:
+        return time_limit(env) or trace.steps
+    if not isinstance(setup.success, StepRule):
+        return trace.steps
+    solved = scoring.holds(trace, setup.success)[1:]
+    if setup.success_when == "any_step":
+        return int(solved.argmax()) + 1
+    return int(np.flatnonzero(~solved).max(initial=-1)) + 2

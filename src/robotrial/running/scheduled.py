@@ -1,0 +1,97 @@
+"""A chunk policy as the runner plays it: behind its scheduler, on a virtual clock."""
+
+import inspect
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any, cast
+
+import numpy as np
+
+from robotrial import latency
+from robotrial.errors import InputError
+from robotrial.latency.clock import Hold
+from robotrial.latency.guidance import Actions, is_guidable
+from robotrial.protocol.schedule import stream_seed
+from robotrial.protocol.schema import Setup
+from robotrial.running.actions import Space
+from robotrial.running.chunks import as_action, as_chunk, is_continuous, width
+from robotrial.running.environments import Env, control_period, declares
+from robotrial.running.policies import Policy, check_arguments, reset_policy
+from robotrial.running.recipe import Recipe
+from robotrial.running.references import load
+
+
+class Scheduled:
+    """One for each episode, with a scheduler of its own."""
+
+    def __init__(self, policy: Policy, recipe: Recipe, env: Env, reset: int) -> None:
+        setup = recipe.setup
+        period_s = control_period(env, setup.control_hz)
+        if period_s is None:
+            raise InputError(
+                "latency is counted in control steps, and the environment has no dt. Add, say, "
+                "control_hz = 20."
+            )
+        self.period_s = period_s
+        self._policy, self._space = policy, env.action_space
+        self.clock = latency.VirtualClock(
+            _Chunks(policy, self._space),
+            _scheduler(setup, self._space),
+            _delays(recipe, reset),
+            period_s,
+            _hold(setup, env),
+        )
+
+    def reset(self, seed: int) -> None:
+        reset_policy(self._policy, seed)
+
+    def __call__(self, observation: Any) -> Any:
+        return as_action(self.clock(observation), self._space)
+
+
+class _Chunks:
+    def __init__(self, policy: Any, space: Space) -> None:
+        self._policy, self._space = policy, space
+        self.flow = policy.flow if is_guidable(policy) else None
+
+    def __call__(self, observation: Any) -> Actions:
+        return as_chunk(self._policy(observation), self._space)
+
+
+def _scheduler(setup: Setup, space: Space) -> latency.Scheduler:
+    name, keywords = str(setup.scheduler), deepcopy(setup.scheduler_args)
+    kind: Any = latency.SCHEDULERS.get(name) or load(name)
+    if kind is latency.Ensemble and not is_continuous(space):
+        raise InputError(f"ensemble averages actions, which {space} does not allow. Use async.")
+    if inspect.isclass(kind):
+        check_arguments(kind, (), keywords, f'scheduler "{name}"')
+    made: Any = kind(**keywords) if inspect.isclass(kind) else kind
+    for method in ("reset", "receive", "request", "act"):
+        if not hasattr(made, method):
+            raise InputError(
+                f'scheduler "{name}" has no {method}. See robotrial.latency.Scheduler.'
+            )
+    return cast("latency.Scheduler", made)
+
+
+def _delays(recipe: Recipe, reset: int) -> Iterator[float]:
+    """The stream depends on the reset alone, so that paired trials meet the same delays."""
+    seed, injected = stream_seed("latency", recipe.seed, reset), recipe.setup.latency
+    if recipe.measured_ms is not None:
+        return latency.replayed(recipe.measured_ms, seed)
+    return latency.uniform(injected.mean_ms, injected.jitter_ms, seed)
+
+
+def _hold(setup: Setup, env: Env) -> Hold | None:
+    size = width(env.action_space)
+    if setup.hold is None:
+        own: Hold | None = declares(env, "hold_action")
+        return own
+    if setup.hold == "last":
+        return None
+    parts = [0.0] * size if setup.hold == "zero" else list(setup.hold)
+    if len(parts) != size:
+        raise InputError(f"hold has {len(parts)} values, and an action has {size}. Give one each.")
+    kept = np.array([part == "last" for part in parts])
+    fixed = np.array([0 if part == "last" else part for part in parts], np.float32)
+    return lambda last: fixed if last is None else np.where(kept, last, fixed)

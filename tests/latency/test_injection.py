@@ -1,0 +1,250 @@
+"""Latency in the runner, on environments and policies that know nothing of robotrial."""
+
+from types import SimpleNamespace
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+from robotrial import InputError, Study, Trace
+from robotrial.importers.latencies import read_latencies
+from robotrial.protocol.conditions import conditions
+from robotrial.protocol.metrics import latency_metrics
+from robotrial.protocol.reading import parse_protocol
+from robotrial.protocol.schema import Setup
+from robotrial.running.chunks import as_action, as_chunk
+from robotrial.running.episode import Play
+from robotrial.running.recipe import Recipe
+from toy_study import POLICIES, PROTOCOL, write
+
+
+class Follower(gymnasium.Env):
+    """The tool is wherever the action's first component says. It succeeds on reaching 500."""
+
+    dt = 0.1
+    observation_space = action_space = spaces.Box(-1e4, 1e4, (2,), np.float64)
+
+    def reset(self, *, seed=None, options=None):
+        self.steps = 0
+        return np.zeros(2), {}
+
+    def step(self, action):
+        self.steps += 1
+        info = {"is_success": action[0] >= 500}
+        return np.array([self.steps, action[0]]), 0, False, self.steps == 10, info
+
+
+def stamped(observation):
+    return np.c_[100 * observation[0] + np.arange(6), np.ones(6)]
+
+
+def played(policy=stamped, reset=0, **keys):
+    env = Follower()
+    bench = SimpleNamespace(
+        env=lambda _: env,
+        policy=lambda *_: policy,
+        expect=lambda _: None,
+        watch=SimpleNamespace(update=set),
+    )
+    keys = {"latency": {"mean_ms": 200}, "hold": "zero", "scheduler_args": {"execute": 3}} | keys
+    episode = Play(Recipe(Setup(**keys), 0, latency_metrics()), reset)(bench)
+    return episode, Trace.decode(episode.trace)
+
+
+def test_the_metrics_of_an_episode_are_those_worked_out_by_hand():
+    episode, trace = played(scheduler="sync", tool=["observation[1]"], grasping="action[1] > 0")
+    tool = [0, 0, 0, 1, 2, 0, 0, 500, 501, 502]
+    assert trace["action"][:, 0].tolist() == tool
+    assert episode.metrics == pytest.approx(
+        {
+            "return": 0,
+            "realised_latency": 200,
+            "request_rate": 2 / 10,
+            "deadline_miss_rate": 4 / 10,
+            "staleness": 300,  # 2, 3 and 4 steps, in each of two chunks
+            "switch_discontinuity": np.hypot(500, 1),
+            "rms_jerk": np.sqrt(np.mean(np.diff([0, *tool], 3) ** 2)) / 0.1**3,
+            "recovery_count": 1,
+            "completion_time": 0.8,
+        }
+    )
+
+
+def test_a_switch_is_measured_beyond_the_motion_that_was_under_way():
+    episode, trace = played(scheduler="adaptive", scheduler_args={"staleness": 5})
+    assert trace["action"][:, 0].tolist() == [0, 0, 2, 3, 4, 302, 303, 304, 602, 603]
+    for name in ("switch_discontinuity", "chunk_disagreement"):
+        assert episode.metrics[name] == 297
+    assert (episode.metrics["prediction_error"], episode.metrics["prediction_coverage"]) == (0, 1)
+
+
+def test_a_failure_takes_the_whole_episode():
+    episode, _ = played(scheduler="sync", success="observation[1] > 900")
+    assert (episode.success, episode.metrics["completion_time"]) == (False, 1)
+
+
+def test_paired_conditions_meet_the_same_delays_whatever_the_policy_draws():
+    def noisy(observation):
+        return stamped(observation) + np.random.normal()
+
+    def delays(policy, **keys):
+        trace = played(policy, latency={"mean_ms": 100, "jitter_ms": 90}, **keys)[1]
+        return trace["latency.realised_ms"].compressed().tolist()[:2]
+
+    expected = delays(stamped, scheduler="sync")
+    assert delays(noisy, scheduler="ensemble", noise_seed=5) == expected
+    assert delays(stamped, scheduler="sync", reset=1) != expected
+
+
+def test_a_hold_can_keep_the_gripper_and_stop_the_arm():
+    _, trace = played(scheduler="sync", hold=[-7, "last"])
+    assert trace["action"][[0, 5]].tolist() == [[-7, 0], [-7, 1]]
+
+
+def test_a_non_finite_action_fails_only_when_it_is_executed():
+    def spoilt(row):
+        return lambda o: np.where(np.arange(6)[:, None] == row, np.nan, stamped(o))
+
+    assert played(spoilt(0), scheduler="async")[0].success
+    assert played(spoilt(3), scheduler="async")[0].reason == "non-finite action"
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"scheduler": "rtc"}, "has no flow"),
+        ({"scheduler": "async", "scheduler_args": {"exeute": 3}}, r"takes \(execute\)"),
+        ({"scheduler": "async", "hold": [0]}, "hold has 1 values, and an action has 2"),
+        ({"scheduler": "async", "policy": lambda o: np.zeros((6, 3))}, r"each of shape \(2,\)"),
+        ({}, 'add scheduler = "sync"'),
+    ],
+)
+def test_what_does_not_fit_is_refused(keys, message):
+    with pytest.raises(InputError, match=message):
+        played(**keys)
+
+
+def test_discrete_and_dict_actions_come_in_chunks_too():
+    space = spaces.Dict({"arm": spaces.Box(-1, 1, (2,)), "jaw": spaces.Discrete(3)})
+    rows = [{"arm": [0.5, 0], "jaw": 2}, {"arm": [0, 1], "jaw": 0}]
+    chunk = as_chunk(rows, space)
+    assert (chunk == as_chunk({"arm": [[0.5, 0], [0, 1]], "jaw": [2, 0]}, space)).all()
+    assert {key: part.tolist() for key, part in as_action(chunk[0], space).items()} == rows[0]
+    assert as_chunk(1, spaces.Discrete(2)).shape == (1, 1)
+
+
+def timing(extra):
+    protocol = PROTOCOL.replace("max_steps", "latency.mean_ms = 100\nmax_steps") + extra
+    return [condition.setup for condition in conditions(parse_protocol(protocol))]
+
+
+def test_latency_tables_merge_and_the_default_scheduler_is_sync():
+    setup = timing("[factors.link.wifi]\nlatency.jitter_ms = 40")[0]
+    assert (setup.latency.mean_ms, setup.latency.jitter_ms, setup.scheduler) == (100, 40, "sync")
+
+
+@pytest.mark.parametrize(
+    ("level", "message"),
+    [
+        ("latency.jitter_ms = 101", "can be negative"),
+        ("latency.mean = 1", 'Did you mean "mean_ms"'),
+        ('latency.file = "a.csv"', "a file or a mean"),
+        ('scheduler = "rct"', 'Did you mean "rtc"'),
+        ('hold = "still"', 'Write "last", "zero"'),
+    ],
+)
+def test_a_protocol_with_impossible_timing_is_refused(level, message):
+    with pytest.raises(InputError, match=message):
+        timing(f"[factors.link.wifi]\n{level}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "250\n80.5\n",
+        "\ufeff250\r\n\r\n 80.5",
+        "latency_ms\n250\n80.5\n",
+        "Measured on Tuesday\n\nrequest;Latency (ms)\n1;250,0\n2;80,5\n",
+        "request,latency_s\n1,0.25\n2,0.0805\n",
+    ],
+)
+def test_a_file_of_latencies_reads_the_same_however_it_was_saved(tmp_path, text):
+    (tmp_path / "a.csv").write_bytes(text.encode())
+    assert read_latencies(tmp_path / "a.csv", None) == pytest.approx([250, 80.5])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0.25\n0.08\n", "may be seconds"),
+        ("250\n-3\n", 'line 2: "-3" is not a latency'),
+        ("1,250\n2,260\n", "begin the file with a header"),
+        ("latency_ms\n250\nn/a\n", "row 3"),
+        ("upload_ms,total_ms\n20,250\n", "could hold the latencies"),
+        ("", "has 0 latencies"),
+    ],
+)
+def test_an_unclear_file_of_latencies_is_refused(tmp_path, text, message):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_latencies(tmp_path / "a.csv", None)
+
+
+CHUNKED = """
+import time
+from robotrial.latency import Async
+
+def chunks(observation):
+    time.sleep(float(os.environ.get("TOY_DELAY", 0)))
+    return np.full((8, 1), 0.9 + 0.1 * np.random.uniform())
+
+class Eager(Async):
+    def is_due(self, step):
+        return True
+"""
+
+STUDY = """
+format = 1
+title = "Measured delays"
+[setup]
+env = "line.py:Line"
+policy = "policies.py:chunks"
+resets = "1-12"
+max_steps = 14
+latency.file = "measured.csv"
+hold = "zero"
+[factors.scheduler.eager]
+scheduler = "policies.py:Eager"
+[factors.scheduler.sync]
+[[claims]]
+name = "overlap helps"
+compare = { scheduler = ["eager", "sync"] }
+supported_if = "lower > 0"
+refuted_if = "lower <= 0"
+"""
+
+
+def test_a_study_with_its_own_scheduler_and_measured_delays(tmp_path, monkeypatch):
+    files = {"policies_py": POLICIES + CHUNKED, "measured_csv": "latency_ms\n150\n250\n300\n"}
+    study, loaded = (Study(write(tmp_path / n, protocol_toml=STUDY, **files)) for n in "ab")
+    covered = study.freeze().files
+    assert {"measured.csv", "module:robotrial/latency/schedulers.py"} <= set(covered)
+    study.run()
+    assert study.verify(replay=True).passed
+
+    monkeypatch.setenv("TOY_DELAY", "0.005")  # Real inference time must not enter the results.
+    loaded.freeze()
+    loaded.run()
+    assert loaded.trials().equals(study.trials())
+
+    results = study.verdict()
+    means = {metric.name: [cell.mean for cell in metric.cells] for metric in results.metrics}
+    assert results.verdict == "supported"
+    assert means["deadline_miss_rate"][0] < means["deadline_miss_rate"][1]
+    assert all(150 < mean < 300 for mean in means["realised_latency"])
+    assert "rms_jerk" not in means
+    page = study.report().read_text()
+    for words in ("The causal chain", "Link by link: eager minus sync", "arrivals and switches"):
+        assert words in page
+    assert "The chain does not account for the result" in page  # Its actions are no fresher.
