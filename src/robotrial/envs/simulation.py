@@ -1,5 +1,6 @@
 """What the bundled environments share: a MuJoCo model, its stepping and its rendering."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,20 @@ FRAME_WIDTH_PX, FRAME_HEIGHT_PX = 640, 480
 def load_model(file_name: str) -> mujoco.MjModel:
     """Compile one of the bundled MJCF files."""
     return mujoco.MjModel.from_xml_path(str(ASSETS / file_name))
+
+
+def check_task_arguments(
+    action_mode: object, modes: Collection[str], terminate_on_success: object
+) -> None:
+    """Refuse bad values of the arguments that every task takes."""
+    if not isinstance(action_mode, str) or action_mode not in modes:
+        raise InputError(
+            f"action_mode {action_mode!r} is unknown. {suggest(str(action_mode), modes)}"
+        )
+    if not isinstance(terminate_on_success, bool | np.bool_):
+        raise InputError(
+            f"terminate_on_success is {terminate_on_success!r}. Use true or false, without quotes."
+        )
 
 
 class SimulatedEnv(gymnasium.Env[np.ndarray, np.ndarray]):

@@ -17,6 +17,7 @@ from robotrial.envs.kinematics import ToolSolver
 TOOL_STEP_M = 0.015
 JOINT_STEP_RAD = 0.05
 WORKSPACE_M = ((0.50, 0.82), (-0.25, 0.25), (0.07, 0.50))  # Bounds on the tool's x, y and z.
+BRAKING_PER_S = 15.0  # Sheds three quarters of the speed in a step.
 START_KEY = "start"
 
 
@@ -40,6 +41,10 @@ class Controller(ABC):
     @abstractmethod
     def command(self, model: mujoco.MjModel, data: mujoco.MjData, action: list[float]) -> None:
         """Set the arm's part of `data.ctrl`."""
+
+    def hold(self, model: mujoco.MjModel, data: mujoco.MjData) -> list[float]:
+        """The arm's part of an action that keeps it still."""
+        return [0.0] * self.size
 
 
 class ToolDelta(Controller):
@@ -95,6 +100,14 @@ class Torque(Controller):
 
     def command(self, model: mujoco.MjModel, data: mujoco.MjData, action: list[float]) -> None:
         data.ctrl[:JOINTS] = action
+
+    def hold(self, model: mujoco.MjModel, data: mujoco.MjData) -> list[float]:
+        """Brake, since without torque a moving arm coasts."""
+        momentum = np.zeros(model.nv)
+        mujoco.mj_mulM(model, data, momentum, data.qvel)
+        shares = -BRAKING_PER_S * momentum[:JOINTS] / model.actuator_forcerange[:JOINTS, 1]
+        braking: list[float] = (shares / max(1.0, np.abs(shares).max())).tolist()
+        return braking
 
 
 CONTROLLERS: dict[str, type[Controller]] = {

@@ -9,15 +9,15 @@ from gymnasium.spaces import Box
 from robotrial.envs.actions import parse_action
 from robotrial.envs.contracts import DRAWER_TARGET_OPENING_M
 from robotrial.envs.drawer.control import CONTROLLERS, START_KEY
-from robotrial.envs.drawer.expert import DrawerExpert
-from robotrial.envs.drawer.observation import JOINTS, SOURCES
-from robotrial.envs.simulation import RENDER_MODES, SimulatedEnv, load_model
-from robotrial.errors import InputError, suggest
+from robotrial.envs.drawer.expert import OPEN, DrawerExpert
+from robotrial.envs.drawer.observation import HALF_OPENING, JOINTS, SOURCES, TOOL
+from robotrial.envs.simulation import RENDER_MODES, SimulatedEnv, check_task_arguments, load_model
 
 MODEL_FILE = "articulated.xml"
 SUBSTEPS = 25
 JOINT_NOISE_RAD = 0.01
 LARGEST_START_OPENING_M = 0.015
+HALF_SHUT_M = 0.02  # The jaws take time to get here, so a flickering command is no attempt.
 
 
 class DrawerEnv(SimulatedEnv):
@@ -33,6 +33,8 @@ class DrawerEnv(SimulatedEnv):
     metadata = {"render_modes": list(RENDER_MODES)}  # noqa: RUF012 (Gymnasium declares it so)
     observation_sources = SOURCES
     object_body = "drawer"
+    tool_channels = tuple(f"observation[{index}]" for index in range(TOOL.start, TOOL.stop))
+    grasp_rule = f"observation[{HALF_OPENING}] < {HALF_SHUT_M}"
 
     def __init__(
         self,
@@ -40,7 +42,7 @@ class DrawerEnv(SimulatedEnv):
         terminate_on_success: bool = True,
         render_mode: str | None = None,
     ) -> None:
-        _check_arguments(action_mode, terminate_on_success)
+        check_task_arguments(action_mode, CONTROLLERS, terminate_on_success)
         super().__init__(load_model(MODEL_FILE), SUBSTEPS, render_mode)
         self.metadata = {**self.metadata, "render_fps": round(1 / self.dt)}
         self.action_mode = action_mode
@@ -79,6 +81,12 @@ class DrawerEnv(SimulatedEnv):
         success = info["is_success"]
         return observation, float(success), success and self.terminate_on_success, False, info
 
+    def hold_action(self, last: np.ndarray | None) -> np.ndarray:
+        """The action that keeps the arm still, and the gripper as `last` left it."""
+        self._require_reset("hold_action")
+        arm = self._controller.hold(self.model, self.data)
+        return np.array([*arm, OPEN if last is None else last[-1]], np.float32)
+
     def make_expert(self) -> DrawerExpert:
         """The scripted solver, for this environment's action mode."""
         return DrawerExpert(self.action_mode, load_model(MODEL_FILE))
@@ -101,14 +109,3 @@ class DrawerEnv(SimulatedEnv):
             self.render()
         info = {"opening": opening, "is_success": opening >= DRAWER_TARGET_OPENING_M}
         return np.array(observation, np.float32), info
-
-
-def _check_arguments(action_mode: object, terminate_on_success: object) -> None:
-    if not isinstance(action_mode, str) or action_mode not in CONTROLLERS:
-        raise InputError(
-            f"action_mode {action_mode!r} is unknown. {suggest(str(action_mode), CONTROLLERS)}"
-        )
-    if not isinstance(terminate_on_success, bool | np.bool_):
-        raise InputError(
-            f"terminate_on_success is {terminate_on_success!r}. Use true or false, without quotes."
-        )
