@@ -1,21 +1,15 @@
 """Contrasts as results, and the verdicts of claims and studies."""
 
-import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Literal
 
-from scipy.special import ndtri
-
 from robotrial.analysis.answers import Answer
+from robotrial.analysis.detectable import detectable_effects
 from robotrial.analysis.outcomes import Mode
 from robotrial.analysis.results import ClaimResult, ContrastResult, Side, Verdict
 from robotrial.errors import InputError
 from robotrial.protocol.schema import SUCCESS, Claim
-from robotrial.stats.checks import upper_tail
-from robotrial.stats.crossed import SPANS
-
-POWER = 0.8
 
 _KINDS: tuple[Literal["level", "difference", "difference of differences"], ...] = (
     "level",
@@ -25,6 +19,18 @@ _KINDS: tuple[Literal["level", "difference", "difference of differences"], ...] 
 
 
 def contrast_result(answer: Answer, units: Mapping[str, str], confidence: float) -> ContrastResult:
+    return contrast_results([answer], units, confidence)[0]
+
+
+def contrast_results(
+    answers: Sequence[Answer], units: Mapping[str, str], confidence: float
+) -> list[ContrastResult]:
+    """Many at once share the search for their detectable effects."""
+    effects = detectable_effects(answers, confidence)
+    return [_result(a, units, effect) for a, effect in zip(answers, effects, strict=True)]
+
+
+def _result(answer: Answer, units: Mapping[str, str], detectable: float | None) -> ContrastResult:
     selection, finding = answer.selection, answer.finding
     contrast, sides = selection.contrast, selection.sides
     return ContrastResult(
@@ -40,7 +46,7 @@ def contrast_result(answer: Answer, units: Mapping[str, str], confidence: float)
         averaged_over=selection.averaged_over,
         paired=finding.paired if contrast.compare else None,
         pairs=finding.pairs,
-        detectable=_detectable(answer, confidence) if contrast.compare else None,
+        detectable=detectable,
         post_hoc=any(member.cell.role == "post hoc" for member in selection.members),
     )
 
@@ -107,16 +113,3 @@ def _side(answer: Answer, side: tuple[str, ...]) -> Side:
         successes=sum(int(sample.totals.sum()) for sample in samples) if counted else None,
         trials=sum(int(sample.trials.sum()) for sample in samples),
     )
-
-
-def _detectable(answer: Answer, confidence: float) -> float | None:
-    """The normal approximation: (z_alpha + z_power) standard errors, read off the interval.
-
-    It rests on the width alone, never on the observed effect. None where the design is too small
-    to find any effect that the scale allows.
-    """
-    lower, upper = answer.finding.lower, answer.finding.upper
-    if not lower <= 0 <= upper or not 0 < upper - lower < math.inf:
-        return None
-    effect = float(upper - lower) / 2 * float(1 + ndtri(POWER) / ndtri(upper_tail(confidence)))
-    return effect if effect <= SPANS[answer.question.scale][1] else None

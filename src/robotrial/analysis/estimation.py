@@ -7,7 +7,7 @@ To estimate the mean of any per-run, per-reset quantity, with NaN where it has n
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import TypedDict
@@ -21,10 +21,13 @@ from robotrial.analysis.samples import Sample
 from robotrial.protocol.rules import Number
 from robotrial.protocol.schema import Analysis, Interval
 from robotrial.stats.crossed import SPANS, Scale
+from robotrial.stats.intervals import Ends
 
 DIGITS = 12
 """Significant digits, relative to the size of the data, that results keep. Doubles have 16, and
 the last ones hold the error of arithmetic, which must not decide a tie with a rule's number."""
+
+_FROM_COUNTS: dict[str, Callable[..., Ends]] = {**ONE_RATE, **UNPAIRED, "tango": stats.tango}
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +88,10 @@ class Finding:
 
 
 def estimate(questions: Sequence[Question], settings: Analysis) -> list[Finding]:
-    """Answer each question. Asking many at once lets their bootstraps share the drawing."""
-    findings = [_find(question, settings.confidence) for question in questions]
+    """Answer each question. Many at once share the search for ends and the bootstrap's draws."""
+    findings = [_find(question) for question in questions]
+    for i, ends in _intervals(questions, findings, settings.confidence):
+        findings[i] = _with_ends(findings[i], *ends)
     resampled = [i for i, f in enumerate(findings) if f.method and not f.design.counts_only]
     intervals = stats.crossed_bootstraps(
         [_blocks(findings[i].terms) for i in resampled],
@@ -94,15 +99,16 @@ def estimate(questions: Sequence[Question], settings: Analysis) -> list[Finding]
         seed=settings.seed,
         confidence=settings.confidence,
     )
-    for i, ends in zip(resampled, intervals, strict=True):
+    for i, drawn in zip(resampled, intervals, strict=True):
         # Filled-in gaps can carry a draw slightly past the range of a rate.
-        inside = np.clip(ends, *SPANS[questions[i].scale])
+        inside = np.clip(drawn, *SPANS[questions[i].scale])
         low, high = (float(_rounded(end, findings[i].decimals)) for end in inside)
         findings[i] = replace(findings[i], bootstrap=(low, high))
     return findings
 
 
-def _find(question: Question, confidence: float) -> Finding:
+def _find(question: Question) -> Finding:
+    """All but the intervals."""
     design = describe(question.terms)
     method, why = choose(design, question.scale, question.interval, question.name)
     if question.withheld is not None:
@@ -116,15 +122,12 @@ def _find(question: Question, confidence: float) -> Finding:
     exact = sum((term.weight * mean for term, mean in zip(terms, means, strict=True)), Fraction())
     decimals = _decimals(terms) if question.scale == "numeric" else DIGITS
     value = round(exact, decimals) if question.scale == "numeric" else exact
-    lower, upper = _ends(method, terms, question.scale, confidence)
     return Finding(
         design=design,
         terms=terms,
         method=method,
-        why=why if math.isfinite(upper) else f"{why}; too few values for an interval",
+        why=why,
         estimate=value,
-        lower=min(_rounded(lower, decimals), value),
-        upper=max(_rounded(upper, decimals), value),
         means=means,
         pairs=_pairs(terms) if method == "tango" else None,
         pairs_lost=_trials(terms) < _trials(question.terms),
@@ -132,20 +135,41 @@ def _find(question: Question, confidence: float) -> Finding:
     )
 
 
-def _ends(
-    method: str, terms: Sequence[Term], scale: Scale, confidence: float
-) -> tuple[float, float]:
-    ordered = sorted(terms, key=lambda term: term.weight < 0)
-    counts = [count[0] for term in ordered for count in (term.sample.totals, term.sample.trials)]
+def _intervals(
+    questions: Sequence[Question], findings: Sequence[Finding], confidence: float
+) -> Iterator[tuple[int, tuple[float, float]]]:
+    """The ends of each finding that has an estimate, with its position."""
+    for method, interval in _FROM_COUNTS.items():
+        if alike := [i for i, finding in enumerate(findings) if finding.method == method]:
+            counts = np.array([_counts(findings[i]) for i in alike]).T
+            lower, upper = interval(*counts, confidence=confidence)
+            yield from zip(alike, zip(lower.tolist(), upper.tolist(), strict=True), strict=True)
+    for i, finding in enumerate(findings):
+        if finding.method == "crossed-t":
+            yield i, _crossed_ends(finding.terms, questions[i].scale, confidence)
+
+
+def _with_ends(finding: Finding, lower: float, upper: float) -> Finding:
+    assert finding.estimate is not None
+    why = finding.why
+    return replace(
+        finding,
+        why=why if math.isfinite(upper) else f"{why}; too few values for an interval",
+        lower=min(_rounded(lower, finding.decimals), finding.estimate),
+        upper=max(_rounded(upper, finding.decimals), finding.estimate),
+    )
+
+
+def _counts(finding: Finding) -> Sequence[float]:
+    """The arguments of an interval for one checkpoint a side."""
+    samples = (term.sample for term in sorted(finding.terms, key=lambda term: term.weight < 0))
+    return finding.pairs or [count[0] for s in samples for count in (s.totals, s.trials)]
+
+
+def _crossed_ends(terms: Sequence[Term], scale: Scale, confidence: float) -> tuple[float, float]:
     if scale == "numeric" and any(term.sample.trials.sum() == 1 for term in terms):
         return -math.inf, math.inf
-    if method == "tango":
-        lower, upper = stats.tango(*_pairs(terms), confidence=confidence)
-    elif method in ONE_RATE:
-        lower, upper = ONE_RATE[method](*counts, confidence=confidence)
-    elif method in UNPAIRED:
-        lower, upper = UNPAIRED[method](*counts, confidence=confidence)
-    elif any(term.sample.values is None for term in terms):
+    if any(term.sample.values is None for term in terms):
         tallies = [_count_block(term) for term in terms]
         _, lower, upper = stats.crossed_t_from_counts(tallies, scale=scale, confidence=confidence)
     else:

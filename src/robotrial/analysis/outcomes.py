@@ -24,6 +24,7 @@ class Outcomes:
     mode: Mode
     errors: ErrorsAre
     _samples: dict[tuple[Cell, str], Sample] = field(default_factory=dict)
+    _complete: dict[Cell, bool] = field(default_factory=dict)
 
     def trials(self, cell: Cell) -> NDArray[np.int64]:
         """(R,): each run's denominator."""
@@ -32,12 +33,15 @@ class Outcomes:
 
     def complete(self, cell: Cell) -> bool:
         awaited = [Status.PENDING, Status.ERROR] if self.errors == "missing" else [Status.PENDING]
-        return bool(cell.counts.any(axis=1).all() and not cell.counts[:, awaited].any())
+        if cell not in self._complete:
+            has_runs = cell.counts.any(axis=1).all()
+            self._complete[cell] = bool(has_runs and not cell.counts[:, awaited].any())
+        return self._complete[cell]
 
     def shown(self, cell: Cell) -> bool:
         """Whether the cell gets a mean. With several runs, a part would weigh unequal evidence."""
-        so_far = self.mode != "confirmatory" and len(cell.runs) == 1 and self.trials(cell).all()
-        return self.complete(cell) or bool(so_far)
+        so_far = self.mode != "confirmatory" and len(cell.runs) == 1
+        return self.complete(cell) or (so_far and bool(self.trials(cell).all()))
 
     def sample(self, cell: Cell, metric: str) -> Sample:
         if (cell, metric) not in self._samples:

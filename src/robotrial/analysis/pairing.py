@@ -80,7 +80,7 @@ def pair(terms: Sequence[Term]) -> list[Term]:
 
 def _drop_together(samples: list[Sample], group: Sequence[int], *, whole_resets: bool) -> None:
     gaps = [np.isnan(values) for i in group if (values := samples[i].values) is not None]
-    if len(gaps) > 1:
+    if len(gaps) > 1 and any(gap.any() for gap in gaps):
         lacking = [gap.all(axis=0) if whole_resets else gap for gap in gaps]
         dropped = np.logical_or.reduce(np.array(lacking))
         for i in group:

@@ -95,7 +95,7 @@ class ContrastResult(Estimate):
     pairs: tuple[int, int, int, int] | None = None
     """Both, only the first, only the second, neither: for one checkpoint a side, when paired."""
     detectable: float | None = None
-    """Where the interval includes zero: the effect that this design finds with 80% power."""
+    """If the interval includes zero: the true effect at which it would not, with 80% power."""
     post_hoc: bool = False
 
 

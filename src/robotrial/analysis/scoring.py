@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from robotrial.analysis import defaults, notes
 from robotrial.analysis.answers import answer
 from robotrial.analysis.cells import average_result, cell_result, metric_cell
-from robotrial.analysis.contrasts import claim_result, contrast_result, decides, study_verdict
+from robotrial.analysis.contrasts import claim_result, contrast_results, decides, study_verdict
 from robotrial.analysis.diagnostics import Channels, diagnose
 from robotrial.analysis.grid import Grid, Selection, selector
 from robotrial.analysis.outcomes import Mode, Outcomes, check
@@ -110,7 +110,8 @@ def _results(agenda: _Agenda, outcomes: Outcomes, settings: Analysis) -> Results
     table, mode, confidence = outcomes.table, outcomes.mode, settings.confidence
     asked = [*(selection for _, selection in agenda.claims), *agenda.contrasts]
     answers = answer([*asked, *chain(*agenda.cells.values()), *agenda.averages], outcomes, settings)
-    compared = {s: contrast_result(answers[s], table.units, confidence) for s in asked}
+    found = contrast_results([answers[s] for s in asked], table.units, confidence)
+    compared = dict(zip(asked, found, strict=True))
     claims = (
         *(a if decides(mode) else replace(a, verdict=Verdict.INCOMPLETE) for a in agenda.audits),
         *(claim_result(claim, answers[s], compared[s], mode) for claim, s in agenda.claims),

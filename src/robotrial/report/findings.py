@@ -89,7 +89,10 @@ def not_equivalence(estimate: ContrastResult) -> str:
         return ""
     warning = "The interval includes zero, which does not show that there is no difference"
     if size := detectable(estimate):
-        return f"{warning}: this design detects a difference of about {size} with 80% power."
+        return (
+            f"{warning}: it takes a true difference of about {size} for this design to exclude "
+            "zero with 80% power."
+        )
     return f"{warning}."
 
 

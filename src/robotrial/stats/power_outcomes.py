@@ -61,7 +61,9 @@ def unpaired_rows(first: ArrayLike, n1: ArrayLike, second: ArrayLike, n0: ArrayL
     return Rows(study, probability, against, size0[study], size1[study], p1[study])
 
 
-def paired_rows(first: ArrayLike, second: ArrayLike, n: ArrayLike, correlation: float) -> Rows:
+def paired_rows(
+    first: ArrayLike, second: ArrayLike, n: ArrayLike, correlation: float | Floats
+) -> Rows:
     """Where two rates do not admit the correlation, the nearest one that they do is used."""
     p1, p0, size = np.broadcast_arrays(*map(np.atleast_1d, (first, second, n)))
     both = p1 * p0 + correlation * np.sqrt(p1 * (1 - p1) * p0 * (1 - p0))
