@@ -1,6 +1,7 @@
 """`plan` from rates: what each kind of rule gives, and what is refused."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from robotrial.analysis.planning import plan
 from robotrial.analysis.planning.wording import answer, chance, sentences
 from robotrial.errors import InputError
+from robotrial.report.planning import plan_text
 
 RULE = "lower > 0 and estimate >= 0.10"
 
@@ -167,3 +169,28 @@ def test_a_near_miss_is_not_rounded_up_to_the_target():
 def test_bad_input_names_the_value_and_the_mend(settings, message):
     with pytest.raises(InputError, match=message):
         plan(**{"baseline": 0.55, "candidate": 0.75, **settings})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "flaw"),
+    [
+        ({"rate": 0.9, "supported_if": "estimate >= 0.85"}, "estimate alone"),
+        ({"rate": 0.9, "supported_if": "estimate >= 0.85", "trials": 50}, "estimate alone"),
+        (
+            {"baseline": 0.55, "candidate": 0.75, "supported_if": "estimate > 0.1"},
+            "but the false-positive rate is",
+        ),
+        ({"baseline": 0.5, "candidate": 0.5, "supported_if": "upper >= 0"}, "excludes no value"),
+        ({"rate": 0.9, "supported_if": "upper > 0.95"}, "excludes no value|by luck"),
+    ],
+)
+def test_a_rule_that_a_tiny_study_meets_is_given_no_size(arguments, flaw):
+    found = plan(**arguments, tables=False)
+    assert re.search(flaw, answer(found))
+    assert "takes" not in answer(found)
+    assert "set resets" not in " ".join(plan_text(found).split())
+
+
+def test_a_size_with_many_false_positives_is_never_given_without_them():
+    found = plan(0.05, 0.95, interval="wald", tables=False)
+    assert answer(found).endswith("but the false-positive rate is 25.0%.")

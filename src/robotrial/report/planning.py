@@ -44,7 +44,8 @@ def _steps_from_rates(plan: Plan) -> Iterator[str]:
     yield from _mends(plan)
     if plan.trials_per_arm is not None and plan.refuted_if is None:
         yield "Add --refuted-if RULE to see how often a kill rule would fire."
-    if plan.trials_needed is not None:
+    unsound = plan.false_positive is None or wording.too_lenient(plan) or wording.by_luck(plan)
+    if plan.trials_needed is not None and not unsound:
         size = max(plan.stable_from or plan.trials_needed, plan.trials_per_arm or 0)
         yield f'Run `robotrial new DIR --template compare`, and set resets = "1000-{999 + size}".'
 
@@ -64,7 +65,13 @@ def _mends(plan: Plan) -> Iterator[str]:
     if plan.source is None:
         return
     target = percent(plan.target_power)
-    if plan.trials_needed is None:
+    if wording.too_lenient(plan):
+        yield (
+            'Bound the interval in the rule, as "lower > X" does.'
+            if wording.on_estimate_alone(plan)
+            else "For fewer false positives, try more trials, a stricter rule or another interval."
+        )
+    if plan.trials_needed is None or wording.by_luck(plan):
         yield from _when_out_of_reach(plan)
     elif plan.power is not None and plan.power < plan.target_power:
         size = plan.stable_from or plan.trials_needed
@@ -75,9 +82,9 @@ def _mends(plan: Plan) -> Iterator[str]:
 
 
 def _when_out_of_reach(plan: Plan) -> Iterator[str]:
-    if plan.power is not None and plan.power >= plan.target_power:
+    if (plan.power or 0) >= plan.target_power and not wording.by_luck(plan):
         return
-    if plan.limit_power is not None and plan.limit_power < plan.target_power:
+    if wording.falls_short(plan):
         yield "More trials cannot mend this. Change the rule's threshold, or the rates it is for."
     elif plan.runs > 1:
         yield "Train more runs: resets cannot average out what differs between trainings."

@@ -7,7 +7,14 @@ from robotrial.analysis.planning.engines import Simulation
 from robotrial.analysis.planning.question import Question
 from robotrial.analysis.planning.results import Plan
 from robotrial.analysis.planning.truths import as_written
-from robotrial.analysis.planning.wording import chance, effect_text, percent, size_text
+from robotrial.analysis.planning.wording import (
+    by_luck,
+    chance,
+    effect_text,
+    percent,
+    size_text,
+    too_lenient,
+)
 
 _FLAT_GAIN = 0.06
 
@@ -32,10 +39,10 @@ def _teeth(plan: Plan) -> Iterator[str]:
             f"Counts are whole, so power is saw-toothed: it first reaches {target} at "
             f"{plan.trials_needed:,}, and stays there only from {plan.stable_from:,}."
         )
-    elif plan.limit_power is not None and plan.limit_power < plan.target_power:
+    elif by_luck(plan):
         yield (
             f"Power reaches {target} only by the luck of a small study: with more trials it tends "
-            f"to {percent(plan.limit_power)}, as the true value does not clear the rule."
+            f"to {percent(plan.limit_power or 0)}, as the true value does not clear the rule."
         )
     elif plan.method == "exact":
         yield f"Power still dips under {target} at {plan.search_limit:,}, where the search ends."
@@ -47,7 +54,7 @@ def _rule(plan: Plan, question: Question) -> Iterator[str]:
     if plan.false_positive is None or plan.false_positive_at is None:
         yield "The rule excludes no true value, so it has no false-positive rate and shows little."
         return
-    if plan.false_positive > 1.5 * (1 - plan.confidence):
+    if too_lenient(plan):
         yield (
             f"A false-positive rate of {chance(plan.false_positive)} is far over the "
             f"{percent((1 - plan.confidence) / 2)} that one end of the interval promises."

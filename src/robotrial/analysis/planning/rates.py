@@ -58,15 +58,16 @@ def plan(
     kill = None if refuted_if is None else arguments.rule("refuted_if", refuted_if, truth)
     if kill:
         arguments.exclusive(support, kill, truth)
+    power = arguments.number("power", power, LOWEST_POWER, HIGHEST_POWER, 0.8)
     if trials is None and budget_hours is None:
-        _check_something_to_find(support, truth, confidence)
+        _check_something_to_find(support, truth, confidence, power)
     question = Question(
         design=design,
         truth=truth,
         source="assumed",
         supported_if=support,
         refuted_if=kill,
-        target_power=arguments.number("power", power, LOWEST_POWER, HIGHEST_POWER, 0.8),
+        target_power=power,
         trials=None if trials is None else arguments.whole("trials", trials, MOST_RESETS),
         cost=_cost(design, seconds_per_trial, cells, budget_hours),
     )
@@ -93,8 +94,9 @@ def _support(written: str | Rule | None, truth: Truth) -> Rule:
     return Rule.parse("upper < 0" if truth.effect < 0 else "lower > 0")
 
 
-def _check_something_to_find(support: Rule, truth: Truth, confidence: float) -> None:
-    if len(truth.rates) == 2 and truth.effect == 0 and limit(support, Fraction(0), confidence) < 1:
+def _check_something_to_find(support: Rule, truth: Truth, confidence: float, power: float) -> None:
+    equal = len(truth.rates) == 2 and truth.effect == 0
+    if equal and limit(support, Fraction(0), confidence) < power:
         raise InputError(
             f'baseline and candidate are both {truth.floats[0]:g}, so no size gives "{support}" '
             "power. Give the smallest candidate rate worth finding; or a margin, as in "

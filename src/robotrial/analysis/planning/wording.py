@@ -1,6 +1,7 @@
 """A plan in plain sentences."""
 
 from robotrial.analysis.planning.results import Budget, Outcome, Plan
+from robotrial.protocol.rules import Rule
 
 _UNITS = {"rate": "", "difference": " a side", "difference of differences": " a cell"}
 
@@ -60,14 +61,52 @@ def answer(plan: Plan) -> str:
     power = chance(plan.power, plan.target_power)
     if plan.power_error is not None:
         power += f" (+/- {max(plan.power_error * 100, 0.1):.1f})"
-    if plan.trials_needed == plan.trials_per_arm:
-        target = percent(plan.target_power)
+    target, caution = percent(plan.target_power), _caution(plan)
+    if on_estimate_alone(plan) or plan.false_positive is None:
+        flaw = "rests on the estimate alone" if on_estimate_alone(plan) else "excludes no value"
+        return (
+            f"With {size}, the rule holds in {power} of studies at {_basis(plan)}{caution}. It "
+            f"{flaw}, so its power does not show that a study is large enough."
+        )
+    if by_luck(plan):
+        rest = f"the rule reaches {target} only by luck, as {_shortfall(plan)}"
+    elif plan.trials_needed == plan.trials_per_arm:
         needed = _needed(plan, plan.trials_per_arm)
-        return f"{target} power takes {needed}: at {_basis(plan)}, that gives {power}."
-    rest = _out_of_reach(plan)
-    if plan.trials_needed is not None:
-        rest = f"{percent(plan.target_power)} takes {_needed(plan, plan.trials_needed)}"
-    return f"With {size}, power is {power} at {_basis(plan)}; {rest}."
+        return f"{target} power takes {needed}: at {_basis(plan)}, that gives {power}{caution}."
+    elif plan.trials_needed is None:
+        rest = _out_of_reach(plan)
+    else:
+        rest = f"{target} takes {_needed(plan, plan.trials_needed)}"
+    return f"With {size}, power is {power} at {_basis(plan)}{caution}; {rest}."
+
+
+def on_estimate_alone(plan: Plan) -> bool:
+    return {name for name, _, _ in Rule.parse(plan.supported_if).thresholds} == {"estimate"}
+
+
+def too_lenient(plan: Plan) -> bool:
+    """Whether false positives are three times what one end of the interval promises."""
+    return (plan.false_positive or 0) > 1.5 * (1 - plan.confidence)
+
+
+def falls_short(plan: Plan) -> bool:
+    """Whether power ends up under its target as the study grows."""
+    return plan.limit_power is not None and plan.limit_power < plan.target_power
+
+
+def by_luck(plan: Plan) -> bool:
+    return plan.trials_needed is not None and plan.stable_from is None and falls_short(plan)
+
+
+def _caution(plan: Plan) -> str:
+    if not too_lenient(plan):
+        return ""
+    return f", but the false-positive rate is {chance(plan.false_positive or 0)}"
+
+
+def _shortfall(plan: Plan) -> str:
+    place = "does not itself meet it" if plan.limit_power == 0 else "is on its threshold"
+    return f"a true value of {effect_text(plan, plan.effect or 0)} {place}"
 
 
 def sentences(plan: Plan) -> tuple[str, ...]:
@@ -147,16 +186,15 @@ def _needed(plan: Plan, trials: int) -> str:
 
 def _out_of_reach(plan: Plan) -> str:
     target, bound = percent(plan.target_power), f"{plan.search_limit:,}"
-    if plan.limit_power is not None and plan.limit_power < plan.target_power:
-        place = "does not itself meet it" if plan.limit_power == 0 else "is on its threshold"
-        return (
-            f"the rule never reaches {target} power, because a true value of "
-            f"{effect_text(plan, plan.effect or 0)} {place} (searched up to {bound})"
-        )
+    if falls_short(plan):
+        never = f"the rule never reaches {target} power"
+        return f"{never}, because {_shortfall(plan)} (searched up to {bound})"
     if plan.power is not None and plan.power >= plan.target_power:
         return f"the smallest size with {target} was not found by a search up to {bound}"
     if plan.runs > 1:
-        return f"{plan.runs} runs reach {target} power with no number of resets up to {bound}"
+        return (
+            f"{plan.runs} runs fall short of {target} power with any number of resets up to {bound}"
+        )
     formula = f" (formula: {plan.formula:,})" if plan.formula else ""
     return f"no size up to {bound}, where the search ends, reaches {target} power{formula}"
 
