@@ -1,5 +1,7 @@
 import pytest
 
+from robotrial.analysis.table import Status
+
 COUNTS = "policy,successes,trials,success_rate\na,9,10,0.90\nb,2,3,0.67\n"
 
 
@@ -135,3 +137,68 @@ def test_a_rate_column_is_checked_against_counts_and_against_trials(desk):
     trials = "policy,success,success_rate\na,1,0.5\na,0,0.5\n"
     assert desk.scores(trials) == {"a": "1/2"}
     assert "1 of 2 is 0.5" in desk.refusal(trials.replace("0.5", "0.6"))
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "expected"),
+    [
+        (COUNTS + "Combined,11,13,0.846", {}, {"a": "9/10", "b": "2/3"}),
+        (COUNTS + ",11,13,", {}, {"a": "9/10", "b": "2/3"}),
+        ("policy,success\nboth,11/13\na,9/10\nb,2/3", {}, {"a": "9/10", "b": "2/3"}),
+        (
+            "task,policy,successes,trials\nx,a,1,4\ny,a,2,4\nxy,a,3,8\nx,b,0,4\ny,b,4,4\nxy,b,4,8",
+            {},
+            {"x, a": "1/4", "y, a": "2/4", "x, b": "0/4", "y, b": "4/4"},
+        ),
+        (
+            "policy,success_rate\na,0.4\nb,0.7\nMacro average,0.55",
+            {"trials": 10},
+            {"a": "4/10", "b": "7/10"},
+        ),
+    ],
+)
+def test_a_row_that_sums_up_the_others_is_set_aside_whatever_its_label(desk, text, flags, expected):
+    table = desk.read(text, **flags)
+    assert desk.tallies(table) == expected
+    assert any("sum up the other rows" in note for note in table.notes)
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        (COUNTS + "c,10,13,", {}),
+        (COUNTS + "c,,13,", {}),
+        (COUNTS + "c,11,13,", {"where": {"policy": ["a", "b", "c"]}}),
+        ("policy,successes\na,2\nb,3\nc,5", {"trials": 10}),
+        ("policy,success_rate\na,0.4\nb,0.6\nc,0.5", {"trials": 10}),
+        ("policy,success_rate\na,0.4\nb,0.6\nmean pooling,0.9", {"trials": 10}),
+        ("policy,successes,trials\n10,1,4\n20,2,4\n30,3,8", {}),
+    ],
+)
+def test_a_row_that_need_not_be_a_sum_stays(desk, text, flags):
+    assert len(desk.read(text, **flags).cells) == 3
+
+
+@pytest.mark.parametrize(
+    ("column", "mark", "plain", "status"),
+    [
+        ("status", "pending", "", Status.PENDING),
+        ("excluded", "true", "false", Status.EXCLUDED),
+        ("exclusion_reason", "bumped the table", "", Status.EXCLUDED),
+        ("error", "timeout", "[]", Status.ERROR),
+    ],
+)
+def test_a_trial_marked_as_having_no_outcome_is_no_failure(desk, column, mark, plain, status):
+    (cell,) = desk.read(f"policy,success,{column}\na,0,{mark}\na,1,{plain}\n").cells
+    assert cell.counts[0, [Status.FAILURE, Status.SUCCESS, status]].tolist() == [0, 1, 1]
+
+
+def test_no_value_is_not_a_failure_code(desk):
+    refusal = desk.refusal("policy,code\na,S\na,N/A\n", success="code", success_value="S")
+    assert 'row 3: "N/A" in column "code" is not an outcome' in refusal
+
+
+def test_two_rules_for_success_are_not_two_policies(desk):
+    text = "episode,success_once,success_at_end\n0,1,0\n1,1,1\n"
+    assert "--success success_once" in desk.refusal(text)
+    assert desk.scores(text, success="success_at_end") == {"trials": "1/2"}

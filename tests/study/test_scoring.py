@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import typer
+from tests import toy_study
 from typer.testing import CliRunner
 
 from robotrial.cli.score import score as command
 from robotrial.errors import InputError
+from robotrial.study import Study
 from robotrial.study.scoring import score
 
 SEEDS = "policy,seed,success\n" + "".join(
@@ -179,3 +181,43 @@ def test_a_report_that_cannot_be_written_is_refused():
     Path("taken").write_text("")
     with pytest.raises(InputError, match="cannot be written"):
         score("1/2", report="taken/a.html")
+
+
+@pytest.mark.parametrize(
+    ("files", "labels"),
+    [
+        (["a/x.csv", "b/x.csv"], ["a", "b"]),
+        (["a/x.csv", "a/y.csv", "b/x.csv"], ["a/x", "a/y", "b/x"]),
+        (["a/eval/x.csv", "b/eval/x.csv"], ["a/eval", "b/eval"]),
+        (["e/eval.csv", "ev/eval.csv"], ["e", "ev"]),
+    ],
+)
+def test_files_are_named_by_no_more_folders_than_tell_them_apart(tmp_path, files, labels):
+    for file in map(Path, files):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("success,note\n1,\n0,slip\n")
+    results = score(*(tmp_path / file for file in files))
+    assert [cell.levels["policy"] for cell in results.cells] == labels
+    assert [note.partition(":")[0] for note in results.notes[: len(files)]] == files
+
+
+def test_an_export_marks_reference_conditions(tmp_path):
+    protocol = toy_study.PROTOCOL.replace("policy.slow]", "policy.slow]\nreference = true")
+    study = Study(toy_study.write(tmp_path / "study", protocol_toml=protocol))
+    study.freeze()
+    for name in ("trials.csv", "trials.parquet"):
+        roles = {c.levels["policy"]: c.role for c in score(study.export(tmp_path / name)).cells}
+        assert roles == {"slow": "reference", "fast": "primary"}
+
+
+@pytest.mark.parametrize(
+    ("mark", "role"), [("post_hoc", "post hoc"), ("is_reference", "reference")]
+)
+def test_a_marked_condition_of_an_export_stays_out_of_the_average(mark, role):
+    Path("trials.csv").write_text(
+        f"trial,task,run,reset,status,steps,policy_seed,{mark}\n"
+        "0,a,,1,success,1,1,false\n1,b,,1,failure,1,1,false\n2,c,,1,success,1,1,true\n"
+    )
+    results = score("trials.csv")
+    assert [cell.role for cell in results.cells] == ["primary", "primary", role]
+    assert results.averages[0].mean == 0.5

@@ -8,6 +8,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+Role = Literal["primary", "reference", "post hoc"]
+
 
 class Status(IntEnum):
     FAILURE = 0
@@ -40,7 +42,7 @@ class Cell:
     metrics: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
     """(R, N) for each numeric metric; NaN where a trial has no value."""
     distinct_starts: int | None = None
-    role: Literal["primary", "reference", "post hoc"] = "primary"
+    role: Role = "primary"
     """Only primary cells enter rankings, or an average over a factor that a claim leaves open."""
 
 

@@ -60,6 +60,7 @@ class _Builder:
             run_keys=tuple(self._run_key(levels, row) for row in rows[first]),
             counts=counts,
             task=levels.get(trials.task_factor or ""),
+            role=next((role for role, has in trials.roles.items() if has[rows].all()), "primary"),
         )
         real = self._index.real[rows]
         return self._with_grid(cell, rows[real], run[real]) if real.any() else cell

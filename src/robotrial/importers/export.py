@@ -3,9 +3,12 @@
 import re
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
+from robotrial.analysis.table import Role
 from robotrial.errors import InputError
+from robotrial.importers.column import Mask
 from robotrial.importers.key_columns import Columns, Keys
 from robotrial.importers.outcome_columns import Outcome, Outcomes
 from robotrial.importers.sheet import Sheet
@@ -31,9 +34,21 @@ def _tail(sheet: Sheet) -> dict[str, int]:
     return {name: column for column, name in enumerate(names) if column > last}
 
 
+def _marked(sheet: Sheet, name: str) -> Mask:
+    column = _tail(sheet).get(name)
+    if column is None:
+        return np.zeros(len(sheet), dtype=bool)
+    return sheet.labels(column).matches(("true", "1").__contains__)
+
+
+def export_roles(sheet: Sheet) -> dict[Role, Mask]:
+    """The rows of conditions that the study keeps out of its averages."""
+    marks: dict[Role, str] = {"post hoc": "post_hoc", "reference": "is_reference"}
+    return {role: _marked(sheet, name) for role, name in marks.items()}
+
+
 def export_notes(sheet: Sheet) -> list[str]:
-    column = _tail(sheet).get("post_hoc")
-    added = 0 if column is None else int(sheet.labels(column).matches("true".__eq__).sum())
+    added = int(_marked(sheet, "post_hoc").sum())
     note = f"an amendment added {counted(added, 'trial')}; --where post_hoc=false leaves them out."
     return [note] if added else []
 
@@ -68,7 +83,7 @@ def export_layout(sheet: Sheet, declared: Keys) -> tuple[Keys, Outcomes]:
         task_factor=next((name for name, columns in factors.items() if columns == task), None),
         run=declared.run or (run,),
         reset=declared.reset or (run + 1,),
-        checkpoint=tail.get("checkpoint_sha256"),
-        start=None if declared.reset else tail.get("start_sha256"),
+        checkpoint=tail.get("checkpoint_sha256", tail.get("checkpoint")),
+        start=None if declared.reset else tail.get("start_sha256", tail.get("start")),
     )
     return keys, Outcomes((Outcome(run + 2, "trial"),))

@@ -26,6 +26,8 @@ class Keys:
     start: int | None = None
     fixed: Columns = ()
     """Columns that --where holds at one value, so that nothing is pooled across them."""
+    chosen: Columns = ()
+    """Columns whose values --where names, so that none of them is a total."""
 
     @property
     def cell(self) -> Columns:

@@ -1,7 +1,7 @@
 """The role of each column of a sheet, and how to tell the reader about it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from robotrial.errors import InputError
 from robotrial.importers import filters, statuses
@@ -38,6 +38,7 @@ def find_layout(sheet: Sheet, options: Options, passed: filters.Filters) -> Layo
         )
     keys = complete_keys(sheet, declared, outcomes.columns, outcomes.summed)
     taken = outcomes.columns | set(keys.columns)
+    keys = replace(keys, chosen=tuple(passed))
     return Layout(keys, outcomes, [] if outcomes.summed else statuses.status_columns(sheet, taken))
 
 

@@ -50,6 +50,10 @@ def merge(parts: Sequence[Trials]) -> tuple[Trials, list[str]]:
             for name in dict.fromkeys(name for part in parts for name in part.metrics)
         },
         units=_units(parts),
+        roles={
+            role: np.concatenate([p.roles.get(role, np.zeros(len(p), dtype=bool)) for p in parts])
+            for role in dict.fromkeys(role for part in parts for role in part.roles)
+        },
     )
     return merged, notes
 

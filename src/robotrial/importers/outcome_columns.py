@@ -97,6 +97,11 @@ def _plain(sheet: Sheet, taken: set[int]) -> Mapping[int, str | None]:
     for column in sheet.plainly_named(words.OUTCOME + words.SUCCESSES):
         if column in free:
             return {column: None}
+    if len(rules := [c for c, name in wide.items() if name in words.SUCCESS_RULES]) > 1:
+        raise InputError(
+            f"{sheet.origin}: the columns {sheet.names(rules)} are different rules for success. "
+            f"Choose one, as in --success {sheet.header[rules[0]]}."
+        )
     if len(set(wide.values())) == len(wide) > 1:
         return wide
     for column in (*(wide if len(wide) == 1 else ()), *vague, *sheet.plainly_named(words.RATE)):

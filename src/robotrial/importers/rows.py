@@ -11,7 +11,7 @@ from robotrial.importers import filters, limits, statuses
 from robotrial.importers import vocabulary as words
 from robotrial.importers.column import Column, Mask, joined
 from robotrial.importers.counts import coarse_rates, read_sums
-from robotrial.importers.export import is_export, unguarded
+from robotrial.importers.export import export_roles, is_export, unguarded
 from robotrial.importers.key_columns import Keys
 from robotrial.importers.layout import Layout, find_layout, layout_notes, unused_columns
 from robotrial.importers.options import Options
@@ -19,7 +19,7 @@ from robotrial.importers.outcome_columns import Outcome
 from robotrial.importers.sheet import Sheet
 from robotrial.importers.spelling import counted, split_unit
 from robotrial.importers.stated_rates import check_stated_rates
-from robotrial.importers.totals import Totals, total_rows
+from robotrial.importers.totals import Totals, total_rows, unlabelled_totals
 from robotrial.importers.trials import KEY_SEPARATOR, POLICY_FACTOR, Counts, Trials
 from robotrial.importers.values import read_metric
 
@@ -48,7 +48,8 @@ def read_rows(sheet: Sheet, options: Options) -> tuple[list[Trials], list[str]]:
 
 def _filtered(sheet: Sheet, layout: Layout, passed: filters.Filters) -> tuple[Sheet, list[Trials]]:
     """The rows that pass, and a row without trials for each run that has none left."""
-    totals = _total_rows(sheet, layout)
+    totals = _labelled_totals(sheet, layout)
+    totals |= unlabelled_totals(sheet, layout.keys, layout.outcomes, totals)
     rows = filters.passing(sheet, passed)
     emptied = filters.emptied_runs(sheet, passed, layout.keys, ~totals & ~_unkeyed(sheet, layout))
     notes = filters.filter_notes(sheet, passed, layout.keys, emptied)
@@ -66,7 +67,7 @@ def _unkeyed(sheet: Sheet, layout: Layout) -> Mask:
     return blank & bool(layout.keys.columns) & (not blank.all())
 
 
-def _total_rows(sheet: Sheet, layout: Layout) -> Mask:
+def _labelled_totals(sheet: Sheet, layout: Layout) -> Mask:
     if layout.exported or sheet.one_checkpoint:
         return np.zeros(len(sheet), dtype=bool)
     return total_rows(sheet, layout.keys, layout.outcomes)
@@ -75,7 +76,9 @@ def _total_rows(sheet: Sheet, layout: Layout) -> Mask:
 def _counted(sheet: Sheet, layout: Layout, options: Options) -> tuple[Sheet, dict[Outcome, Counts]]:
     """The rows that are no totals, and the counts of each outcome column in them."""
     keys, outcomes = layout.keys, layout.outcomes
-    totals = _total_rows(sheet, layout)
+    labelled = _labelled_totals(sheet, layout)
+    inferred = unlabelled_totals(sheet, keys, outcomes, labelled)
+    totals = labelled | inferred
     data, notes, counts = sheet.keep(~totals), [], {}
     for outcome in outcomes.each:
         counts[outcome], said = _counts(data, layout, outcome, options)
@@ -84,7 +87,13 @@ def _counted(sheet: Sheet, layout: Layout, options: Options) -> tuple[Sheet, dic
         checker = Totals(sheet, keys, outcomes, totals)
         for outcome in outcomes.each:
             checker.check(outcome, counts[outcome])
-        notes.append(f"set aside {sheet.places(totals)}: a summary, which agrees with its rows.")
+    if labelled.any():
+        notes.append(f"set aside {sheet.places(labelled)}: a summary, which agrees with its rows.")
+    if inferred.any():
+        notes.append(
+            f"set aside {sheet.places(inferred)}, whose numbers sum up the other rows. If these "
+            "are trials of their own, name each level to keep with --where COL=VALUE."
+        )
     # A rate beside single trials may be that of rows which --where has removed.
     if outcomes.stated_rate is not None and (outcomes.summed or not options.where):
         only = counts[outcomes.each[0]]
@@ -142,6 +151,7 @@ def _trials(sheet: Sheet, layout: Layout, outcome: Outcome, counts: Counts) -> T
         reset_name=sheet.names(keys.reset),
         checkpoint=_optional(sheet, keys.checkpoint),
         start=_optional(sheet, keys.start),
+        roles=export_roles(sheet) if layout.exported else {},
         exact=layout.exported,
         unused=tuple(sheet.header[column] for column in unused_columns(sheet, layout)),
     )

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
@@ -43,18 +43,12 @@ class Source:
     """As the user gave it."""
     label: str = ""
     """Tells it from the other sources: the shortest part of a path that does, or a letter."""
+    short_path: str = ""
+    """Reports are passed around, so they name a file with only the folders that its label has."""
 
     @property
     def typed_in(self) -> bool:
         return isinstance(self.content, Count | OutcomeList)
-
-    @property
-    def short_path(self) -> str:
-        """Reports are passed around, so they name a file without the folders above it."""
-        if not isinstance(self.content, Path):
-            return self.label
-        name = _name(self.content.name)
-        return name if name.startswith(self.label) else f"{self.label}/{name}"
 
     @property
     def title(self) -> str:
@@ -71,11 +65,11 @@ def parse_sources(given: Sequence[object]) -> list[Source]:
             "robotrial score 17/20 11/20"
         )
     limits.CELLS.check(len(sources), "The sources")
-    paths = _path_labels([s.content for s in sources if isinstance(s.content, Path)])
-    return [
-        replace(s, label=paths[s.content] if isinstance(s.content, Path) else _letter(position))
-        for position, s in enumerate(sources)
-    ]
+    files = iter(_file_names([s.content for s in sources if isinstance(s.content, Path)]))
+    for position, source in enumerate(sources):
+        label, path = next(files) if isinstance(source.content, Path) else (_letter(position), "")
+        sources[position] = replace(source, label=_name(label), short_path=_name(path or label))
+    return sources
 
 
 def _unnamed(item: object) -> list[Source]:
@@ -167,21 +161,29 @@ def _letter(position: int) -> str:
     return ascii_uppercase[position] if position < len(ascii_uppercase) else f"#{position + 1}"
 
 
-def _path_labels(paths: Sequence[Path]) -> dict[Path, str]:
-    """File names without their extension; where those agree, the folders that differ."""
-    resolved: dict[Path, Path] = {}
+def _file_names(paths: Sequence[Path]) -> list[tuple[str, str]]:
+    """Each file's label and short path, with as few folders as tell the files apart."""
+    seen = set()
     for path in paths:
-        if path.resolve() in resolved:
+        if path.resolve() in seen:
             raise InputError(f"{path} is given twice. Give each file once; --by splits its rows.")
-        resolved[path.resolve()] = path
-    parts = [Path(os.path.abspath(path)).parts for path in paths]  # noqa: PTH100
-    folders = (
-        ["/".join(part[-1 - depth : -1]) for part in parts]
-        for depth in range(1, max(map(len, parts), default=0))
-    )
-    candidates = ([p.stem for p in paths], [p.name for p in paths], *folders)
-    labels = next((c for c in candidates if _distinct(c)), [str(path) for path in paths])
-    return {path: _name(label) for path, label in zip(paths, labels, strict=True)}
+        seen.add(path.resolve())
+    return next(names for names in _namings(paths) if _distinct([label for label, _ in names]))
+
+
+def _namings(paths: Sequence[Path]) -> Iterator[list[tuple[str, str]]]:
+    """From the shortest labels to those that cannot fail to differ."""
+    yield [(path.stem, path.name) for path in paths]
+    yield [(path.name, path.name) for path in paths]
+    parts = [Path(os.path.abspath(path)).parts[1:] for path in paths]  # noqa: PTH100
+    for length in range(2, max(map(len, parts)) + 1):
+        tails = ["/".join(part[-length:]) for part in parts]
+        yield [(tail.rpartition("/")[0], tail) for tail in tails]
+        yield [(os.path.splitext(tail)[0], tail) for tail in tails]  # noqa: PTH122
+        yield [(tail, tail) for tail in tails]
+        if len(set(tails)) == len(tails):
+            break
+    yield [(f"{path.stem} ({n})", f"{path.name} ({n})") for n, path in enumerate(paths, start=1)]
 
 
 def _distinct(labels: Sequence[str]) -> bool:

@@ -13,7 +13,9 @@ from robotrial.importers.sheet import Sheet
 from robotrial.importers.spelling import counted, label_key, number, quoted, tidy
 
 UNKNOWN = -1
-_NO_ERROR = frozenset(("", "0", "false", "no", "none", "null", "nan", "n/a", "na", "-", "ok"))
+_NO_VALUE = frozenset(("null", "nan", "n/a", "#n/a", "na"))
+_UNMARKED = _NO_VALUE | {"", "0", "false", "f", "no", "n", "none", "-", "ok", "[]", "{}"}
+_NO_OUTCOME = (Status.ERROR, Status.EXCLUDED, Status.PENDING)
 
 
 def read_statuses(sheet: Sheet, column: int, success_values: Sequence[str]) -> Indices:
@@ -31,7 +33,7 @@ def _status(label: str, successes: set[str]) -> int:
         return plain
     if label in successes:
         return Status.SUCCESS
-    if plain == Status.SUCCESS and len(label) > 1:
+    if label in _NO_VALUE or (plain == Status.SUCCESS and len(label) > 1):
         return UNKNOWN
     return Status.FAILURE if plain in (UNKNOWN, Status.SUCCESS) else plain
 
@@ -39,6 +41,8 @@ def _status(label: str, successes: set[str]) -> int:
 def _unknown(sheet: Sheet, column: int, row: int, overridden: bool) -> str:
     text = sheet.text(column)[row]
     cell = f"{quoted(text)} in column {sheet.name(column)}"
+    if sheet.labels(column)[row] in _NO_VALUE:
+        return f"{cell} is not an outcome. Write failure, error or excluded, or a blank if pending."
     if overridden:
         return f"{cell} would count as a failure. Pass it as one more --success-value."
     mend = "Use success, failure, error or a blank, or pass --success-value."
@@ -57,7 +61,7 @@ def failure_note(sheet: Sheet, column: int, statuses: Indices) -> str:
 
 def status_columns(sheet: Sheet, taken: set[int]) -> list[int]:
     """Columns beside the outcome that may say that a trial has none."""
-    found = sheet.plainly_named(words.STATUS + words.ERROR)
+    found = sheet.plainly_named(words.STATUS + words.ERROR + words.EXCLUDED)
     return [c for c in found if c not in taken and (_overrides(sheet, c) != UNKNOWN).any()]
 
 
@@ -66,8 +70,8 @@ def apply_status_column(sheet: Sheet, column: int, statuses: Indices) -> tuple[I
     overrides = _overrides(sheet, column)
     given: Mask = overrides != UNKNOWN
     note = (
-        f"column {sheet.name(column)} marks {counted(int(given.sum()), 'row')} as an error or as "
-        f"excluded, whatever the outcome says: {sheet.places(given) or 'none'}."
+        f"column {sheet.name(column)} marks {counted(int(given.sum()), 'row')} as an error, "
+        f"excluded or pending, whatever the outcome says: {sheet.places(given) or 'none'}."
     )
     return np.where(given, overrides, statuses), note
 
@@ -75,10 +79,13 @@ def apply_status_column(sheet: Sheet, column: int, statuses: Indices) -> tuple[I
 def _overrides(sheet: Sheet, column: int) -> Indices:
     labels = sheet.labels(column)
     if sheet.plain_names[column] in words.STATUS:
-        plain = [words.OUTCOME_WORDS.get(label, UNKNOWN) for label in labels.values]
-        found = [s if s in (Status.ERROR, Status.EXCLUDED) else UNKNOWN for s in plain]
+        plain = [
+            words.OUTCOME_WORDS.get(label, UNKNOWN) if label else UNKNOWN for label in labels.values
+        ]
+        found = [status if status in _NO_OUTCOME else UNKNOWN for status in plain]
     elif any(label not in ("0", "1") and number(label) is not None for label in labels.values):
         found = [UNKNOWN] * len(labels.values)  # A measurement, such as a position error.
     else:
-        found = [UNKNOWN if label in _NO_ERROR else Status.ERROR for label in labels.values]
+        marked = Status.ERROR if sheet.plain_names[column] in words.ERROR else Status.EXCLUDED
+        found = [UNKNOWN if label in _UNMARKED else marked for label in labels.values]
     return np.array(found, dtype=np.int64)[labels.codes]

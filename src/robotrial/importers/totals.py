@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from robotrial.analysis.table import Status
 from robotrial.errors import InputError
 from robotrial.importers import limits
 from robotrial.importers.column import Indices, Mask
+from robotrial.importers.counts import read_sums
 from robotrial.importers.key_columns import Keys
 from robotrial.importers.outcome_columns import RATIO, Outcome, Outcomes
 from robotrial.importers.sheet import Sheet
@@ -20,6 +22,7 @@ from robotrial.importers.vocabulary import TOTAL_WORDS
 _LONGEST_LABEL = 60
 _SUBTOTAL = " total"  # Spreadsheets label a subtotal "ACT Total".
 _MEANS = frozenset(("average", "avg", "mean"))
+_HINTS = TOTAL_WORDS - {"all"}
 
 
 def _total_word(label: str) -> str | None:
@@ -38,6 +41,46 @@ def total_rows(sheet: Sheet, keys: Keys, outcomes: Outcomes) -> Mask:
         found |= _labelled_in_margin(sheet, keys)
     limits.TOTALS.check(int(found.sum()), sheet.origin)
     return found & (not found.all())
+
+
+def unlabelled_totals(sheet: Sheet, keys: Keys, outcomes: Outcomes, labelled: Mask) -> Mask:
+    """Counts whose label is no known word for a total, but whose numbers sum up the other rows.
+
+    Only the first and the last level of a column are tried, and each of its rows must agree.
+    """
+    data = np.flatnonzero(~labelled)
+    columns = [column for column in keys.columns if column not in keys.chosen]
+    for column, row in product(columns if outcomes.summed else (), (data[-1], data[0])):
+        labels = sheet.labels(column)
+        rows: Mask = ~labelled & (labels.codes == labels.codes[row])
+        if _may_be_total(labels[row], outcomes) and _sum_up(sheet, keys, outcomes, rows, labelled):
+            return rows
+    return np.zeros(len(sheet), dtype=bool)
+
+
+def _may_be_total(label: str, outcomes: Outcomes) -> bool:
+    """Successes alone add up by chance too often: the trials must too, or the label must hint."""
+    states_trials = outcomes.trials is not None or outcomes.each[0].form == "ratio"
+    return number(label) is None and (states_trials or not _HINTS.isdisjoint(_words(label)))
+
+
+def _sum_up(sheet: Sheet, keys: Keys, outcomes: Outcomes, rows: Mask, labelled: Mask) -> bool:
+    stated = (outcomes.trials, *(outcome.column for outcome in outcomes.each))
+    blank = _any(sheet, (sheet.text(column).blank for column in stated if column is not None))
+    others = ~rows & ~labelled
+    if (blank & rows).any() or rows.sum() > min(others.sum() / 2, limits.TOTALS.most):
+        return False
+    totals = Totals(sheet.keep(~labelled), keys, outcomes, rows[~labelled])
+    try:
+        for outcome in outcomes.each:
+            totals.check(outcome, read_sums(sheet.keep(others), outcome, outcomes))
+    except InputError:
+        return False
+    return totals.each_covers_several()
+
+
+def _words(label: str) -> list[str]:
+    return name_key(label[:_LONGEST_LABEL]).split("_")
 
 
 def _any(sheet: Sheet, masks: Iterable[Mask]) -> Mask:
@@ -119,6 +162,9 @@ class Totals:
                         "rename the row if it is a condition of its own."
                     )
 
+    def each_covers_several(self) -> bool:
+        return all(len(self._covered(row)) > 1 for row in np.flatnonzero(self._totals).tolist())
+
     def _covered(self, row: int) -> Indices:
         rows = np.arange(len(self._data))
         for column, codes in self._codes.items():
@@ -132,7 +178,7 @@ class Totals:
         k, n, planned = int(successes.sum()), int(trials.sum()), int(covered.sum())
         rates = [k / n, float(np.mean(successes[trials > 0] / trials[trials > 0]))] if n else []
         labels = (self._sheet.labels(column)[row] for column in (0, *self._keys.columns))
-        is_mean = not _MEANS.isdisjoint(map(_total_word, labels))
+        is_mean = any(not _MEANS.isdisjoint(_words(label)) for label in labels)
         divisors = (1, len(covered) or 1) if is_mean else (1,)
         may_be_rate = outcome.form != "count" or is_mean
         return {

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from robotrial.analysis.table import Status
-from robotrial.importers.column import Column, Indices
+from robotrial.analysis.table import Role, Status
+from robotrial.importers.column import Column, Indices, Mask
 
 Counts = NDArray[np.int64]
 
@@ -35,6 +35,8 @@ class Trials:
     start: Column
     metrics: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
     units: Mapping[str, str] = field(default_factory=dict)
+    roles: Mapping[Role, Mask] = field(default_factory=dict)
+    """The rows that are not primary. A cell has the first role that all its rows have."""
     exact: bool = False
     """Whether a program wrote the labels, so that other spellings are other labels."""
     unused: tuple[str, ...] = ()

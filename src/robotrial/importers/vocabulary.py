@@ -40,6 +40,8 @@ TRIALS_LIKE = _names("attempts n total")
 FAILURES = _names("failures n_failures num_failures fails")
 ERRORS = _names("errors n_errors num_errors")
 ERROR = _names("error is_error exception error_message crashed")
+EXCLUDED = _names("excluded is_excluded exclude exclusion exclusion_reason")
+SUCCESS_RULES = _names("once at_end")  # success_once and success_at_end, as ManiSkill writes them
 
 KNOWN = frozenset(
     POLICY + CHECKPOINT + TASK + TASK_LIKE + RUN + BARE_RUN + SEED + RESET

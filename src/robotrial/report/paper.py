@@ -1,5 +1,7 @@
 """Tables, figures and a methods paragraph as files for a paper."""
 
+import re
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from robotrial.analysis.results import Results
@@ -10,12 +12,24 @@ from robotrial.report.latex import latex, latex_block
 from robotrial.report.markdown import markdown, markdown_block
 from robotrial.report.outline import outline
 
+_FIGURE = re.compile(r"^!\[.*\]\((figure-[\w-]+)\.svg\)$", re.MULTILINE)
 
-def write_paper(results: Results, dossier: Dossier, folder: Path | str) -> tuple[Path, ...]:
-    """Write the report and each of its parts into `folder`, and return the files' paths."""
+
+def write_paper(
+    results: Results,
+    dossier: Dossier,
+    folder: Path | str,
+    *,
+    check: Callable[[Iterable[Path]], None] = lambda _: None,
+) -> tuple[Path, ...]:
+    """Write the report and each of its parts into `folder`, and return the files' paths.
+
+    The parts of an earlier report there that this one lacks are deleted. Before anything changes,
+    `check` gets every path that will, and may raise.
+    """
     document = outline(results, dossier)
     try:
-        return _write(document, Path(folder))
+        return _write(document, Path(folder), check)
     except OSError as error:
         raise InputError(
             f"{error.filename or folder}: cannot write the files for a paper ({error.strerror}). "
@@ -23,7 +37,9 @@ def write_paper(results: Results, dossier: Dossier, folder: Path | str) -> tuple
         ) from error
 
 
-def _write(document: Document, folder: Path) -> tuple[Path, ...]:
+def _write(
+    document: Document, folder: Path, check: Callable[[Iterable[Path]], None]
+) -> tuple[Path, ...]:
     from robotrial.report.drawing import save_figure
 
     parts: dict[str, Block] = {"methods": Paragraph(document.methods)}
@@ -37,9 +53,30 @@ def _write(document: Document, folder: Path) -> tuple[Path, ...]:
         if isinstance(block, Figure)
         for suffix in ("svg", "pdf")
     }
+    paths = tuple(folder / name for name in (*texts, *figures))
+    stale = set(_earlier_parts(folder)).difference(paths)
+    check({*paths, *stale})
     folder.mkdir(parents=True, exist_ok=True)
+    for path in stale:
+        path.unlink(missing_ok=True)
     for name, text in texts.items():
         (folder / name).write_text(f"{text}\n", encoding="utf-8", newline="\n")
     for name, figure in figures.items():
         save_figure(figure, folder / name)
-    return tuple(folder / name for name in (*texts, *figures))
+    return paths
+
+
+def _earlier_parts(folder: Path) -> Iterator[Path]:
+    """The files that the folder's report is made of. A table of the author's own is not in it."""
+    report, methods = _text(folder / "report.md"), _text(folder / "methods.md").strip()
+    if not methods or methods not in report:
+        return
+    for table in folder.glob("table-*.md"):
+        if (text := _text(table).strip()) and text in report:
+            yield from (table, table.with_suffix(".tex"))
+    for name in _FIGURE.findall(report):
+        yield from (folder / f"{name}.{suffix}" for suffix in ("svg", "pdf"))
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""

@@ -14,6 +14,7 @@ from robotrial.protocol.schedule import Trial, policy_seed
 from robotrial.study.checking import sound_evidence
 from robotrial.study.deciding import record_look
 
+_MARKS = ("post_hoc", "is_reference")  # A column only where it is true of some trial.
 _FORMULA = r"^[=+\-@\t\r]"
 _NUMBER = r"^[+-]?\d+(\.\d+)?$"
 
@@ -49,6 +50,7 @@ def _frame(history: History) -> pl.DataFrame:
     planned = {n: (f, t) for f in (history.primary, history.current) for n, t in f.trials.items()}
     factors = history.primary.protocol.factors
     metrics = dict.fromkeys(name for stage in history.stages for name in stage.protocol.metrics)
+    rows = [_row(history, *planned[number]) for number in sorted(planned)]
     schema: dict[str, Any] = {
         "trial": pl.Int64,
         **dict.fromkeys(factors, pl.String),
@@ -60,12 +62,13 @@ def _frame(history: History) -> pl.DataFrame:
         "reason": pl.String,
         "policy_seed": pl.Int64,
         **dict.fromkeys(("checkpoint_sha256", "start_sha256"), pl.String),
-        **({"post_hoc": pl.Boolean} if len(planned) > len(history.primary.trials) else {}),
+        **{mark: pl.Boolean for mark in _MARKS if any(row[mark] for row in rows)},
     }
-    return pl.from_dicts((_row(history, *planned[n]) for n in sorted(planned)), schema=schema)
+    return pl.from_dicts(rows, schema=schema)
 
 
 def _row(history: History, frozen: Frozen, trial: Trial) -> dict[str, Any]:
+    first = history.primary if trial.number in history.primary.trials else frozen
     row = {
         "trial": trial.number,
         **frozen.conditions[trial.condition].levels,
@@ -74,6 +77,7 @@ def _row(history: History, frozen: Frozen, trial: Trial) -> dict[str, Any]:
         "policy_seed": policy_seed(trial.reset, frozen.protocol.seed),
         "checkpoint_sha256": frozen.checkpoint_digest(trial),
         "post_hoc": trial.number not in history.primary.trials,
+        "is_reference": first.conditions[first.trials[trial.number].condition].setup.reference,
     }
     if outcome := history.outcomes.get(trial.number):
         status = "success" if outcome.success else "failure"

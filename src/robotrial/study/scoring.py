@@ -3,10 +3,9 @@
 import hashlib
 import os
 import platform
-import shutil
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from numbers import Real
 from pathlib import Path
@@ -113,7 +112,7 @@ class Scoring:
         scoring = cls(results, _dossier(sources))
         try:
             if folder is not None:
-                scoring._write_paper(folder, inputs)
+                write_paper(results, scoring.dossier, folder, check=partial(_protect, inputs))
             if page is not None:
                 page.parent.mkdir(parents=True, exist_ok=True)
                 page.write_text(render_html(results, scoring.dossier), encoding="utf-8")
@@ -123,15 +122,6 @@ class Scoring:
                 "Name a place that you can write to."
             ) from None
         return scoring
-
-    def _write_paper(self, folder: Path, inputs: Sequence[Path]) -> None:
-        """By way of a scratch folder, as the files' names are known only once they are written."""
-        with tempfile.TemporaryDirectory() as scratch:
-            files = write_paper(self.results, self.dossier, scratch)
-            _protect(inputs, (folder / file.name for file in files))
-            folder.mkdir(parents=True, exist_ok=True)
-            for file in files:
-                shutil.copyfile(file, folder / file.name)
 
 
 def _settings(confidence: object) -> Analysis:
