@@ -1,14 +1,24 @@
+import compileall
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+import robotrial
 import toy_study
 from robotrial import Study
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """The tests start hundreds of processes, which should not each compile the package."""
+    if not hasattr(config, "workerinput"):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        compileall.compile_dir(Path(robotrial.__file__).parent, quiet=1)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,5 +1,6 @@
 """One episode, played in this process."""
 
+from collections import OrderedDict
 from types import SimpleNamespace
 
 import gymnasium
@@ -14,6 +15,7 @@ from robotrial.protocol.schema import Setup
 from robotrial.running.actions import conform
 from robotrial.running.environments import make_env, time_limit
 from robotrial.running.episode import judge, roll_out
+from robotrial.running.policies import reset_policy
 from robotrial.running.recipe import Recipe
 from robotrial.running.replay import first_difference, recorded_policy
 
@@ -219,3 +221,41 @@ def test_reductions_leave_out_the_reset_and_count_a_change_only_while_both_ends_
     trace = play(Scripted(infos, {"angle": 10, "held": False})).trace
     chosen = Metric(**{"channel": "info.angle", **metric})
     assert scoring.reduce(trace, chosen, trace.steps) == pytest.approx(expected)
+
+
+def test_an_event_that_is_reported_only_when_it_happens_counts_over_all_steps():
+    metrics = {"share": Metric(channel="info.collided", reduce="fraction")}
+    for infos, share in (([{}, {"collided": True}, {}, {}], 0.25), ([{}], 0)):
+        assert scoring.measure(play(Scripted(infos)).trace, metrics)["share"] == share
+
+
+def test_a_start_covers_text_and_nested_values_in_the_resets_info():
+    def start(**info):
+        return play(Scripted([{}], info)).start
+
+    assert start(objects=["cup", "bowl"]) != start(objects=["cup", "knife"])
+    assert start(objects=[{"mass": 1}]) != start(objects=[{"mass": 2}])
+    assert start(path=[[1], [2, 3]]) != start(path=[[1], [2, 4]])
+    with pytest.raises(InputError, match='no "start"'):
+        start(warmup_steps=1)
+
+
+def test_a_policy_cannot_write_through_any_kind_of_dict():
+    def vandal(observation):
+        observation["x"][0] += 5
+        return [0]
+
+    def nest(observation):
+        return OrderedDict(x=[observation])
+
+    env = gymnasium.wrappers.TransformObservation(Scripted([{}] * 2), nest, None)
+    assert play(env, vandal).trace["observation.x"].ravel().tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("reset", ["seed", "seed, /", "*, seed", "**seed", "rng_seed"])
+def test_reset_gets_the_seed_however_it_is_declared(reset):
+    seen = []
+    name = reset.strip("*, /")
+    policy = SimpleNamespace(reset=eval(f"lambda {reset}: seen.append({name})", {"seen": seen}))
+    reset_policy(policy, 7)
+    assert seen in ([7], [{"seed": 7}])

@@ -44,10 +44,17 @@ def test_a_changed_success_rule_is_rescored_beside_the_original(finished):
     assert finished.verify(replay=True).passed
 
 
-def test_an_edited_python_contract_is_rescored_beside_the_original(tmp_path):
+def test_an_edited_python_contract_is_rescored_beside_the_original(tmp_path, monkeypatch):
     protocol = PROTOCOL.replace('"info.x >= 1"', '"policies.py:reached"')
     study = Study(write(tmp_path, protocol_toml=protocol))
     study.freeze()
+    monkeypatch.setenv("TOY_TROUBLE", "1001=raise")
+    study.run()
+    change(study, ".max() >= 1", ".max() >= -5", "policies.py")
+    with pytest.raises(InputError, match="has changed while trials are open"):
+        study.amend("Anything counts.")
+    change(study, ".max() >= -5", ".max() >= 1", "policies.py")
+    monkeypatch.delenv("TOY_TROUBLE")
     study.run()
     change(study, ".max() >= 1", ".max() >= -5", "policies.py")
     assert '+    return trace["info.x"].max() >= -5' in study.amend("Anything counts.").diff
@@ -103,3 +110,19 @@ def test_a_bug_fixed_midway_is_on_the_record(frozen, monkeypatch):
     assert '-            raise RuntimeError("the cable came loose")' in made.diff
     assert frozen.run().complete
     assert any("(38 and 2, in turn) were not all run alike" in n for n in frozen.verdict().notes)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"speed.txt"', '"speed.txt"\nmax_steps = 50', 'changes the max_steps of "fast"'),
+        ("1000-1019", "1000-1018", "removes trial"),
+        ("[metrics", "[factors.wind.calm]\n[metrics", "adds or removes a factor"),
+    ],
+)
+def test_once_an_outcome_exists_what_has_not_run_is_fixed_too(finished, old, new, message):
+    ledger = finished.path / "trials.jsonl"
+    ledger.write_text("".join(ledger.read_text().splitlines(keepends=True)[:3]))
+    change(finished, old, new)
+    with pytest.raises(InputError, match=message):
+        finished.amend("The first result was a surprise.")

@@ -224,3 +224,35 @@ def test_a_run_stops_when_the_compiled_model_has_changed(tmp_path):
     with pytest.raises(EvidenceError, match="compiled MuJoCo model"):
         study.run()
     assert not outcomes(study)
+
+
+LAZY = """
+import os
+from model import SPEED
+weights = []
+
+def act(observation, checkpoint):
+    if not weights:
+        weights.append(float(open(checkpoint).read()))
+        os.chdir("..")
+    return [SPEED * weights[0]]
+"""
+
+
+def test_no_condition_gets_the_modules_or_cached_weights_of_another(tmp_path):
+    protocol = (
+        'format = 1\ntitle = "Apart"\n[setup]\nenv = "line.py:Line"\nresets = "1-4"\n'
+        'max_steps = 30\ncheckpoint = "{weights}.txt"\n'
+        '[factors.code.new]\npolicy = "new/policy.py:act"\n'
+        '[factors.code.old]\npolicy = "old/policy.py:act"\n'
+        "[factors.weights.full]\n[factors.weights.empty]\n"
+    )
+    toy_study.write(tmp_path, protocol_toml=protocol, full_txt="1", empty_txt="0")
+    for name, speed in (("new", 1), ("old", 0)):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "policy.py").write_text(LAZY)
+        (tmp_path / name / "model.py").write_text(f"SPEED = {speed}")
+    study = Study(tmp_path)
+    assert {"new/model.py", "old/model.py"} <= set(study.freeze().files)
+    study.run(workers=1)
+    assert [cell.successes for cell in study.verdict().cells] == [4, 0, 0, 0]

@@ -1,6 +1,6 @@
 """What an amendment may not do. Checked when it is made, and again whenever it is read."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from robotrial.evidence.lock import Frozen
 from robotrial.protocol.schedule import Trial
@@ -13,31 +13,27 @@ DEFINING = (
 
 
 def objection(
-    old: Frozen, new: Frozen, completed: Iterable[int], audited: Iterable[str]
+    old: Frozen, new: Frozen, fixed: Collection[int], audits: Iterable[str]
 ) -> str | None:
-    """Why `new` cannot follow `old`, given the trials and audits that have an outcome."""
+    """Why `new` cannot follow `old`, given the trials and audits that have to stay as they are."""
+    if fixed and set(old.protocol.factors) != set(new.protocol.factors):
+        return "it adds or removes a factor, which makes another study"
     seen: set[tuple[int, str | None]] = set()
-    for number in completed:
+    for number in fixed:
         before, after = old.trials[number], new.trials.get(number)
+        condition = old.conditions[before.condition]
         if after is None or identity(old, before) != identity(new, after):
-            name = old.conditions[before.condition].name
-            return f'it removes trial {number} ("{name}", reset {before.reset}), which is complete'
+            return f'it removes trial {number} ("{condition.name}", reset {before.reset})'
         if (before.condition, before.run) not in seen:
             seen.add((before.condition, before.run))
             if changed := _replaced(old, before, new, after):
-                name = old.conditions[before.condition].name
-                return f'it changes the {changed} of "{name}", which has completed trials'
-    if seen and any(
-        identity(old, trial) != identity(new, new.trials[number])
-        for number, trial in old.trials.items()
-        if number in new.trials
-    ):
-        return "it gives a planned trial's number to another trial"
-    for name in audited:
-        if [a for a in old.protocol.audits if a.name == name] != [
-            a for a in new.protocol.audits if a.name == name
-        ]:
-            return f'it changes or removes the audit "{name}", which has been carried out'
+                return f'it changes the {changed} of "{condition.name}"'
+    for name in audits:
+        before_audit, after_audit = (
+            [a for a in f.protocol.audits if a.name == name] for f in (old, new)
+        )
+        if before_audit != after_audit:
+            return f'it changes or removes the audit "{name}"'
     return None
 
 
@@ -52,4 +48,8 @@ def _replaced(old: Frozen, before: Trial, new: Frozen, after: Trial) -> str | No
     if old.protocol.seed != new.protocol.seed:
         return "seed"
     a, b = old.conditions[before.condition].setup, new.conditions[after.condition].setup
+    if a.latency.file and old.lock.sources.get(a.latency.file) != new.lock.sources.get(
+        a.latency.file
+    ):
+        return "latency file"
     return next((key for key in DEFINING if getattr(a, key) != getattr(b, key)), None)

@@ -109,6 +109,15 @@ class History:
     def audited(self) -> list[str]:
         return [name for name, entry in self.audits.items() if entry.error is None]
 
+    def objection(self, amended: Frozen) -> str | None:
+        """From the first outcome on, every trial of the original study is fixed, run or not:
+        changing or dropping the rest would be a choice made with data in hand."""
+        if self._first_outcome_stage is None:
+            return None
+        audits = {*self.audited, *(audit.name for audit in self.primary.protocol.audits)}
+        fixed = sorted(self.primary.trials.keys() | self.outcomes.keys())
+        return objection(self.current, amended, fixed, sorted(audits))
+
     def append(self, entries: Iterable[Entry]) -> None:
         for offset, entry in self.ledger.append(entries):
             self.take(entry, offset)
@@ -199,7 +208,7 @@ class History:
         amended = Frozen.open(entry.lock, self._place)
         if entry.outcomes != len(self.outcomes):
             raise self._fault(f"counts {entry.outcomes} outcomes where {len(self.outcomes)} exist")
-        if why := objection(self.current, amended, self.outcomes, self.audited):
+        if why := self.objection(amended):
             raise self._fault(f"is not a valid amendment: {why}")
         self.stages.append(amended)
 

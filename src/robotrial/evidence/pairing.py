@@ -42,7 +42,7 @@ class Pairing:
         """Compare with one earlier start for each list of ignored fields, so that a field that
         one condition ignores is still compared among the others."""
         earlier = self._first.setdefault((group, reset), [])
-        self.pairs += bool(earlier)
+        self.pairs += bool(earlier) and start.fingerprint != starts.NOTHING_RECORDED
         for other in earlier:
             if warmed_up or other.fingerprint != start.fingerprint:
                 self._compare(other, start)

@@ -62,8 +62,11 @@ def measure(trace: Trace, metrics: Mapping[str, Metric]) -> dict[str, float]:
 
 
 def value_of(trace: Trace, metric: Metric, steps: int) -> float | None:
-    """An episode that lacks the channel has no value, and still has its outcome. Freeze refuses a
-    channel that no pilot episode has."""
+    """An episode that lacks the channel has no mean or extreme, and still has its outcome.
+    Freeze refuses a channel that no pilot episode has."""
+    rules = filter(None, (metric.channel, metric.during))
+    if steps and metric.reduce in _TOTALS and not all(_given(trace, r)[1:].any() for r in rules):
+        return 0.0
     try:
         return reduce(trace, metric, steps)
     except InputError:
@@ -83,8 +86,8 @@ def reduce(trace: Trace, metric: Metric, steps: int) -> float | None:
     if metric.reduce == "change":
         return float(np.diff(values, axis=0)[used[1:] & used[:-1]].sum())
     samples = values[1:][used[1:]]
-    if metric.reduce == "sum":
-        return float(samples.sum())
+    if metric.reduce in _TOTALS:
+        return float(samples.sum()) / (steps if metric.reduce == "fraction" else 1)
     return float(_REDUCTIONS[metric.reduce](samples)) if len(samples) else None
 
 
@@ -109,12 +112,12 @@ def _correlation(x: Array, y: Array) -> float | None:
     return float(np.corrcoef(x[both], y[both])[0, 1])
 
 
+_TOTALS = ("sum", "fraction")  # A step that lacks the channel adds nothing to these.
 _REDUCTIONS: dict[str, Any] = {
     "last": lambda samples: np.mean(samples[-1]),
     "min": np.min,
     "max": np.max,
     "mean": np.mean,
-    "fraction": np.mean,
     "rms": lambda samples: np.sqrt(np.mean(samples**2)),
 }
 

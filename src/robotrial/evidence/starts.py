@@ -38,6 +38,9 @@ def fingerprint(start: Start, ignores: Collection[str]) -> str:
     return text_digest(json.dumps(compared(start, ignores), sort_keys=True))
 
 
+NOTHING_RECORDED = fingerprint({}, ())
+
+
 def differences(first: Start, second: Start, ignores: Collection[str]) -> list[str]:
     """One line for each field that differs. Fields have their own units, so none is pooled."""
     first, second = compared(first, ignores), compared(second, ignores)

@@ -66,7 +66,7 @@ def _check_selection(protocol: Protocol, estimate: Contrast, place: Place) -> No
             (*place, "compare"), "compare one factor, or two for a difference of differences."
         )
     for factor, pair in estimate.compare.items():
-        if len(pair) != 2 or pair[0] == pair[1]:
+        if len(pair) != 2:
             raise ProtocolError(
                 (*place, "compare", factor),
                 f"give two different levels, first minus second, not [{listing(pair)}].",
@@ -82,6 +82,10 @@ def _check_levels(protocol: Protocol, chosen: Mapping[str, tuple[str, ...]], pla
         if factor not in protocol.factors:
             raise ProtocolError(
                 (*place, factor), f'"{factor}" is not a factor. {suggest(factor, protocol.factors)}'
+            )
+        if len(set(levels)) < len(levels):
+            raise ProtocolError(
+                (*place, factor), f"[{listing(levels)}] repeats a level. Name each once."
             )
         for level in levels:
             if level not in protocol.factors[factor]:

@@ -37,12 +37,12 @@ _LATENCY = {
     "chunk_disagreement": ("latency.disagreement", "mean", None),
     "switch_discontinuity": ("latency.discontinuity", "mean", None),
     "rms_jerk": ("motion.jerk", "rms", "m/s\N{SUPERSCRIPT THREE}"),
-    "recovery_count": ("motion.retry", "sum", None),
+    "recovery_count": ("motion.retries", "last", None),
     "completion_time": ("motion.completion_s", "last", "s"),
-    "deadline_miss_rate": ("latency.missed", "fraction", None),
-    "request_rate": ("latency.requested", "fraction", "a step"),
+    "deadline_miss_rate": ("latency.missed", "mean", None),
+    "request_rate": ("latency.requested", "mean", "a step"),
     "prediction_error": ("latency.surprise_ms", "mean", "ms"),
-    "prediction_coverage": ("latency.surprise_ms <= 0", "fraction", None),
+    "prediction_coverage": ("latency.surprise_ms <= 0", "mean", None),
     "disagreement_correlation": ("latency.disagreement", "correlation", None),
 }
 LATENCY_METRICS = tuple(_LATENCY)

@@ -23,7 +23,6 @@ class Bench:
         self._report_alive = report_alive
         self._envs: dict[str, Env] = {}
         self._policies: dict[str, Policy] = {}
-        self._with_checkpoint: str | None = None
         self._patience = 0.0
         self._next_report = 0.0
 
@@ -60,12 +59,8 @@ class Bench:
         if key in self._policies:
             return self._policies[key]
         self.expect_loading(setup.timeout_s)
-        if setup.checkpoint is not None:
-            # Checkpoints can be large, so only one is held. Their trials come grouped.
-            self._policies.pop(self._with_checkpoint or "", None)
-            self._with_checkpoint = key
-            if recipe.checkpoint_digest is not None:
-                self.watch.check_checkpoint(setup.checkpoint, recipe.checkpoint_digest)
+        if setup.checkpoint is not None and recipe.checkpoint_digest is not None:
+            self.watch.check_checkpoint(setup.checkpoint, recipe.checkpoint_digest)
         policy = build_policy(setup, env)
         if is_reusable(policy):
             self._policies[key] = policy

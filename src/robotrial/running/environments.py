@@ -10,11 +10,10 @@ from gymnasium.wrappers import TimeLimit
 
 from robotrial.errors import InputError
 from robotrial.protocol.fields import is_reference
+from robotrial.running.recipe import BUNDLED
 from robotrial.running.references import load
 
 Env = gymnasium.Env[Any, Any]
-
-BUNDLED = "robotrial/"
 
 
 def make_env(

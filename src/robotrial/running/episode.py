@@ -1,5 +1,6 @@
 """Play one episode and score it."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,6 +44,10 @@ class Play:
 
     recipe: Recipe
     reset: int
+
+    @property
+    def isolation(self) -> str:
+        return self.recipe.isolation
 
     def __call__(self, bench: Bench) -> Episode:
         setup = self.recipe.setup
@@ -140,10 +145,14 @@ def judge(trace: Trace, setup: Setup) -> bool:
 
 def _private(observation: Any) -> Any:
     """Some environments return their own state array, which a policy could write to."""
-    if type(observation) is np.ndarray:
+    if isinstance(observation, np.ndarray):
         return observation.copy()
-    if type(observation) is dict:
-        return {key: _private(part) for key, part in observation.items()}
+    if isinstance(observation, dict):
+        private = copy(observation)
+        private.update({key: _private(part) for key, part in observation.items()})
+        return private
+    if type(observation) in (tuple, list):
+        return type(observation)(map(_private, observation))
     return observation
 
 

@@ -35,6 +35,7 @@ class Film:
     output: Path
     kind: str
     """".gif" or ".mp4"."""
+    isolation = ""
 
     def __call__(self, bench: Bench) -> None:
         stride = math.ceil(max(Trace.decode(s.trace).steps + 1 for s in self.shots) / MOST_FRAMES)

@@ -91,9 +91,8 @@ def _retries(trace: Trace, env: Env, setup: Setup) -> Iterator[Sample]:
     rule = setup.grasping or (StepRule.parse(declared) if declared else None)
     if rule is not None and trace.steps:
         grasping = np.concatenate([[False], scoring.series(trace, rule, truth=True)[1:] > 0])
-        begins = grasping[1:] & ~grasping[:-1]
-        retries = begins & (np.cumsum(begins) > 1)
-        yield from (("motion.retry", row, value) for row, value in enumerate(retries.tolist(), 1))
+        attempts = int((grasping[1:] & ~grasping[:-1]).sum())
+        yield "motion.retries", trace.steps, max(0, attempts - 1)
 
 
 def _completion(trace: Trace, env: Env, setup: Setup, success: bool) -> int:

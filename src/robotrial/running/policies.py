@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -11,7 +12,7 @@ from robotrial.protocol.conditions import BUILT_IN_POLICIES
 from robotrial.protocol.schema import Setup
 from robotrial.running.actions import NonFiniteActionError, conform, zero
 from robotrial.running.environments import Env
-from robotrial.running.references import load
+from robotrial.running.references import anchored, load
 from robotrial.running.seeding import seed_globals
 
 Policy = Callable[[Any], Any]
@@ -27,7 +28,7 @@ def build_policy(setup: Setup, env: Env) -> Policy:
     seed_globals(BUILD_SEED)  # Again, since loading may have imported PyTorch.
     keywords: dict[str, Any] = deepcopy(setup.policy_args)
     if setup.checkpoint is not None:
-        keywords["checkpoint"] = setup.checkpoint
+        keywords["checkpoint"] = str(anchored(setup.checkpoint))
     is_class = inspect.isclass(target)
     if callable(target):
         check_arguments(target, () if is_class else (None,), keywords, f'policy "{setup.policy}"')
@@ -54,17 +55,14 @@ def reset_policy(policy: Policy, seed: int) -> None:
     reset = getattr(policy, "reset", None)
     if reset is None:
         return
-    parameters = _parameters(reset)
-    if "seed" in parameters and parameters["seed"].kind is not inspect.Parameter.POSITIONAL_ONLY:
-        reset(seed=seed)
-    elif parameters:
-        reset(seed)
+    signature = inspect.signature(reset)
+    for given, keywords in (((), {"seed": seed}), ((seed,), {})):
+        with suppress(TypeError):
+            bound = signature.bind(*given, **keywords)
+            break
     else:
-        reset()
-
-
-def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    return dict(inspect.signature(function).parameters)
+        bound = signature.bind()
+    reset(*bound.args, **bound.kwargs)
 
 
 def check_arguments(

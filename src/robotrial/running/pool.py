@@ -6,12 +6,12 @@ import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from robotrial.errors import EvidenceError, InputError
 from robotrial.running.messages import Alive, Fault
@@ -20,7 +20,16 @@ if TYPE_CHECKING:
     from robotrial.running.bench import Bench
 
 K = TypeVar("K")
-R = TypeVar("R")
+R = TypeVar("R", covariant=True)
+
+
+class Job(Protocol[R]):
+    @property
+    def isolation(self) -> str:
+        """A process only ever gets jobs for which this is equal. Give such jobs in a row."""
+
+    def __call__(self, bench: "Bench") -> R: ...
+
 
 MOST_WORKERS = 512
 TICK_S = 0.2
@@ -50,7 +59,7 @@ def available_cores() -> int:
 
 
 def run_jobs(
-    jobs: Iterable[tuple[K, Callable[["Bench"], R]]],
+    jobs: Iterable[tuple[K, Job[R]]],
     folder: Path,
     *,
     workers: int | None = None,
@@ -77,7 +86,10 @@ def run_jobs(
 
 
 class _Worker(Generic[K]):
-    def __init__(self, settings: tuple[Path, Any], answers: SimpleQueue[Any]) -> None:
+    def __init__(
+        self, isolation: str, settings: tuple[Path, Any], answers: SimpleQueue[Any]
+    ) -> None:
+        self.isolation = isolation
         self.jobs: deque[tuple[K, Any]] = deque()
         """In the order in which it works, so the first is the one to blame."""
         self.silence_s = 0.0
@@ -142,19 +154,25 @@ class _Pool(Generic[K]):
 
     def fill(self) -> bool:
         """Hand out jobs, starting workers as needed. False when there is no work left."""
-        while True:
-            worker = min(self._workers, key=lambda w: len(w.jobs) / w.depth, default=None)
-            grow = len(self._workers) < self._size and (worker is None or bool(worker.jobs))
-            if not grow and (worker is None or len(worker.jobs) >= worker.depth):
+        while job := (self._returned.popleft() if self._returned else next(self._jobs, None)):
+            worker = self._worker_for(job[1].isolation)
+            if worker is None:
+                self._returned.appendleft(job)
                 break
-            job = self._returned.popleft() if self._returned else next(self._jobs, None)
-            if job is None:
-                break
-            if grow or worker is None:
-                worker = _Worker(self._settings, self._answers)
-                self._workers.append(worker)
             worker.give(job)
         return any(worker.jobs for worker in self._workers)
+
+    def _worker_for(self, isolation: str) -> _Worker[K] | None:
+        fitting = (worker for worker in self._workers if worker.isolation == isolation)
+        best = min(fitting, key=lambda worker: len(worker.jobs) / worker.depth, default=None)
+        if best is not None and not best.jobs:
+            return best
+        if idle := next((worker for worker in self._workers if not worker.jobs), None):
+            self._lose(idle, hung=False)  # First, so that its memory is free for the next.
+        if len(self._workers) < self._size:
+            self._workers.append(_Worker(isolation, self._settings, self._answers))
+            return self._workers[-1]
+        return best if best is not None and len(best.jobs) < best.depth else None
 
     def collect(self) -> list[tuple[K, Any]]:
         """Gather results for one tick, or until a worker runs short of jobs."""
@@ -197,7 +215,7 @@ class _Pool(Generic[K]):
         if not worker.jobs:
             return []
         key, _ = worker.jobs.popleft()
-        self._returned.extend(worker.jobs)
+        self._returned.extendleft(reversed(worker.jobs))
         ending = f"signal {-code}" if code < 0 else f"exit code {code}"
         reason = (
             f"the worker hung: no step for {worker.patience_s:.0f} s. If a step can take that "

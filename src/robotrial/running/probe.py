@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,8 +32,7 @@ class Tryout:
     solved_at_reset: int
     rebuild_s: float
     """What building the policy costs in each episode."""
-    modules: tuple[str, ...]
-    """Those that define the environment and the policy."""
+    used: "Used"
     has_dt: bool
     has_hold: bool
 
@@ -46,6 +45,10 @@ class Probe:
     resets: tuple[int, ...]
     after_others: bool
 
+    @property
+    def isolation(self) -> str:
+        return f"{self.after_others} {self.recipe.isolation}"
+
     def __call__(self, bench: Bench) -> Tryout:
         bench.clear()
         env = bench.env(self.recipe)
@@ -55,9 +58,9 @@ class Probe:
         began = time.perf_counter()
         kept = is_reusable(bench.policy(self.recipe, env))
         rebuild_s = 0.0 if kept else time.perf_counter() - began
-        modules = (*env_modules(env), *self._named_modules())
+        used = _used(bench, (*env_modules(env), *self._named_modules()))
         declared = hasattr(env.unwrapped, "dt"), declares(env, "hold_action") is not None
-        return Tryout(apparatus, episode, distinct, solved, rebuild_s, modules, *declared)
+        return Tryout(apparatus, episode, distinct, solved, rebuild_s, used, *declared)
 
     def _try_resets(self, bench: Bench, env: Env) -> tuple[int, int]:
         setup, seen, solved = self.recipe.setup, [], set()
@@ -85,25 +88,38 @@ class Probe:
 
 @dataclass(frozen=True)
 class Inventory:
-    """What the worker has imported and read. It builds `also` first, the audits' environments."""
+    """Build an environment, to find which files it needs."""
 
-    also: tuple[Recipe, ...]
+    recipe: Recipe
+
+    @property
+    def isolation(self) -> str:
+        return f"True {self.recipe.isolation}"
 
     def __call__(self, bench: Bench) -> "Used":
-        defining = [name for recipe in self.also for name in env_modules(bench.env(recipe))]
-        bench.watch.update()
-        files = {
-            name: getattr(sys.modules[name], "__file__", None) for name in ("numpy", "gymnasium")
-        }
-        before = {name: Path(file) for name, file in files.items() if file}
-        return Used(before | bench.watch.modules, frozenset(bench.watch.read), tuple(defining))
+        return _used(bench, env_modules(bench.env(self.recipe)))
 
 
 @dataclass(frozen=True)
 class Used:
-    modules: dict[str, Path]
-    read: frozenset[Path]
-    defining: tuple[str, ...]
+    """What a worker has imported and read."""
+
+    modules: frozenset[tuple[str, Path]] = frozenset()
+    read: frozenset[Path] = frozenset()
+    defining: frozenset[str] = frozenset()
+    """The modules that define the environment and the policy."""
+
+    def __or__(self, other: "Used") -> "Used":
+        return Used(
+            self.modules | other.modules, self.read | other.read, self.defining | other.defining
+        )
+
+
+def _used(bench: Bench, defining: Iterable[str]) -> Used:
+    bench.watch.update()
+    always = {name: Path(sys.modules[name].__file__ or "") for name in ("numpy", "gymnasium")}
+    modules = frozenset((always | bench.watch.modules).items())
+    return Used(modules, frozenset(bench.watch.read), frozenset(defining))
 
 
 def require_same_start(

@@ -7,8 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robotrial.protocol.conditions import BUILT_IN_POLICIES
+from robotrial.protocol.fields import is_reference
 from robotrial.protocol.metrics import Metric
 from robotrial.protocol.schema import Setup
+
+BUNDLED = "robotrial/"  # begins the id of a bundled environment
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,16 @@ class Recipe:
     @property
     def noise_seed(self) -> int:
         return self.seed if self.setup.noise_seed is None else self.setup.noise_seed
+
+    @property
+    def isolation(self) -> str:
+        """Jobs share a process only if this is equal. Module-level state, and modules of the same
+        name in two folders, would otherwise carry one condition's code or weights into another."""
+        setup = self.setup
+        env = None if setup.env.startswith(BUNDLED) else self.env_key
+        policy = self.policy_key if is_reference(setup.policy) else None
+        scheduler = setup.scheduler_args if is_reference(setup.scheduler or "") else None
+        return repr((env, policy, scheduler, list(filter(is_reference, setup.code))))
 
     @property
     def env_key(self) -> str:

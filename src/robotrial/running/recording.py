@@ -24,11 +24,21 @@ def leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, Mapping):
         for key, inner in value.items():
             yield from leaves(f"{name}.{key}", inner)
-    elif isinstance(value, tuple) and not name.startswith("info"):
+    elif isinstance(value, tuple | list) and _has_parts(name, value):
         for position, inner in enumerate(value):
             yield from leaves(f"{name}.{position}", inner)
     else:
         yield name, value
+
+
+def _has_parts(name: str, value: tuple[Any, ...] | list[Any]) -> bool:
+    """A Tuple space has parts. So has any other sequence that is no plain array of numbers."""
+    if isinstance(value, tuple) and not name.startswith("info"):
+        return True
+    try:
+        return np.asarray(value).dtype.kind not in "biuf"
+    except (ValueError, TypeError):
+        return True
 
 
 def is_image(value: Any) -> bool:
@@ -47,6 +57,8 @@ class Recorder:
         self._infos: list[dict[str, Any]] = []
         self._signals: list[tuple[float, bool, bool]] = []
         self.observe(observation, 0.0, False, False, info)
+        # NaN at the reset stands for "not measured yet".
+        self._infos[0] = {key: value for key, value in self._infos[0].items() if value == value}
 
     def act(self, action: Any) -> None:
         self._actions.append(
@@ -93,6 +105,8 @@ def start_state(
         fields |= {f"mujoco.{name}": getattr(simulator[1], name) for name in _MUJOCO_STATE}
     has_state = bool(simulator) or "start" in info
     late = AFTER_WARMUP if info.get("warmup_steps") else ""
+    if late and "start" not in info:
+        raise InputError('info has "warmup_steps" but no "start", the state before the warm-up.')
     start: Start = {}
     for name, value in fields.items():
         # An echo of the seed would make every start look distinct, and rendering varies by machine.
@@ -112,6 +126,8 @@ def _start_field(
         array = np.asarray(value)
     except (ValueError, TypeError):
         return None
+    if array.dtype.kind == "U":
+        return _start_field(name, repr(array.tolist()), ignores)
     if array.dtype.kind not in "biuf" or not array.size:
         return None
     key = name + (f"[{'x'.join(map(str, array.shape))}]" if array.ndim > 1 else "")

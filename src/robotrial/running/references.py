@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 import importlib.util
+import os
 import pickle
 import sys
 from importlib.machinery import SourceFileLoader
@@ -11,6 +12,13 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from robotrial.errors import InputError, suggest
+
+STUDY_FOLDER = "ROBOTRIAL_STUDY"  # the environment variable that tells a worker its study
+
+
+def anchored(name: str) -> Path:
+    """From the study folder, even after the user's code has changed the working directory."""
+    return Path(os.environ.get(STUDY_FOLDER, ""), name)
 
 
 class FreshLoader(SourceFileLoader):
@@ -35,12 +43,15 @@ def load(reference: str) -> Any:
 
 
 def _existing(name: str) -> Path:
-    path = Path(name)
+    path = anchored(name)
     if not path.is_file():
         near = [
-            (path.parent / file.name).as_posix() for file in path.parent.glob(f"*{path.suffix}")
+            (Path(name).parent / file.name).as_posix()
+            for file in path.parent.glob(f"*{path.suffix}")
         ]
-        raise InputError(f'there is no file "{name}" in {Path.cwd()}. {suggest(name, near)}')
+        raise InputError(
+            f'there is no file "{name}" in {anchored("").resolve()}. {suggest(name, near)}'
+        )
     return path.resolve()
 
 

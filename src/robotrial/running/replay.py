@@ -23,6 +23,10 @@ class Judge:
     setup: Setup
     trace: bytes
 
+    @property
+    def isolation(self) -> str:
+        return str(self.setup.success)
+
     def __call__(self, bench: Bench) -> bool:
         bench.expect_loading(self.setup.timeout_s)
         return judge(Trace.decode(self.trace), self.setup)
@@ -40,6 +44,10 @@ class Replay:
     """None where the outcome does not come from the trace."""
     channels: tuple[StepRule, ...]
     """The rules and metrics whose info must repeat. Other info may hold clock times."""
+
+    @property
+    def isolation(self) -> str:
+        return self.recipe.isolation
 
     def __call__(self, bench: Bench) -> str | None:
         env, setup, recorded = bench.env(self.recipe), self.recipe.setup, Trace.decode(self.trace)

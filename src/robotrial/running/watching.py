@@ -33,8 +33,9 @@ class Watch:
         self.modules: dict[str, Path] = {}
         """All imported since the worker started."""
         self.read: set[Path] = set()
-        """Files in the study folder that were opened, and never for writing."""
+        """Files in the study folder or beside the user's code that were read, and never written."""
         self._folder = folder
+        self._homes = {folder}
         self._frozen = frozen
         self._known = set(sys.modules)
         self._count = len(sys.modules)
@@ -62,7 +63,7 @@ class Watch:
         return set(map(self._name, unfrozen - code))
 
     def check_checkpoint(self, name: str, expected: str) -> None:
-        path = Path(name).resolve()
+        path = (self._folder / name).resolve()
         if path not in self._verified and path_digest(path) != expected:
             raise EvidenceError(f"The checkpoint {name} has changed since the freeze. {AMEND}")
         self._verified.add(path)
@@ -91,12 +92,20 @@ class Watch:
         files = {name: getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in names}
         found = {name: Path(file) for name, file in files.items() if isinstance(file, str)}
         self.modules |= found
-        return {p.resolve() for p in found.values() if is_users(p) and p.is_file()}
+        own = {p.resolve() for p in found.values() if is_users(p) and p.is_file()}
+        self._homes |= {path.parent for path in own}
+        return own
+
+    def _is_beside_code(self, path: Path) -> bool:
+        """Hidden folders outside the study are caches."""
+        inside = (path.relative_to(home) for home in self._homes if path.is_relative_to(home))
+        visible = any(not any(part.startswith(".") for part in rest.parts) for rest in inside)
+        return visible or path.is_relative_to(self._folder)
 
     def _new_reads(self) -> set[Path]:
         opened, self._opened = self._opened, []
         paths = {(Path(name), writing) for name, writing in opened}
-        mine = {(p, w) for p, w in paths if p.is_relative_to(self._folder) and is_users(p)}
+        mine = {(p, w) for p, w in paths if self._is_beside_code(p) and is_users(p)}
         self._written |= {path for path, writing in mine if writing}
         new = {path for path, _ in mine if path.is_file()} - self._written
         self.read = (self.read | new) - self._written

@@ -19,6 +19,7 @@ from typing import Any, BinaryIO
 from robotrial.errors import EvidenceError, RobotrialError
 from robotrial.running.bench import Bench
 from robotrial.running.messages import Alive, Done, Fault
+from robotrial.running.references import STUDY_FOLDER
 from robotrial.running.watching import Watch, is_users
 
 LONGEST_REASON = 2000  # characters
@@ -43,6 +44,7 @@ def serve() -> None:
     messages = (pickle.loads(message) for message in iter(jobs.get, None))
     folder, frozen = next(messages, (Path.cwd(), None))
     sys.path.insert(0, str(folder))
+    os.environ[STUDY_FOLDER] = str(folder)
     bench = Bench(Watch(folder, frozen), lambda seconds: send(Alive(seconds)))
     for job in messages:
         began = time.monotonic()

@@ -7,7 +7,7 @@ from typing import Any
 
 from robotrial.errors import InputError
 from robotrial.evidence import scoring
-from robotrial.evidence.amendments import identity, objection
+from robotrial.evidence.amendments import identity
 from robotrial.evidence.entries import AmendmentEntry, LookEntry
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
@@ -23,11 +23,16 @@ from robotrial.running.recipe import trimmed
 from robotrial.running.replay import Judge
 from robotrial.study.checking import has_traces
 from robotrial.study.freezing import make_lock
+from robotrial.study.inventory import sources_of
 from robotrial.study.opening import diff, draft, exclusively, require_frozen
 from robotrial.study.pilots import require_apart
 from robotrial.study.views import amended_rows, is_reanalysed, rescored_conditions
 
 LONGEST_REASON = 10_000  # characters
+STILL_ORIGINAL = (
+    "Open trials are still scored by the original success rule, and need an outcome by it. The "
+    "amended rules are applied to their traces afterwards."
+)
 
 
 @dataclass(frozen=True)
@@ -60,10 +65,10 @@ def amend(folder: Folder, reason: str) -> Amendment:
         if not changes:
             raise InputError("Nothing differs from the frozen study. Edit it first, then amend.")
         amended = Frozen.open(lock, PROTOCOL_FILE)
-        if why := objection(history.current, amended, history.outcomes, history.audited):
+        if why := history.objection(amended) or _contract_objection(history, amended):
             raise InputError(
-                f"The amendment is refused: {why}. No amendment removes or replaces what has been "
-                "run. Keep it, and add the new version as another level."
+                f"The amendment is refused, as outcomes exist and {why}. Keep what was planned. "
+                "A new version can be added as another level, or frozen as a new study."
             )
         entry = AmendmentEntry(
             reason=reason.strip(),
@@ -75,14 +80,15 @@ def amend(folder: Folder, reason: str) -> Amendment:
         )
         _require_scorable(folder, entry)
         history.append([entry])
+    pending = len(history.open_trials(history.current))
     return Amendment(
         diff=changes,
         outcomes=entry.outcomes,
         results_shown=entry.results_shown,
         reanalysed=is_reanalysed(history),
-        pending=len(history.open_trials(history.current)),
+        pending=pending,
         ledger_digest=history.ledger.end.head,
-        notes=lock.notes,
+        notes=(*lock.notes, *[STILL_ORIGINAL] * bool(rescored_conditions(history) and pending)),
     )
 
 
@@ -141,7 +147,7 @@ def _rescored(history: History, amended: Frozen) -> dict[int, bool]:
     }
     jobs = (
         (n, Judge(setup, read_trace_bytes(history.folder, n, history.outcomes[n].trace)))
-        for n, setup in judged.items()
+        for n, setup in sorted(judged.items(), key=lambda item: str(item[1].success))
     )
     changed = {}
     for number, success in (item for b in run_jobs(jobs, history.folder.path) for item in b):
@@ -149,18 +155,23 @@ def _rescored(history: History, amended: Frozen) -> dict[int, bool]:
             raise InputError(f"Trial {number} cannot be scored as amended: {success.reason}")
         if success != history.outcomes[number].success:
             changed[number] = success
-    if history.open_trials(amended) and (changed or _swaps_contract(history, amended)):
-        raise InputError(
-            "The amendment changes a Python success contract, and trials are still open, which "
-            "must be scored by the original one too. Finish the run first, then amend."
-        )
     return changed
 
 
-def _swaps_contract(history: History, amended: Frozen) -> bool:
-    kept = (c for c in amended.conditions if c.key in history.current.positions)
-    rules = ((c.setup.success, history.basis(c)[1].setup.success) for c in kept)
-    return bool(history.outcomes) and any(isinstance(new, str) and new != old for new, old in rules)
+def _contract_objection(history: History, amended: Frozen) -> str | None:
+    """Only the present text of a Python contract can run, so open trials cannot get two."""
+    if not history.outcomes:
+        return None
+    old, new = history.current.lock.sources, amended.lock.sources
+    for condition in (c for c in amended.conditions if c.key in history.current.positions):
+        rule, original = condition.setup.success, history.basis(condition)[1].setup.success
+        if isinstance(rule, str) and rule != original and history.open_trials(amended):
+            return f'trials are open, which "{rule}" would have to score beside the original rule'
+        if isinstance(original, str) and history.open_trials(history.primary):
+            files = sources_of(history.folder, original, old)
+            if edited := [name for name in files if old.get(name) != new.get(name)]:
+                return f'{edited[0]} has changed while trials are open that "{original}" must score'
+    return None
 
 
 def _require_scorable(folder: Folder, entry: AmendmentEntry) -> None:

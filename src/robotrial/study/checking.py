@@ -38,11 +38,21 @@ def sound_evidence(folder: Folder) -> Evidence:
     change in those is told, and does not stop the reader."""
     history = open_study(folder)
     checks = list(evidence_checks(history, outside=False))
+    if history.is_complete(history.current):  # Otherwise `run` replaces a trace with no entry.
+        checks.append(verdict_of("lock and ledger", stray_faults(history), ""))
     if failed := [check.detail for check in checks if check.status == "fail"]:
         lines = "\n".join(failed)
         raise EvidenceError(f"{lines}\n`{command('verify', folder)}` lists every check.")
     told = (c for c in checks if c.status == "not checked" and c.name in ("traces", "outside"))
     return Evidence(history, has_traces(history), tuple(check.detail for check in told))
+
+
+def stray_faults(history: History) -> list[str]:
+    return [
+        f"traces/{stray} has no entry in {history.folder.ledger.name}: the file was added, or the "
+        "entry removed."
+        for stray in history.stray_traces()
+    ]
 
 
 def has_traces(history: History) -> bool:
@@ -135,8 +145,8 @@ def _limits(history: History) -> str:
 
 def _pairing(history: History) -> Check:
     pairing = history.pairing()
-    if not pairing.pairs:
-        return Check("starts", "not checked", "No two trials share a reset, so none is paired.")
+    if not pairing.pairs and not pairing.faults:
+        return Check("starts", "not checked", "No two trials share a reset and a recorded state.")
     gaps = ", ".join(
         f"{name} by up to {gap:.3g}" for name, gap in pairing.warmup_gaps.items() if gap
     )

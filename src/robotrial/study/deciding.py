@@ -39,8 +39,7 @@ def verdict(folder: Folder, allow_incomplete: bool) -> Results:
 
 def record_look(history: History, command: str) -> None:
     """Before anything is shown, so that a look that cannot be recorded does not happen."""
-    complete = history.is_complete(history.primary) and history.is_complete(history.current)
-    if history.outcomes and not complete:
+    if history.outcomes and not history.is_complete(history.current):
         try:
             history.append([LookEntry(command=command, outcomes=len(history.outcomes))])
         except OSError as error:

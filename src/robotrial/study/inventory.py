@@ -53,10 +53,10 @@ def source_digests(
     root = folder.path.resolve()
     named = [name for name in _references(protocol, conditions) if name.endswith((".py", ".pkl"))]
     homes = {(root / name).resolve().parent: Path(name).parent for name in named} | {root: Path()}
-    modules = {name: path.resolve() for name, path in used.modules.items() if path.is_file()}
-    own = {path for path in modules.values() if is_users(path)}
+    modules = [(name, path.resolve()) for name, path in used.modules if path.is_file()]
+    own = {path for _, path in modules if is_users(path)}
     names = {_name(path, homes, None) for path in used.read | _neighbours(own, root)}
-    for module, path in modules.items():
+    for module, path in modules:
         if path in own or module in used.defining or module.startswith(INSTRUMENTS):
             names.add(_name(path, homes, module))
     covered = [(root / p).resolve() for c in conditions for p in c.checkpoints.values() if p]
@@ -67,6 +67,20 @@ def source_digests(
             raise InputError(f'files: "{name}" holds the study itself. List the files in it.')
     names |= {*protocol.files, *filter(None, (c.setup.latency.file for c in conditions))}
     return {name: _digest(folder, name, "file") for name in sorted(names)}
+
+
+def sources_of(folder: Folder, reference: str, sources: Iterable[str]) -> list[str]:
+    """The frozen files behind `file.py:name` or `module:name`, with those that it imports."""
+    place = reference if reference.endswith(".pkl") else reference.rpartition(":")[0]
+    stem = place if place.endswith((".py", ".pkl")) else place.replace(".", "/")
+    root, spellings = folder.path.resolve(), (stem, f"{stem}.py", f"{stem}/__init__.py")
+    files = {(root / name).resolve() for name in spellings if (root / name).is_file()}
+    files |= _neighbours(files, root)
+    return [
+        name
+        for name in sources
+        if name.removeprefix(MODULE) in spellings or (root / name).resolve() in files
+    ]
 
 
 def source_texts(folder: Folder, names: Iterable[str]) -> dict[str, str]:
@@ -82,7 +96,7 @@ def package_versions(used: Used) -> tuple[dict[str, str], dict[str, str]]:
     """Those that may not change, and the others that were imported."""
     providers = metadata.packages_distributions()
     fixed_tops = NUMERICAL | {module.partition(".")[0] for module in used.defining}
-    tops = {name.partition(".")[0] for name, path in used.modules.items() if not is_users(path)}
+    tops = {name.partition(".")[0] for name, path in used.modules if not is_users(path)}
     fixed: dict[str, str] = {}
     others: dict[str, str] = {}
     for top in sorted(tops - {"robotrial"}):

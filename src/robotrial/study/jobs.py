@@ -27,16 +27,14 @@ def recipe(folder: Folder, protocol: Protocol, condition: Condition, run: str | 
 
 
 def plays(trials: Iterable[Trial], recipes: Recipes) -> Iterator[tuple[Trial, Play]]:
-    """In the schedule's order, but grouped by checkpoint, so that each is loaded once a worker."""
+    return ((t, Play(recipes[t.condition, t.run], t.reset)) for t in grouped(trials, recipes))
 
-    def checkpoint(trial: Trial) -> tuple[str, str]:
-        chosen = recipes[trial.condition, trial.run]
-        path = chosen.setup.checkpoint
-        return (path, keys[trial.condition, trial.run]) if path else ("", "")
 
-    keys = {slot: chosen.policy_key for slot, chosen in recipes.items()}
-    for trial in sorted(trials, key=checkpoint):
-        yield trial, Play(recipes[trial.condition, trial.run], trial.reset)
+def grouped(trials: Iterable[Trial], recipes: Recipes) -> list[Trial]:
+    """In the schedule's order within each group of trials that can share a process."""
+    groups: dict[str, int] = {}
+    ranks = {slot: groups.setdefault(r.isolation, len(groups)) for slot, r in recipes.items()}
+    return sorted(trials, key=lambda trial: (ranks[trial.condition, trial.run], trial.number))
 
 
 @dataclass(frozen=True)
@@ -56,6 +54,10 @@ class Inspect:
             timeout_s=shared.timeout_s,
         )
         return cls(setup, planned.object)
+
+    @property
+    def isolation(self) -> str:
+        return Recipe(self.setup, 0).isolation
 
     def __call__(self, bench: Bench) -> AuditResult:
         bench.expect_loading(AUDIT_FACTOR * self.setup.timeout_s)

@@ -18,42 +18,31 @@ from robotrial.study.caveats import code_of
 from robotrial.study.checking import Check, verdict_of
 from robotrial.study.deciding import record_look
 from robotrial.study.frozen_code import frozen_recipes, require_unchanged
+from robotrial.study.jobs import grouped
 from robotrial.study.opening import open_study
 from robotrial.study.progress import progress
 
 
 def replay_check(history: History, workers: int | None) -> Check:
-    faults, earlier, now = [], 0, code_of(history.current)
+    faults: dict[int, str] = {}
     try:
         frozen = require_unchanged(history, checkpoints=False)
+        batches = run_jobs(_replays(history), history.folder.path, workers=workers, frozen=frozen)
         with progress("Replays", len(history.outcomes), shown=True) as advance:
-            for batch in run_jobs(
-                _replays(history), history.folder.path, workers=workers, frozen=frozen
-            ):
-                for number, found in (item for item in batch if item[1] is not None):
-                    if code_of(history.stages[history.outcomes[number].stage]) != now:
-                        earlier += 1
-                    else:
-                        what = (
-                            f"cannot be replayed: {found.reason}"
-                            if isinstance(found, Fault)
-                            else found
-                        )
-                        faults.append((number, f"Trial {number} {what}"))
+            for batch in batches:
+                faults |= {n: _fault(history, n, found) for n, found in batch if found is not None}
                 advance(len(batch), 0)
     except EvidenceError as error:
         return Check("replay", "fail", f"The traces cannot be replayed here. {error}")
-    if earlier and not faults:
-        return Check(
-            "replay",
-            "not checked",
-            f"{earlier:,} trials that ran before an amendment changed the code do not repeat under "
-            "the amended code. The others do.",
-        )
-    passed = (
-        f"The recorded actions of {len(history.outcomes):,} trials give their states and outcomes."
-    )
-    return verdict_of("replay", [fault for _, fault in sorted(faults)], passed)
+    total = len(history.outcomes)
+    passed = f"The recorded actions of {total:,} trials give their states and outcomes."
+    return verdict_of("replay", [faults[number] for number in sorted(faults)], passed)
+
+
+def _fault(history: History, number: int, found: str | Fault) -> str:
+    what = f"cannot be replayed: {found.reason}" if isinstance(found, Fault) else found
+    amended = code_of(history.stages[history.outcomes[number].stage]) != code_of(history.current)
+    return f"Trial {number} {what}" + " (it ran before an amendment changed the code)" * amended
 
 
 def _replays(history: History) -> Iterator[tuple[int, Replay]]:
@@ -61,8 +50,8 @@ def _replays(history: History) -> Iterator[tuple[int, Replay]]:
     rescored = history.amendments[-1].rescored if history.amendments else {}
     measured = (*current.protocol.metrics.values(), *current.protocol.diagnostics.values())
     channels = [rule for m in measured for rule in (m.channel, m.during, m.against) if rule]
-    for number, outcome in history.outcomes.items():
-        trial = current.trials[number]
+    for trial in grouped((current.trials[number] for number in history.outcomes), recipes):
+        number, outcome = trial.number, history.outcomes[trial.number]
         recipe = recipes[trial.condition, trial.run]
         rule = recipe.setup.success
         # Where the contract's own code was amended, the amendment lists what it gives now.

@@ -1,7 +1,8 @@
 """`report`: the results with the record behind them, sealed to the evidence."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from robotrial.analysis.results import ContrastResult, Results
@@ -10,6 +11,7 @@ from robotrial.evidence.entries import AmendmentEntry, FreezeEntry, LookEntry
 from robotrial.evidence.folder import Folder, write_whole
 from robotrial.evidence.history import Event as LedgerEvent
 from robotrial.evidence.history import History
+from robotrial.evidence.lock import Frozen
 from robotrial.evidence.pairing import reset_group
 from robotrial.evidence.seal import Seal, sealed
 from robotrial.report import AuditRecord, Disagreement, Dossier, Event, render_html, write_paper
@@ -39,14 +41,7 @@ def report(folder: Folder, allow_incomplete: bool, paper: Path | None) -> Path:
 
 
 def dossier(history: History, found: Results, has_traces: bool) -> Dossier:
-    frozen, current = history.primary, history.current
-    models = {
-        f"MuJoCo model ({condition.name})": apparatus.model
-        for condition, apparatus in zip(current.conditions, current.lock.apparatus, strict=True)
-        if apparatus.model
-    }
-    if len(set(models.values())) == 1:
-        models = {"MuJoCo model": next(iter(models.values()))}
+    frozen = history.primary
     return Dossier(
         title=frozen.protocol.title,
         hypothesis=frozen.protocol.hypothesis,
@@ -62,9 +57,26 @@ def dossier(history: History, found: Results, has_traces: bool) -> Dossier:
         ),
         disagreements=tuple(_disagreements(history, found)),
         trial=trial_timeline(history) if has_traces else None,
-        hashes=current.lock.sources | current.lock.checkpoints | models,
-        versions=current.lock.versions | current.lock.context,
+        hashes=_as_run(history, _hashes),
+        versions=_as_run(history, lambda stage: stage.lock.versions) | frozen.lock.context,
     )
+
+
+def _as_run(history: History, values: Callable[[Frozen], dict[str, str]]) -> dict[str, str]:
+    """The original study's values, then each that an amendment changed."""
+    first = history.primary_stage
+    found = dict(values(history.primary))
+    for number, (old, new) in enumerate(pairwise(map(values, history.stages[first:])), first + 1):
+        found |= {f"{k} (amendment {number})": v for k, v in new.items() if old.get(k) != v}
+    return found
+
+
+def _hashes(frozen: Frozen) -> dict[str, str]:
+    apparatus = zip(frozen.conditions, frozen.lock.apparatus, strict=True)
+    models = {f"MuJoCo model ({c.name})": a.model for c, a in apparatus if a.model}
+    if len(set(models.values())) == 1:
+        models = {"MuJoCo model": next(iter(models.values()))}
+    return frozen.lock.sources | frozen.lock.checkpoints | models
 
 
 def _event(entry: LedgerEvent, outcomes: int) -> Event:

@@ -8,6 +8,7 @@ import numpy as np
 from robotrial.analysis import analyse
 from robotrial.analysis.results import Results
 from robotrial.analysis.table import Cell, Status, TrialTable, count_statuses
+from robotrial.evidence.starts import NOTHING_RECORDED
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.schedule import Trial
 from robotrial.protocol.schema import TASK, Protocol
@@ -50,7 +51,9 @@ def tabulate(
             for i, condition in enumerate(conditions)
         ),
         task_factor=TASK if TASK in protocol.factors else None,
-        pairing="starts",
+        pairing="keys"
+        if any(row.start == NOTHING_RECORDED for g in grouped for row in g)
+        else "starts",
         units=units,
     )
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from robotrial.errors import InputError, listing
@@ -62,12 +64,22 @@ def try_out(folder: Folder, protocol: Protocol, conditions: Sequence[Condition])
     recipes = [recipe(folder, protocol, c, next(iter(c.checkpoints))) for c in conditions]
     resets = [_resets(condition, spare) for condition in conditions]
     names = [f'"{c.name}", pilot reset {c.setup.pilot_resets[0]}' for c in conditions]
-    fresh = _each(
-        folder, names, [Probe(*pair, False) for pair in zip(recipes, resets, strict=True)]
-    )
-    audited = tuple(Recipe(Inspect.of(a, protocol).setup, 0) for a in protocol.audits)
-    probes = [Probe(*pair, True) for pair in zip(recipes, resets, strict=True)]
-    *later, used = _each(folder, [*names, "audits"], [*probes, Inventory(audited)])
+    jobs: dict[tuple[str, object], Any] = {
+        (name, again): Probe(tried, ids, again)
+        for name, tried, ids in zip(names, recipes, resets, strict=True)
+        for again in (False, True)
+    }
+    for name, condition, ids in zip(names, conditions, resets, strict=True):
+        for run in list(condition.checkpoints)[1:]:  # So that no checkpoint turns out unreadable.
+            jobs[f"{name}, run {run}", None] = Probe(
+                recipe(folder, protocol, condition, run), ids, False
+            )
+    for audit in protocol.audits:
+        jobs[f'audit "{audit.name}"', None] = Inventory(
+            Recipe(Inspect.of(audit, protocol).setup, 0)
+        )
+    found = _each(folder, jobs)
+    fresh, later = ([found[name, again] for name in names] for again in (False, True))
     paired, notes = PairedStarts(conditions), dict[str, list[str]]()
     for i, condition in enumerate(conditions):
         try:
@@ -78,10 +90,9 @@ def try_out(folder: Folder, protocol: Protocol, conditions: Sequence[Condition])
         for note in _notes(fresh[i], later[i], condition, len(resets[i])):
             notes.setdefault(note, []).append(f'"{condition.name}"')
     _require_channels([Trace.decode(tried.episode.trace) for tried in fresh], protocol)
-    defining = (*used.defining, *(module for tried in later for module in tried.modules))
     return Findings(
         apparatus=tuple(map(_apparatus, fresh, later)),
-        used=Used(used.modules, used.read, defining),
+        used=reduce(or_, (r if isinstance(r, Used) else r.used for r in found.values())),
         notes=tuple(note.format(listing(which, 4)) for note, which in notes.items()),
     )
 
@@ -91,13 +102,15 @@ def _resets(condition: Condition, spare: tuple[int, ...]) -> tuple[int, ...]:
     return given[:RESETS_TRIED] if len(given) > 1 else tuple(dict.fromkeys(given + spare[:2]))
 
 
-def _each(folder: Folder, names: Sequence[str], jobs: Sequence[Any]) -> list[Any]:
-    results = []
-    with closing(run_jobs(zip(names, jobs, strict=True), folder.path, workers=1)) as batches:
-        for name, result in (item for batch in batches for item in batch):
+def _each(folder: Folder, jobs: dict[tuple[str, object], Any]) -> dict[tuple[str, object], Any]:
+    """One at a time, as two large models may not fit. A key begins with its job's name."""
+    results, order = {}, list(dict.fromkeys(job.isolation for job in jobs.values()))
+    ordered = sorted(jobs.items(), key=lambda item: order.index(item[1].isolation))
+    with closing(run_jobs(ordered, folder.path, workers=1)) as batches:
+        for key, result in (item for batch in batches for item in batch):
             if isinstance(result, Fault):
-                raise InputError(f"{name}: {result.reason}")
-            results.append(result)
+                raise InputError(f"{key[0]}: {result.reason}")
+            results[key] = result
     return results
 
 

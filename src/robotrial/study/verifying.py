@@ -9,7 +9,7 @@ from robotrial.errors import EvidenceError, InputError
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.evidence.seal import read_seal
-from robotrial.study.checking import Check, evidence_checks, has_traces, verdict_of
+from robotrial.study.checking import Check, evidence_checks, has_traces, stray_faults, verdict_of
 from robotrial.study.opening import protocol_fault, require_frozen
 
 SHORTEST_DIGEST = 16  # hex digits; fewer could be forged by search
@@ -74,10 +74,7 @@ def _digest(text: str) -> str:
 def _ledger(history: History) -> Iterator[Check]:
     name, lines = history.folder.ledger.name, history.ledger.end.lines
     faults = [f"{name} ends in a torn line {lines + 1}. `run` mends that."] * history.ledger.torn
-    faults += [
-        f"traces/{stray} has no entry in {name}: the file was added, or the entry removed."
-        for stray in history.stray_traces()
-    ]
+    faults += stray_faults(history)
     yield verdict_of(
         "lock and ledger", faults, f"The chain of {lines:,} entries holds from the lock on."
     )
