@@ -83,3 +83,15 @@ def test_a_rare_outcome_keeps_its_skew_in_bounded_memory():
 def test_bad_input_is_refused(shape, options, message):
     with pytest.raises(InputError, match=message):
         crossed_bootstrap([Block(np.ones(shape), runs=0, resets=0)], **options)
+
+
+def test_many_sets_of_fixed_checkpoints_keep_the_bootstraps_mean_and_spread():
+    first, second = np.random.default_rng(0).random((2, 150, 1, 20)) < 0.6
+    blocks = [
+        Block(y, runs=sign, resets=task, weight=sign / 150)
+        for sign, side in ((1, first), (-1, second))
+        for task, y in enumerate(side)
+    ]
+    drawn, paired = crossed_bootstrap_draws(blocks), first.astype(float) - second
+    assert drawn.mean() == pytest.approx(paired.mean(), abs=4e-4)
+    assert drawn.std() == pytest.approx((paired.var(axis=2).sum() / 20) ** 0.5 / 150, rel=0.02)

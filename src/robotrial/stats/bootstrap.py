@@ -14,7 +14,7 @@ from robotrial.errors import InputError
 from robotrial.stats import checks
 from robotrial.stats.blocks import Block, Layout, lay_out
 from robotrial.stats.checks import Floats
-from robotrial.stats.patterns import sampler
+from robotrial.stats.patterns import Multinomial, Normal, sampler
 
 DRAWS = 20_000
 SEED = 20260929
@@ -161,10 +161,17 @@ def _by_pattern(layout: Layout, draws: int, seed: int) -> Floats:
     for (g, t), matrix in layout.matrices.items():
         sets.setdefault(t, {})[g] = matrix
     most = MOST_PATTERNS // len(sets)
-    samplers = [
-        (list(by_g), sampler(np.vstack(list(by_g.values())), most)) for by_g in sets.values()
-    ]
-    statistics = np.zeros(draws)
+    samplers: list[tuple[list[int], Multinomial | Normal]] = []
+    mean = variance = 0.0
+    for by_g in sets.values():
+        source = sampler(np.vstack(list(by_g.values())), most)
+        if isinstance(source, Normal) and all(layout.run_sizes[g] == 1 for g in by_g):
+            # Fixed checkpoints have fixed weights, so all their normals add up to one.
+            mean += source.means.sum()
+            variance += np.square(source.root.sum(axis=0)).sum()
+        else:
+            samplers.append((list(by_g), source))
+    statistics = rng.normal(mean, variance**0.5, draws) if variance else np.full(draws, mean)
     trained_runs = sum(size for size in layout.run_sizes if size > 1)
     for chunk in _chunks(draws, _LARGE_CHUNK // (trained_runs + MOST_PATTERNS)):
         count = chunk.stop - chunk.start
