@@ -72,7 +72,7 @@ def test_versions_that_are_equal_as_numbers_stay_apart(desk):
         ("", "a.jsonl", "no rows"),
         ("policy,success\n", "a.csv", "no rows"),
         ("policy,success\né,1\n".encode("cp1252"), "a.csv", "Save it again as UTF-8"),
-        (CLEAN.encode("utf-16")[:-1], "a.tsv", "not UTF-8"),
+        (CLEAN.encode("utf-16"), "a.tsv", "not UTF-8"),
         ('policy,success\n"act,1\ndp,0\n', "a.csv", "line 2: the row cannot be read"),
         ("policy,time,success\nact,1,5,0\n", "a.csv", 'row 2: "0" lies beyond'),
         ("act,success\nact,failure\n", "a.csv", "looks like data"),
@@ -178,8 +178,3 @@ def test_a_far_stray_cell_is_refused_before_it_is_loaded(desk):
         sheet.write(1_000_000, 1_500, "x")
     with pytest.raises(InputError, match="Clear stray cells"):
         desk.table("a.xlsx")
-
-
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-def test_text_that_is_marked_as_utf_16_reads(desk, encoding):
-    assert desk.scores(f"\ufeff{CLEAN}".encode(encoding)) == desk.scores(CLEAN)

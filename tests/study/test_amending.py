@@ -40,6 +40,8 @@ def test_a_changed_success_rule_is_rescored_beside_the_original(finished):
     results = finished.verdict()
     assert results.cells == original
     assert [cell.successes for cell in results.amended.cells] == [20, 20]
+    successes = (finished.trials().select("status", "amended_status") == "success").sum().row(0)
+    assert successes == (sum(cell.successes for cell in original), 40)
     assert (results.verdict, results.amended.verdict) == ("supported", "refuted")
     assert finished.verify(replay=True).passed
 

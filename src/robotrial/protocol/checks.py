@@ -12,7 +12,7 @@ from robotrial.protocol.schema import BUILT_IN_METRICS, SUCCESS, Claim, Contrast
 # Columns of the exported table, which a factor or a metric would collide with.
 RESERVED = (
     *("trial", "run", "reset", "status", SUCCESS, *BUILT_IN_METRICS),
-    *("reason", "policy_seed", "checkpoint_sha256", "start_sha256", "post_hoc"),
+    *("reason", "policy_seed", "checkpoint_sha256", "start_sha256", "post_hoc", "is_reference"),
 )
 
 

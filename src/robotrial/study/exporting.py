@@ -9,10 +9,11 @@ import polars as pl
 from robotrial.errors import InputError
 from robotrial.evidence.folder import Folder, write_whole
 from robotrial.evidence.history import History
-from robotrial.evidence.lock import Frozen
+from robotrial.protocol.conditions import Condition
 from robotrial.protocol.schedule import Trial, policy_seed
-from robotrial.study.checking import sound_evidence
+from robotrial.study.checking import Evidence, sound_evidence
 from robotrial.study.deciding import record_look
+from robotrial.study.views import amended_rows, rescored_conditions
 
 _MARKS = ("post_hoc", "is_reference")  # A column only where it is true of some trial.
 _FORMULA = r"^[=+\-@\t\r]"
@@ -20,9 +21,9 @@ _NUMBER = r"^[+-]?\d+(\.\d+)?$"
 
 
 def trials(folder: Folder) -> pl.DataFrame:
-    history = sound_evidence(folder).history
-    record_look(history, "export")
-    return _frame(history)
+    evidence = sound_evidence(folder)
+    record_look(evidence.history, "export")
+    return _frame(evidence)
 
 
 def export(folder: Folder, output: Path) -> Path:
@@ -31,12 +32,13 @@ def export(folder: Folder, output: Path) -> Path:
         raise InputError(f'"{output}" must end in .csv or .parquet.')
     if not output.parent.is_dir():
         raise InputError(f"The folder {output.parent} does not exist. Create it first.")
-    history = sound_evidence(folder).history
+    evidence = sound_evidence(folder)
+    history = evidence.history
     lock = history.current.lock
     if output.resolve() in {(folder.path / n).resolve() for n in lock.sources | lock.checkpoints}:
         raise InputError(f"{output} is a frozen file of the study. Choose another name.")
     record_look(history, "export")
-    frame, buffer = _frame(history), io.BytesIO()
+    frame, buffer = _frame(evidence), io.BytesIO()
     if kind == ".csv":
         _as_text(frame).write_csv(buffer)
     else:
@@ -45,46 +47,75 @@ def export(folder: Folder, output: Path) -> Path:
     return output
 
 
-def _frame(history: History) -> pl.DataFrame:
-    """Trials that an amendment dropped stay in, as pending. Those that it added are marked."""
-    planned = {n: (f, t) for f in (history.primary, history.current) for n, t in f.trials.items()}
-    factors = history.primary.protocol.factors
-    metrics = dict.fromkeys(name for stage in history.stages for name in stage.protocol.metrics)
-    rows = [_row(history, *planned[number]) for number in sorted(planned)]
+def _frame(evidence: Evidence) -> pl.DataFrame:
+    history = evidence.history
+    original, current = history.primary.protocol, history.current
+    bases = [history.basis(condition)[1] for condition in current.conditions]
+    rows = [
+        _row(history, trial, bases[trial.condition]) for _, trial in sorted(current.trials.items())
+    ]
     schema: dict[str, Any] = {
         "trial": pl.Int64,
-        **dict.fromkeys(factors, pl.String),
+        **dict.fromkeys(original.factors, pl.String),
         "run": pl.String,
         "reset": pl.Int64,
         "status": pl.String,
         "steps": pl.Int64,
-        **dict.fromkeys(("return", *metrics), pl.Float64),
+        **dict.fromkeys(("return", *original.all_metrics), pl.Float64),
         "reason": pl.String,
         "policy_seed": pl.Int64,
         **dict.fromkeys(("checkpoint_sha256", "start_sha256"), pl.String),
         **{mark: pl.Boolean for mark in _MARKS if any(row[mark] for row in rows)},
     }
-    return pl.from_dicts(rows, schema=schema)
+    frame = pl.from_dicts(rows, schema=schema)
+    if history.amendments and evidence.has_traces and _is_rescored(history):
+        return frame.hstack(_amended(history))
+    return frame
 
 
-def _row(history: History, frozen: Frozen, trial: Trial) -> dict[str, Any]:
-    first = history.primary if trial.number in history.primary.trials else frozen
+def _row(history: History, trial: Trial, basis: Condition) -> dict[str, Any]:
+    current, noise_seed = history.current, basis.setup.noise_seed
     row = {
         "trial": trial.number,
-        **frozen.conditions[trial.condition].levels,
+        **basis.levels,
         "run": trial.run,
         "reset": trial.reset,
-        "policy_seed": policy_seed(trial.reset, frozen.protocol.seed),
-        "checkpoint_sha256": frozen.checkpoint_digest(trial),
+        "policy_seed": policy_seed(
+            trial.reset, current.protocol.seed if noise_seed is None else noise_seed
+        ),
+        "checkpoint_sha256": current.checkpoint_digest(trial),
         "post_hoc": trial.number not in history.primary.trials,
-        "is_reference": first.conditions[first.trials[trial.number].condition].setup.reference,
+        "is_reference": basis.setup.reference,
     }
-    if outcome := history.outcomes.get(trial.number):
-        status = "success" if outcome.success else "failure"
-        found = {"steps": outcome.steps, "reason": outcome.reason, "start_sha256": outcome.start}
-        return row | {"status": status} | found | outcome.metrics
-    errors = history.errors.get(trial.number)
-    return row | ({"status": "error", "reason": errors[-1]} if errors else {"status": "pending"})
+    outcome = history.outcomes.get(trial.number)
+    if outcome is None:
+        errors = history.errors.get(trial.number)
+        return row | (
+            {"status": "error", "reason": errors[-1]} if errors else {"status": "pending"}
+        )
+    row |= {"steps": outcome.steps, "reason": outcome.reason, "start_sha256": outcome.start}
+    row["status"] = "success" if outcome.success else "failure"
+    # A condition that came with a redefined metric has no value by the column's definition.
+    redefined = (
+        row["post_hoc"]
+        and history.basis(basis)[0].protocol.metrics != history.primary.protocol.metrics
+    )
+    return row | ({"return": outcome.metrics.get("return")} if redefined else outcome.metrics)
+
+
+def _is_rescored(history: History) -> bool:
+    changed = history.current.protocol.metrics != history.primary.protocol.metrics
+    return bool(changed or history.amendments[-1].rescored or rescored_conditions(history))
+
+
+def _amended(history: History) -> pl.DataFrame:
+    rows = sorted(amended_rows(history), key=lambda row: row.trial.number)
+    columns = [pl.Series("amended_status", [row.status.name.lower() for row in rows])]
+    for name in history.current.protocol.metrics:
+        columns.append(
+            pl.Series(f"amended_{name}", [r.metrics.get(name) for r in rows], pl.Float64)
+        )
+    return pl.DataFrame(columns)
 
 
 def _as_text(frame: pl.DataFrame) -> pl.DataFrame:
