@@ -163,6 +163,8 @@ class Results:
     """Caveats that apply to these results, as whole sentences."""
     amendments: int = 0
     early_looks: int = 0
+    rehearsal: bool = False
+    """The trials were practice on a simulated robot."""
     without_errors: "Results | None" = None
     """Where errors count as failures: the same analysis with them left out."""
     amended: "Results | None" = None

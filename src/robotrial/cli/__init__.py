@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from robotrial.cli import evidence, lifecycle, results
+from robotrial.cli import evidence, lifecycle, operating, results
 from robotrial.cli.audit import audit
+from robotrial.cli.console import console
 from robotrial.cli.output import print_json, printable
 from robotrial.cli.plan import plan
 from robotrial.cli.score import score
@@ -28,6 +29,13 @@ for command in (
     *(evidence.verify, evidence.amend, evidence.replay, audit, score),
 ):
     app.command()(command)
+for name, job in (
+    ("console", console),
+    ("sheet", operating.sheet),
+    ("import", operating.import_sheet),
+    ("correct", operating.correct),
+):
+    app.command(name)(job)
 
 
 def _show_version(asked: bool) -> None:

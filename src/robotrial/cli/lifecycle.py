@@ -44,11 +44,16 @@ def demo(
 
 def new(
     folder: Folder,
-    template: Annotated[str, typer.Option(metavar="NAME", help="compare or drawer.")] = "compare",
+    template: Annotated[
+        str, typer.Option(metavar="NAME", help="compare, drawer, latency or real-robot.")
+    ] = "compare",
 ) -> None:
     """Start a commented, runnable study from a template."""
     Study.new(folder, template)
-    say(f"Wrote the {template} study. Edit {folder / 'protocol.toml'}.", next_step("pilot", folder))
+    say(
+        f"Wrote the {template} study. Edit {folder / 'protocol.toml'}.",
+        next_step("plan" if template == "real-robot" else "pilot", folder),
+    )
 
 
 def pilot(folder: Folder, workers: Workers = None, json: JsonFlag = False) -> None:
@@ -68,7 +73,7 @@ def freeze(folder: Folder, json: JsonFlag = False) -> None:
         "",
         f"Digest: {frozen.digest}",
         "Publish it now, where others can see its date: in a pushed git tag, or on OSF.",
-        next_step("run", folder),
+        next_step("console" if frozen.operated else "run", folder),
     )
 
 
@@ -109,7 +114,7 @@ def _show_status(state: "Status", folder: Path, json: bool) -> None:
         return say(f"Not frozen: {state.trials:,} trials planned.", next_step("freeze", folder))
     word = "Complete" if state.complete else "Running" if state.running else "Incomplete"
     counts = {"with errors": state.errors, "pending": state.pending, "after a retry": state.retried}
-    counts["audits open"] = state.open_audits
+    counts |= {"of them excluded": state.excluded, "audits open": state.open_audits}
     rest = "".join(f", {number:,} {what}" for what, number in counts.items() if number)
     lines = [f"{word}: {state.done:,} of {state.trials:,} trials have an outcome{rest}."]
     for error in state.open_errors[:MOST_ERRORS_SHOWN]:
@@ -119,6 +124,8 @@ def _show_status(state: "Status", folder: Path, json: bool) -> None:
         lines.append(f"  And {len(state.open_errors) - MOST_ERRORS_SHOWN:,} more; --json has all.")
     if state.complete:
         lines += [f"Ledger digest: {state.ledger_digest}", next_step("verdict", folder)]
+    elif state.operated and not state.running:
+        lines.append(next_step("console", folder))
     elif not state.running:
         lines.append(
             next_step("run", folder) + (" (it retries errors)" if state.open_errors else "")

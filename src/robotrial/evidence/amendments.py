@@ -8,7 +8,7 @@ from robotrial.protocol.schedule import Trial
 # What makes a condition's trials the trials that they are.
 DEFINING = (
     *("env", "env_args", "policy", "policy_args", "max_steps", "seed_hook", "noise_seed"),
-    *("latency", "scheduler", "scheduler_args", "hold", "control_hz", "tool", "grasping"),
+    *("latency", "scheduler", "scheduler_args", "hold", "control_hz", "tool", "grasping", "clock"),
 )
 
 
@@ -18,6 +18,8 @@ def objection(
     """Why `new` cannot follow `old`, given the trials and audits that have to stay as they are."""
     if fixed and set(old.protocol.factors) != set(new.protocol.factors):
         return "it adds or removes a factor, which makes another study"
+    if fixed and _rules(old) != _rules(new):
+        return "it changes the rubric, the nuisance factors or the rules for exclusion"
     seen: set[tuple[int, str | None]] = set()
     for number in fixed:
         before, after = old.trials[number], new.trials.get(number)
@@ -40,6 +42,12 @@ def objection(
 def identity(frozen: Frozen, trial: Trial) -> tuple[object, ...]:
     """A trial, whatever position its condition has in the protocol."""
     return frozen.conditions[trial.condition].key, trial.run, trial.reset
+
+
+def _rules(frozen: Frozen) -> object:
+    """All of the operator's table but what may be clarified or tightened."""
+    operator = frozen.protocol.operator
+    return operator and operator.model_dump(exclude={"confirm", "placements", "block_size"})
 
 
 def _replaced(old: Frozen, before: Trial, new: Frozen, after: Trial) -> str | None:

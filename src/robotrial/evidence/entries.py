@@ -23,12 +23,14 @@ class FreezeEntry(Timed):
 
 
 class SittingEntry(Timed):
-    """One invocation of `run` that recorded something."""
+    """One invocation of `run`, `console` or `import` that recorded something."""
 
     kind: Literal["sitting"] = "sitting"
     context: dict[str, str]
     unrecorded: int
     """Traces that it found with no entry: a sign that the end of the ledger had been cut off."""
+    confirmed: tuple[str, ...] = ()
+    """The protocol's statements, which the operator confirmed."""
 
 
 class Attempt(Timed):
@@ -57,6 +59,46 @@ class OutcomeEntry(Attempt):
     solved_at_reset: bool | None = None
     unfrozen: tuple[str, ...] | None = None
     """Files in the study folder that the trial read and the lock does not cover."""
+
+
+class StartEntry(Timed):
+    """An operator set the robot going. These entries name no condition, to keep them blind."""
+
+    kind: Literal["start"] = "start"
+    trial: int
+    attempt: int
+
+
+class EpisodeRecord(Record):
+    """What the runner recorded of a trial on a robot."""
+
+    steps: int
+    reason: str | None
+    metrics: dict[str, float]
+    trace: Digest
+
+
+class JudgementEntry(Timed):
+    kind: Literal["judgement"] = "judgement"
+    trial: int
+    attempt: int
+    status: Literal["success", "failure", "excluded"]
+    replaced: bool
+    """An exclusion after which the trial is run again."""
+    reason: str | None
+    note: str | None
+    photo: Annotated[str, Field(pattern=r"^photos/[0-9a-f]{64}\.(jpg|png)$")] | None
+    seconds: float | None
+    episode: EpisodeRecord | None
+
+
+class CorrectionEntry(Timed):
+    """Withdraws a judgement, which stays in the ledger."""
+
+    kind: Literal["correction"] = "correction"
+    trial: int
+    attempt: int
+    reason: str
 
 
 class AuditCheck(Record):
@@ -94,6 +136,14 @@ class AmendmentEntry(Timed):
 
 TrialEntry = Annotated[ErrorEntry | OutcomeEntry, Field(discriminator="status")]
 Entry = Annotated[
-    FreezeEntry | SittingEntry | TrialEntry | AuditEntry | LookEntry | AmendmentEntry,
+    FreezeEntry
+    | SittingEntry
+    | TrialEntry
+    | StartEntry
+    | JudgementEntry
+    | CorrectionEntry
+    | AuditEntry
+    | LookEntry
+    | AmendmentEntry,
     Field(discriminator="kind"),
 ]

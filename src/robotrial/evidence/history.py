@@ -10,20 +10,24 @@ from robotrial.evidence.amendments import objection
 from robotrial.evidence.entries import (
     AmendmentEntry,
     AuditEntry,
+    CorrectionEntry,
     Entry,
     ErrorEntry,
     FreezeEntry,
+    JudgementEntry,
     LookEntry,
     OutcomeEntry,
     SittingEntry,
+    StartEntry,
 )
 from robotrial.evidence.folder import Folder
+from robotrial.evidence.judgements import Judgements
 from robotrial.evidence.ledger import Ledger
 from robotrial.evidence.lock import Frozen, read_lock
 from robotrial.evidence.pairing import Pairing, Recorded, reset_group
 from robotrial.protocol.conditions import Condition
 
-Event = FreezeEntry | SittingEntry | LookEntry | AmendmentEntry
+Event = FreezeEntry | SittingEntry | LookEntry | AmendmentEntry | CorrectionEntry
 
 
 class Outcome(NamedTuple):
@@ -34,6 +38,7 @@ class Outcome(NamedTuple):
     steps: int
     metrics: dict[str, float]
     trace: str
+    """Its hash. Empty for a trial that was run by hand."""
     start: str
     warmed_up: bool
     solved_at_reset: bool
@@ -58,6 +63,11 @@ class History:
         self.events: list[tuple[Event, int]] = []
         """Each with the number of outcomes before it."""
         self.unfrozen: set[str] = set()
+        self.judgements = Judgements()
+        self.seen_by_condition: set[int] = set()
+        """The trials whose outcomes a look, or a complete study's results, could have shown."""
+        self.late_corrections = 0
+        """Made after a look, or in a complete study."""
         self.found: tuple[int, int] | None = None
         """The line whose hash begins with `find`, and the number of outcomes up to it."""
         self._first_outcome_stage: int | None = None
@@ -86,6 +96,10 @@ class History:
         return self.stages[self.primary_stage]
 
     @property
+    def has_begun(self) -> bool:
+        return self._first_outcome_stage is not None
+
+    @property
     def amendments(self) -> list[AmendmentEntry]:
         return [event for event, _ in self.events if isinstance(event, AmendmentEntry)]
 
@@ -96,7 +110,8 @@ class History:
         return frozen, frozen.conditions[frozen.positions[condition.key]]
 
     def open_trials(self, frozen: Frozen) -> list[int]:
-        return [number for number in frozen.trials if number not in self.outcomes]
+        unscored = (number for number in frozen.trials if number not in self.outcomes)
+        return [number for number in unscored if not self.judgements.settled(number)]
 
     def open_audits(self, frozen: Frozen) -> list[str]:
         done = self.audited
@@ -115,7 +130,7 @@ class History:
         if self._first_outcome_stage is None:
             return None
         audits = {*self.audited, *(audit.name for audit in self.primary.protocol.audits)}
-        fixed = sorted(self.primary.trials.keys() | self.outcomes.keys())
+        fixed = sorted({*self.primary.trials, *self.outcomes, *self.judgements.attempts})
         return objection(self.current, amended, fixed, sorted(audits))
 
     def append(self, entries: Iterable[Entry]) -> None:
@@ -123,7 +138,9 @@ class History:
             self.take(entry, offset)
 
     def stray_traces(self) -> list[str]:
-        recorded = {self.folder.trace(number).name for number in self.outcomes}
+        recorded = {
+            self.folder.trace(number).name for number in (*self.outcomes, *self.judgements.attempts)
+        }
         names = (path.name for path in self.folder.traces.glob("*.npy"))
         return sorted(name for name in names if name not in recorded and name[0] != ".")
 
@@ -141,7 +158,7 @@ class History:
             amended = groups.setdefault(reset_group(condition), len(groups))
             places.append(({group, amended}, condition.setup.start_ignores))
         pairing = Pairing(self.outcome_entry)
-        for number, outcome in self.outcomes.items():
+        for number, outcome in self.outcomes.items() if not self.current.protocol.operator else ():
             trial = self.current.trials[number]
             members, ignores = places[trial.condition]
             start = Recorded(outcome.start, outcome.offset, ignores)
@@ -162,6 +179,8 @@ class History:
         """Apply an entry to the state, without writing it."""
         if isinstance(entry, OutcomeEntry | ErrorEntry):
             self._take_attempt(entry, offset)
+        elif isinstance(entry, StartEntry | JudgementEntry | CorrectionEntry):
+            self._take_operators(entry, offset)
         elif isinstance(entry, AuditEntry):
             if entry.name not in self.open_audits(self.current):
                 raise self._fault(f'has the audit "{entry.name}", which is not planned or not open')
@@ -171,8 +190,12 @@ class History:
                 raise self._fault("is a second freeze")
             if isinstance(entry, AmendmentEntry):
                 self._take_amendment(entry)
+            if isinstance(entry, LookEntry) and self.judgements.order:
+                self.seen_by_condition.update(self.outcomes)
             self.events.append((entry, len(self.outcomes)))
-        if self._first_outcome_stage is None and (self.outcomes or self.audited):
+        if self._first_outcome_stage is None and (
+            self.outcomes or self.audited or self.judgements.order
+        ):
             self._first_outcome_stage = len(self.stages) - 1
 
     def _take_attempt(self, entry: OutcomeEntry | ErrorEntry, offset: int) -> None:
@@ -183,6 +206,8 @@ class History:
         condition = self.current.conditions[trial.condition]
         if (entry.levels, entry.run, entry.reset) != (condition.levels, trial.run, trial.reset):
             raise self._fault(f"gives trial {number} another condition, run or reset than planned")
+        if self.current.protocol.operator and isinstance(entry, OutcomeEntry):
+            raise self._fault(f"gives trial {number} an outcome that no operator judged")
         if number in self.outcomes:
             raise self._fault(f"repeats trial {number}, which had an outcome already")
         if isinstance(entry, ErrorEntry):
@@ -204,6 +229,32 @@ class History:
             stage=len(self.stages) - 1,
         )
 
+    def _take_operators(
+        self, entry: StartEntry | JudgementEntry | CorrectionEntry, offset: int
+    ) -> None:
+        operator = self.current.protocol.operator
+        if operator is None or entry.trial not in self.current.trials:
+            raise self._fault(f"has trial {entry.trial}, which is not in an operator's schedule")
+        if isinstance(entry, StartEntry):
+            self.judgements.starts[entry.trial, entry.attempt] += 1
+            return
+        if why := self.judgements.objection(entry, operator):
+            raise self._fault(why)
+        if isinstance(entry, CorrectionEntry):
+            self.late_corrections += bool(self.seen_by_condition)
+            self.events.append((entry, len(self.outcomes)))
+            self.outcomes.pop(entry.trial, None)
+        elif entry.status != "excluded":
+            self.outcomes[entry.trial] = _judged(entry, offset, len(self.stages) - 1)
+        elif entry.trial in self.seen_by_condition:
+            raise self._fault(f"excludes trial {entry.trial} after its outcome was shown")
+        self.judgements.take(entry)
+        if len(self.judgements.attempts) >= len(self.primary.trials) and self.is_complete(
+            self.primary
+        ):
+            # Results can now be read without a record. The last tap can still be undone.
+            self.seen_by_condition.update(self.outcomes.keys() - {entry.trial})
+
     def _take_amendment(self, entry: AmendmentEntry) -> None:
         amended = Frozen.open(entry.lock, self._place)
         if entry.outcomes != len(self.outcomes):
@@ -218,3 +269,19 @@ class History:
 
     def _fault(self, problem: str) -> EvidenceError:
         return EvidenceError(f"{self._place} {problem}.")
+
+
+def _judged(entry: JudgementEntry, offset: int, stage: int) -> Outcome:
+    episode = entry.episode
+    return Outcome(
+        success=entry.status == "success",
+        reason=episode.reason if episode else None,
+        steps=episode.steps if episode else 0,
+        metrics=episode.metrics if episode else {},
+        trace=episode.trace if episode else "",
+        start="",
+        warmed_up=False,
+        solved_at_reset=False,
+        offset=offset,
+        stage=stage,
+    )

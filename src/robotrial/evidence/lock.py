@@ -28,6 +28,8 @@ class Apparatus(Record):
     """The time limit in steps, where a TimeLimit wrapper sets it."""
     rate_hz: float | None
     env_id: str | None
+    server: str | None = None
+    """A policy server's metadata, as JSON."""
 
 
 class Lock(Record):

@@ -1,9 +1,10 @@
 """What a protocol must satisfy beyond the shape of its tables."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from robotrial.errors import listing, suggest
+from robotrial.protocol.conditions import Condition
 from robotrial.protocol.metrics import LATENCY_METRICS
 from robotrial.protocol.places import Place, ProtocolError
 from robotrial.protocol.rules import example
@@ -13,6 +14,16 @@ from robotrial.protocol.schema import BUILT_IN_METRICS, SUCCESS, Claim, Contrast
 RESERVED = (
     *("trial", "run", "reset", "status", SUCCESS, *BUILT_IN_METRICS),
     *("reason", "policy_seed", "checkpoint_sha256", "start_sha256", "post_hoc", "is_reference"),
+)
+OPERATOR_COLUMNS = (
+    "code",
+    "block",
+    "placement",
+    "description",
+    "outcome",
+    "time",
+    "seconds",
+    "note",
 )
 
 
@@ -28,6 +39,30 @@ def check(protocol: Protocol) -> None:
     for position, audit in enumerate(protocol.audits):
         if not (audit.env or protocol.setup.env):
             raise ProtocolError(("audits", position), 'no "env", here or in [setup]. Add one.')
+
+
+def check_operated(protocol: Protocol, conditions: Sequence[Condition]) -> None:
+    assert protocol.operator is not None
+    if (
+        len({bool(c.setup.env) for c in conditions}) > 1
+        or len({bool(c.setup.launch) for c in conditions}) > 1
+    ):
+        raise ProtocolError(
+            ("operator",), "give env, or launch, to every condition or to none, or it would show."
+        )
+    if not conditions[0].setup.env and (
+        protocol.secondary_metrics or protocol.diagnostics or protocol.audits
+    ):
+        raise ProtocolError(("operator",), "metrics, diagnostics and audits need an env.")
+    for name, levels in protocol.operator.blocked_by.items():
+        if name in (*RESERVED, *OPERATOR_COLUMNS, *protocol.factors) or len(set(levels)) < len(
+            levels
+        ):
+            raise ProtocolError(
+                ("operator", "blocked_by", name), "give it a name of its own, and each level once."
+            )
+    if taken := set(OPERATOR_COLUMNS) & {*protocol.factors, *protocol.metrics}:
+        raise ProtocolError(("operator",), f"the name {listing(taken)} is taken. Choose another.")
 
 
 def _check_names(protocol: Protocol) -> None:

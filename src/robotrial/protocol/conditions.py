@@ -8,13 +8,14 @@ from itertools import count, islice, product
 from typing import Any
 
 from robotrial.errors import suggest
-from robotrial.protocol.fields import is_reference
+from robotrial.protocol.fields import is_reference, is_server
 from robotrial.protocol.places import Place, ProtocolError, dotted
 from robotrial.protocol.resets import format_resets
 from robotrial.protocol.schema import SCHEDULERS, TASK, Latency, Protocol, Setup
 from robotrial.protocol.selection import Levels, label
 
 BUILT_IN_POLICIES = {"constant": ("action",), "expert": (), "random": ()}  # with their arguments
+BY_HAND = ("resets", "pilot_resets", "checkpoint", "runs", "reference", "launch")
 MOST_CONDITIONS = 2_000
 MOST_TRIALS = 1_000_000
 FIRST_PILOT_RESET = 900_000
@@ -77,12 +78,13 @@ def spare_resets(tested: set[int]) -> tuple[int, ...]:
 
 def _resolve(protocol: Protocol, levels: Levels) -> Condition:
     written = _merge(protocol, levels)
+    by_hand = protocol.operator is not None and ("env",) not in written
     for name, example in _EXAMPLES.items():
-        if (name,) not in written:
+        if (name,) not in written and (name == "resets" or not by_hand):
             whose = f' for condition "{label(levels)}"' if levels else ""
             raise ProtocolError(("setup",), f'no "{name}"{whose}. Add, say, {name} = "{example}".')
     values: dict[str, Any] = {}
-    for key, (value, _) in _for_policy(written).items():
+    for key, (value, _) in (written if by_hand else _for_policy(written)).items():
         table = values
         for part in key[:-1]:
             table = table.setdefault(part, {})
@@ -90,7 +92,26 @@ def _resolve(protocol: Protocol, levels: Levels) -> Condition:
     if protocol.mentions("latency", "scheduler"):
         values |= _timing(values, written, delayed=protocol.mentions("latency"))
     setup = Setup().model_copy(update=values)
+    _check_driver(protocol, setup, written)
     return Condition(levels, setup, _checkpoints(setup, levels, written))
+
+
+def _check_driver(protocol: Protocol, setup: Setup, written: Written) -> None:
+    """Trials are simulated, or run by hand, or run on a robot behind Gymnasium while a person
+    resets and judges. A key of another kind would be ignored, so it is refused."""
+    operated = protocol.operator is not None
+    if setup.clock == "wall" and not (operated and setup.env and setup.max_steps):
+        place = (*written["clock",][1], "clock")
+        raise ProtocolError(place, "a wall clock needs env, max_steps and an [operator] table.")
+    if operated and setup.env and setup.clock != "wall":
+        place = (*written["env",][1], "env")
+        raise ProtocolError(place, 'with an [operator], add clock = "wall", or remove env.')
+    unused = {"launch"} if setup.env else set(Setup.model_fields) - set(BY_HAND)
+    unused |= {"success", "success_when"} if operated else set()
+    for key, (_, place) in written.items():
+        if key[0] in unused:
+            kind = "a person judges" if operated else "is simulated"
+            raise ProtocolError((*place, *key), f"a study that {kind} has no use for this here.")
 
 
 def _timing(values: dict[str, Any], written: Written, *, delayed: bool) -> dict[str, Any]:
@@ -112,7 +133,10 @@ def _timing(values: dict[str, Any], written: Written, *, delayed: bool) -> dict[
             f'"{scheduler}" is not a scheduler. Write "file.py:Name", or name a built-in. '
             + suggest(scheduler, SCHEDULERS),
         )
-    return {"latency": latency, "scheduler": None if values["policy"] == "constant" else scheduler}
+    return {
+        "latency": latency,
+        "scheduler": None if values.get("policy") == "constant" else scheduler,
+    }
 
 
 def _merge(protocol: Protocol, levels: Levels) -> Written:
@@ -150,12 +174,12 @@ def _leaves(setup: Setup) -> Iterator[tuple[Key, Any]]:
 def _for_policy(written: Written) -> Written:
     """A built-in control does not inherit what other tables say about the learned policies."""
     policy, table = written["policy",]
-    if is_reference(policy):
+    if is_reference(policy) or is_server(policy):
         return written
     if policy not in BUILT_IN_POLICIES:
         raise ProtocolError(
             (*table, "policy"),
-            f'"{policy}" is not a policy. Write "file.py:Name" or "package.module:Name", or name '
+            f'"{policy}" is not a policy. Write "file.py:Name" or "openpi://host:port", or name '
             f"a built-in. {suggest(policy, BUILT_IN_POLICIES)}",
         )
     accepted = [("policy_args", name) for name in BUILT_IN_POLICIES[policy]]

@@ -23,6 +23,8 @@ from robotrial.protocol.steps import StepRule
 
 T = TypeVar("T")
 
+SERVERS = ("openpi://", "vla-eval://")
+
 _REFERENCE = re.compile(r"(.+\.py|[\w.]+):[A-Za-z_][\w.]*|.+\.pkl")
 
 
@@ -35,6 +37,10 @@ class Table(BaseModel):
 def is_reference(text: str) -> bool:
     """Whether the text names code: `file.py:Name`, `package.module:Name` or a stored object."""
     return _REFERENCE.fullmatch(text) is not None
+
+
+def is_server(text: str) -> bool:
+    return text.startswith(SERVERS)
 
 
 def _from_text(parse: Callable[[str], T]) -> PlainValidator:

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from robotrial.errors import InputError, suggest
-from robotrial.protocol.checks import check
+from robotrial.protocol.blocks import blocks
+from robotrial.protocol.checks import check, check_operated
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.places import Place, ProtocolError, line_of
 from robotrial.protocol.schema import FORMAT, Protocol, Setup
@@ -41,7 +42,10 @@ def parse_protocol(text: str, source: str = PROTOCOL_FILE) -> Protocol:
     try:
         protocol = Protocol.model_validate(_tables(text))
         check(protocol)
-        conditions(protocol)
+        resolved = conditions(protocol)
+        if protocol.operator is not None:
+            blocks(protocol.operator, resolved)
+            check_operated(protocol, resolved)
     except ValidationError as error:
         faults = list(_faults(error))
     except ProtocolError as error:

@@ -1,10 +1,13 @@
 """The list of every trial, fixed before the first one runs."""
 
 import hashlib
+import secrets
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from robotrial.protocol.conditions import Condition
+from robotrial.protocol.blocks import blocks
+from robotrial.protocol.conditions import Condition, conditions
+from robotrial.protocol.schema import Protocol
 
 
 class Trial(NamedTuple):
@@ -42,10 +45,21 @@ def slots(conditions: Sequence[Condition], *, pilot: bool = False) -> Iterator[t
                 yield block, (position, run, reset)
 
 
-def schedule(conditions: Sequence[Condition], seed: int, *, pilot: bool = False) -> list[Trial]:
-    """Balanced blocks, each with one trial of every condition and run, in shuffled order."""
+def schedule(
+    conditions: Sequence[Condition], seed: int, *, pilot: bool = False, resets_a_block: int = 1
+) -> list[Trial]:
+    """Balanced blocks, each shuffled, in which every condition and run meets the same resets."""
     order = sorted(
         slots(conditions, pilot=pilot),
-        key=lambda item: (item[0], stream_seed("schedule", seed, *item[1])),
+        key=lambda item: (item[0] // resets_a_block, stream_seed("schedule", seed, *item[1])),
     )
     return [Trial(number, *slot) for number, (_, slot) in enumerate(order, start=1)]
+
+
+def draw_schedule(protocol: Protocol) -> list[Trial]:
+    """An operator could work out an order that follows from the protocol, so theirs does not."""
+    resolved = conditions(protocol)
+    if protocol.operator is None:
+        return schedule(resolved, protocol.seed)
+    size = blocks(protocol.operator, resolved).placements
+    return schedule(resolved, secrets.randbits(128), resets_a_block=size)

@@ -20,6 +20,7 @@ from robotrial.protocol.fields import (
     Texts,
 )
 from robotrial.protocol.metrics import Metric, latency_metrics
+from robotrial.protocol.operator import Operator
 from robotrial.protocol.planning import Assumption, Planning
 from robotrial.protocol.steps import StepRule
 
@@ -74,6 +75,8 @@ class Setup(Table):
     control_hz: Annotated[float, Field(gt=0, le=1e6)] | None = None
     tool: tuple[Channel, ...] = ()
     grasping: Channel | None = None
+    clock: Literal["virtual", "wall"] = "virtual"
+    launch: tuple[str, ...] = ()
 
     @property
     def code(self) -> tuple[str, ...]:
@@ -142,6 +145,7 @@ class Protocol(Table):
     diagnostics: dict[Label, Metric] = Field(default_factory=dict)
     analysis: Analysis = Field(default_factory=Analysis)
     plan: Planning = Field(default_factory=Planning)
+    operator: Operator | None = None
 
     def mentions(self, *keys: str) -> bool:
         """Whether [setup] or any level sets one of the keys."""

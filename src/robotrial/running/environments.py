@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
+from importlib import import_module
 from numbers import Real
 from typing import Any
 
@@ -29,6 +30,22 @@ def make_env(
     else:
         made = _from_factory(load(env) if isinstance(env, str) else env, keywords, str(env))
     return made if max_steps is None else _limited(made, max_steps)
+
+
+def env_source(env: str) -> list[str]:
+    """Import the code behind an environment without building it. Returns its module's name."""
+    if _names_code(env):
+        return [load(env).__module__]
+    package, _, env_id = (f"robotrial.envs:{env}" if env.startswith(BUNDLED) else env).rpartition(
+        ":"
+    )
+    try:
+        if package:
+            import_module(package)
+        entry = gymnasium.spec(env_id).entry_point
+    except (gymnasium.error.Error, ModuleNotFoundError) as error:
+        raise InputError(f'env "{env}": {error}') from None
+    return [(load(entry) if isinstance(entry, str) else entry).__module__]
 
 
 def time_limit(env: Env) -> int | None:

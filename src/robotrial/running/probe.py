@@ -4,7 +4,9 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
+from typing import Any, cast
 
 import gymnasium
 
@@ -13,14 +15,15 @@ from robotrial.evidence import starts
 from robotrial.evidence.lock import Apparatus
 from robotrial.evidence.models import model_fingerprint
 from robotrial.evidence.scoring import solved_at_reset
-from robotrial.protocol.fields import is_reference
+from robotrial.protocol.fields import is_reference, is_server
 from robotrial.protocol.steps import StepRule
 from robotrial.running.bench import Bench
-from robotrial.running.environments import Env, control_period, declares, time_limit
+from robotrial.running.environments import Env, control_period, declares, env_source, time_limit
 from robotrial.running.episode import Episode, Play, begin
-from robotrial.running.policies import is_reusable
+from robotrial.running.policies import build_server, is_reusable
 from robotrial.running.recipe import Recipe
 from robotrial.running.recording import Recorder
+from robotrial.running.references import load
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,10 @@ class Probe:
         distinct, solved = self._try_resets(bench, env) if self.after_others else (0, 0)
         episode = Play(self.recipe, self.resets[0])(bench)
         began = time.perf_counter()
-        kept = is_reusable(bench.policy(self.recipe, env))
+        policy = bench.policy(self.recipe, env)
+        kept = is_reusable(policy)
+        if is_server(self.recipe.setup.policy):
+            apparatus = apparatus.model_copy(update={"server": cast("Any", policy).metadata})
         rebuild_s = 0.0 if kept else time.perf_counter() - began
         used = _used(bench, (*env_modules(env), *self._named_modules()))
         declared = hasattr(env.unwrapped, "dt"), declares(env, "hold_action") is not None
@@ -98,6 +104,38 @@ class Inventory:
 
     def __call__(self, bench: Bench) -> "Used":
         return _used(bench, env_modules(bench.env(self.recipe)))
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Import a condition's code and greet its server, without building environment or policy."""
+
+    recipe: Recipe
+
+    @property
+    def isolation(self) -> str:
+        return self.recipe.isolation
+
+    def __call__(self, bench: Bench) -> tuple[Apparatus, "Used"]:
+        setup = self.recipe.setup
+        bench.expect_loading(setup.timeout_s)
+        modules = [*env_source(setup.env)]
+        modules += [
+            load(name).__module__
+            for name in setup.code[1:]
+            if is_reference(name) and hasattr(load(name), "__module__")
+        ]
+        if setup.scheduler:
+            import_module("robotrial.latency")
+        server = build_server(setup).metadata if is_server(setup.policy) else None
+        apparatus = Apparatus(
+            model=None,
+            horizon=setup.max_steps,
+            rate_hz=setup.control_hz,
+            env_id=None,
+            server=server,
+        )
+        return apparatus, _used(bench, modules)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ class Recipe:
     metrics: Mapping[str, Metric] = field(default_factory=dict)
     checkpoint_digest: str | None = None
     model_digest: str | None = None
+    server: str | None = None
+    """The frozen metadata of the policy's server."""
     measured_ms: NDArray[np.float64] | None = None
     """The latencies to replay."""
 

@@ -1,6 +1,6 @@
 """`amend`: change a frozen study in the open. The lock stays, and the ledger gets a new one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import count
 from typing import Any
@@ -13,9 +13,9 @@ from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen, Lock
 from robotrial.evidence.traces import read_trace_bytes
-from robotrial.protocol.conditions import conditions
+from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.reading import PROTOCOL_FILE
-from robotrial.protocol.schedule import Trial, schedule
+from robotrial.protocol.schedule import Trial, draw_schedule
 from robotrial.protocol.schema import Protocol
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
@@ -104,14 +104,27 @@ def _require_fresh_resets(history: History, protocol: Protocol) -> None:
 def _numbered(history: History, protocol: Protocol) -> list[Trial]:
     """The new schedule. A trial keeps its number, and a new one gets a number never used."""
     resolved = conditions(protocol)
+    if protocol.operator and not history.has_begun and _is_redesigned(history, protocol):
+        return draw_schedule(protocol)
     known = {
         identity(stage, t): t.number for stage in history.stages for t in stage.trials.values()
     }
     unused = count(max(known.values()) + 1)
     return sorted(
         t._replace(number=known.get((resolved[t.condition].key, t.run, t.reset)) or next(unused))
-        for t in schedule(resolved, protocol.seed)
+        for t in draw_schedule(protocol)
     )
+
+
+def _is_redesigned(history: History, protocol: Protocol) -> bool:
+    """Old numbers would put new trials at the end, outside their blocks."""
+    old = history.current
+
+    def design(resolved: Sequence[Condition]) -> list[object]:
+        return [(c.key, list(c.checkpoints), c.setup.resets) for c in resolved]
+
+    sizes = {p.operator and p.operator.block_size for p in (old.protocol, protocol)}
+    return len(sizes) > 1 or design(old.conditions) != design(conditions(protocol))
 
 
 def _changes(old: Lock, new: Lock) -> Iterator[str]:
@@ -127,7 +140,9 @@ def _changes(old: Lock, new: Lock) -> Iterator[str]:
 
 def _covered(lock: Lock) -> dict[str, str]:
     models = ", ".join(sorted({a.model for a in lock.apparatus if a.model}))
-    return lock.sources | lock.checkpoints | lock.versions | ({"models": models} if models else {})
+    servers = ", ".join(sorted({a.server for a in lock.apparatus if a.server}))
+    measured = {name: value for name, value in (("models", models), ("servers", servers)) if value}
+    return lock.sources | lock.checkpoints | lock.versions | measured
 
 
 def _results_shown(history: History) -> bool:

@@ -41,5 +41,5 @@ def caveats(history: History, frozen: Frozen) -> Iterator[str]:
 def code_of(frozen: Frozen) -> str:
     """Equal for two stages of a study whose trials run alike."""
     lock = frozen.lock
-    models = {apparatus.model or "" for apparatus in lock.apparatus}
+    models = {f"{apparatus.model} {apparatus.server}" for apparatus in lock.apparatus}
     return repr((lock.sources, lock.versions, lock.checkpoints, sorted(models)))

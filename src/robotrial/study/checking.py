@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Literal
 
 from robotrial.errors import EvidenceError, listing
 from robotrial.evidence import scoring, starts
-from robotrial.evidence.folder import Folder
+from robotrial.evidence.folder import Folder, trace_name
+from robotrial.evidence.hashing import digest
 from robotrial.evidence.history import History
 from robotrial.evidence.sources import MODULE, is_inside, mismatches
 from robotrial.protocol.steps import StepRule
@@ -56,15 +58,20 @@ def stray_faults(history: History) -> list[str]:
 
 
 def has_traces(history: History) -> bool:
-    return not history.outcomes or any(history.folder.traces.glob("*.npy*"))
+    return not any(outcome.trace for outcome in history.outcomes.values()) or any(
+        history.folder.traces.glob("*.npy*")
+    )
 
 
 def evidence_checks(history: History, *, outside: bool = True) -> Iterator[Check]:
     lock = history.current.lock
     yield from _files(history, "sources", lock.sources, outside)
     yield from _files(history, "checkpoints", lock.checkpoints, outside)
-    yield from _traces(history)
-    yield _pairing(history)
+    if history.current.protocol.operator:
+        yield from _operated(history)
+    else:
+        yield from _traces(history)
+        yield _pairing(history)
 
 
 def verdict_of(name: str, faults: Sequence[str], passed: str) -> Check:
@@ -99,6 +106,26 @@ def _files(
             f"Outside the study folder, this machine has another version of {listing(moved_on, 4)}"
             " than was frozen.",
         )
+
+
+def _operated(history: History) -> Iterator[Check]:
+    """Photos and traces, each of which may be left out as a whole."""
+    folder, judged = history.folder, history.judgements
+    entries = (*judged.order, *(withdrawn for _, withdrawn in judged.corrections))
+    photos = {e.photo: PurePosixPath(e.photo).stem for e in entries if e.photo}
+    traces = {
+        trace_name(n): outcome.trace for n, outcome in history.outcomes.items() if outcome.trace
+    }
+    for kind, files in (("photos", photos), ("traces", traces)):
+        if files and not any((folder.path / kind).glob("*")):
+            yield Check(kind, "not checked", f"The {kind} were not shipped with the folder.")
+        elif files:
+            paths = ((name, folder.path / name) for name in files)
+            wrong = [n for n, p in paths if not p.is_file() or digest(p.read_bytes()) != files[n]]
+            faults = [f"{name} is missing, or does not match the ledger." for name in wrong]
+            yield verdict_of(kind, faults, f"{len(files):,} match the ledger.")
+    yield Check("rescoring", "not checked", "The outcomes are an operator's judgements.")
+    yield Check("starts", "not checked", "Pairing rests on the placements' numbers alone.")
 
 
 def _traces(history: History) -> Iterator[Check]:

@@ -15,6 +15,7 @@ from robotrial.evidence.lock import Frozen
 from robotrial.study.caveats import caveats
 from robotrial.study.checking import Evidence, sound_evidence
 from robotrial.study.display import readable
+from robotrial.study.exclusions import operator_notes
 from robotrial.study.tabulating import Row, analysed, tabulate
 from robotrial.study.views import (
     amended_rows,
@@ -52,8 +53,14 @@ def record_look(history: History, command: str) -> None:
 def results(evidence: Evidence, allow_incomplete: bool) -> Results:
     history = evidence.history
     original = _results(evidence, history.primary, list(recorded_rows(history, history.primary)))
+    operator = history.primary.protocol.operator
     looks = sum(isinstance(event, LookEntry) for event, _ in history.events)
-    original = replace(original, amendments=len(history.amendments), early_looks=looks)
+    original = replace(
+        original,
+        amendments=len(history.amendments),
+        early_looks=looks,
+        rehearsal=bool(operator and operator.rehearsal),
+    )
     if not is_reanalysed(history):
         return original
     if not (allow_incomplete or history.is_complete(history.current)):
@@ -96,16 +103,24 @@ def _results(
     notes = [*evidence.notes, *caveats(history, frozen)]
     if frozen.protocol.diagnostics and not found.diagnostics:
         notes.append("No diagnostics are shown: they need the traces, and two levels to compare.")
+
+    def otherwise(statuses: dict[int, Status]) -> str:
+        """A sentence with a place for the supposition, where there is a verdict to compare."""
+        if found.mode != "confirmatory" or not frozen.protocol.claims:
+            return ""
+        changed = (row._replace(status=statuses.get(row.trial.number, row.status)) for row in rows)
+        other = _analyse(history, frozen, changed, post_hoc, quick=True).verdict
+        return (
+            f" With {{}}, the verdict would be {'the same' if other is found.verdict else other}."
+        )
+
     if retried := history.errors.keys() & history.outcomes.keys() & frozen.trials.keys():
-        note = f"Trials that gave an error and had an outcome when retried: {len(retried):,}."
-        if found.mode == "confirmatory" and frozen.protocol.claims:
-            failed = (
-                r._replace(status=Status.FAILURE) if r.trial.number in retried else r for r in rows
-            )
-            other = _analyse(history, frozen, failed, post_hoc, quick=True).verdict
-            same = "the same" if other is found.verdict else other
-            note += f" With those counted as failures, the verdict would be {same}."
-        notes.append(note)
+        notes.append(
+            f"Trials that gave an error and had an outcome when retried: {len(retried):,}."
+            + otherwise(dict.fromkeys(retried, Status.FAILURE)).format("those counted as failures")
+        )
+    if frozen.protocol.operator:
+        notes += operator_notes(history, frozen, otherwise)
     return _noted(found, *notes)
 
 

@@ -13,6 +13,7 @@ from robotrial.protocol.conditions import Condition
 from robotrial.protocol.schedule import Trial, policy_seed
 from robotrial.study.checking import Evidence, sound_evidence
 from robotrial.study.deciding import record_look
+from robotrial.study.desk import Desk
 from robotrial.study.views import amended_rows, rescored_conditions
 
 _MARKS = ("post_hoc", "is_reference")  # A column only where it is true of some trial.
@@ -67,6 +68,11 @@ def _frame(evidence: Evidence) -> pl.DataFrame:
         **dict.fromkeys(("checkpoint_sha256", "start_sha256"), pl.String),
         **{mark: pl.Boolean for mark in _MARKS if any(row[mark] for row in rows)},
     }
+    if original.operator:
+        schema |= dict.fromkeys(("code", "block", *original.operator.blocked_by), pl.String)
+        schema |= {"time": pl.String, "seconds": pl.Float64, "note": pl.String}
+        desk = Desk(history)
+        rows = [row | _operators_columns(desk, row["trial"]) for row in rows]
     frame = pl.from_dicts(rows, schema=schema)
     if history.amendments and evidence.has_traces and _is_rescored(history):
         return frame.hstack(_amended(history))
@@ -101,6 +107,20 @@ def _row(history: History, trial: Trial, basis: Condition) -> dict[str, Any]:
         and history.basis(basis)[0].protocol.metrics != history.primary.protocol.metrics
     )
     return row | ({"return": outcome.metrics.get("return")} if redefined else outcome.metrics)
+
+
+def _operators_columns(desk: Desk, trial: int) -> dict[str, Any]:
+    judged = desk.history.judgements
+    entry = judged.settled(trial)
+    ticket = desk.ticket(trial, entry.attempt if entry else judged.next_attempt(trial))
+    columns = {"code": ticket.code, "block": str(ticket.block), **ticket.nuisances}
+    if entry is None:
+        return columns
+    found = entry.model_dump(include={"status", "time", "seconds", "note"})
+    found |= {"start_sha256": None} | (
+        {} if entry.episode else {"steps": None, "reason": entry.reason}
+    )
+    return columns | found
 
 
 def _is_rescored(history: History) -> bool:

@@ -15,7 +15,7 @@ from robotrial.evidence.ledger import seal
 from robotrial.evidence.lock import Lock, encode, resolve
 from robotrial.evidence.records import now
 from robotrial.protocol.conditions import conditions
-from robotrial.protocol.schedule import Trial, schedule
+from robotrial.protocol.schedule import Trial, draw_schedule
 from robotrial.protocol.schema import Protocol
 from robotrial.study import inventory
 from robotrial.study.opening import command, draft, exclusively, is_frozen
@@ -34,6 +34,8 @@ class Freeze:
     files: tuple[str, ...]
     plan: tuple[str, ...]
     notes: tuple[str, ...]
+    operated: bool
+    """Whether a person runs the trials, through `console` or on paper."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -47,7 +49,7 @@ def freeze(folder: Folder) -> Freeze:
                 f"the open, edit it and run `{command('amend', folder)} --reason TEXT`."
             )
         protocol, text = draft(folder)
-        lock = make_lock(folder, protocol, text, schedule(conditions(protocol), protocol.seed))
+        lock = make_lock(folder, protocol, text, draw_schedule(protocol))
         content = encode(lock)
         first = FreezeEntry(time=lock.frozen_at, format=lock.format, lock=digest(content))
         write_whole(folder.ledger, seal(first, "")[0])
@@ -59,6 +61,7 @@ def freeze(folder: Folder) -> Freeze:
         files=(*lock.sources, *lock.checkpoints),
         plan=lock.plan_text,
         notes=lock.notes,
+        operated=not conditions(protocol)[0].setup.env,
     )
 
 

@@ -44,6 +44,7 @@ def frozen_recipes(history: History) -> dict[tuple[int, str | None], Recipe]:
                 setup=plain.setup.model_copy(update=rule),
                 metrics=basis.protocol.all_metrics,
                 checkpoint_digest=current.lock.checkpoints.get(path or ""),
+                server=current.lock.apparatus[position].server,
                 model_digest=current.lock.apparatus[position].model,
             )
     return recipes

@@ -65,6 +65,8 @@ def source_digests(
     for name in protocol.files:
         if root.is_relative_to((root / name).resolve()):
             raise InputError(f'files: "{name}" holds the study itself. List the files in it.')
+    launched = (argument for condition in conditions for argument in condition.setup.launch)
+    names |= {a for a in launched if a.endswith((".py", ".sh")) and (root / a).is_file()}
     names |= {*protocol.files, *filter(None, (c.setup.latency.file for c in conditions))}
     return {name: _digest(folder, name, "file") for name in sorted(names)}
 

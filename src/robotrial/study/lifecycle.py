@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from robotrial.evidence.folder import Folder
     from robotrial.study.amending import Amendment
     from robotrial.study.freezing import Freeze
+    from robotrial.study.sheets import Imported
     from robotrial.study.status import Status
     from robotrial.study.verifying import Verification
 
@@ -137,6 +139,28 @@ class Study:
 
         trials = (trial,) if beside is None else (trial, beside)
         return film(self._folder, trials, None if output is None else Path(output))
+
+    def sheet(self, output: Location) -> Path:
+        """Write the blinded schedule as CSV or xlsx, with an empty `outcome` column."""
+        from robotrial.study.sheets import write_sheet
+
+        return write_sheet(self._folder, Path(output))
+
+    def import_sheet(
+        self, file: Location, *, confirm: bool | Callable[[str], bool] = False
+    ) -> Imported:
+        """Record a filled-in sheet, all rows or none. `confirm` says, for all of the protocol's
+        statements or for each in turn, that it held at every sitting."""
+        from robotrial.study.sheets import import_sheet
+
+        return import_sheet(self._folder, Path(file), confirm)
+
+    def correct(self, code: str, reason: str) -> None:
+        """Withdraw an operator's judgement, so that the trial can be judged again."""
+        from robotrial.study.desk import open_desk
+
+        with open_desk(self._folder) as desk:
+            desk.withdraw(code, reason)
 
     @property
     def _folder(self) -> Folder:

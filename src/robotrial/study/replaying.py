@@ -81,6 +81,8 @@ def film(folder: Folder, numbers: tuple[int, ...], output: Path | None) -> Path:
             ".gif needs nothing."
         )
     history = open_study(folder)
+    if history.current.protocol.operator:
+        raise InputError("A real robot's trials cannot be replayed: that would move the robot.")
     shots = tuple(_shot(history, number) for number in numbers)
     frozen = require_unchanged(history, checkpoints=False)
     record_look(history, "replay")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from robotrial.analysis.results import ContrastResult, Results
 from robotrial.errors import IncompleteError
-from robotrial.evidence.entries import AmendmentEntry, FreezeEntry, LookEntry
+from robotrial.evidence.entries import AmendmentEntry, CorrectionEntry, FreezeEntry, LookEntry
 from robotrial.evidence.folder import Folder, write_whole
 from robotrial.evidence.history import Event as LedgerEvent
 from robotrial.evidence.history import History
@@ -90,6 +90,9 @@ def _event(entry: LedgerEvent, outcomes: int) -> Event:
         shown = "had been shown or could be read" if entry.results_shown else "had not been shown"
         text = f"When {existing} and results {shown}: {entry.reason}"
         return Event(time=entry.time, kind="amendment", text=text, diff=entry.diff)
+    if isinstance(entry, CorrectionEntry):
+        text = f"The judgement of trial {entry.trial} was withdrawn: {entry.reason}"
+        return Event(time=entry.time, kind="correction", text=text)
     text = f"A run began when {existing}."
     if entry.unrecorded:
         text += f" It found {entry.unrecorded:,} traces with no ledger entry, and ran them again."

@@ -35,6 +35,10 @@ class Status:
     errors: int = 0
     """Trials whose last attempt gave an error. With `done` and `pending`, all `trials`."""
     pending: int
+    excluded: int = 0
+    """Among `done`: trials that were excluded and not replaced."""
+    operated: bool = False
+    """Whether a person runs the trials, through `console` or on paper."""
     retried: int = 0
     """Trials that have an outcome after an error."""
     open_audits: int = 0
@@ -78,6 +82,8 @@ def summarise(history: History, *, running: bool) -> Status:
         done=len(current.trials) - len(waiting),
         errors=len(failing),
         pending=len(waiting) - len(failing),
+        excluded=len(current.trials) - len(waiting) - len(history.outcomes),
+        operated=not current.conditions[0].setup.env,
         retried=sum(number in history.outcomes for number in history.errors),
         open_audits=len(audits),
         open_errors=tuple(errors),

@@ -52,7 +52,7 @@ def tabulate(
         ),
         task_factor=TASK if TASK in protocol.factors else None,
         pairing="keys"
-        if any(row.start == NOTHING_RECORDED for g in grouped for row in g)
+        if protocol.operator or any(row.start == NOTHING_RECORDED for g in grouped for row in g)
         else "starts",
         units=units,
     )
@@ -98,7 +98,9 @@ def _cell(
         levels=condition.levels,
         runs=tuple(runs),
         run_keys=tuple(
-            checkpoints.get(path, path) if path else f"{setup.policy} {setup.policy_args}"
+            checkpoints.get(path, path)
+            if path
+            else f"{setup.policy or condition.name} {setup.policy_args}"
             for path in condition.checkpoints.values()
         ),
         counts=count_statuses(status),

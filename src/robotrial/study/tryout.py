@@ -14,10 +14,11 @@ from robotrial.evidence.lock import Apparatus
 from robotrial.evidence.pairing import mismatch, reset_group
 from robotrial.evidence.traces import Trace
 from robotrial.protocol.conditions import Condition, spare_resets
+from robotrial.protocol.fields import is_server
 from robotrial.protocol.schema import Protocol, Setup
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
-from robotrial.running.probe import Inventory, Probe, Tryout, Used, require_same_start
+from robotrial.running.probe import Inventory, Probe, Survey, Tryout, Used, require_same_start
 from robotrial.running.recipe import Recipe
 from robotrial.running.replay import first_difference
 from robotrial.study.jobs import Inspect, recipe
@@ -60,6 +61,8 @@ class PairedStarts:
 def try_out(folder: Folder, protocol: Protocol, conditions: Sequence[Condition]) -> Findings:
     """One process plays each condition afresh, and another plays it after other episodes. Only
     if the two agree are outcomes independent of how trials are shared among workers."""
+    if protocol.operator is not None:
+        return _without_moving(folder, protocol, conditions)
     spare = spare_resets({reset for c in conditions for reset in c.setup.resets})
     recipes = [recipe(folder, protocol, c, next(iter(c.checkpoints))) for c in conditions]
     resets = [_resets(condition, spare) for condition in conditions]
@@ -97,6 +100,31 @@ def try_out(folder: Folder, protocol: Protocol, conditions: Sequence[Condition])
     )
 
 
+def _without_moving(
+    folder: Folder, protocol: Protocol, conditions: Sequence[Condition]
+) -> Findings:
+    """No robot moves without its operator, so its code is imported and nothing is built."""
+    jobs: dict[tuple[str, object], Any] = {
+        (f'"{c.name}"', None): Survey(recipe(folder, protocol, c, next(iter(c.checkpoints))))
+        for c in conditions
+        if c.setup.env
+    }
+    found = list(_each(folder, jobs).values())
+    blank = Apparatus(model=None, horizon=None, rate_hz=None, env_id=None)
+    return Findings(
+        apparatus=tuple(apparatus for apparatus, _ in found) or (blank,) * len(conditions),
+        used=reduce(or_, (used for _, used in found), Used()),
+        notes=tuple(dict.fromkeys(note for c in conditions for note in _server_notes(c))),
+    )
+
+
+def _server_notes(condition: Condition) -> Iterator[str]:
+    if is_server(condition.setup.policy):
+        from robotrial.running.remote import caveats
+
+        yield from caveats(condition.setup)
+
+
 def _resets(condition: Condition, spare: tuple[int, ...]) -> tuple[int, ...]:
     given = condition.setup.pilot_resets
     return given[:RESETS_TRIED] if len(given) > 1 else tuple(dict.fromkeys(given + spare[:2]))
@@ -116,7 +144,7 @@ def _each(folder: Folder, jobs: dict[tuple[str, object], Any]) -> dict[tuple[str
 
 def _require_repeatable(fresh: Tryout, later: Tryout, tried: Recipe, reset: int) -> None:
     require_same_start(fresh.episode.start, later.episode.start, tried, reset)
-    if not tried.setup.deterministic:
+    if not tried.setup.deterministic or is_server(tried.setup.policy):
         return
     traces = Trace.decode(fresh.episode.trace), Trace.decode(later.episode.trace)
     if parting := first_difference(*traces, set(), tolerance=0):
@@ -156,6 +184,7 @@ def _apparatus(fresh: Tryout, later: Tryout) -> Apparatus:
 
 def _notes(fresh: Tryout, later: Tryout, condition: Condition, tried: int) -> Iterator[str]:
     """Sentences with a place for the conditions that they are about."""
+    yield from (note.replace("{", "{{").replace("}", "}}") for note in _server_notes(condition))
     if later.solved_at_reset:
         yield (
             "Success is already true at reset in {}, on a pilot reset. Doing nothing can then "

@@ -51,7 +51,11 @@ def verify(folder: Folder, against: str | None, replay: bool, workers: int | Non
     if replay:
         from robotrial.study.replaying import replay_check
 
-        if sound and has_traces(history):
+        if history.current.protocol.operator:
+            checks.append(
+                Check("replay", "not checked", "A real robot's trials cannot be replayed.")
+            )
+        elif sound and has_traces(history):
             checks = [c for c in checks if (c.name, c.status) != ("rescoring", "not checked")]
             checks.append(replay_check(history, workers))
         else:

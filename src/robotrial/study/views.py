@@ -18,6 +18,8 @@ def recorded_rows(history: History, frozen: Frozen) -> Iterator[Row]:
     for number, trial in frozen.trials.items():
         if outcome := history.outcomes.get(number):
             yield outcome_row(trial, outcome.success, outcome.steps, outcome.metrics, outcome.start)
+        elif history.judgements.settled(number):
+            yield Row(trial, Status.EXCLUDED, {})
         else:
             yield Row(trial, Status.ERROR if number in history.errors else Status.PENDING, {})
 
@@ -68,10 +70,11 @@ def amended_rows(history: History) -> Iterator[Row]:
             yield row
             continue
         success, metrics = by_contract.get(row.trial.number, outcome.success), outcome.metrics
-        if row.trial.condition in rescored:
+        if row.trial.condition in rescored and outcome.trace:
             trace = read_trace(history.folder, row.trial.number, outcome.trace)
             setup = current.conditions[row.trial.condition].setup
             metrics = scoring.measure(trace, current.protocol.all_metrics)
-            if isinstance(setup.success, StepRule) and outcome.reason != scoring.NON_FINITE_ACTION:
+            by_rule = not current.protocol.operator and outcome.reason != scoring.NON_FINITE_ACTION
+            if by_rule and isinstance(setup.success, StepRule):
                 success = scoring.succeeded(trace, setup.success, setup.success_when)
         yield outcome_row(row.trial, success, outcome.steps, metrics, outcome.start)

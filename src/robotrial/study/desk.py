@@ -1,0 +1,258 @@
+"""An operator's view of a study: blind codes in, judgements out. It names no condition.
+
+The console, the paper sheet and the wall-clock runner all record through it.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from robotrial.errors import InputError, suggest
+from robotrial.evidence.entries import (
+    CorrectionEntry,
+    EpisodeRecord,
+    JudgementEntry,
+    SittingEntry,
+    StartEntry,
+)
+from robotrial.evidence.folder import Folder, write_whole
+from robotrial.evidence.hashing import digest
+from robotrial.evidence.history import History
+from robotrial.protocol.blocks import Blocks, blocks
+from robotrial.protocol.operator import Operator
+from robotrial.protocol.schedule import stream_seed
+from robotrial.protocol.selection import Levels
+from robotrial.study.frozen_code import require_unchanged
+from robotrial.study.inventory import machine
+from robotrial.study.opening import command, exclusively, open_study, require_frozen
+
+LONGEST_NOTE = 2000  # characters
+LARGEST_PHOTO = 20_000_000  # bytes
+
+_LETTERS = "CDFGHJKMPRTVWXY"  # None is taken for a digit, and none of their words for a date.
+_CODE = re.compile(r"T?0*(\d{1,7})(?:R(\d{1,3}))?-?([A-Z]{3})")
+_PHOTOS = {b"\xff\xd8\xff": "jpg", b"\x89PNG": "png"}
+
+
+class ConflictError(InputError):
+    """The ledger already says something else about this trial."""
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """One attempt at a trial, as the operator may see it."""
+
+    code: str
+    """Its own for every attempt, so that nothing can be learnt from one to the next."""
+    trial: int
+    attempt: int
+    placement: int
+    description: str | None
+    block: int
+    nuisances: Levels
+
+
+@dataclass(frozen=True)
+class Judgement:
+    code: str
+    status: Literal["success", "failure", "excluded"]
+    reason: str | None = None
+    note: str | None = None
+    photo: bytes | None = None
+    """JPEG or PNG."""
+    seconds: float | None = None
+    episode: EpisodeRecord | None = None
+
+
+@contextmanager
+def open_desk(folder: Folder) -> Iterator["Desk"]:
+    """For one process at a time, and only while the frozen files are unchanged."""
+    require_frozen(folder)
+    with exclusively(folder):
+        desk = Desk(open_study(folder))
+        require_unchanged(desk.history)
+        yield desk
+
+
+class Desk:
+    def __init__(self, history: History) -> None:
+        operator = history.current.protocol.operator
+        if operator is None:
+            raise InputError(
+                "The protocol has no [operator] table, so no person judges its trials. Use "
+                f"`{command('run', history.folder)}`."
+            )
+        self.history = history
+        self.operator: Operator = operator
+        self.confirmed = False
+        """Whether this sitting has begun."""
+
+    def open_tickets(self) -> list[Ticket]:
+        """In the order in which they are to be run. A replacement comes at once."""
+        history = self.history
+        numbers = sorted(history.open_trials(history.current))
+        return [self.ticket(n, history.judgements.next_attempt(n)) for n in numbers]
+
+    def judged_tickets(self) -> list[tuple[Ticket, JudgementEntry]]:
+        """The standing judgements, oldest first."""
+        return [(self.ticket(e.trial, e.attempt), e) for e in self.history.judgements.order]
+
+    def ticket(self, number: int, attempt: int) -> Ticket:
+        trial = self.history.current.trials[number]
+        key = stream_seed("code", self.history.digest, number, attempt)
+        letters = "".join(_LETTERS[key // len(_LETTERS) ** i % len(_LETTERS)] for i in range(3))
+        block = self._positions[trial.condition][trial.reset] // self._blocks.placements
+        return Ticket(
+            code=f"T{number:03d}{f'R{attempt - 1}' if attempt > 1 else ''}-{letters}",
+            trial=number,
+            attempt=attempt,
+            placement=trial.reset,
+            description=self.operator.placements.get(trial.reset),
+            block=block + 1,
+            nuisances=self._blocks.nuisances[block],
+        )
+
+    def find(self, code: str) -> Ticket:
+        """The letters tie a code to its study, and catch a mistyped number."""
+        match = _CODE.fullmatch("".join(code.upper().split()))
+        if match and int(match[1]) in self.history.current.trials:
+            ticket = self.ticket(int(match[1]), int(match[2] or 0) + 1)
+            if ticket.code.endswith(match[3]):
+                return ticket
+        raise InputError(f'"{code:.40}" is not a code of this study. Check it against the sheet.')
+
+    def standing(self, ticket: Ticket) -> JudgementEntry | None:
+        attempts = self.history.judgements.attempts.get(ticket.trial, ())
+        return attempts[ticket.attempt - 1] if ticket.attempt <= len(attempts) else None
+
+    def confirm(self, via: str) -> None:
+        """Begin a sitting. Call it once the operator has confirmed each of `operator.confirm`."""
+        context = machine() | {"via": via}
+        self.history.append(
+            [SittingEntry(context=context, unrecorded=0, confirmed=self.operator.confirm)]
+        )
+        self.confirmed = True
+
+    def start(self, code: str) -> None:
+        """Record that the robot is about to move, so that a start with no judgement shows."""
+        ticket = self.find(code)
+        self._require_confirmed()
+        if self.standing(ticket) or ticket not in self.open_tickets():
+            raise ConflictError(f"{ticket.code} is not open.")
+        self.history.append([StartEntry(trial=ticket.trial, attempt=ticket.attempt)])
+
+    def launch_command(self, code: str) -> tuple[str, ...]:
+        """Empty if there is none. It tells the condition, so the operator must not see it."""
+        ticket = self.find(code)
+        trial = self.history.current.trials[ticket.trial]
+        condition = self.history.current.conditions[trial.condition]
+        values = {**condition.levels, "code": ticket.code, "reset": str(trial.reset)}
+        values |= {"run": trial.run or "", "checkpoint": condition.checkpoints[trial.run] or ""}
+        return tuple(
+            re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), argument)
+            for argument in condition.setup.launch
+        )
+
+    def check(self, judgement: Judgement) -> bool:
+        """Whether it is new. Raises for one that cannot be recorded, whatever comes before it."""
+        ticket, entry = self.find(judgement.code), self._entry(judgement)
+        if (standing := self.standing(ticket)) is None:
+            return True
+        if (standing.status, standing.reason) != (entry.status, entry.reason):
+            raise ConflictError(
+                f"{ticket.code} is recorded as {standing.status}"
+                f"{f' ({standing.reason})' if standing.reason else ''}. To change that, first run "
+                f"`{command('correct', self.history.folder)} {ticket.code} --reason TEXT`."
+            )
+        return False
+
+    def record(self, judgements: Sequence[Judgement]) -> int:
+        """All or none. What is recorded already is passed over. Returns how many were new."""
+        new = [judgement for judgement in judgements if self.check(judgement)]
+        if not new:
+            return 0
+        self._require_confirmed()
+        entries, rehearsed = list(map(self._entry, new)), self.history.judgements.copy()
+        for judgement, entry in zip(new, entries, strict=True):
+            if why := rehearsed.objection(entry, self.operator):
+                raise ConflictError(f"{judgement.code} {why}.")
+            rehearsed.take(entry)
+        for judgement, entry in zip(new, entries, strict=True):
+            if judgement.photo and entry.photo:
+                (self.history.folder.path / entry.photo).parent.mkdir(exist_ok=True)
+                write_whole(self.history.folder.path / entry.photo, judgement.photo)
+        self.history.append(entries)
+        return len(entries)
+
+    def withdraw(self, code: str, reason: str) -> None:
+        """Open a judged attempt again. The judgement stays in the ledger, with this after it."""
+        ticket = self.find(code)
+        entry = CorrectionEntry(
+            trial=ticket.trial, attempt=ticket.attempt, reason=_text(reason) or ""
+        )
+        if not entry.reason:
+            raise InputError("Give the reason for the correction.")
+        if self.history.judgements.objection(entry, self.operator):
+            raise ConflictError(f"{ticket.code} has no judgement, or its replacement has one too.")
+        self.history.append([entry])
+
+    def _entry(self, judgement: Judgement) -> JudgementEntry:
+        ticket, excluded = self.find(judgement.code), judgement.status == "excluded"
+        return JudgementEntry(
+            trial=ticket.trial,
+            attempt=ticket.attempt,
+            status=judgement.status,
+            replaced=excluded and self.operator.replace_excluded,
+            reason=self._exclusion(judgement, ticket) if excluded else None,
+            note=_text(judgement.note),
+            photo=None if judgement.photo is None else _photo_name(judgement.photo),
+            seconds=judgement.seconds,
+            episode=judgement.episode,
+        )
+
+    def _exclusion(self, judgement: Judgement, ticket: Ticket) -> str:
+        listed = {reason.casefold(): reason for reason in self.operator.exclusions}
+        given = " ".join((judgement.reason or "").split())
+        if given.casefold() not in listed:
+            raise InputError(
+                f'{ticket.code}: "{given:.80}" is not a reason for exclusion that the protocol '
+                f"lists, so the trial is a success or a failure. {suggest(given, listed.values())}"
+            )
+        if not _text(judgement.note):
+            raise InputError(f"{ticket.code}: an exclusion needs a note of what happened.")
+        if self.standing(ticket) is None and ticket.trial in self.history.seen_by_condition:
+            raise InputError(
+                f"{ticket.code} cannot be excluded: its outcome could be read with its condition, "
+                "and exclusions are made blind."
+            )
+        return listed[given.casefold()]
+
+    def _require_confirmed(self) -> None:
+        if not self.confirmed:
+            raise InputError("Confirm the protocol's statements for this sitting first.")
+
+    @cached_property
+    def _blocks(self) -> Blocks:
+        return blocks(self.operator, self.history.current.conditions)
+
+    @cached_property
+    def _positions(self) -> list[dict[int, int]]:
+        resets = (condition.setup.resets for condition in self.history.current.conditions)
+        return [{reset: position for position, reset in enumerate(ids)} for ids in resets]
+
+
+def _text(note: str | None) -> str | None:
+    if note and len(note) > LONGEST_NOTE:
+        raise InputError(f"The note has {len(note):,} characters. Shorten it to {LONGEST_NOTE:,}.")
+    return (note or "").strip().encode(errors="replace").decode() or None
+
+
+def _photo_name(content: bytes) -> str:
+    """Named by its hash, which puts the photo under the ledger's chain."""
+    kind = next((kind for magic, kind in _PHOTOS.items() if content.startswith(magic)), None)
+    if kind is None or len(content) > LARGEST_PHOTO:
+        raise InputError(f"A photo must be a JPEG or PNG of at most {LARGEST_PHOTO // 10**6} MB.")
+    return f"photos/{digest(content)}.{kind}"

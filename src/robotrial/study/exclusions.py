@@ -1,0 +1,57 @@
+"""What exclusions and corrections did to an operated study."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from robotrial.analysis.table import Status
+from robotrial.errors import listing
+from robotrial.evidence.history import History
+from robotrial.evidence.lock import Frozen
+
+LEAST_IMBALANCE = 2  # more exclusions in one condition than in another, and twice as many
+
+
+def exclusion_counts(history: History, frozen: Frozen) -> list[Counter[str]]:
+    """By condition and reason, replaced or not."""
+    counts: list[Counter[str]] = [Counter() for _ in frozen.conditions]
+    for entry in history.judgements.order:
+        if entry.status == "excluded" and entry.trial in frozen.trials:
+            counts[frozen.trials[entry.trial].condition][entry.reason or ""] += 1
+    return counts
+
+
+def operator_notes(
+    history: History,
+    frozen: Frozen,
+    otherwise: Callable[[dict[int, Status]], str],
+) -> Iterator[str]:
+    """`otherwise` says what the verdict would be with other statuses for some trials."""
+    judged = history.judgements
+    totals = [counts.total() for counts in exclusion_counts(history, frozen)]
+    if any(totals):
+        named = (f'{n} in "{c.name}"' for n, c in zip(totals, frozen.conditions, strict=True))
+        excluded = {e.trial: Status.FAILURE for e in judged.order if e.status == "excluded"}
+        supposed = otherwise(excluded).format("those counted as failures")
+        yield f"Exclusions: {listing(named)}.{supposed}"
+    if max(totals) >= max(min(totals) + LEAST_IMBALANCE, 2 * min(totals)):
+        yield (
+            f'Exclusions are unbalanced: "{frozen.conditions[totals.index(max(totals))].name}" has '
+            "the most. A policy can cause faults of the apparatus, which exclusion would hide."
+        )
+    if judged.corrections:
+        first = {
+            e.trial: _status(e.status) for _, e in reversed(judged.corrections) if not e.replaced
+        }
+        late = f" ({history.late_corrections} after results could be read)" * bool(
+            history.late_corrections
+        )
+        yield (
+            f"Judgements withdrawn and made again: {len(judged.corrections)}{late}."
+            + otherwise(first).format("the first judgements")
+        )
+    if restarts := sum(count - 1 for count in judged.starts.values()):
+        yield f"Trials were started again with no judgement of the earlier start: {restarts}."
+
+
+def _status(word: str) -> Status:
+    return Status[word.upper()]
