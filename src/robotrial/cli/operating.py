@@ -1,5 +1,6 @@
 """The commands for trials on paper, and for corrections."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -13,10 +14,22 @@ from robotrial.study import Study
 def sheet(
     folder: Folder,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help=".csv or .xlsx")],
+    key: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also write each code's condition, for the loader only."),
+    ] = None,
+    json: JsonFlag = False,
 ) -> None:
     """Write the blinded schedule, with an empty outcome column."""
-    path = Study(folder).sheet(output)
-    say(f"Wrote {path}. Fill in its outcome column.", f"{next_step('import', folder)} {path}")
+    path = Study(folder).sheet(output, key=key)
+    if json:
+        return print_json({"path": str(path), "key": key and str(key)})
+    if key:
+        say(f"Wrote the key to {key}. Keep it from whoever judges the trials.")
+    return say(
+        f"Wrote {path}. Fill in its outcome column: success, failure or excluded.",
+        f"{next_step('import', folder)} {shlex.quote(str(path))}",
+    )
 
 
 def import_sheet(
@@ -32,8 +45,8 @@ def import_sheet(
     if json:
         return print_json(imported.to_json())
     return say(
-        f"Recorded {imported.new:,} trials; {imported.known:,} were in the ledger already, and "
-        f"{imported.pending:,} are pending.",
+        f"Rows recorded: {imported.new:,}. In the ledger already: {imported.known:,}. "
+        f"Trials pending: {imported.pending:,}.",
         *imported.notes,
         next_step("sheet" if imported.pending else "verdict", folder)
         + " --output FILE" * bool(imported.pending),
@@ -47,7 +60,7 @@ def correct(
 ) -> None:
     """Withdraw an operator's judgement, so that it can be entered again."""
     Study(folder).correct(code, reason)
-    say(f"{code} is open again. Enter its outcome in the console or on a sheet.")
+    say(f"{code} is open again. The ledger keeps the first judgement beside the next.")
 
 
 def _ask(statement: str) -> bool:

@@ -25,6 +25,8 @@ class Options:
     same_runs: tuple[str, ...] = ()
     metrics: tuple[str, ...] = ()
     sheet: str | None = None
+    formulas: bool = False
+    """Read a workbook's formulas as they were typed, in place of their values."""
 
     @property
     def keys(self) -> tuple[str, ...]:

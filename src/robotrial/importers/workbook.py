@@ -18,7 +18,7 @@ from robotrial.importers.workbook_archive import prepared
 
 def read_workbook(path: Path, options: Options) -> Sheet:
     try:
-        book = fastexcel.read_excel(prepared(path))
+        book = fastexcel.read_excel(prepared(path, formulas=options.formulas))
         grids = {name: _grid(book, name) for name in _wanted(path, book.sheet_names, options)}
     except (
         fastexcel.FastExcelError,

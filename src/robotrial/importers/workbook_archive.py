@@ -1,4 +1,4 @@
-"""A look inside an xlsx archive, for the two things that its reader does not guard against."""
+"""A look inside an xlsx archive, for what its reader does not guard against or show."""
 
 import io
 import re
@@ -11,24 +11,33 @@ from robotrial.importers import limits
 _ERROR_CELL = re.compile(rb"""(\st=["'])e(?=["'][^<>]{0,100}>)""")
 _CELL_COLUMN = re.compile(rb"""\sr=["']([A-Z]{1,3})[0-9]+["'][^<>/]{0,100}>""")
 _CELL_ROW = re.compile(rb"""\sr=["'][A-Z]{1,3}([0-9]{1,10})["'][^<>/]{0,100}>""")
+_FORMULA_CELL = re.compile(
+    rb"""<(\w{1,20}:|)c\s[^<>]{0,100}?\br=["']([A-Z]{1,3}[0-9]+)["'][^<>]{0,100}>\s*"""
+    rb"""<\1f(?:\s[^<>/]{0,200})?>([^<]+)</\1f>\s*(?:<\1v\s*/>|<\1v\b[^<]*</\1v>)?"""
+)
 _BYTES_AT_ONCE = 1 << 22
 _LONGEST_TAG = 200
 
 
-def prepared(path: Path) -> Path | bytes:
+def prepared(path: Path, *, formulas: bool = False) -> Path | bytes:
     """The workbook, once its size is known to be safe, with errors such as #DIV/0! made text.
 
-    The reader would give a blank for them, and a blank means pending.
+    The reader would give a blank for them, and a blank means pending. `formulas` makes each
+    formula text as well.
     """
     with zipfile.ZipFile(path) as archive:
         _check_size(archive, str(path))
         parts = archive.infolist()
-        if not any(_ERROR_CELL.search(block) for part in parts for block in _blocks(archive, part)):
+        blocks = (block for part in parts for block in _blocks(archive, part))
+        if not formulas and not any(map(_ERROR_CELL.search, blocks)):
             return path
         copy = io.BytesIO()
         with zipfile.ZipFile(copy, "w") as changed:
             for part in {part.filename: part for part in parts}.values():
-                changed.writestr(part.filename, _ERROR_CELL.sub(rb"\1str", archive.read(part)))
+                content = _ERROR_CELL.sub(rb"\1str", archive.read(part))
+                if formulas:
+                    content = _FORMULA_CELL.sub(rb'<\1c r="\2" t="str"><\1v>=\3</\1v>', content)
+                changed.writestr(part.filename, content)
         return copy.getvalue()
 
 

@@ -140,11 +140,14 @@ class Study:
         trials = (trial,) if beside is None else (trial, beside)
         return film(self._folder, trials, None if output is None else Path(output))
 
-    def sheet(self, output: Location) -> Path:
-        """Write the blinded schedule as CSV or xlsx, with an empty `outcome` column."""
+    def sheet(self, output: Location, *, key: Location | None = None) -> Path:
+        """Write the open trials as CSV or xlsx, blinded, with an empty `outcome` column.
+
+        `key` is a second file, with each code's condition, for whoever loads the policies.
+        """
         from robotrial.study.sheets import write_sheet
 
-        return write_sheet(self._folder, Path(output))
+        return write_sheet(self._folder, Path(output), None if key is None else Path(key))
 
     def import_sheet(
         self, file: Location, *, confirm: bool | Callable[[str], bool] = False

@@ -1,0 +1,117 @@
+"""An operator's sheet as it comes back: a code, an outcome, a reason and a note in each row."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from robotrial.analysis.table import Status
+from robotrial.errors import InputError
+from robotrial.importers import vocabulary
+from robotrial.importers.files import WORKBOOKS, read_file
+from robotrial.importers.options import Options
+from robotrial.importers.sheet import Sheet
+from robotrial.importers.spelling import quoted
+
+_NAMES = {
+    "code": ("code", "blind_code", "trial_code"),
+    "outcome": vocabulary.STATUS + vocabulary.OUTCOME,
+    "reason": ("reason", "exclusion_reason"),
+    "note": ("note", "notes", "comment", "comments"),
+}
+_OPTIONS = Options(by=tuple(_NAMES))
+_GUARD = re.compile(r"^'(?=[=+\-@])")
+_FORMULA_ERROR = re.compile(r"#[A-Z][A-Z/0]+[?!]|Err:\d{3}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilledRow:
+    place: str
+    code: str
+    status: Status
+    reason: str
+    note: str
+    printed: Mapping[str, str]
+    """What stands in the columns that were written for the operator to read, where not blank."""
+
+
+@dataclass(frozen=True)
+class FilledSheet:
+    origin: str
+    rows: tuple[FilledRow, ...]
+    unused: tuple[str, ...]
+    """Other columns in which something is written."""
+    notes: tuple[str, ...]
+
+
+def read_filled(path: Path, printed: Sequence[str]) -> FilledSheet:
+    sheet = read_file(path, _OPTIONS)
+    columns = _columns(sheet)
+    given = {name: column for name in printed if (column := sheet.lookup(name)) is not None}
+    cells = {name: _texts(sheet, columns.get(name)) for name in _NAMES}
+    if path.suffix.lower() in WORKBOOKS:
+        cells |= _as_typed(path, sheet, cells)
+    beside = {name: _texts(sheet, column) for name, column in given.items()}
+    rows = tuple(
+        FilledRow(
+            place=sheet.place(row),
+            code=cells["code"][row],
+            status=_status(sheet, columns["outcome"], row),
+            reason=cells["reason"][row],
+            note=_intact(sheet, row, cells["note"][row]),
+            printed={name: texts[row] for name, texts in beside.items() if texts[row]},
+        )
+        for row in range(len(sheet))
+    )
+    others = set(range(len(sheet.header))) - {*columns.values(), *given.values()}
+    unused = tuple(sheet.name(c) for c in sorted(others) if not sheet.text(c).blank.all())
+    return FilledSheet(sheet.origin, rows, unused, sheet.notes)
+
+
+def _columns(sheet: Sheet) -> dict[str, int]:
+    columns = {name: found[0] for name in _NAMES if (found := sheet.plainly_named(_NAMES[name]))}
+    for name in ("code", "outcome"):
+        if name not in columns:
+            raise InputError(
+                f'{sheet.origin} has no column "{name}", only '
+                f"{sheet.names(range(len(sheet.header)))}. Keep the column names that "
+                "`robotrial sheet` wrote."
+            )
+    return columns
+
+
+def _texts(sheet: Sheet, column: int | None) -> list[str]:
+    if column is None:
+        return [""] * len(sheet)
+    return [_GUARD.sub("", sheet.text(column)[row]) for row in range(len(sheet))]
+
+
+def _as_typed(path: Path, sheet: Sheet, cells: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    """A spreadsheet takes a remark that begins with = for a formula, and shows its value."""
+    typed = read_file(path, replace(_OPTIONS, formulas=True))
+    found = {}
+    for name in ("reason", "note"):
+        column = next(iter(typed.plainly_named(_NAMES[name])), None)
+        texts = dict(zip(typed.numbers, _texts(typed, column), strict=True))
+        found[name] = list(map(texts.get, sheet.numbers, cells[name]))
+    return found
+
+
+def _status(sheet: Sheet, column: int, row: int) -> Status:
+    status = vocabulary.OUTCOME_WORDS.get(sheet.labels(column)[row])
+    if status is None or status is Status.ERROR:
+        raise InputError(
+            f"{sheet.origin}, {sheet.place(row)}: {quoted(sheet.text(column)[row])} is not an "
+            "outcome. Write success, failure, or excluded with a reason and a note, or leave it "
+            "blank while the trial is pending."
+        )
+    return status
+
+
+def _intact(sheet: Sheet, row: int, note: str) -> str:
+    if _FORMULA_ERROR.fullmatch(note):
+        raise InputError(
+            f"{sheet.origin}, {sheet.place(row)}: the note is {quoted(note)}, as the spreadsheet "
+            "took it for a formula. Type it again after an apostrophe ('), or save as .xlsx."
+        )
+    return note
