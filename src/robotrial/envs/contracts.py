@@ -44,25 +44,22 @@ class PlacementJudge:
     """The pick-and-place rubric, applied to one episode's samples in order."""
 
     def __init__(self) -> None:
-        self._carried = False
+        self._lifted = self._placed = False
         self._resting = 0
 
     def judge(self, sample: CubeSample) -> bool:
-        """Whether the cube was lifted, brought to the target in a grasp, and now rests there."""
+        """Whether the cube was lifted in a grasp, let go over the target, and now rests there."""
         grasped, inside = sample.pads_touching == 2, sample.target_distance <= TARGET_RADIUS_M
-        if grasped and sample.cube_height >= LIFTED_M:
-            self._carried = True
-        elif not (grasped or inside):
-            self._carried = (
-                False  # A cube that is thrown, or dropped and pushed in, was not placed.
-            )
+        self._lifted = self._lifted or (grasped and sample.cube_height >= LIFTED_M)
+        # A cube that is thrown into the target, or dropped and pushed in, was not placed.
+        self._placed = self._lifted and inside and (grasped or self._placed)
         resting = (
             sample.robot_touching == 0
             and abs(sample.cube_height) <= ON_TABLE_M
             and sample.cube_speed <= RESTING_M_S
             and sample.cube_spin <= RESTING_RAD_S
         )
-        self._resting = self._resting + 1 if self._carried and inside and resting else 0
+        self._resting = self._resting + 1 if self._placed and resting else 0
         return self._resting >= RESTING_SAMPLES
 
 

@@ -79,7 +79,7 @@ class PickPlaceEnv(SimulatedEnv):
     ) -> tuple[np.ndarray, dict[str, Any]]:
         self._begin_episode(seed, options, START_KEY)
         self._scatter()
-        self._belt = BeltSchedule(int(self.np_random.integers(2**31)), self.belt_speed, self.dt)
+        self.belt = BeltSchedule(int(self.np_random.integers(2**31)), self.belt_speed, self.dt)
         self._judge, self._gripper, self._attempting = PlacementJudge(), OPEN, False
         data = self.data
         data.ctrl[:] = [*data.qpos[:JOINTS], self._open_m, 0.0]
@@ -96,7 +96,7 @@ class PickPlaceEnv(SimulatedEnv):
         self._setpoint_m = next_setpoint(self._setpoint_m, goal, tool)
         self._gripper, jaw_m = (SHUT, self._shut_m) if gripper < 0 else (OPEN, self._open_m)
         angles = self._solver.solve(self.model, self.data, (self._setpoint_m - tool).tolist())
-        self.data.ctrl[:] = [*angles, jaw_m, self._belt.next_speed()]
+        self.data.ctrl[:] = [*angles, jaw_m, self.belt.next_speed()]
         self._advance()
         observation, info = self._report()
         success = info["is_success"]
@@ -146,7 +146,7 @@ class PickPlaceEnv(SimulatedEnv):
             "rubric_version": PICK_PLACE_RUBRIC_VERSION,
             "is_success": self._judge.judge(sample),
             "grasp_attempt": self._attempting,
-            "belt_seed": self._belt.seed,
+            "belt_seed": self.belt.seed,
             "belt_speed": self.belt_speed,
         }
         if self.render_mode == "human":

@@ -1,0 +1,77 @@
+"""Sampling chunks from a checkpoint, with or without a scheduler's guidance."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from robotrial.envs.pick_place.observation import parse_observation
+from robotrial.latency import sample
+from robotrial.learn.flow.checkpoint import Checkpoint, read_checkpoint
+from robotrial.learn.flow.coordinates import (
+    ACTION_SIZE,
+    HORIZON,
+    features,
+    network_input,
+    standstill,
+)
+from robotrial.learn.flow.network import Pass
+
+EULER_STEPS = 5
+SHORTEST_TIME_LEFT = 0.01  # Keeps the velocity finite at tau = 1.
+
+
+class ChunkFlow:
+    """One inference: the flow from fresh noise to a chunk, given one observation."""
+
+    steps = EULER_STEPS
+
+    def __init__(self, checkpoint: Checkpoint, observation: np.ndarray, noise: np.ndarray) -> None:
+        self.noise = noise
+        self._layers, self._scale = checkpoint.layers, checkpoint.chunk_scale
+        self._context = checkpoint.feature_scale.apply(features(observation))
+        self._origin = standstill(observation, checkpoint.settings.action_mode)
+
+    def velocity(
+        self, x: np.ndarray, tau: float
+    ) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+        """The network predicts the finished chunk, and v heads there in the time that is left."""
+        inputs = network_input(x.ravel(), np.array([tau], x.dtype), self._context)
+        prediction = Pass(self._layers, inputs)
+        time_left = max(1 - tau, SHORTEST_TIME_LEFT)
+
+        def pullback(cotangent: np.ndarray) -> np.ndarray:
+            through = tau * prediction.input_gradient(cotangent.ravel())[: x.size]
+            return np.asarray((through.reshape(x.shape) - cotangent) / time_left)
+
+        return (prediction.output.reshape(x.shape) - x) / time_left, pullback
+
+    def encode(self, actions: np.ndarray) -> np.ndarray:
+        return self._scale.apply(actions - self._origin)
+
+    def decode(self, x: np.ndarray) -> np.ndarray:
+        """Clipped as the environment would, so that a scheduler plans with what is executed."""
+        return np.asarray(self._scale.undo(x) + self._origin, np.float32).clip(-1.0, 1.0)
+
+
+class FlowPolicy:
+    """Maps an observation to a (16, 4) chunk, whose row i is the action for i steps later.
+
+    Attributes:
+        action_mode: The one that the environment must be made with.
+    """
+
+    def __init__(self, checkpoint: str | Path) -> None:
+        self._checkpoint = read_checkpoint(checkpoint)
+        self.action_mode = self._checkpoint.settings.action_mode
+        self.reset(0)
+
+    def reset(self, seed: int | None = None) -> None:
+        self._random = np.random.default_rng(seed)
+
+    def flow(self, observation: np.ndarray) -> ChunkFlow:
+        noise = self._random.standard_normal((HORIZON, ACTION_SIZE), np.float32)
+        return ChunkFlow(self._checkpoint, parse_observation(observation), noise)
+
+    def __call__(self, observation: np.ndarray) -> np.ndarray:
+        return sample(self.flow(observation))

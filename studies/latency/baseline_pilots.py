@@ -1,0 +1,131 @@
+"""The pilots that fixed the latency study's interface, checkpoint, belt speed and time limit.
+
+They use pilot resets, and never the scheduler under test. docs/pick-place.md gives their results.
+
+    OPENBLAS_NUM_THREADS=1 python studies/latency/baseline_pilots.py [PART ...]
+
+The parts are `task`, `checks` and `candidates`. The last trains four small policies.
+"""
+
+import sys
+import tempfile
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, pairwise
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+
+import robotrial
+from robotrial.envs.contracts import PICK_PLACE_ID
+from robotrial.envs.pick_place.control import ACTION_MODES
+from robotrial.latency import RTC, Async, Ensemble, Sync, Tick, VirtualClock, uniform
+from robotrial.learn.flow import FlowPolicy
+from robotrial.learn.flow.checkpoint import Settings, write_checkpoint
+from robotrial.learn.flow.demonstrations import demonstrate
+from robotrial.learn.flow.training import train
+from robotrial.protocol.schedule import stream_seed
+
+BUNDLED = Path(robotrial.__file__).parent / "templates/latency/flow.npz"
+CHOOSING, CHECKING = range(200), range(200, 400)
+NONE, STRESSED = (0, 0), (250, 80)  # Mean and jitter, in ms.
+BELT_M_S = 0.2
+SMALL = Settings(episodes=1300, updates=14000, width=192, batch=128)
+SCHEDULERS = {
+    "rtc": RTC,
+    "async": Async,
+    "sync": Sync,
+    "ensemble": Ensemble,
+    "ensemble, every step": partial(Ensemble, execute=1),
+}
+
+
+@dataclass
+class Trial:
+    success: bool
+    ticks: list[Tick]
+
+
+def play(policy, name, latency, belt, resets, limit=None, head_start=False) -> list[Trial]:
+    """With `head_start`, the first chunk has no delay, so that none of its actions is dropped."""
+    env = gymnasium.make(
+        PICK_PLACE_ID, action_mode=policy.action_mode, belt_speed=belt, max_episode_steps=limit
+    )
+    task, trials = env.unwrapped, []
+    for reset in resets:
+        observation, _ = env.reset(seed=reset)
+        policy.reset(robotrial.policy_seed(reset))
+        delays = chain([0.0] * head_start, uniform(*latency, stream_seed("latency", 0, reset)))
+        clock = VirtualClock(policy, SCHEDULERS[name](), delays, task.dt, task.hold_action)
+        success = truncated = False
+        while not (success or truncated):
+            observation, _, success, truncated, _ = env.step(clock(observation))
+        trials.append(Trial(success, clock.ticks))
+    return trials
+
+
+def count(trials, limit=np.inf) -> str:
+    return f"{sum(t.success and len(t.ticks) <= limit for t in trials)}/{len(trials)}"
+
+
+def jump_mm(trials, action_mode) -> float:
+    """The mean distance between the old and the new chunk's goals, on the step of a switch."""
+    goal, jumps = partial(ACTION_MODES[action_mode].goal, setpoint_m=np.zeros(3)), []
+    for trial in trials:
+        arrivals = [(step, new) for step, tick in enumerate(trial.ticks) for new in tick.arrived]
+        for (_, old), (step, new) in pairwise(arrivals):
+            before, after = (goal(chunk.rest(step)[0, :3]) for chunk in (old, new))
+            jumps.append(np.linalg.norm(after - before))
+    return 1000 * np.mean(jumps)
+
+
+def show(label, policy, *arguments, **keywords) -> None:
+    trials = play(policy, *arguments, **keywords)
+    jump = "" if arguments[0] == "sync" else f", jump {jump_mm(trials, policy.action_mode):.1f} mm"
+    print(f"{label}: {count(trials)}{jump}", flush=True)
+
+
+def task() -> None:
+    """Success within 5, 6 and 8 s. A shorter limit only cuts the same episode short."""
+    policy = FlowPolicy(BUNDLED)
+    for belt in (0.1, 0.15, 0.2):
+        for latency in (NONE, STRESSED):
+            trials = play(policy, "rtc", latency, belt, CHOOSING, limit=160)
+            counts = [count(trials, limit) for limit in (100, 120, 160)]
+            print(f"rtc, belt {belt}, {latency[0]} ms:", *counts, flush=True)
+
+
+def checks() -> None:
+    """The chosen setting and a still cube, on resets that played no part in the choice."""
+    policy = FlowPolicy(BUNDLED)
+    for belt in (0.0, BELT_M_S):
+        for latency, names in ((NONE, SCHEDULERS), (STRESSED, ("rtc", "async", "sync"))):
+            for name in names:
+                show(f"{name}, belt {belt}, {latency[0]} ms", policy, name, latency, belt, CHECKING)
+
+
+def candidates() -> None:
+    """Both interfaces at equal training, and why deltas lose even on a still cube."""
+    for mode in ACTION_MODES:
+        shown = demonstrate(replace(SMALL, action_mode=mode))
+        for magnification in (1.0, 3.0):
+            settings = replace(SMALL, action_mode=mode, magnification=magnification)
+            with tempfile.TemporaryDirectory() as folder:
+                path = Path(folder, "flow.npz")
+                write_checkpoint(train(shown, settings, lambda update, loss: None), path)
+                policy = FlowPolicy(path)
+            label, half = f"{mode} x{magnification:g}, rtc", CHOOSING[:100]
+            show(f"{label}, belt, 0 ms", policy, "rtc", NONE, BELT_M_S, half)
+            show(f"{label}, belt, 250 ms", policy, "rtc", STRESSED, BELT_M_S, CHOOSING)
+            show(f"{label}, still, 250 ms", policy, "rtc", STRESSED, 0.0, half)
+            show(f"{label}, still, head start", policy, "rtc", STRESSED, 0.0, half, head_start=True)
+
+
+PARTS = {"task": task, "checks": checks, "candidates": candidates}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(PARTS):
+        sys.exit(f"{unknown.pop()} is no part of the pilots. Name any of: {', '.join(PARTS)}.")
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()
