@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import count, islice, product
 from typing import Any
 
-from robotrial.errors import suggest
-from robotrial.protocol.fields import is_reference, is_server
+from robotrial.errors import InputError, suggest
+from robotrial.protocol.fields import KEY_MEND, Address, is_reference, is_secret, is_server
 from robotrial.protocol.places import Place, ProtocolError, dotted
 from robotrial.protocol.resets import format_resets
 from robotrial.protocol.schema import SCHEDULERS, TASK, Latency, Protocol, Setup
@@ -61,6 +61,7 @@ def conditions(protocol: Protocol) -> tuple[Condition, ...]:
         raise ProtocolError(
             ("factors",), f"{total:,} conditions are more than the limit of {MOST_CONDITIONS:,}."
         )
+    _check_addresses(protocol)
     resolved, trials = [], 0
     for chosen in product(*protocol.factors.values()):
         resolved.append(_resolve(protocol, dict(zip(protocol.factors, chosen, strict=True))))
@@ -74,6 +75,19 @@ def spare_resets(tested: set[int]) -> tuple[int, ...]:
     """The default pilot resets."""
     free = (reset for reset in count(FIRST_PILOT_RESET) if reset not in tested)
     return tuple(islice(free, PILOT_RESETS))
+
+
+def _check_addresses(protocol: Protocol) -> None:
+    """Also one that every level overrides, since the lock keeps the whole text."""
+    tables: dict[Place, Setup] = {("setup",): protocol.setup}
+    for factor, levels in protocol.factors.items():
+        tables |= {("factors", factor, level): setup for level, setup in levels.items()}
+    for place, setup in tables.items():
+        try:
+            if "://" in setup.policy:
+                Address.parse(setup.policy)
+        except InputError as error:
+            raise ProtocolError((*place, "policy"), str(error)) from None
 
 
 def _resolve(protocol: Protocol, levels: Levels) -> Condition:
@@ -145,13 +159,16 @@ def _merge(protocol: Protocol, levels: Levels) -> Written:
     for factor, level in levels.items():
         place = ("factors", factor, level)
         for key, value in _leaves(protocol.factors[factor][level]):
-            for other in [k for k in written if k[: len(key)] == key[: len(k)]]:
-                earlier, table = written.pop(other)
+            replaced = [k for k in written if k[: len(key)] == key[: len(k)]]
+            for other in replaced:
+                earlier, table = written[other]
                 if table != ("setup",) and (other, earlier) != (key, value):
                     raise ProtocolError(
                         (*place, *key),
                         f"[{dotted(table)}] sets this too, to another value. Set it in one factor.",
                     )
+            # An override keeps its position: some servers tell cameras apart by their order.
+            written = {key if k in replaced else k: v for k, v in written.items()}
             written[key] = (value, place)
     return written
 
@@ -174,6 +191,8 @@ def _leaves(setup: Setup) -> Iterator[tuple[Key, Any]]:
 def _for_policy(written: Written) -> Written:
     """A built-in control does not inherit what other tables say about the learned policies."""
     policy, table = written["policy",]
+    if is_server(policy):
+        _check_served(written)
     if is_reference(policy) or is_server(policy):
         return written
     if policy not in BUILT_IN_POLICIES:
@@ -193,6 +212,18 @@ def _for_policy(written: Written) -> Written:
                 (*source, *key), f'the built-in policy "{policy}" has no use for this.{takes}'
             )
     return kept
+
+
+def _check_served(written: Written) -> None:
+    for key, (_, place) in written.items():
+        if key[0] == "policy_args" and any(map(is_secret, key[1:])):
+            raise ProtocolError((*place, *key), f"this looks like a key. {KEY_MEND}")
+        if key[0] in ("checkpoint", "runs"):
+            raise ProtocolError(
+                (*place, *key),
+                "a server loads its own weights, so a hash taken here would prove nothing. Set "
+                "this only in levels that load it, and give each served checkpoint its own level.",
+            )
 
 
 def _checkpoints(setup: Setup, levels: Levels, written: Written) -> dict[str | None, str | None]:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -26,6 +26,14 @@ T = TypeVar("T")
 SERVERS = ("openpi://", "vla-eval://")
 
 _REFERENCE = re.compile(r"(.+\.py|[\w.]+):[A-Za-z_][\w.]*|.+\.pkl")
+_ADDRESS = re.compile(r"([a-z-]+://)(\[[0-9a-fA-F:.]+\]|[\w.-]+):([0-9]{1,5})/?", re.ASCII)
+_SECRET = re.compile(
+    r"key|auth|authorization|(.*[_/-])?((api|access|secret)[_-]?key|token|secret|password)", re.I
+)
+KEY_MEND = (
+    "The protocol is published, so put a key in an environment variable, and name that in "
+    "policy_args.api_key_env."
+)
 
 
 class Table(BaseModel):
@@ -41,6 +49,36 @@ def is_reference(text: str) -> bool:
 
 def is_server(text: str) -> bool:
     return text.startswith(SERVERS)
+
+
+def is_secret(name: str) -> bool:
+    return _SECRET.fullmatch(name) is not None
+
+
+class Address(NamedTuple):
+    """Of a policy server."""
+
+    scheme: str
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        found = _ADDRESS.fullmatch(text)
+        if found and is_server(text) and 0 < int(found[3]) < 2**16:
+            return cls(found[1], found[2].strip("[]"), int(found[3]))
+        mend = 'Write "openpi://host:port" or "vla-eval://host:port".'
+        if re.fullmatch(r"[\w+-]+://[\w.-]*(:[0-9]{0,6})?/?", text):
+            raise InputError(f'"{text}" is not the address of a server. {mend}')
+        # The rest could be a key, so it is not repeated.
+        raise InputError(f"the address has more than a host and a port. {mend} {KEY_MEND}")
+
+    @property
+    def netloc(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    def __str__(self) -> str:
+        return self.scheme + self.netloc
 
 
 def _from_text(parse: Callable[[str], T]) -> PlainValidator:

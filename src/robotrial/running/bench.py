@@ -1,16 +1,23 @@
 """What one worker process keeps between jobs: its environments and its policies."""
 
 import time
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
 
 from robotrial.errors import EvidenceError
 from robotrial.evidence.models import model_fingerprint
+from robotrial.protocol.fields import is_server
 from robotrial.running.environments import Env, make_env
 from robotrial.running.policies import BUILD_SEED, Policy, build_policy, is_reusable
 from robotrial.running.recipe import Recipe
 from robotrial.running.seeding import seed_globals
 from robotrial.running.watching import AMEND, Watch
+
+if TYPE_CHECKING:
+    from robotrial.running.remote.policy import Served
 
 MOST_KEPT = 16
 LOADING_FACTOR = 5  # Loading may take this many times the limit for a step,
@@ -23,6 +30,7 @@ class Bench:
         self._report_alive = report_alive
         self._envs: dict[str, Env] = {}
         self._policies: dict[str, Policy] = {}
+        self._served: weakref.WeakSet[Served] = weakref.WeakSet()
         self._patience = 0.0
         self._next_report = 0.0
 
@@ -56,6 +64,9 @@ class Bench:
 
     def policy(self, recipe: Recipe, env: Env) -> Policy:
         key, setup = recipe.policy_key, recipe.setup
+        self.end_episode()
+        if is_server(setup.policy):
+            return self.server(recipe, env)
         if key in self._policies:
             return self._policies[key]
         self.expect_loading(setup.timeout_s)
@@ -66,8 +77,22 @@ class Bench:
             self._policies[key] = policy
         return policy
 
+    def server(self, recipe: Recipe, env: Env | None = None) -> "Served":
+        """Held weakly, so that its episode ends with the job and other workers get their turn."""
+        from robotrial.running.remote import connect
+
+        waiting = partial(self.expect, recipe.setup.timeout_s)
+        served = connect(recipe.setup, env, recipe.server, waiting)
+        self._served.add(served)
+        return served
+
+    def end_episode(self) -> None:
+        for served in list(self._served):
+            served.close()
+
     def clear(self) -> None:
         """Forget everything: after an exception, none of it can be trusted."""
+        self.end_episode()
         self._policies.clear()
         while self._envs:
             with suppress(Exception):

@@ -9,7 +9,6 @@ from typing import Any
 
 from robotrial.errors import InputError, listing
 from robotrial.protocol.conditions import BUILT_IN_POLICIES
-from robotrial.protocol.fields import is_server
 from robotrial.protocol.schema import Setup
 from robotrial.running.actions import NonFiniteActionError, conform, zero
 from robotrial.running.environments import Env
@@ -22,11 +21,9 @@ BUILD_SEED = 0  # so that every worker builds the same thing, even from a random
 
 
 def build_policy(setup: Setup, env: Env) -> Policy:
+    """Not for a server, which `Bench.policy` connects to and holds to its frozen metadata."""
     if setup.policy in BUILT_IN_POLICIES:
         return _built_in(setup, env)
-    if is_server(setup.policy):
-        served: Policy = build_server(setup)
-        return served
     seed_globals(BUILD_SEED)
     target = load(setup.policy)
     seed_globals(BUILD_SEED)  # Again, since loading may have imported PyTorch.
@@ -47,13 +44,6 @@ def build_policy(setup: Setup, env: Env) -> Policy:
     if hasattr(policy, "reset"):
         bound.reset = policy.reset  # type: ignore[attr-defined]
     return bound
-
-
-def build_server(setup: Setup) -> Any:
-    """A policy that also has `metadata`, the server's own as JSON."""
-    from robotrial.running.remote import connect
-
-    return connect(setup)
 
 
 def is_reusable(policy: Policy) -> bool:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, cast
 
 import gymnasium
 
@@ -20,7 +19,7 @@ from robotrial.protocol.steps import StepRule
 from robotrial.running.bench import Bench
 from robotrial.running.environments import Env, control_period, declares, env_source, time_limit
 from robotrial.running.episode import Episode, Play, begin
-from robotrial.running.policies import build_server, is_reusable
+from robotrial.running.policies import is_reusable
 from robotrial.running.recipe import Recipe
 from robotrial.running.recording import Recorder
 from robotrial.running.references import load
@@ -59,11 +58,9 @@ class Probe:
         distinct, solved = self._try_resets(bench, env) if self.after_others else (0, 0)
         episode = Play(self.recipe, self.resets[0])(bench)
         began = time.perf_counter()
-        policy = bench.policy(self.recipe, env)
-        kept = is_reusable(policy)
-        if is_server(self.recipe.setup.policy):
-            apparatus = apparatus.model_copy(update={"server": cast("Any", policy).metadata})
+        kept = is_reusable(bench.policy(self.recipe, env))
         rebuild_s = 0.0 if kept else time.perf_counter() - began
+        apparatus = apparatus.model_copy(update={"server": _metadata(bench, self.recipe)})
         used = _used(bench, (*env_modules(env), *self._named_modules()))
         declared = hasattr(env.unwrapped, "dt"), declares(env, "hold_action") is not None
         return Tryout(apparatus, episode, distinct, solved, rebuild_s, used, *declared)
@@ -127,13 +124,12 @@ class Survey:
         ]
         if setup.scheduler:
             import_module("robotrial.latency")
-        server = build_server(setup).metadata if is_server(setup.policy) else None
         apparatus = Apparatus(
             model=None,
             horizon=setup.max_steps,
             rate_hz=setup.control_hz,
             env_id=None,
-            server=server,
+            server=_metadata(bench, self.recipe),
         )
         return apparatus, _used(bench, modules)
 
@@ -151,6 +147,13 @@ class Used:
         return Used(
             self.modules | other.modules, self.read | other.read, self.defining | other.defining
         )
+
+
+def _metadata(bench: Bench, recipe: Recipe) -> str | None:
+    if not is_server(recipe.setup.policy):
+        return None
+    bench.expect_loading(recipe.setup.timeout_s)
+    return bench.server(recipe).metadata
 
 
 def _used(bench: Bench, defining: Iterable[str]) -> Used:

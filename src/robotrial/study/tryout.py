@@ -14,7 +14,6 @@ from robotrial.evidence.lock import Apparatus
 from robotrial.evidence.pairing import mismatch, reset_group
 from robotrial.evidence.traces import Trace
 from robotrial.protocol.conditions import Condition, spare_resets
-from robotrial.protocol.fields import is_server
 from robotrial.protocol.schema import Protocol, Setup
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
@@ -111,18 +110,20 @@ def _without_moving(
     }
     found = list(_each(folder, jobs).values())
     blank = Apparatus(model=None, horizon=None, rate_hz=None, env_id=None)
+    apparatus = tuple(surveyed for surveyed, _ in found) or (blank,) * len(conditions)
+    notes = map(_server_notes, conditions, apparatus)
     return Findings(
-        apparatus=tuple(apparatus for apparatus, _ in found) or (blank,) * len(conditions),
+        apparatus=apparatus,
         used=reduce(or_, (used for _, used in found), Used()),
-        notes=tuple(dict.fromkeys(note for c in conditions for note in _server_notes(c))),
+        notes=tuple(dict.fromkeys(note for own in notes for note in own)),
     )
 
 
-def _server_notes(condition: Condition) -> Iterator[str]:
-    if is_server(condition.setup.policy):
+def _server_notes(condition: Condition, apparatus: Apparatus) -> Iterator[str]:
+    if apparatus.server is not None:
         from robotrial.running.remote import caveats
 
-        yield from caveats(condition.setup)
+        yield from caveats(condition.setup, apparatus.server)
 
 
 def _resets(condition: Condition, spare: tuple[int, ...]) -> tuple[int, ...]:
@@ -144,7 +145,10 @@ def _each(folder: Folder, jobs: dict[tuple[str, object], Any]) -> dict[tuple[str
 
 def _require_repeatable(fresh: Tryout, later: Tryout, tried: Recipe, reset: int) -> None:
     require_same_start(fresh.episode.start, later.episode.start, tried, reset)
-    if not tried.setup.deterministic or is_server(tried.setup.policy):
+    if fresh.apparatus.server is not None:
+        _require_same_server(fresh.apparatus.server, later.apparatus.server or "{}")
+        return  # A server cannot be seeded, and the notes say so.
+    if not tried.setup.deterministic:
         return
     traces = Trace.decode(fresh.episode.trace), Trace.decode(later.episode.trace)
     if parting := first_difference(*traces, set(), tolerance=0):
@@ -163,6 +167,16 @@ def _require_repeatable(fresh: Tryout, later: Tryout, tried: Recipe, reset: int)
         )
     if fresh.episode.success != later.episode.success:
         raise InputError("the same episode was scored as a success once and as a failure once.")
+
+
+def _require_same_server(first: str, second: str) -> None:
+    from robotrial.running.remote.metadata import changes
+
+    if lines := changes(first, second):
+        raise InputError(
+            f"the server's metadata changed during the freeze:{lines}\nList a field that says "
+            "nothing about the model in policy_args.metadata_ignores."
+        )
 
 
 def _require_channels(traces: Sequence[Trace], protocol: Protocol) -> None:
@@ -184,7 +198,8 @@ def _apparatus(fresh: Tryout, later: Tryout) -> Apparatus:
 
 def _notes(fresh: Tryout, later: Tryout, condition: Condition, tried: int) -> Iterator[str]:
     """Sentences with a place for the conditions that they are about."""
-    yield from (note.replace("{", "{{").replace("}", "}}") for note in _server_notes(condition))
+    for note in _server_notes(condition, fresh.apparatus):
+        yield note.replace("{", "{{").replace("}", "}}")
     if later.solved_at_reset:
         yield (
             "Success is already true at reset in {}, on a pilot reset. Doing nothing can then "

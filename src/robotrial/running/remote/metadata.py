@@ -1,0 +1,78 @@
+"""What a server says about itself, as canonical JSON, and how that has changed."""
+
+import json
+import math
+from collections.abc import Collection, Iterator
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+
+from robotrial.evidence.hashing import digest
+from robotrial.running.remote.settings import hidden
+
+NOT_COMPARED = "<not compared>"
+LONGEST_VALUE = 2000  # characters of one value; a longer one is kept as its hash
+MOST_LISTED = 8
+
+_ABSENT = object()
+
+
+def plain(value: Any, key: str | None, ignores: Collection[str], name: str = "") -> Any:
+    """The value as JSON holds it, without the key and without what is ignored."""
+    if name and any(fnmatchcase(name, pattern) for pattern in ignores):
+        return NOT_COMPARED
+    if isinstance(value, dict):
+        named = {hidden(str(k), key): v for k, v in value.items()}
+        return {k: plain(v, key, ignores, _joined(name, k)) for k, v in named.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        if not 0 < value.size <= LONGEST_VALUE:
+            return f"{value.dtype}{list(value.shape)} sha256:{digest(value.tobytes())}"
+        value = value.tolist()
+    if isinstance(value, list):
+        value = [plain(item, key, ignores, name) for item in value]
+    elif not (value is None or (isinstance(value, int | float) and math.isfinite(value))):
+        value = hidden(str(value), key)
+    text = canonical(value)
+    return value if len(text) <= LONGEST_VALUE else f"sha256:{digest(text.encode())}"
+
+
+def canonical(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+
+
+def steady(first: Any, second: Any) -> Any:
+    """Two greetings as one, without the values that differ from connection to connection."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return {k: steady(first.get(k, _ABSENT), second.get(k, _ABSENT)) for k in first | second}
+    return first if first == second else NOT_COMPARED
+
+
+def changes(frozen: str, now: str) -> str:
+    """One indented line for each field that differs. Empty if none does."""
+    lines = list(_differences(json.loads(frozen), json.loads(now), ""))
+    more = [f"and {len(lines) - MOST_LISTED} more"] * (len(lines) > MOST_LISTED)
+    return "".join(f"\n  {line}" for line in lines[:MOST_LISTED] + more)
+
+
+def not_compared(value: Any, name: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from not_compared(inner, _joined(name, key))
+    elif value == NOT_COMPARED:
+        yield name
+
+
+def _differences(old: Any, new: Any, name: str) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in sorted(old | new):
+            yield from _differences(
+                old.get(key, _ABSENT), new.get(key, _ABSENT), _joined(name, key)
+            )
+    elif old != new and old != NOT_COMPARED and (old, new) != (_ABSENT, NOT_COMPARED):
+        was, is_now = ("absent" if side is _ABSENT else canonical(side) for side in (old, new))
+        yield f"{canonical(name)[1:-1]:.60} was {was:.80} and is {is_now:.80}"
+
+
+def _joined(name: str, key: str) -> str:
+    return f"{name}.{key}" if name else key

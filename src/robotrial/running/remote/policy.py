@@ -1,0 +1,133 @@
+"""A server as a policy. Each episode has its own connection, so nothing reaches the next."""
+
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cached_property, partial
+from itertools import repeat
+from typing import Any
+
+from robotrial.errors import EvidenceError, InputError
+from robotrial.latency import VirtualClock
+from robotrial.latency.schedulers import Sync
+from robotrial.protocol.fields import Address
+from robotrial.protocol.schema import Setup
+from robotrial.running.actions import Space
+from robotrial.running.chunks import as_action, as_chunk
+from robotrial.running.environments import Env
+from robotrial.running.remote.dialects import Openpi, VlaEval
+from robotrial.running.remote.link import Endpoint, Link, ServerError
+from robotrial.running.remote.mapping import Translator
+from robotrial.running.remote.metadata import canonical, changes, plain, steady
+from robotrial.running.remote.selectors import Selector
+from robotrial.running.remote.settings import hidden, is_openpi, read_key, read_settings
+from robotrial.running.remote.turns import turn
+from robotrial.running.watching import AMEND
+
+LONGEST_METADATA = 100_000  # characters
+
+Act = Callable[[Any], Any]
+
+
+class Served:
+    """An episode lasts from `reset` to `close`, the next `reset`, or the end of this object."""
+
+    def __init__(
+        self, setup: Setup, env: Env | None, frozen: str | None, waiting: Callable[[], None]
+    ) -> None:
+        self._setup, self._frozen, self._waiting = setup, frozen, waiting
+        self._settings = settings = read_settings(setup)
+        address = Address.parse(setup.policy)
+        self._endpoint = Endpoint(address, settings.tls, setup.timeout_s, read_key(settings))
+        kind = Openpi if is_openpi(setup) else VlaEval
+        self._connection = partial(_connection, kind, self._endpoint, settings.metadata_ignores)
+        self._translate = Translator(setup, settings, env)
+        self._actions = Selector.parse(settings.actions, "policy_args.actions")
+        self._space = None if env is None or setup.scheduler else env.action_space
+        self._act: Act | None = None
+        self._episode = ExitStack()
+        weakref.finalize(self, self._episode.close)
+
+    @cached_property
+    def metadata(self) -> str:
+        """As canonical JSON. Two greetings show which fields belong to a connection."""
+        with self._connection() as (_, first):
+            pass
+        with self._connection() as (_, second):
+            text = canonical(steady(first, second))
+        if len(text) > LONGEST_METADATA:
+            raise InputError(
+                f"the metadata of {self._endpoint.address} has more than {LONGEST_METADATA:,} "
+                "characters. List its large fields in policy_args.metadata_ignores."
+            )
+        return text
+
+    def reset(self, seed: int) -> None:
+        self.close()
+        with ExitStack() as episode:
+            # A robot runs one episode at a time by itself, and must not wait once it is set up.
+            if not self._settings.concurrent and self._setup.clock != "wall":
+                episode.enter_context(turn(self._endpoint.address, self._waiting))
+            dialect, metadata = episode.enter_context(self._connection())
+            self._require_unchanged(metadata)
+            task = {"name": self._settings.prompt or "", **self._settings.task}
+            dialect.start({"task": task, "seed": seed})
+            # No bound method: a cycle would keep this object, and its turn, beyond the episode.
+            act: Act = partial(_infer, dialect, self._translate, self._actions)
+            self._act = act if self._space is None else _stepwise(act, self._space, self._setup)
+            self._episode.push(episode.pop_all())
+
+    def __call__(self, observation: Any) -> Any:
+        act = self._act
+        if act is None:
+            raise ServerError(f"no episode is open on {self._endpoint.address}. Call reset first.")
+        try:
+            return act(observation)
+        except BaseException as error:
+            if self._act is act:  # In the background, a call can outlast its episode.
+                self.close()  # A reply may still come, and would be taken for the next one.
+            if isinstance(error, InputError):
+                raise InputError(hidden(str(error), self._endpoint.key)) from None
+            raise
+
+    def close(self) -> None:
+        self._act = None
+        self._episode.close()
+
+    def _require_unchanged(self, metadata: Any) -> None:
+        if self._frozen is not None and (lines := changes(self._frozen, canonical(metadata))):
+            raise EvidenceError(
+                f"The metadata of {self._endpoint.address} has changed since the freeze:{lines}\n"
+                f"{AMEND} List a field that says nothing about the model in "
+                "policy_args.metadata_ignores."
+            )
+
+
+@contextmanager
+def _connection(
+    kind: type[Openpi | VlaEval], endpoint: Endpoint, ignores: tuple[str, ...]
+) -> Iterator[tuple[Openpi | VlaEval, Any]]:
+    with closing(Link(endpoint, kind.codec)) as link:
+        dialect = kind(link)
+        try:
+            yield dialect, plain(dialect.greet(), endpoint.key, ignores)
+        finally:
+            with suppress(ServerError):  # The episode's outcome no longer depends on the server.
+                dialect.end()
+
+
+def _infer(dialect: Openpi | VlaEval, translate: Translator, actions: Selector, seen: Any) -> Any:
+    reply = dialect.infer(translate(seen))
+    try:
+        return actions.pick(reply)
+    except InputError as error:
+        raise InputError(f"policy_args.actions does not fit the server's reply: {error}") from None
+
+
+def _stepwise(infer: Act, space: Space, setup: Setup) -> Act:
+    """With no scheduler named, a chunk runs as under `sync` with no delay."""
+    if unknown := setup.scheduler_args.keys() - {"execute"}:
+        raise InputError(f"scheduler_args.{min(unknown)} needs a scheduler. Name one.")
+    execute: Any = setup.scheduler_args.get("execute")
+    clock = VirtualClock(lambda seen: as_chunk(infer(seen), space), Sync(execute), repeat(0.0), 1.0)
+    return lambda seen: as_action(clock(seen), space)
