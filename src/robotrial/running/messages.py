@@ -1,6 +1,8 @@
-"""What a worker sends."""
+"""What a worker sends, and the one thing that it is told besides its jobs."""
 
 from dataclasses import dataclass
+
+INTERRUPT = b""  # In the place of a job: end the episode that is under way.
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, Generic, Protocol, TypeVar
 
 from robotrial.errors import EvidenceError, InputError
-from robotrial.running.messages import Alive, Fault
+from robotrial.running.messages import INTERRUPT, Alive, Fault
 
 if TYPE_CHECKING:
     from robotrial.running.bench import Bench
@@ -50,7 +50,7 @@ _PROGRAM = (
     "import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; "
     "from robotrial.running.worker import serve; serve()"
 )
-_GONE = object()
+GONE = object()
 
 
 def available_cores() -> int:
@@ -85,9 +85,14 @@ def run_jobs(
         pool.close()
 
 
-class _Worker(Generic[K]):
+class Worker(Generic[K]):
     def __init__(
-        self, isolation: str, settings: tuple[Path, Any], answers: SimpleQueue[Any]
+        self,
+        isolation: str,
+        settings: tuple[Path, Any],
+        answers: SimpleQueue[Any],
+        log: BinaryIO | None = None,
+        defaults: Mapping[str, str] = _REPRODUCIBLE,
     ) -> None:
         self.isolation = isolation
         self.jobs: deque[tuple[K, Any]] = deque()
@@ -99,8 +104,9 @@ class _Worker(Generic[K]):
             [sys.executable, "-c", _PROGRAM, *(str(Path(entry).resolve()) for entry in sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=log,
             cwd=settings[0],
-            env={**_REPRODUCIBLE, **os.environ},
+            env={**defaults, **os.environ},
             start_new_session=True,  # Out of reach of Ctrl-C, which would read as a crash.
         )
         self._outgoing: SimpleQueue[bytes | None] = SimpleQueue()
@@ -117,6 +123,9 @@ class _Worker(Generic[K]):
         self.jobs.append(job)
         self._outgoing.put(pickle.dumps(job[1]))
 
+    def interrupt(self) -> None:
+        self._outgoing.put(INTERRUPT)
+
     def stop(self) -> None:
         self._outgoing.put(None)
         if self.jobs:
@@ -127,6 +136,15 @@ class _Worker(Generic[K]):
             return self.process.wait(timeout=5)
         self.process.kill()
         return self.process.wait()
+
+    def fault(self, code: int, *, hung: bool) -> Fault:
+        ending = f"signal {-code}" if code < 0 else f"exit code {code}"
+        return Fault(
+            f"the worker hung: no step for {self.patience_s:.0f} s. If a step can take that "
+            "long, raise timeout_s."
+            if hung
+            else f"the worker crashed with {ending}."
+        )
 
     def _write(self) -> None:
         assert self.process.stdin is not None
@@ -140,7 +158,7 @@ class _Worker(Generic[K]):
         with suppress(EOFError, OSError, pickle.UnpicklingError), self.process.stdout as channel:
             while True:
                 answers.put((self, pickle.load(channel)))
-        answers.put((self, _GONE))
+        answers.put((self, GONE))
 
 
 class _Pool(Generic[K]):
@@ -149,8 +167,8 @@ class _Pool(Generic[K]):
         self._returned: deque[tuple[K, Any]] = deque()
         self._size = size
         self._settings = settings
-        self._workers: list[_Worker[K]] = []
-        self._answers: SimpleQueue[tuple[_Worker[K], Any]] = SimpleQueue()
+        self._workers: list[Worker[K]] = []
+        self._answers: SimpleQueue[tuple[Worker[K], Any]] = SimpleQueue()
 
     def fill(self) -> bool:
         """Hand out jobs, starting workers as needed. False when there is no work left."""
@@ -162,7 +180,7 @@ class _Pool(Generic[K]):
             worker.give(job)
         return any(worker.jobs for worker in self._workers)
 
-    def _worker_for(self, isolation: str) -> _Worker[K] | None:
+    def _worker_for(self, isolation: str) -> Worker[K] | None:
         fitting = (worker for worker in self._workers if worker.isolation == isolation)
         best = min(fitting, key=lambda worker: len(worker.jobs) / worker.depth, default=None)
         if best is not None and not best.jobs:
@@ -170,7 +188,7 @@ class _Pool(Generic[K]):
         if idle := next((worker for worker in self._workers if not worker.jobs), None):
             self._lose(idle, hung=False)  # First, so that its memory is free for the next.
         if len(self._workers) < self._size:
-            self._workers.append(_Worker(isolation, self._settings, self._answers))
+            self._workers.append(Worker(isolation, self._settings, self._answers))
             return self._workers[-1]
         return best if best is not None and len(best.jobs) < best.depth else None
 
@@ -196,11 +214,11 @@ class _Pool(Generic[K]):
         for worker in self._workers:
             worker.wait()
 
-    def _take(self, worker: _Worker[K], answer: Any) -> list[tuple[K, Any]]:
+    def _take(self, worker: Worker[K], answer: Any) -> list[tuple[K, Any]]:
         if worker not in self._workers:
             return []
         worker.silence_s = 0
-        if answer is _GONE:
+        if answer is GONE:
             return self._lose(worker, hung=False)
         if isinstance(answer, Alive):
             worker.patience_s = answer.patience_s
@@ -208,7 +226,7 @@ class _Pool(Generic[K]):
         worker.job_s = max(1e-4, (worker.job_s + answer.seconds) / 2)
         return [(worker.jobs.popleft()[0], answer.result)]
 
-    def _lose(self, worker: _Worker[K], *, hung: bool) -> list[tuple[K, Any]]:
+    def _lose(self, worker: Worker[K], *, hung: bool) -> list[tuple[K, Any]]:
         self._workers.remove(worker)
         worker.stop()
         code = worker.wait()
@@ -216,11 +234,4 @@ class _Pool(Generic[K]):
             return []
         key, _ = worker.jobs.popleft()
         self._returned.extendleft(reversed(worker.jobs))
-        ending = f"signal {-code}" if code < 0 else f"exit code {code}"
-        reason = (
-            f"the worker hung: no step for {worker.patience_s:.0f} s. If a step can take that "
-            "long, raise timeout_s."
-            if hung
-            else f"the worker crashed with {ending}."
-        )
-        return [(key, Fault(reason))]
+        return [(key, worker.fault(code, hung=hung))]

@@ -1,7 +1,7 @@
-"""A chunk policy as the runner plays it: behind its scheduler, on a virtual clock."""
+"""A chunk policy as the runner plays it: behind its scheduler, on a clock."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from typing import Any, cast
 
@@ -24,7 +24,14 @@ from robotrial.running.references import load
 class Scheduled:
     """One for each episode, with a scheduler of its own."""
 
-    def __init__(self, policy: Policy, recipe: Recipe, env: Env, reset: int) -> None:
+    def __init__(
+        self,
+        policy: Policy,
+        recipe: Recipe,
+        env: Env,
+        reset: int,
+        clock: Callable[..., latency.VirtualClock] = latency.VirtualClock,
+    ) -> None:
         setup = recipe.setup
         period_s = control_period(env, setup.control_hz)
         if period_s is None:
@@ -34,7 +41,7 @@ class Scheduled:
             )
         self.period_s = period_s
         self._policy, self._space = policy, env.action_space
-        self.clock = latency.VirtualClock(
+        self.clock = clock(
             _Chunks(policy, self._space),
             _scheduler(setup, self._space),
             _delays(recipe, reset),

@@ -13,17 +13,20 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 from queue import SimpleQueue
-from threading import Thread
+from threading import Event, Thread
 from typing import Any, BinaryIO
 
 from robotrial.errors import EvidenceError, RobotrialError
 from robotrial.running.bench import Bench
-from robotrial.running.messages import Alive, Done, Fault
+from robotrial.running.messages import INTERRUPT, Alive, Done, Fault
 from robotrial.running.references import STUDY_FOLDER
 from robotrial.running.watching import Watch, is_users
 
 LONGEST_REASON = 2000  # characters
 CLOSING_S = 2.0  # how long environments get to close
+
+interrupted = Event()
+"""Set when a robot must get no further command."""
 
 
 def serve() -> None:
@@ -57,8 +60,13 @@ def _receive(inbox: BinaryIO, jobs: SimpleQueue[bytes | None]) -> None:
     """The channel closes when the coordinator finishes or dies. No worker outlives it."""
     try:
         while True:
-            jobs.put(pickle.load(inbox))
+            if (message := pickle.load(inbox)) == INTERRUPT:
+                interrupted.set()
+            else:
+                interrupted.clear()
+                jobs.put(message)
     except (EOFError, pickle.UnpicklingError):
+        interrupted.set()
         jobs.put(None)
         time.sleep(CLOSING_S)
         os._exit(0)

@@ -22,6 +22,7 @@ from robotrial.evidence.folder import Folder, write_whole
 from robotrial.evidence.hashing import digest
 from robotrial.evidence.history import History
 from robotrial.protocol.blocks import Blocks, blocks
+from robotrial.protocol.conditions import Condition
 from robotrial.protocol.operator import Operator
 from robotrial.protocol.schedule import stream_seed
 from robotrial.protocol.selection import Levels
@@ -75,6 +76,14 @@ def open_desk(folder: Folder) -> Iterator["Desk"]:
         desk = Desk(open_study(folder))
         require_unchanged(desk.history)
         yield desk
+
+
+def require_env(folder: Folder, conditions: Sequence[Condition]) -> None:
+    if not conditions[0].setup.env:
+        raise InputError(
+            "The protocol has no env, so its trials are run by hand. Once it is frozen, use "
+            f"`{command('console', folder)}`, or `{command('sheet', folder)} --output FILE`."
+        )
 
 
 class Desk:
@@ -160,6 +169,7 @@ class Desk:
         """Whether it is new. Raises for one that cannot be recorded, whatever comes before it."""
         ticket, entry = self.find(judgement.code), self._entry(judgement)
         if (standing := self.standing(ticket)) is None:
+            self._require_episode(judgement)
             return True
         if (standing.status, standing.reason) != (entry.status, entry.reason):
             raise ConflictError(
@@ -229,6 +239,15 @@ class Desk:
                 "and exclusions are made blind."
             )
         return listed[given.casefold()]
+
+    def _require_episode(self, judgement: Judgement) -> None:
+        """An outcome without one would count as no steps, and drop out of every metric."""
+        behind_gymnasium = self.history.current.conditions[0].setup.env
+        if behind_gymnasium and judgement.status != "excluded" and judgement.episode is None:
+            raise InputError(
+                f"{judgement.code}: this study's outcomes come with their episodes. Judge it in "
+                f"`{command('run', self.history.folder)}`."
+            )
 
     def _require_confirmed(self) -> None:
         if not self.confirmed:

@@ -24,24 +24,33 @@ from robotrial.protocol.schedule import Trial
 from robotrial.running.episode import Episode
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
+from robotrial.study.attendant import Attendant
+from robotrial.study.desk import require_env
 from robotrial.study.frozen_code import frozen_recipes, require_unchanged
 from robotrial.study.inventory import machine
-from robotrial.study.jobs import Inspect, plays
+from robotrial.study.jobs import Inspect, Recipes, plays
 from robotrial.study.opening import command, exclusively, open_study, require_frozen
 from robotrial.study.progress import progress
 from robotrial.study.status import Status, summarise
 
 
 def run(
-    folder: Folder, workers: int | None, timeout_s: float | None, show_progress: bool
+    folder: Folder,
+    workers: int | None,
+    timeout_s: float | None,
+    show_progress: bool,
+    attendant: Attendant | None = None,
 ) -> Status:
     if timeout_s is not None and not 0 < timeout_s < float("inf"):
         raise InputError(f"A timeout of {timeout_s} s will not do. Give a number above zero.")
     require_frozen(folder)
     with exclusively(folder):
         history = open_study(folder)
+        require_env(folder, history.current.conditions)
         frozen = require_unchanged(history)
         try:
+            if history.current.protocol.operator:
+                return _attend(history, frozen, timeout_s, attendant)
             _play_all(history, frozen, workers, timeout_s, show_progress)
         except OSError as error:
             raise IncompleteError(
@@ -49,6 +58,37 @@ def run(
                 f"and `{command('run', folder)}` will resume."
             ) from None
     return summarise(history, running=False)
+
+
+def _attend(
+    history: History, frozen: dict[Path, str], timeout_s: float | None, attendant: Attendant | None
+) -> Status:
+    from robotrial.study.robot_run import attend, blinded
+
+    current = history.current
+    robots = {condition.setup.env for condition in current.conditions}
+    for audit in current.protocol.audits:
+        if Inspect.of(audit, current.protocol).setup.env in robots:
+            raise InputError(
+                f'The audit "{audit.name}" would move the robot with no operator. Give it the env '
+                f"of a simulation, or remove it, and run `{command('amend', history.folder)}`."
+            )
+    if history.open_audits(current):
+        _play_all(history, frozen, 1, timeout_s, show_progress=False)
+    if _has_work(history) and history.open_trials(current):
+        attend(history, _recipes(history, timeout_s), frozen, attendant)
+    return blinded(summarise(history, running=False), history)
+
+
+def _has_work(history: History) -> bool:
+    folder = history.folder
+    _recover(history)
+    if history.is_complete(history.current):
+        return False
+    if history.outcomes and not folder.traces.is_dir():
+        raise InputError(f"{folder.traces} is missing. Restore it before running more trials.")
+    folder.traces.mkdir(exist_ok=True)
+    return True
 
 
 def _play_all(
@@ -59,12 +99,8 @@ def _play_all(
     show_progress: bool,
 ) -> None:
     folder, current = history.folder, history.current
-    _recover(history)
-    if history.is_complete(current):
+    if not _has_work(history):
         return
-    if history.outcomes and not folder.traces.is_dir():
-        raise InputError(f"{folder.traces} is missing. Restore it before running more trials.")
-    folder.traces.mkdir(exist_ok=True)
     opening: list[Entry] = [SittingEntry(context=machine(), unrecorded=len(history.stray_traces()))]
     with (
         closing(
@@ -79,18 +115,21 @@ def _play_all(
                 advance(len(results), sum(isinstance(result, Fault) for result in results))
 
 
+def _recipes(history: History, timeout_s: float | None) -> Recipes:
+    recipes, patient = frozen_recipes(history), {"timeout_s": timeout_s}
+    if timeout_s is None:
+        return recipes
+    return {k: replace(r, setup=r.setup.model_copy(update=patient)) for k, r in recipes.items()}
+
+
 def _jobs(history: History, timeout_s: float | None) -> Iterator[tuple[Trial | str, Any]]:
-    current, recipes = history.current, frozen_recipes(history)
-    if timeout_s is not None:
-        patient = {"timeout_s": timeout_s}
-        recipes = {
-            k: replace(r, setup=r.setup.model_copy(update=patient)) for k, r in recipes.items()
-        }
+    current, recipes = history.current, _recipes(history, timeout_s)
     waiting, trials = history.open_audits(current), history.open_trials(current)
     for audit in current.protocol.audits:
         if audit.name in waiting:
             yield audit.name, Inspect.of(audit, current.protocol)
-    yield from plays((current.trials[number] for number in trials), recipes)
+    if current.protocol.operator is None:  # A robot never moves unattended.
+        yield from plays((current.trials[number] for number in trials), recipes)
 
 
 def _record(

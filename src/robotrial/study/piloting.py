@@ -4,17 +4,20 @@ from contextlib import closing
 
 from robotrial.analysis.results import Results
 from robotrial.analysis.table import Status
-from robotrial.errors import InputError
+from robotrial.errors import IncompleteError, InputError
 from robotrial.evidence import starts
 from robotrial.evidence.folder import Folder, write_whole
 from robotrial.evidence.history import History
 from robotrial.protocol.conditions import Condition, conditions
-from robotrial.protocol.schedule import schedule
+from robotrial.protocol.operator import Operator
+from robotrial.protocol.schedule import Trial, schedule
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
+from robotrial.study.attendant import Attendant
+from robotrial.study.desk import require_env
 from robotrial.study.display import readable
 from robotrial.study.inventory import checkpoint_digests
-from robotrial.study.jobs import plays, recipe
+from robotrial.study.jobs import Recipes, plays, recipe
 from robotrial.study.opening import draft, is_frozen
 from robotrial.study.pilots import Pilots, read_pilots, require_apart, setup_key
 from robotrial.study.progress import progress
@@ -22,14 +25,21 @@ from robotrial.study.tabulating import Row, analysed, outcome_row, tabulate
 from robotrial.study.tryout import PairedStarts
 
 
-def pilot(folder: Folder, workers: int | None, show_progress: bool) -> Results:
+def pilot(
+    folder: Folder, workers: int | None, show_progress: bool, attendant: Attendant | None = None
+) -> Results:
     protocol, _ = draft(folder)
     resolved = conditions(protocol)
+    require_env(folder, resolved)
     checkpoints = checkpoint_digests(folder, resolved)
     trials = schedule(resolved, protocol.seed, pilot=True)
     resets = {trial.reset for trial in trials}
     for stage in History(folder).stages if is_frozen(folder) else ():
         require_apart(stage.conditions, resets, "are frozen")
+    if protocol.operator:  # Before the last pilot's outcomes are dropped.
+        from robotrial.study.attending import confirmed
+
+        attendant = confirmed(attendant, protocol.operator)
     # Written first, since an interrupted pilot has shown its resets too.
     used = tuple(sorted(resets.union(read_pilots(folder).resets)))
     _save(folder, Pilots(resets=used))
@@ -38,6 +48,46 @@ def pilot(folder: Folder, workers: int | None, show_progress: bool) -> Results:
         for position, condition in enumerate(resolved)
         for run in condition.checkpoints
     }
+    if protocol.operator:
+        assert attendant is not None
+        rows = _attended(folder, resolved, trials, recipes, attendant, protocol.operator)
+    else:
+        rows = _simulated(folder, resolved, trials, recipes, workers, show_progress)
+    _save(folder, Pilots(resets=used, outcomes=_outcomes(resolved, rows)))
+    table = tabulate(protocol, resolved, rows, checkpoints)
+    return readable(analysed(protocol, table, mode="pilot"))
+
+
+def _attended(
+    folder: Folder,
+    resolved: tuple[Condition, ...],
+    trials: list[Trial],
+    recipes: Recipes,
+    attendant: Attendant,
+    operator: Operator,
+) -> list[Row]:
+    """Saved block by block, since a robot's trials are too dear to lose to Ctrl-C."""
+    from robotrial.study.robot_pilot import piloted_blocks
+
+    rows: list[Row] = []
+    with closing(piloted_blocks(folder, trials, recipes, attendant, operator)) as blocks:
+        for block in blocks:
+            rows += block
+            used = read_pilots(folder).resets
+            _save(folder, Pilots(resets=used, outcomes=_outcomes(resolved, rows)))
+    if not rows:
+        raise IncompleteError("The pilot ended before every condition had a trial.")
+    return rows
+
+
+def _simulated(
+    folder: Folder,
+    resolved: tuple[Condition, ...],
+    trials: list[Trial],
+    recipes: Recipes,
+    workers: int | None,
+    show_progress: bool,
+) -> list[Row]:
     rows, paired = [], PairedStarts(resolved)
     with (
         closing(run_jobs(plays(trials, recipes), folder.path, workers=workers)) as batches,
@@ -54,9 +104,7 @@ def pilot(folder: Folder, workers: int | None, show_progress: bool) -> Results:
                     outcome_row(trial, episode.success, episode.steps, episode.metrics, start)
                 )
             advance(len(batch), 0)
-    _save(folder, Pilots(resets=used, outcomes=_outcomes(resolved, rows)))
-    table = tabulate(protocol, resolved, rows, checkpoints)
-    return readable(analysed(protocol, table, mode="pilot"))
+    return rows
 
 
 def _outcomes(

@@ -1,0 +1,166 @@
+"""The jobs of the worker that holds a robot. Only `Perform` moves it."""
+
+import math
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+from filelock import BaseFileLock, Timeout
+
+from robotrial.errors import InputError
+from robotrial.evidence import scoring
+from robotrial.evidence.folder import Folder
+from robotrial.evidence.traces import Trace
+from robotrial.latency.wall import Paced, StoppedError, Timer, WallClock
+from robotrial.protocol.schedule import policy_seed
+from robotrial.running.actions import NonFiniteActionError, conform
+from robotrial.running.bench import Bench
+from robotrial.running.environments import Env, control_period
+from robotrial.running.episode import begin
+from robotrial.running.policies import Policy, reset_policy
+from robotrial.running.recipe import Recipe
+from robotrial.running.recording import Recorder
+from robotrial.running.references import anchored
+from robotrial.running.scheduled import Scheduled
+from robotrial.running.seeding import seed_globals
+from robotrial.running.timing import with_timing
+from robotrial.running.worker import CLOSING_S, interrupted
+
+STOPPED = "ended by the operator"
+OUT_OF_TIME = "reached time_limit_s"
+
+_prepared: list[Policy] = []  # The bench does not keep a policy that has no reset.
+
+
+@dataclass(frozen=True)
+class Take:
+    """An episode that has been played and not yet judged."""
+
+    trace: bytes
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class Prepare:
+    """All that can be done before the robot moves, so that none of it delays the start."""
+
+    recipe: Recipe
+    reset: int
+
+    def __call__(self, bench: Bench) -> None:
+        bench.expect_loading(self.recipe.setup.timeout_s)
+        _hold_robot()
+        _prepared.clear()
+        env = bench.env(self.recipe)
+        policy = bench.policy(self.recipe, env)
+        _period(env, self.recipe)
+        if self.recipe.setup.scheduler:
+            Scheduled(policy, self.recipe, env, self.reset)  # It refuses what does not fit.
+        reset_policy(policy, policy_seed(self.reset, self.recipe.noise_seed))
+        _check_files(bench)
+        _prepared.append(policy)
+
+
+@dataclass(frozen=True)
+class Perform:
+    """Play the episode that was prepared."""
+
+    recipe: Recipe
+    reset: int
+    limit_s: float | None
+
+    def __call__(self, bench: Bench) -> Take:
+        def stop() -> bool:
+            bench.expect(self.recipe.setup.timeout_s)
+            return interrupted.is_set()
+
+        stop()
+        trace, reason = self.play(bench.env(self.recipe), _prepared.pop(), stop, Timer())
+        _check_files(bench)
+        return Take(trace.encode(), reason)
+
+    def play(
+        self, env: Env, policy: Policy, stop: Callable[[], bool], timer: Timer
+    ) -> tuple[Trace, str | None]:
+        setup, period_s = self.recipe.setup, _period(env, self.recipe)
+        timing: dict[str, Any] = {"timeout_s": setup.timeout_s, "stop": stop, "timer": timer}
+        act: Any
+        if setup.scheduler:
+            act = Scheduled(policy, self.recipe, env, self.reset, partial(WallClock, **timing))
+        else:
+            act = Paced(policy, period_s, **timing)
+        with act.clock if setup.scheduler else act as loop:
+            try:
+                observation, info, _ = begin(env, setup, self.reset)
+                if setup.seed_hook is not None:  # Or the policy would repeat the scene's draws.
+                    seed_globals(policy_seed(self.reset, self.recipe.noise_seed))
+                recorder = Recorder(observation, info)
+                reason = self._drive(env, act, loop, recorder, observation)
+            finally:
+                if halt := getattr(env.unwrapped, "halt", None):
+                    halt()
+        trace = recorder.trace()
+        scoring.require_finite_state(trace)
+        limit_s = min((setup.max_steps or 0) * period_s, self.limit_s or math.inf)
+        return with_timing(trace, loop, period_s, limit_s, env, setup), reason
+
+    def _drive(
+        self, env: Env, act: Policy, loop: WallClock | Paced, recorder: Recorder, observation: Any
+    ) -> str | None:
+        """The reason, if the episode stopped early without terminating."""
+        horizon, space = self.recipe.setup.max_steps or 0, env.action_space
+        for step in range(1, horizon + 1):
+            try:
+                action = conform(act(observation), space)
+            except NonFiniteActionError:
+                return scoring.NON_FINITE_ACTION
+            except StoppedError:
+                return STOPPED
+            if loop.beats[-1].commanded_s - loop.beats[0].commanded_s >= (self.limit_s or math.inf):
+                return OUT_OF_TIME
+            recorder.act(action)
+            observation, reward, terminated, truncated, info = env.step(action)
+            recorder.observe(observation, reward, terminated, truncated, info)
+            if terminated or truncated:
+                return scoring.CUT_SHORT if not terminated and step < horizon else None
+        return None
+
+
+@dataclass(frozen=True)
+class Release:
+    """Close the environment. A robot may need longer for that than a worker has to exit."""
+
+    patience_s: float
+
+    def __call__(self, bench: Bench) -> None:
+        bench.expect(self.patience_s)
+        _prepared.clear()
+        bench.clear()
+
+
+@cache
+def _hold_robot() -> BaseFileLock:
+    """For this process's life. The worker of a run that was killed may still be closing."""
+    mutex = Folder(anchored("")).mutex("robot")
+    try:
+        mutex.acquire(timeout=2 * CLOSING_S)
+    except Timeout:
+        raise InputError("a process of an earlier run still holds the robot. End it.") from None
+    return mutex
+
+
+def _period(env: Env, recipe: Recipe) -> float:
+    period_s = control_period(env, recipe.setup.control_hz)
+    if period_s is None:
+        raise InputError(
+            "a wall clock needs a control rate, and the environment has no dt. Add, say, "
+            "control_hz = 30."
+        )
+    return period_s
+
+
+def _check_files(bench: Bench) -> None:
+    for name in sorted(bench.watch.update()):
+        print(f"{name} was read, and the freeze does not cover it.", file=sys.stderr)

@@ -1,0 +1,108 @@
+"""`run` on a wall clock: one sitting of an operator at a robot."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from robotrial.evidence.entries import EpisodeRecord, ErrorEntry
+from robotrial.evidence.folder import unfinished, write_durably
+from robotrial.evidence.hashing import digest
+from robotrial.evidence.history import History
+from robotrial.evidence.traces import Trace
+from robotrial.running.live import Take
+from robotrial.running.messages import Fault
+from robotrial.running.recipe import Recipe
+from robotrial.running.timing import judged, measure
+from robotrial.study.attendant import Answer, Attendant
+from robotrial.study.attending import Station, confirmed, open_station
+from robotrial.study.desk import Desk, Judgement, Ticket
+from robotrial.study.jobs import Recipes
+from robotrial.study.status import Status
+from robotrial.study.takes import keep_take, kept_take
+
+
+def attend(
+    history: History, recipes: Recipes, frozen: dict[Path, str], attendant: Attendant | None
+) -> None:
+    desk = Desk(history)
+    attendant = confirmed(attendant, desk.operator)
+    desk.confirm("run")
+    with open_station(history.folder, recipes.values(), frozen, attendant, desk.operator) as at:
+        while tickets := desk.open_tickets():
+            total = len(history.current.trials)
+            attendant.tell(f"\n{total - len(tickets):,} of {total:,} trials are done.")
+            trial = history.current.trials[tickets[0].trial]
+            if not _attempt(desk, at, tickets[0], recipes[trial.condition, trial.run]):
+                return
+
+
+def blinded(status: Status, history: History) -> Status:
+    """With codes for conditions, and without the errors' words, which can name a policy."""
+    desk = Desk(history)
+    codes = {ticket.trial: ticket.code for ticket in desk.open_tickets()}
+    errors = tuple(
+        replace(error, name=codes[error.trial], reason="an error, which the ledger describes")
+        if error.trial
+        else error
+        for error in status.open_errors
+    )
+    return replace(status, open_errors=errors)
+
+
+def _attempt(desk: Desk, station: Station, ticket: Ticket, recipe: Recipe) -> bool:
+    """False when the operator leaves."""
+    played: Take | Fault | None = kept_take(desk.history, ticket)
+    if played:
+        station.attendant.tell(
+            f"{ticket.code} (placement {ticket.placement}) has been played, and is not run again. "
+            "Judge that episode."
+        )
+    else:
+        start, keep = partial(desk.start, ticket.code), partial(_keep, desk.history, ticket)
+        played = station.play(ticket, recipe, start, keep)
+    if played is None:
+        return False
+    judgement = partial(_judgement, ticket, recipe, played)
+    if answer := station.ask(ticket, played, lambda given: desk.check(judgement(given)[0])):
+        _record(desk, ticket, *judgement(answer))
+    return True
+
+
+def _keep(history: History, ticket: Ticket, played: Take | Fault) -> None:
+    if isinstance(played, Take):
+        keep_take(history, ticket, played)
+        return
+    number, position, run, reset = history.current.trials[ticket.trial]
+    levels = dict(history.current.conditions[position].levels)
+    history.append(
+        [ErrorEntry(trial=number, levels=levels, run=run, reset=reset, reason=played.reason)]
+    )
+
+
+def _judgement(
+    ticket: Ticket, recipe: Recipe, played: Take | Fault, answer: Answer
+) -> tuple[Judgement, bytes]:
+    plain = Judgement(ticket.code, *answer)
+    if isinstance(played, Fault):
+        return plain, b""
+    trace = judged(Trace.decode(played.trace), answer.status == "success")
+    content = trace.encode()
+    episode = EpisodeRecord(
+        steps=trace.steps,
+        reason=played.reason,
+        metrics=measure(trace, recipe.metrics),
+        trace=digest(content),
+    )
+    seconds = float(trace.table["motion.duration_s"][-1])
+    return replace(plain, seconds=seconds, episode=episode), content
+
+
+def _record(desk: Desk, ticket: Ticket, judgement: Judgement, trace: bytes) -> None:
+    """As in a simulated run, a trace is on disk before its entry and gets its name after it."""
+    if judgement.status == "excluded":
+        desk.record([judgement])
+        return
+    path = desk.history.folder.trace(ticket.trial)
+    write_durably(unfinished(path), trace)
+    desk.record([judgement])
+    unfinished(path).replace(path)
