@@ -1,15 +1,26 @@
 """Results as people read them: in a terminal, as one HTML page, or as files for a paper."""
 
-from robotrial.report.dossier import AuditRecord, Disagreement, Dossier, Event
+from robotrial.report.dossier import (
+    Attempt,
+    AuditRecord,
+    Disagreement,
+    Dossier,
+    Event,
+    Operation,
+    Preregistration,
+)
 from robotrial.report.page import render_html
 from robotrial.report.paper import write_paper
 from robotrial.report.terminal import print_results, results_text
 
 __all__ = [
+    "Attempt",
     "AuditRecord",
     "Disagreement",
     "Dossier",
     "Event",
+    "Operation",
+    "Preregistration",
     "print_results",
     "render_html",
     "results_text",

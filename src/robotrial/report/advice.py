@@ -21,7 +21,8 @@ def advice(results: Results, dossier: Dossier) -> Iterator[Block]:
         yield _commands("plan DIR", "freeze DIR")
     elif mode == "progress":
         yield Paragraph("Finish the study as planned. Stopping early biases the result.")
-        yield _commands("run DIR")
+        by_hand = dossier.operation and not dossier.operation.conditions[0].setup.env
+        yield _commands("console DIR" if by_hand else "run DIR")
     else:
         yield from _after_verdict(results, dossier)
 

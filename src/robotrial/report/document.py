@@ -147,6 +147,8 @@ class Document:
     """The verdict, then whatever has to stand beside it."""
     sections: tuple[Section, ...]
     methods: str
+    compact: bool = False
+    """Set tightly, to print on one page."""
 
     @property
     def blocks(self) -> Iterator[Block]:

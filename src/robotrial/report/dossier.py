@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from robotrial.protocol.conditions import Condition
+from robotrial.protocol.operator import Operator
+from robotrial.protocol.schema import Protocol
 from robotrial.protocol.selection import Levels
 
 
@@ -35,7 +38,7 @@ class Disagreement:
     succeeded: Levels
     failed: Levels
     command: str
-    """The command that shows both trials side by side."""
+    """The command that shows both trials side by side. Empty for a real robot."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,42 @@ class TrialTimeline:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Attempt:
+    """An operator's standing judgement of one attempt at a trial."""
+
+    code: str
+    condition: int
+    """Its position among the conditions."""
+    placement: int
+    block: int
+    nuisances: Levels
+    time: str
+    """When it was first judged. ISO 8601, UTC."""
+    status: str
+    reason: str | None
+    note: str | None
+    photo: str | None
+
+
+@dataclass(frozen=True)
+class Operation:
+    operator: Operator
+    conditions: tuple[Condition, ...]
+    attempts: tuple[Attempt, ...]
+    """Oldest first."""
+
+
+@dataclass(frozen=True)
+class Preregistration:
+    protocol: Protocol
+    time: str
+    """Of the freeze."""
+    notes: tuple[str, ...]
+    intervals: Mapping[str, str]
+    """The method that each claim's plan took, by the claim's name."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Dossier:
     title: str
     hypothesis: str | None = None
@@ -69,6 +108,9 @@ class Dossier:
     audits: tuple[AuditRecord, ...] = ()
     disagreements: tuple[Disagreement, ...] = ()
     trial: TrialTimeline | None = None
+    operation: Operation | None = None
+    preregistration: Preregistration | None = None
+    """Set while no trial has an outcome. The report is then that one page."""
     hashes: Mapping[str, str] = field(default_factory=dict)
     """SHA-256 of each source file, checkpoint and model; for `score`, of each input file."""
     versions: Mapping[str, str] = field(default_factory=dict)

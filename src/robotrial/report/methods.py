@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from robotrial.analysis.results import Estimate, Results
-from robotrial.report.dossier import Dossier
+from robotrial.report.dossier import Dossier, Operation
 from robotrial.report.naming import joined, measured_claims, method_name, mode_of, title_of
+from robotrial.report.operator_rules import blocking, exclusion_rule
 from robotrial.report.rounding import counted, percent
 
 INTERVALS = {
@@ -27,6 +28,7 @@ def methods(results: Results, dossier: Dossier) -> str:
     parts = (
         _standing(results, dossier),
         _design(results),
+        _operation(dossier.operation),
         _intervals(results),
         _rules(results),
         _gaps(results),
@@ -39,6 +41,8 @@ def methods(results: Results, dossier: Dossier) -> str:
 
 def _standing(results: Results, dossier: Dossier) -> Iterator[str]:
     mode = mode_of(results)
+    if results.rehearsal:
+        yield "This is a rehearsal on a simulated robot, and is not evidence for any claim."
     if mode in STANDING:
         yield STANDING[mode]
     if dossier.digest and mode in ("confirmatory", "progress"):
@@ -90,6 +94,18 @@ def _design(results: Results) -> Iterator[str]:
             "keys": "declared keys alone; start states were not checked",
         }
         yield f"{which} used trials paired by {basis[results.pairing]}."
+
+
+def _operation(operation: Operation | None) -> Iterator[str]:
+    if operation is None:
+        return
+    operator = operation.operator
+    yield f"An operator judged each trial by version {operator.rubric_version} of the rubric."
+    yield blocking(operator, operation.conditions)
+    yield exclusion_rule(operator)
+    excluded = sum(attempt.status == "excluded" for attempt in operation.attempts)
+    if excluded and operator.replace_excluded:
+        yield f"We excluded and replaced {counted(excluded, 'attempt')}."
 
 
 def _range(values: Iterable[int], noun: str) -> str:

@@ -21,6 +21,12 @@ MARKS = {
     "pilot": "Pilot, not evidence",
     "exploratory": "Exploratory, not preregistered",
 }
+REHEARSAL = "Rehearsal, not evidence"
+# The openings of the notes that stand beside the verdict, and not among the caveats.
+EXCLUSIONS = "Exclusions:"
+IMBALANCE = "Exclusions are unbalanced:"
+CORRECTIONS = "Judgements withdrawn and made again:"
+SAME_VERDICT = "the verdict would be the same"
 METHODS = {
     "clopper-pearson": "Clopper-Pearson",
     "wilson": "Wilson",
@@ -34,6 +40,10 @@ METHODS = {
 
 def mode_of(results: Results) -> str:
     return "progress" if results.verdict is Verdict.INCOMPLETE else results.mode
+
+
+def mark_of(results: Results) -> str:
+    return ". ".join(filter(None, (REHEARSAL * results.rehearsal, MARKS.get(mode_of(results)))))
 
 
 def decides(results: Results) -> bool:

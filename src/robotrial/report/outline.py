@@ -26,21 +26,27 @@ from robotrial.report.estimate_tables import (
 from robotrial.report.figures import claim_figure, condition_figure, forest_plot
 from robotrial.report.mechanism import mechanism, without_mechanism
 from robotrial.report.methods import methods
-from robotrial.report.naming import MARKS, decides, mode_of
+from robotrial.report.naming import MARKS, decides, mark_of, mode_of
+from robotrial.report.operation import operation_sections
+from robotrial.report.preregistration import preregistration
 from robotrial.report.record import record
 from robotrial.report.requests import timeline_figure
-from robotrial.report.summary import summary
+from robotrial.report.summary import opening_of, summary
 
 
 def outline(results: Results, dossier: Dossier) -> Document:
-    mark = MARKS.get(mode_of(results), "")
+    if dossier.preregistration:
+        return preregistration(dossier.preregistration, dossier)
+    mark = mark_of(results)
+    caveats = tuple(note for note in results.notes if not opening_of(note))
     paragraph, plain = methods(results, dossier), without_mechanism(results)
     sections = (
         *_result_sections(plain),
         Section("Mechanism", (*mechanism(results), *timeline_figure(dossier.trial))),
         _variant(results, results.without_errors, "Without errors", "without-errors"),
         _variant(results, results.amended, "As amended", "amended"),
-        Section("Caveats", (Bullets(results.notes),) if results.notes else ()),
+        Section("Caveats", (Bullets(caveats),) if caveats else ()),
+        *operation_sections(results, dossier.operation),
         Section("What to do next", tuple(advice(results, dossier))),
         Section("Methods", (Paragraph(paragraph), *rule_table(results)), in_terminal=False),
         *record(dossier),

@@ -43,15 +43,17 @@ def _disagreements(dossier: Dossier) -> Iterator[Table]:
         return
     shown = dossier.disagreements[:MOST_DISAGREEMENTS]
     part = f"Shows the first {len(shown)} of {total:,}; robotrial export lists every trial."
+    where = "Run each command in the study's folder."
+    start = "Placement" if dossier.operation else "Reset"
     yield table(
         "disagreements",
-        "Resets on which the compared conditions disagree",
-        Column("Reset", tuple(str(item.reset) for item in shown), "name"),
+        f"{start}s on which the compared conditions disagree",
+        Column(start, tuple(str(item.reset) for item in shown), "name"),
         Column("Run", tuple(item.run or "" for item in shown), "text"),
         Column("Succeeded", tuple(label(item.succeeded) for item in shown), "text"),
         Column("Failed", tuple(label(item.failed) for item in shown), "text"),
         Column("Watch with", tuple(item.command for item in shown), "code"),
-        notes=(part if total > len(shown) else "", "Run each command in the study's folder."),
+        notes=(part if total > len(shown) else "", where if shown[0].command else ""),
     )
 
 
@@ -60,13 +62,18 @@ def _timeline(dossier: Dossier) -> Iterator[Block]:
         yield table(
             "timeline",
             "Events in the ledger",
-            Column("Time (UTC)", tuple(event.time for event in events), "name"),
+            Column("Time (UTC)", tuple(_clock(event.time) for event in events), "name"),
             Column("Event", tuple(event.kind for event in events), "text"),
             Column("Detail", tuple(event.text for event in events), "text"),
         )
     for event in events:
         if event.diff:
             yield Listing(f"Changes made at {event.time}", event.diff, diff=True)
+
+
+def _clock(time: str) -> str:
+    """With a space, at which a narrow column can break."""
+    return time.removesuffix("+00:00").replace("T", " ")
 
 
 def _provenance(dossier: Dossier) -> Iterator[Table]:

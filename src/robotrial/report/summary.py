@@ -2,15 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from robotrial.analysis.results import CellResult, ClaimResult, ContrastResult, Results, Verdict
 from robotrial.errors import listing
 from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label
-from robotrial.report.document import Paragraph, tone_of
+from robotrial.report.document import Paragraph, Tone, tone_of
 from robotrial.report.findings import description, finding, includes_zero, not_equivalence
 from robotrial.report.naming import (
+    CORRECTIONS,
+    EXCLUSIONS,
+    IMBALANCE,
     MARKS,
+    REHEARSAL,
+    SAME_VERDICT,
     capitalised,
     decides,
     joined,
@@ -26,7 +32,25 @@ MOST_NAMED = 4
 
 def summary(results: Results) -> tuple[Paragraph, ...]:
     beside = (*_caveats(results), *_without_errors(results), *_amended(results), *_history(results))
-    return (headline(results), *beside)
+    line = headline(results)
+    if results.rehearsal:
+        line = replace(line, lead=f"{REHEARSAL}. {line.lead}", tone="open")
+    return (line, *_operator_notes(results), *beside)
+
+
+def opening_of(note: str) -> str:
+    """The first words of a note that stands beside the verdict. Empty for any other."""
+    return next(
+        (lead for lead in (EXCLUSIONS, IMBALANCE, CORRECTIONS) if note.startswith(lead)), ""
+    )
+
+
+def _operator_notes(results: Results) -> Iterator[Paragraph]:
+    for note in results.notes:
+        if lead := opening_of(note):
+            changes = results.verdict is not None and decides(results) and SAME_VERDICT not in note
+            tone: Tone = "open" if changes or lead == IMBALANCE else "plain"
+            yield Paragraph(note.removeprefix(lead).strip(), lead, tone)
 
 
 def headline(results: Results) -> Paragraph:

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from fractions import Fraction
 
 from robotrial.analysis.table import Status
 from robotrial.errors import listing
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
+from robotrial.report.naming import CORRECTIONS, EXCLUSIONS, IMBALANCE
 
 LEAST_IMBALANCE = 2  # more exclusions in one condition than in another, and twice as many
 
@@ -32,11 +34,11 @@ def operator_notes(
         named = (f'{n} in "{c.name}"' for n, c in zip(totals, frozen.conditions, strict=True))
         excluded = {e.trial: Status.FAILURE for e in judged.order if e.status == "excluded"}
         supposed = otherwise(excluded).format("those counted as failures")
-        yield f"Exclusions: {listing(named)}.{supposed}"
-    if max(totals) >= max(min(totals) + LEAST_IMBALANCE, 2 * min(totals)):
+        yield f"{EXCLUSIONS} {listing(named)}.{supposed}"
+    if name := _most_excluded(frozen, totals):
         yield (
-            f'Exclusions are unbalanced: "{frozen.conditions[totals.index(max(totals))].name}" has '
-            "the most. A policy can cause faults of the apparatus, which exclusion would hide."
+            f'{IMBALANCE} "{name}" has the most. A policy can cause faults of the apparatus, '
+            "which exclusion would hide."
         )
     if judged.corrections:
         first = {
@@ -46,11 +48,21 @@ def operator_notes(
             history.late_corrections
         )
         yield (
-            f"Judgements withdrawn and made again: {len(judged.corrections)}{late}."
+            f"{CORRECTIONS} {len(judged.corrections)}{late}."
             + otherwise(first).format("the first judgements")
         )
     if restarts := sum(count - 1 for count in judged.starts.values()):
         yield f"Trials were started again with no judgement of the earlier start: {restarts}."
+
+
+def _most_excluded(frozen: Frozen, totals: list[int]) -> str | None:
+    """A condition with more training runs has more trials to lose, so counts are per run."""
+    runs = [len(condition.checkpoints) for condition in frozen.conditions]
+    rates = list(map(Fraction, totals, runs))
+    most = rates.index(max(rates))
+    expected = min(rates) * runs[most]
+    unbalanced = totals[most] >= max(expected + LEAST_IMBALANCE, 2 * expected)
+    return frozen.conditions[most].name if unbalanced else None
 
 
 def _status(word: str) -> Status:

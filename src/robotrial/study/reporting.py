@@ -1,9 +1,9 @@
 """`report`: the results with the record behind them, sealed to the evidence."""
 
-import shlex
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from pathlib import Path
+from typing import cast
 
 from robotrial.analysis.results import ContrastResult, Results
 from robotrial.errors import IncompleteError
@@ -14,7 +14,16 @@ from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
 from robotrial.evidence.pairing import reset_group
 from robotrial.evidence.seal import Seal, sealed
-from robotrial.report import AuditRecord, Disagreement, Dossier, Event, render_html, write_paper
+from robotrial.report import (
+    AuditRecord,
+    Disagreement,
+    Dossier,
+    Event,
+    Preregistration,
+    render_html,
+    write_paper,
+)
+from robotrial.study.attempts import correction_event, operation, sitting_event
 from robotrial.study.checking import sound_evidence
 from robotrial.study.deciding import record_look, results
 from robotrial.study.opening import command
@@ -26,9 +35,10 @@ def report(folder: Folder, allow_incomplete: bool, paper: Path | None) -> Path:
     history = evidence.history
     if allow_incomplete:
         record_look(history, "report")
-    elif history.outcomes and not history.is_complete(history.primary):
+    elif history.has_begun and not history.is_complete(history.primary):
+        step = "run" if history.primary.conditions[0].setup.env else "console"
         raise IncompleteError(
-            f"The study is incomplete, so there is no verdict. `{command('run', folder)}` finishes "
+            f"The study is incomplete, so there is no verdict. `{command(step, folder)}` finishes "
             "it. --allow-incomplete gives a progress report, and the ledger records the look."
         )
     found = results(evidence, allow_incomplete)
@@ -49,7 +59,7 @@ def dossier(history: History, found: Results, has_traces: bool) -> Dossier:
         digest=history.digest,
         ledger_digest=history.ledger.end.head,
         plan=frozen.lock.plan_text,
-        timeline=tuple(_event(*event) for event in history.events),
+        timeline=tuple(_event(history, *event) for event in history.events),
         audits=tuple(
             AuditRecord(name=name, checks=tuple((c.name, c.status, c.detail) for c in entry.checks))
             for name, entry in history.audits.items()
@@ -57,8 +67,21 @@ def dossier(history: History, found: Results, has_traces: bool) -> Dossier:
         ),
         disagreements=tuple(_disagreements(history, found)),
         trial=trial_timeline(history) if has_traces else None,
+        operation=operation(history),
+        preregistration=None if history.has_begun else _preregistration(history),
         hashes=_as_run(history, _hashes),
         versions=_as_run(history, lambda stage: stage.lock.versions) | frozen.lock.context,
+    )
+
+
+def _preregistration(history: History) -> Preregistration:
+    frozen = history.current
+    plans = cast(list[dict[str, str]], frozen.lock.plan["claims"])
+    return Preregistration(
+        protocol=frozen.protocol,
+        time=history.stages[0].lock.frozen_at,
+        notes=frozen.lock.notes,
+        intervals={plan["name"]: plan["interval"] for plan in plans},
     )
 
 
@@ -79,7 +102,7 @@ def _hashes(frozen: Frozen) -> dict[str, str]:
     return frozen.lock.sources | frozen.lock.checkpoints | models
 
 
-def _event(entry: LedgerEvent, outcomes: int) -> Event:
+def _event(history: History, entry: LedgerEvent, outcomes: int) -> Event:
     existing = f"{outcomes:,} trials had an outcome" if outcomes else "no trial had an outcome"
     if isinstance(entry, FreezeEntry):
         return Event(time=entry.time, kind="freeze", text="The study was frozen.")
@@ -91,8 +114,9 @@ def _event(entry: LedgerEvent, outcomes: int) -> Event:
         text = f"When {existing} and results {shown}: {entry.reason}"
         return Event(time=entry.time, kind="amendment", text=text, diff=entry.diff)
     if isinstance(entry, CorrectionEntry):
-        text = f"The judgement of trial {entry.trial} was withdrawn: {entry.reason}"
-        return Event(time=entry.time, kind="correction", text=text)
+        return correction_event(history, entry)
+    if history.primary.protocol.operator:
+        return sitting_event(entry, existing)
     text = f"A run began when {existing}."
     if entry.unrecorded:
         text += f" It found {entry.unrecorded:,} traces with no ledger entry, and ran them again."
@@ -111,14 +135,13 @@ def _disagreements(history: History, found: Results) -> Iterator[Disagreement]:
         for (run, reset), one in sorted(trials[first].items(), key=lambda item: item[0][1]):
             other = trials[second].get((run if run in b.checkpoints else None, reset))
             if other and (won := history.outcomes[one].success) != history.outcomes[other].success:
+                replay = f"robotrial replay . {one} --beside {other}"
                 yield Disagreement(
                     reset=reset,
                     run=run,
                     succeeded=(a if won else b).levels,
                     failed=(b if won else a).levels,
-                    command=shlex.join(
-                        ["robotrial", "replay", ".", str(one), "--beside", str(other)]
-                    ),
+                    command="" if frozen.protocol.operator else replay,
                 )
 
 

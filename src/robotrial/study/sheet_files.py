@@ -16,7 +16,7 @@ TO_FILL = {"outcome": 12, "reason": 28, "note": 40}  # with their widths, in cha
 SPARE_ROWS = 8  # ruled and empty, for replacements
 ROW_HEIGHT = 24  # points: room for handwriting
 WIDEST = 36  # characters
-RULES_WIDTH = 90  # characters
+RULES_WIDTH = 70  # characters
 
 _FORMULA = re.compile(r"^(?=[=+\-@\t\r])")
 

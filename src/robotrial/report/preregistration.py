@@ -1,0 +1,147 @@
+"""What a frozen study commits to, on one page. It is made from the protocol alone, which does not
+hold the order of trials."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from robotrial.protocol.conditions import conditions
+from robotrial.protocol.resets import format_resets
+from robotrial.protocol.schema import SUCCESS, Contrast, Protocol
+from robotrial.report.document import Block, Column, Document, Paragraph, Section, printable, table
+from robotrial.report.dossier import Dossier, Preregistration
+from robotrial.report.naming import REHEARSAL, joined, method_name
+from robotrial.report.operator_rules import blocking, exclusion_rule, rubric
+from robotrial.report.rounding import counted, percent
+
+MOST_FILES_LISTED = 12
+
+
+def preregistration(frozen: Preregistration, dossier: Dossier) -> Document:
+    protocol, operator = frozen.protocol, frozen.protocol.operator
+    mark = REHEARSAL if operator and operator.rehearsal else ""
+    parts: dict[str, tuple[Block, ...]] = {
+        "Conditions": tuple(_conditions(protocol)),
+        "Artifacts": tuple(_artifacts(protocol, dossier.hashes, mark)),
+        "Rubric": tuple(rubric(operator) if operator else _success(protocol)),
+        "Claims": tuple(_claims(protocol, frozen.intervals)),
+        "Trials and power": tuple(map(Paragraph, (_size(protocol), *dossier.plan))),
+        "Blocks": (Paragraph(blocking(operator, conditions(protocol))),) if operator else (),
+        "Exclusions": (Paragraph(exclusion_rule(operator)),),
+        "Caveats": tuple(map(Paragraph, frozen.notes)),
+        "Amendments": tuple(_amendments(dossier)),
+    }
+    standing = f"frozen at {frozen.time}. No trial has an outcome."
+    document = Document(
+        title=dossier.title,
+        hypothesis=dossier.hypothesis or "",
+        digest=dossier.digest or "",
+        mark=mark,
+        summary=(Paragraph(standing, f"{mark}. " * bool(mark) + "Preregistration:"),),
+        sections=tuple(Section(title, blocks) for title, blocks in parts.items() if blocks),
+        methods=f"{mark}. " * bool(mark)
+        + f"The protocol was frozen at {frozen.time} (digest {dossier.digest}). {_size(protocol)}",
+        compact=True,
+    )
+    return printable(document)
+
+
+def _settings(values: Mapping[str, Any]) -> str:
+    written = (f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in values.items())
+    return "; ".join(written)
+
+
+def _conditions(protocol: Protocol) -> Iterator[Paragraph]:
+    shown: dict[str, Any] = {"mode": "json", "exclude_unset": True, "exclude": {"pilot_resets"}}
+    for factor, levels in protocol.factors.items():
+        settings = {name: _settings(setup.model_dump(**shown)) for name, setup in levels.items()}
+        named = (f"{name} ({text})" if text else name for name, text in settings.items())
+        yield Paragraph(f"{joined(named)}.", f"{factor}:")
+    common = protocol.setup.model_dump(**shown)
+    common.pop("resets", None)
+    if common:
+        yield Paragraph(f"{_settings(common)}.", "Setup:")
+
+
+def _artifacts(protocol: Protocol, hashes: Mapping[str, str], mark: str) -> Iterator[Block]:
+    names = tuple(hashes)[:MOST_FILES_LISTED]
+    if names:
+        rest = len(hashes) - len(names)
+        yield table(
+            "hashes",
+            "Frozen files and models" + f" [{mark}]" * bool(mark),
+            Column("File or model", names, "name"),
+            Column("SHA-256", tuple(hashes[name] for name in names), "code"),
+            notes=(f"lock.json has {rest:,} more, which the digest covers." if rest else "",),
+        )
+    else:
+        yield Paragraph("No file is frozen but the protocol.")
+    if protocol.operator and protocol.operator.confirm:
+        yield Paragraph(" ".join(protocol.operator.confirm), "To confirm at each sitting:")
+
+
+def _success(protocol: Protocol) -> Iterator[Paragraph]:
+    setups = [condition.setup for condition in conditions(protocol)]
+    rules = dict.fromkeys(
+        f"{setup.success}, over the whole trace"
+        if isinstance(setup.success, str)
+        else f"{setup.success}, on {'any' if setup.success_when == 'any_step' else 'the last'} step"
+        for setup in setups
+    )
+    yield Paragraph(f"{'; '.join(rules)}.", "Success:" if len(rules) == 1 else "By condition:")
+
+
+def _claims(protocol: Protocol, planned: Mapping[str, str]) -> Iterator[Paragraph]:
+    for claim in protocol.claims:
+        method = f"{method_name(claim.interval)} " if claim.interval else ""
+        interval = f"two-sided {percent(protocol.analysis.confidence)} {method}interval"
+        if not claim.interval and claim.name in planned:
+            interval += f" (the default, planned as {method_name(planned[claim.name])})"
+        yield Paragraph(f"{_estimand(protocol, claim)}, with a {interval}.", f'"{claim.name}":')
+        yield Paragraph(f"{claim.supported_if}.", "Supported if", "good")
+        yield Paragraph(f"refuted if {claim.refuted_if}.", "Kill criterion:", "bad")
+        if claim.pivot:
+            yield Paragraph(claim.pivot, "Pivot:")
+    for audit in protocol.audits:
+        yield Paragraph("an audit, refuted if a check fails.", f'"{audit.name}":')
+    if not (protocol.claims or protocol.audits):
+        yield Paragraph("None. The study only describes, and will have no verdict.")
+    if protocol.contrasts:
+        estimands = "; ".join(_estimand(protocol, contrast) for contrast in protocol.contrasts)
+        yield Paragraph(f"{estimands}.", "Contrasts, which decide nothing:")
+
+
+def _estimand(protocol: Protocol, contrast: Contrast) -> str:
+    quantity = "success rate" if contrast.metric == SUCCESS else f"mean {contrast.metric}"
+    differences = [" minus ".join(levels) for levels in contrast.compare.values()]
+    if len(differences) > 1:
+        quantity = f"difference of differences in {quantity}"
+    where = [f"{factor} = {' or '.join(levels)}" for factor, levels in contrast.where.items()]
+    others = [f for f in protocol.factors if f not in (*contrast.compare, *contrast.where)]
+    return (
+        f"the {quantity}"
+        + f" of {', by '.join(differences)}" * bool(differences)
+        + f" at {joined(where)}" * bool(where)
+        + f" on average over {joined(others)}" * bool(others)
+    )
+
+
+def _size(protocol: Protocol) -> str:
+    resolved = conditions(protocol)
+    trials = sum(len(c.checkpoints) * len(c.setup.resets) for c in resolved)
+    resets = format_resets(sorted({reset for c in resolved for reset in c.setup.resets}))
+    return (
+        f"The study has {counted(trials, 'trial')} in {counted(len(resolved), 'condition')}, on "
+        f"{'placements' if protocol.operator else 'resets'} {resets}."
+    )
+
+
+def _amendments(dossier: Dossier) -> Iterator[Paragraph]:
+    amendments = [event for event in dossier.timeline if event.kind == "amendment"]
+    for event in amendments:
+        yield Paragraph(event.text, f"{event.time}:")
+    if amendments:
+        yield Paragraph(
+            "This page shows the study as amended. The digest above is that of the first freeze; "
+            f"the ledger's digest covers the amendments too: {dossier.ledger_digest}"
+        )
