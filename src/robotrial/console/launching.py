@@ -1,0 +1,98 @@
+"""Start and stop a condition's command, and only from the files that were frozen."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from robotrial.console.blinding import ASK, concealed, log, log_path
+from robotrial.errors import EvidenceError, InputError
+from robotrial.evidence.history import History
+from robotrial.study.frozen_code import require_unchanged
+from robotrial.study.opening import protocol_fault
+
+PATIENCE_S = (5.0, 2.0)  # after SIGINT, and then after SIGTERM
+
+Stamps = dict[Path, tuple[int, int, int]]
+
+
+class Launcher:
+    """At most one command at a time."""
+
+    def __init__(self, history: History) -> None:
+        self._history, self._folder = history, history.folder
+        self._keeper: subprocess.Popen[bytes] | None = None
+        self._hashed: Stamps | None = None
+
+    @property
+    def alive(self) -> bool:
+        return self._keeper is not None and self._keeper.poll() is None
+
+    @property
+    def failed(self) -> bool:
+        """Whether the last command ended with an error before it was told to stop."""
+        return self._keeper is not None and bool(self._keeper.poll())
+
+    def check(self, arguments: tuple[str, ...]) -> None:
+        """The files of every condition are checked, so that the wait tells nothing."""
+        with concealed(self._folder):
+            if fault := protocol_fault(self._history):
+                raise EvidenceError(fault)
+            # Hashing gigabytes of untouched checkpoints would hold up every trial.
+            stamps = self._checkpoint_stamps()
+            require_unchanged(self._history, checkpoints=stamps != self._hashed)
+            self._hashed = stamps
+        if arguments:
+            self.require_program(arguments[0])
+
+    def require_program(self, name: str) -> None:
+        if os.name != "posix":
+            raise InputError("Launch commands need Linux or macOS. On Windows, use WSL.")
+        if not shutil.which(self._folder.path.absolute() / name if "/" in name else name):
+            log(self._folder, f'launch: "{name}" is not on PATH, or is not an executable file.')
+            raise InputError(f"The program of a launch command cannot be found or run. {ASK}")
+
+    def start(self, code: str, arguments: tuple[str, ...]) -> bool:
+        """Whether the command could be started."""
+        log(self._folder, f"{code}: {shlex.join(arguments)}")
+        with log_path(self._folder).open("ab") as output:
+            self._keeper = keeper = subprocess.Popen(
+                [sys.executable, "-I", "-S", Path(__file__).with_name("keeper.py")],
+                cwd=self._folder.path,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=output,
+                start_new_session=True,
+            )
+        assert keeper.stdin
+        assert keeper.stdout
+        mutex = str(self._folder.scratch.absolute() / "launch")
+        order = {"arguments": arguments, "mutex": mutex, "patience_s": PATIENCE_S}
+        keeper.stdin.write(json.dumps(order).encode() + b"\n")
+        keeper.stdin.flush()
+        with keeper.stdout:
+            started = bool(keeper.stdout.readline())
+        if not started:
+            self.finish()
+        return started
+
+    def stop(self) -> None:
+        """Returns at once, while the command may still be ending."""
+        if self._keeper and self._keeper.stdin:
+            self._keeper.stdin.close()
+
+    def finish(self) -> None:
+        self.stop()
+        if self._keeper:
+            self._keeper.wait()
+
+    def _checkpoint_stamps(self) -> Stamps:
+        """The system sets a file's ctime at every write, whatever is done to its mtime."""
+        paths = [self._folder.path / name for name in self._history.current.lock.checkpoints]
+        walks = [os.walk(path, followlinks=True) for path in paths]
+        paths += [Path(home, name) for walk in walks for home, _, names in walk for name in names]
+        stats = {path: path.stat() for path in paths if path.is_file()}
+        return {path: (s.st_ino, s.st_size, s.st_ctime_ns) for path, s in stats.items()}

@@ -1,0 +1,353 @@
+"""The console's requests, without a browser."""
+
+import asyncio
+import base64
+import json
+import os
+import select
+import shutil
+import socket
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import httpx
+import pytest
+
+from robotrial import EvidenceError, InputError, Study
+from robotrial.console import launching, network, rehearsal_study, serve, serving, sitting
+from robotrial.console.app import make_app
+from robotrial.console.guard import LARGEST_REQUEST
+from robotrial.evidence.folder import Folder
+from robotrial.study.desk import Judgement, open_desk
+from toy_study import edit, entries
+
+# What it does is chosen by a file that the freeze does not cover.
+ROBOT = """#!/bin/sh
+echo "running $1 in $PWD"
+. ./behaviour
+"""
+# The pipe `alive` stays open for as long as any of these processes lives.
+STUBBORN = """
+exec 3>alive
+trap 'echo INT >> signals' INT
+trap 'echo TERM >> signals' TERM
+setsid sh -c 'trap "" INT TERM; echo ready >&3; exec sleep 600' &
+while :; do sleep 0.05; done
+"""
+
+
+class Operator:
+    def __init__(self, opened, token=None):
+        self.sitting = opened
+        self.transport = httpx.ASGITransport(make_app(opened, frozenset({"127.0.0.1"}), token))
+
+    def request(self, method, name, **options):
+        client = httpx.AsyncClient(transport=self.transport, base_url="http://127.0.0.1:8420/api")
+        return asyncio.run(client.request(method, name, **options))
+
+    @property
+    def view(self):
+        return self.request("GET", "view").json()["view"]
+
+    def send(self, name, view=None, **fields):
+        view = view or self.view
+        body = {"turn": view["turn"], "code": (view["current"] or {}).get("code", "")} | fields
+        answer = self.request("POST", name, json=body)
+        assert "aardvark" not in answer.text
+        assert "zebra" not in answer.text
+        return answer
+
+    def do(self, name, view=None, **fields):
+        answer = self.send(name, view, **fields).json()
+        assert answer["error"] is None
+        return answer["view"]
+
+    def refusal(self, name, view=None, **fields):
+        return self.send(name, view, **fields).json()["error"]
+
+
+@contextmanager
+def seated(study):
+    with serving.open_sitting(Folder(study.path)) as opened:
+        operator = Operator(opened)
+        operator.do("confirm", statements=operator.view["rules"]["statements"])
+        yield operator
+
+
+def recorded(study, kind="judgement"):
+    return [entry for entry in entries(study.path) if entry["kind"] == kind]
+
+
+def log(study):
+    return (study.path / ".robotrial" / "console.log").read_text()
+
+
+@pytest.fixture
+def operator(operated):
+    with seated(operated) as operator:
+        yield operator
+
+
+@pytest.fixture(scope="module")
+def launched_once(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("launched")
+    for name, text in {"robot.sh": ROBOT, "aardvark/w": "1", "zebra/w": "2"}.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+    (folder / "run").write_text('#!/bin/sh\nexec sh "$@"\n')
+    (folder / "run").chmod(0o755)
+    launch = ["./run", "robot.sh", "{checkpoint}; touch shell {code}"]
+    Study.create(
+        folder,
+        title="Launched",
+        setup={"resets": "1-2", "checkpoint": "{policy}", "launch": launch},
+        factors={"policy": {"aardvark": {}, "zebra": {}}},
+        operator={"rubric": "It works.", "rubric_version": "1", "exclusions": ["harness crash"]},
+    ).freeze()
+    return folder
+
+
+@pytest.fixture
+def launched(launched_once, tmp_path):
+    study = Study(shutil.copytree(launched_once, tmp_path / "study"))
+    (study.path / "behaviour").write_text("true")
+    return study
+
+
+def wait_for_exit(operator):
+    while operator.sitting.launcher.alive:
+        time.sleep(0.01)
+
+
+def test_statements_are_confirmed_at_each_start_and_after_a_long_break(operated, monkeypatch):
+    with seated(operated):
+        pass
+    with serving.open_sitting(Folder(operated.path)) as opened:
+        operator = Operator(opened)
+        assert operator.send("start").status_code == 409
+        assert "Exposure is locked." in operator.refusal("confirm", statements=[])
+        before = operator.do("confirm", statements=["Exposure is locked."])
+        monkeypatch.setattr(sitting, "LONGEST_BREAK_S", -1)
+        assert operator.send("start", before).json()["view"]["phase"] == "confirm"
+    assert [e["confirmed"] for e in recorded(operated, "sitting")] == [["Exposure is locked."]] * 2
+    assert not recorded(operated, "start")
+
+
+def test_of_simultaneous_taps_one_counts(operator, operated):
+    for name, fields in [("start", {}), ("judge", {"status": "success"}), ("undo", {})]:
+        view = operator.view
+        with ThreadPoolExecutor(4) as pool:
+            taps = [pool.submit(operator.send, name, view, **fields) for _ in range(4)]
+        assert sorted(tap.result().status_code for tap in taps) == [200, 409, 409, 409]
+    kinds = [entry["kind"] for entry in entries(operated.path)]
+    assert kinds[-4:] == ["sitting", "start", "judgement", "correction"]
+
+
+def test_a_late_duplicate_neither_reverses_an_undo_nor_touches_the_next_trial(operator, operated):
+    running = operator.do("start")
+    operator.do("judge", status="success", note="Slow.")
+    reopened = operator.do("undo")["current"]
+    assert (reopened["code"], reopened["note"]) == (running["current"]["code"], "Slow.")
+    assert operator.send("judge", running, status="success").status_code == 409
+    operator.do("judge", status="failure")
+    operator.do("start")
+    assert operator.send("judge", running, status="success").status_code == 409
+    assert operator.do("stop", running)["phase"] == "running"
+    first, second = recorded(operated)
+    assert (second["status"], second["seconds"]) == ("failure", first["seconds"])
+
+
+def test_a_trial_is_run_once_and_then_judged(operator):
+    assert operator.send("judge", status="success").status_code == 409
+    behind = operator.do("start")
+    operator.do("zero")
+    assert operator.do("stop", behind)["phase"] == "stopped"
+    assert "has been run" in operator.refusal("start")
+    assert operator.send("undo").status_code == 409
+    assert "trial to judge is" in operator.refusal("judge", status="success", code="T002-CCC")
+
+
+def test_an_outcome_withdrawn_from_a_sheet_can_be_judged_or_run(operated):
+    with open_desk(Folder(operated.path)) as desk:
+        desk.confirm("test")
+        code = desk.open_tickets()[5].code
+        desk.record([Judgement(code, "success")])
+        desk.withdraw(code, "The wrong row.")
+    with seated(operated) as operator:
+        assert (operator.view["phase"], operator.view["current"]["code"]) == ("stopped", code)
+        assert operator.do("start")["phase"] == "running"
+
+
+def test_a_change_of_nuisance_level_is_pointed_out(operator):
+    changes = []
+    for _ in range(10):
+        changes += [n["changed"] for n in operator.do("start")["current"]["nuisances"]]
+        operator.do("judge", status="failure")
+    assert changes == [False] * 8 + [True, False]
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"reason": "policy did something weird"}, "not a reason"),
+        ({"note": " "}, "needs a note"),
+        ({"note": "x" * 2001}, "Shorten it"),
+        ({"photo": base64.b64encode(b"<svg/>").decode()}, "JPEG or PNG"),
+        ({"status": "maybe"}, "malformed at 'status'"),
+    ],
+)
+def test_a_bad_exclusion_records_nothing(operator, operated, fields, message):
+    operator.do("start")
+    good = {"status": "excluded", "reason": "harness crash", "note": "It froze."}
+    assert message in operator.refusal("judge", **good | fields)
+    assert not recorded(operated)
+    assert operator.do("judge", **good)["current"]["replacement"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Origin": "http://127.0.0.1:8420"}, 200),
+        ({"Origin": "http://127.0.0.1:9000"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Host": "other.test:8420", "Origin": "http://other.test:8420"}, 403),
+        ({"Authorization": "Bearer wrong"}, 401),
+        ({"Authorization": ""}, 401),
+        ({"Content-Type": "text/plain"}, 415),
+        ({"Content-Length": str(LARGEST_REQUEST + 1)}, 413),
+        ({"Transfer-Encoding": "chunked"}, 411),
+    ],
+)
+def test_only_the_consoles_own_page_is_obeyed(operator, operated, headers, status):
+    request = Operator(operator.sitting, "token").request
+    usual = {"Authorization": "Bearer token", "Content-Type": "application/json"}
+    body = json.dumps({"turn": operator.view["turn"]})
+    assert request("POST", "start", content=body, headers=usual | headers).status_code == status
+    assert len(recorded(operated, "start")) == (status == 200)
+    assert request("GET", "view").status_code == 401
+
+
+def test_a_command_runs_in_the_study_folder_with_no_shell_and_into_the_log(launched, capfd):
+    with seated(launched) as operator:
+        code = operator.do("start")["current"]["code"]
+        wait_for_exit(operator)
+        assert operator.do("judge", status="success")["progress"] == {"done": 1, "trials": 4}
+    policy = launched.trials()["policy"][0]
+    assert f"running {policy}; touch shell {code} in {launched.path}" in log(launched)
+    assert not (launched.path / "shell").exists()
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere only the process group is stopped.")
+def test_a_command_is_stopped_gently_then_firmly_with_all_that_it_started(launched, monkeypatch):
+    monkeypatch.setattr(launching, "PATIENCE_S", (0.5, 0.5))
+    (launched.path / "behaviour").write_text(STUBBORN)
+    os.mkfifo(launched.path / "alive")
+    with seated(launched) as operator:
+        operator.do("start")
+        with (launched.path / "alive").open("rb", buffering=0) as alive:
+            assert alive.readline() == b"ready\n"
+            operator.do("judge", status="failure")
+            assert select.select([alive], [], [], 60)[0]
+            assert alive.read() == b""
+    assert (launched.path / "signals").read_text().split() == ["INT", "TERM"]
+    assert "ended with -9" in log(launched)
+
+
+def test_a_crash_is_no_outcome_unless_a_note_says_why(launched):
+    (launched.path / "behaviour").write_text("exit 3")
+    with seated(launched) as operator:
+        for _ in range(2):
+            operator.do("start")
+            wait_for_exit(operator)
+            assert operator.view["current"]["trouble"] == "crashed"
+            assert "Add a note" in operator.refusal("judge", status="failure")
+        operator.do("judge", status="failure", note="It crashed after the mug fell.")
+    assert (len(recorded(launched, "start")), len(recorded(launched))) == (2, 1)
+
+
+def test_a_command_that_cannot_start_gives_no_outcome(launched):
+    with seated(launched) as operator:
+        (launched.path / "run").write_bytes(b"\0not a program")
+        assert operator.do("start")["current"]["trouble"] == "not started"
+        assert "never ran" in operator.refusal("judge", status="failure", note="Nothing moved.")
+        (launched.path / "run").unlink()
+        assert "cannot be found" in operator.refusal("start")
+    assert "Exec format error" in log(launched)
+    with pytest.raises(InputError, match="cannot be found"), seated(launched):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [("zebra/w", "2", "3"), ("robot.sh", "running", "walking"), ("protocol.toml", "zebra", "z")],
+)
+def test_a_changed_file_stops_a_launch_and_is_named_only_in_the_log(launched, name, old, new):
+    with seated(launched) as operator:
+        operator.do("start")
+        operator.do("judge", status="success")
+        wait_for_exit(operator)
+        before = (launched.path / name).stat()
+        edit(launched.path / name, old, new)
+        os.utime(launched.path / name, ns=(before.st_atime_ns, before.st_mtime_ns))
+        assert "not as they were frozen" in operator.refusal("start")
+    assert len(recorded(launched, "start")) == 1
+    assert f"{name.removesuffix('/w')} {'differs' if 'toml' in name else 'has'}" in log(launched)
+    with pytest.raises(EvidenceError, match="not as they were frozen") as raised:
+        serve(launched.path, port=0)
+    assert "zebra" not in str(raised.value)
+
+
+def test_an_unforeseen_error_goes_to_the_log_alone(operator, operated, monkeypatch):
+    def fail(_):
+        raise OSError(28, "No space left on device", "zebra")
+
+    operator.do("start")
+    monkeypatch.setattr(operator.sitting.desk.history, "append", fail)
+    answer = operator.send("judge", status="success").json()
+    assert "No space left" in answer["error"]
+    assert (answer["view"]["phase"], answer["view"]["last"]) == ("stopped", None)
+    assert "zebra" in log(operated)
+
+
+def test_a_rehearsal_is_marked_can_be_resumed_and_reaches_a_verdict(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    study = Study(rehearsal_study())
+    assert rehearsal_study(study.path) == study.path
+    with seated(study) as operator:
+        while (view := operator.view)["current"]:
+            assert (view["rules"]["rehearsal"], view["current"]["scene"]) == (
+                True,
+                {"ending": None},
+            )
+            ending = operator.do("start")["current"]["scene"]["ending"]
+            operator.do("judge", status="success" if ending == "placed" else "failure")
+    results = study.verdict()
+    assert (results.rehearsal, [cell.trials for cell in results.cells]) == (True, [8, 8])
+
+
+def test_what_cannot_be_served_is_refused_with_its_mend(operated, monkeypatch):
+    with pytest.raises(InputError, match="holds another study"):
+        rehearsal_study(operated.path)
+    with pytest.raises(InputError, match="needs --lan"):
+        serve(operated.path, port=0, address="127.0.0.1")
+    with pytest.raises(InputError, match="not the IPv4 address"):
+        serve(operated.path, port=0, lan=True, address="my-laptop")
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="--port"):
+        serve(operated.path, port=taken.getsockname()[1])
+    monkeypatch.setattr(serving, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match=r'pip install ".\[console\]"'):
+        serve(operated.path, port=0)
+
+
+def test_the_lan_address_is_a_private_one_read_from_the_interfaces(monkeypatch):
+    address = network.ipaddress.IPv4Address
+    assert address("127.0.0.1") in network._addresses()
+    found = list(map(address, ["127.0.0.1", "169.254.3.3", "192.168.1.20"]))
+    monkeypatch.setattr(network, "_addresses", lambda: found)
+    assert network.lan_address() == "192.168.1.20"
+    found.pop()
+    with pytest.raises(InputError, match="--address"):
+        network.lan_address()
