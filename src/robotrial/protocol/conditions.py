@@ -215,8 +215,9 @@ def _for_policy(written: Written) -> Written:
 
 
 def _check_served(written: Written) -> None:
-    for key, (_, place) in written.items():
-        if key[0] == "policy_args" and any(map(is_secret, key[1:])):
+    for key, (value, place) in written.items():
+        is_mapped = str(value).startswith("observation")  # A model may well read a "token".
+        if key[0] == "policy_args" and any(map(is_secret, key[1:])) and not is_mapped:
             raise ProtocolError((*place, *key), f"this looks like a key. {KEY_MEND}")
         if key[0] in ("checkpoint", "runs"):
             raise ProtocolError(
