@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from robotrial import EvidenceError, InputError, Study, Trace
+from robotrial.cli import lifecycle
 from robotrial.evidence.folder import Folder
 from robotrial.latency import SCHEDULERS, Async, VirtualClock, uniform
 from robotrial.latency.wall import Paced, StoppedError, WallClock
@@ -353,7 +354,10 @@ def test_errors_are_no_outcomes_stay_on_the_record_and_name_no_condition(arm, ca
     first, second = (entry["reason"] for entry in kinds(arm, "trial"))
     assert ("zebra is unwell" in first, "exit code 3" in second) == (True, True)
     assert script.codes[0] == script.codes[1] != script.codes[2]
-    seen = json.dumps([script.told, status.to_json(), capfd.readouterr()])
+    lifecycle.status(arm.path)
+    shown = capfd.readouterr()
+    assert script.codes[2] in shown.out
+    seen = json.dumps([script.told, status.to_json(), shown])
     assert not any(word in seen for word in ("zebra", "aardvark", "This is"))
     with pytest.raises(InputError, match="An error is never a failure"):
         run(arm, Script(arm, ("raise", FAILURE)))
@@ -375,12 +379,14 @@ def test_ctrl_c_closes_the_robot_and_the_episode_is_judged_later_not_run_again(a
 def test_a_pilot_of_two_policies_has_one_process_on_the_robot_at_a_time(tmp_path, monkeypatch):
     monkeypatch.setattr(Robot, "sleep", staticmethod(lambda _: None))
     differing = PROTOCOL.replace("latency = { mean_ms = 10 }", 'policy_args = { name = "z" }')
-    study = rig(tmp_path, differing.replace('"8-9"', "[8]"))
-    results = piloting.pilot(Folder(tmp_path), None, False, Script(study, *[("", SUCCESS)] * 2))
+    study = rig(tmp_path, differing + '[metrics.slips]\nchannel = "info.slip"\nreduce = "sum"')
+    script = Script(study, *[("", SUCCESS)] * 2)
+    results = piloting.pilot(Folder(tmp_path), None, False, script)
+    assert any('"slips" has no value' in message for message in script.told)
     assert [(cell.successes, cell.trials) for cell in results.cells] == [(1, 1), (1, 1)]
-    words = ["open", "close"] * 2 + ["open", "step", "close"] * 2
+    words = ["open", "close"] * 2 + ["open", "step", "close"] * 2 + ["open", "close"]
     assert [word for _, word in events(study)] == words
-    assert len({pid for pid, _ in events(study)}) == 4
+    assert len({pid for pid, _ in events(study)}) == 5
     assert not (tmp_path / "trials.jsonl").exists()
 
 

@@ -78,6 +78,7 @@ class Perform:
 
         stop()
         trace, reason = self.play(bench.env(self.recipe), _prepared.pop(), stop, Timer())
+        bench.end_episode()
         _check_files(bench)
         return Take(trace.encode(), reason)
 

@@ -25,6 +25,7 @@ from robotrial.running.episode import Episode
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
 from robotrial.study.attendant import Attendant
+from robotrial.study.blinding import blinded
 from robotrial.study.desk import require_env
 from robotrial.study.frozen_code import frozen_recipes, require_unchanged
 from robotrial.study.inventory import machine
@@ -63,7 +64,7 @@ def run(
 def _attend(
     history: History, frozen: dict[Path, str], timeout_s: float | None, attendant: Attendant | None
 ) -> Status:
-    from robotrial.study.robot_run import attend, blinded
+    from robotrial.study.robot_run import attend
 
     current = history.current
     robots = {condition.setup.env for condition in current.conditions}

@@ -5,8 +5,10 @@ from collections.abc import Generator, Sequence
 from functools import partial
 
 from robotrial.errors import InputError, suggest
+from robotrial.evidence import scoring
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.traces import Trace
+from robotrial.protocol.metrics import LATENCY_METRICS
 from robotrial.protocol.operator import Operator
 from robotrial.protocol.schedule import Trial
 from robotrial.running.live import Take
@@ -57,8 +59,18 @@ def _outcome(station: Station, ticket: Ticket, trial: Trial, recipe: Recipe) -> 
         if isinstance(played, Take) and answer and answer.status != "excluded":
             success = answer.status == "success"
             trace = judged(Trace.decode(played.trace), success)
+            _check_channels(trace, recipe, station.attendant)
             return outcome_row(trial, success, trace.steps, measure(trace, recipe.metrics), "")
     return None
+
+
+def _check_channels(trace: Trace, recipe: Recipe, attendant: Attendant) -> None:
+    """Freeze plays no episode, and the sum of a misspelt channel would pass for zero."""
+    for name in sorted(recipe.metrics.keys() - set(LATENCY_METRICS)):
+        try:
+            scoring.reduce(trace, recipe.metrics[name], trace.steps)
+        except InputError as error:
+            attendant.tell(f'Warning: the metric "{name}" has no value: {error}')
 
 
 def _require_listed(operator: Operator, answer: Answer) -> None:

@@ -17,7 +17,6 @@ from robotrial.study.attendant import Answer, Attendant
 from robotrial.study.attending import Station, confirmed, open_station
 from robotrial.study.desk import Desk, Judgement, Ticket
 from robotrial.study.jobs import Recipes
-from robotrial.study.status import Status
 from robotrial.study.takes import keep_take, kept_take
 
 
@@ -34,19 +33,6 @@ def attend(
             trial = history.current.trials[tickets[0].trial]
             if not _attempt(desk, at, tickets[0], recipes[trial.condition, trial.run]):
                 return
-
-
-def blinded(status: Status, history: History) -> Status:
-    """With codes for conditions, and without the errors' words, which can name a policy."""
-    desk = Desk(history)
-    codes = {ticket.trial: ticket.code for ticket in desk.open_tickets()}
-    errors = tuple(
-        replace(error, name=codes[error.trial], reason="an error, which the ledger describes")
-        if error.trial
-        else error
-        for error in status.open_errors
-    )
-    return replace(status, open_errors=errors)
 
 
 def _attempt(desk: Desk, station: Station, ticket: Ticket, recipe: Recipe) -> bool:
