@@ -134,7 +134,9 @@ def test_what_is_not_recorded_is_said(operated, rows, submit):
     rows[0] |= {"outcome": "failure", "reason": "dropped it", "note": "late", "who": "Ann"}
     rows[1]["note"] = "do tomorrow"
     rows[2]["day"] = "Wed"
-    notes = " ".join(submit([*rows, {"code": "Signed, Ann"}]).notes)
+    footer = [{"code": "Signed, Ann"}, {"code": "Total:", "outcome": "1"}]
+    notes = " ".join(submit([*rows, *footer]).notes)
+    assert "set aside row 19: a total" in notes
     for said in ("row 3: a note is", 'row 4: column "day"', "row 18: set aside", ': "who"'):
         assert said in notes
     assert operated.trials()["note"][0] == "dropped it; late"

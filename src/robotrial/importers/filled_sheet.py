@@ -11,7 +11,7 @@ from robotrial.importers import vocabulary
 from robotrial.importers.files import WORKBOOKS, read_file
 from robotrial.importers.options import Options
 from robotrial.importers.sheet import Sheet
-from robotrial.importers.spelling import quoted
+from robotrial.importers.spelling import name_key, quoted
 
 _NAMES = {
     "code": ("code", "blind_code", "trial_code"),
@@ -47,6 +47,10 @@ class FilledSheet:
 def read_filled(path: Path, printed: Sequence[str]) -> FilledSheet:
     sheet = read_file(path, _OPTIONS)
     columns = _columns(sheet)
+    codes = sheet.text(columns["code"])
+    sheet = sheet.set_aside(
+        codes.matches(lambda c: name_key(c) in vocabulary.TOTAL_WORDS), "a total"
+    )
     given = {name: column for name in printed if (column := sheet.lookup(name)) is not None}
     cells = {name: _texts(sheet, columns.get(name)) for name in _NAMES}
     if path.suffix.lower() in WORKBOOKS:

@@ -8,7 +8,7 @@ from robotrial.report.axes import RATE_AXIS
 from robotrial.report.document import Block, Column, Figure, Panel, Row, table
 from robotrial.report.dossier import Attempt, Operation
 from robotrial.report.figures import MOST_ROWS
-from robotrial.report.naming import with_role
+from robotrial.report.naming import clock, with_role
 from robotrial.report.rounding import MISSING, percent, rate_scale
 from robotrial.stats import clopper_pearson
 
@@ -38,8 +38,8 @@ def drift(operation: Operation, confidence: float) -> Iterator[Block]:
     show = _Display(operation, confidence)
     if len(periods := _periods(judged)) > 1:
         times = (
-            Column("First entry (UTC)", tuple(_clock(g[0]) for g in periods.values()), "text"),
-            Column("Last entry", tuple(_clock(g[-1]) for g in periods.values()), "text"),
+            Column("First entry (UTC)", tuple(clock(g[0].time) for g in periods.values()), "text"),
+            Column("Last entry", tuple(clock(g[-1].time) for g in periods.values()), "text"),
         )
         order = (
             "Outcomes are in the order in which they were first entered. The rows of a sheet are "
@@ -76,10 +76,6 @@ def _blocks(judged: Sequence[Attempt]) -> Groups:
     for attempt in sorted(judged, key=lambda attempt: attempt.block):
         groups[str(attempt.block)].append(attempt)
     return groups
-
-
-def _clock(attempt: Attempt) -> str:
-    return attempt.time[:16].replace("T", " ")
 
 
 class _Display:

@@ -42,7 +42,7 @@ def methods(results: Results, dossier: Dossier) -> str:
 def _standing(results: Results, dossier: Dossier) -> Iterator[str]:
     mode = mode_of(results)
     if results.rehearsal:
-        yield "This is a rehearsal on a simulated robot, and is not evidence for any claim."
+        yield "This is a rehearsal, and is not evidence for any claim."
     if mode in STANDING:
         yield STANDING[mode]
     if dossier.digest and mode in ("confirmatory", "progress"):

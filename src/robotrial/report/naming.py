@@ -146,6 +146,11 @@ def joined(words: Iterable[str]) -> str:
     return " and ".join(items) if len(items) < 3 else f"{', '.join(items[:-1])} and {items[-1]}"
 
 
+def clock(time: str) -> str:
+    """A ledger's UTC time with a space, at which a narrow column can break."""
+    return time.removesuffix("+00:00").replace("T", " ")
+
+
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 

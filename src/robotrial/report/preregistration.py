@@ -5,12 +5,13 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from robotrial.evidence.sources import MODULE
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.resets import format_resets
 from robotrial.protocol.schema import SUCCESS, Contrast, Protocol
 from robotrial.report.document import Block, Column, Document, Paragraph, Section, printable, table
 from robotrial.report.dossier import Dossier, Preregistration
-from robotrial.report.naming import REHEARSAL, joined, method_name
+from robotrial.report.naming import REHEARSAL, clock, joined, method_name
 from robotrial.report.operator_rules import blocking, exclusion_rule, rubric
 from robotrial.report.rounding import counted, percent
 
@@ -31,7 +32,7 @@ def preregistration(frozen: Preregistration, dossier: Dossier) -> Document:
         "Caveats": tuple(map(Paragraph, frozen.notes)),
         "Amendments": tuple(_amendments(dossier)),
     }
-    standing = f"frozen at {frozen.time}. No trial has an outcome."
+    standing = f"frozen at {clock(frozen.time)} UTC. No trial has an outcome."
     document = Document(
         title=dossier.title,
         hypothesis=dossier.hypothesis or "",
@@ -64,17 +65,19 @@ def _conditions(protocol: Protocol) -> Iterator[Paragraph]:
 
 
 def _artifacts(protocol: Protocol, hashes: Mapping[str, str], mark: str) -> Iterator[Block]:
-    names = tuple(hashes)[:MOST_FILES_LISTED]
+    # The modules of installed packages would crowd out the study's own files.
+    names = tuple(name for name in hashes if not name.startswith(MODULE))[:MOST_FILES_LISTED]
     if names:
-        rest = len(hashes) - len(names)
         yield table(
             "hashes",
             "Frozen files and models" + f" [{mark}]" * bool(mark),
             Column("File or model", names, "name"),
             Column("SHA-256", tuple(hashes[name] for name in names), "code"),
-            notes=(f"lock.json has {rest:,} more, which the digest covers." if rest else "",),
         )
-    else:
+    if rest := len(hashes) - len(names):
+        more = counted(rest, "more file" if names else "file")
+        yield Paragraph(f"The digest covers the hashes of {more}, which lock.json lists.")
+    if not hashes:
         yield Paragraph("No file is frozen but the protocol.")
     if protocol.operator and protocol.operator.confirm:
         yield Paragraph(" ".join(protocol.operator.confirm), "To confirm at each sitting:")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from robotrial.protocol.selection import label
 from robotrial.report.document import Block, Bullets, Column, Listing, Section, Table, table
 from robotrial.report.dossier import AuditRecord, Dossier
-from robotrial.report.naming import joined
+from robotrial.report.naming import clock, joined
 
 MOST_DISAGREEMENTS = 500
 _OUTCOMES = {"pass": "passed", "fail": "failed", "skipped": "skipped"}
@@ -62,18 +62,13 @@ def _timeline(dossier: Dossier) -> Iterator[Block]:
         yield table(
             "timeline",
             "Events in the ledger",
-            Column("Time (UTC)", tuple(_clock(event.time) for event in events), "name"),
+            Column("Time (UTC)", tuple(clock(event.time) for event in events), "name"),
             Column("Event", tuple(event.kind for event in events), "text"),
             Column("Detail", tuple(event.text for event in events), "text"),
         )
     for event in events:
         if event.diff:
             yield Listing(f"Changes made at {event.time}", event.diff, diff=True)
-
-
-def _clock(time: str) -> str:
-    """With a space, at which a narrow column can break."""
-    return time.removesuffix("+00:00").replace("T", " ")
 
 
 def _provenance(dossier: Dossier) -> Iterator[Table]:

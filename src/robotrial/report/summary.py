@@ -31,11 +31,11 @@ MOST_NAMED = 4
 
 
 def summary(results: Results) -> tuple[Paragraph, ...]:
-    beside = (*_caveats(results), *_without_errors(results), *_amended(results), *_history(results))
+    beside = (*_without_errors(results), *_amended(results), *_history(results))
     line = headline(results)
     if results.rehearsal:
         line = replace(line, lead=f"{REHEARSAL}. {line.lead}", tone="open")
-    return (line, *_operator_notes(results), *beside)
+    return (line, *_caveats(results), *_operator_notes(results), *beside)
 
 
 def opening_of(note: str) -> str:
