@@ -31,10 +31,9 @@ echo "running $1 in $PWD"
 # The pipe `alive` stays open for as long as any of these processes lives.
 STUBBORN = """
 exec 3>alive
-trap 'echo INT >> signals' INT
-trap 'echo TERM >> signals' TERM
-setsid sh -c 'trap "" INT TERM; echo ready >&3; exec sleep 600' &
-while :; do sleep 0.05; done
+trap '' {ignored}
+setsid --fork sh -c 'echo ready >&3; exec sleep 600'
+exec sleep 600
 """
 
 
@@ -241,9 +240,15 @@ def test_a_command_runs_in_the_study_folder_with_no_shell_and_into_the_log(launc
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere only the process group is stopped.")
-def test_a_command_is_stopped_gently_then_firmly_with_all_that_it_started(launched, monkeypatch):
-    monkeypatch.setattr(launching, "PATIENCE_S", (0.5, 0.5))
-    (launched.path / "behaviour").write_text(STUBBORN)
+@pytest.mark.parametrize(
+    ("ignored", "patience_s", "ended_by"),
+    [("HUP", (60, 60), -2), ("INT", (0, 60), -15), ("INT TERM", (0, 0), -9)],
+)
+def test_a_command_is_stopped_gently_then_firmly_with_all_that_it_started(
+    launched, monkeypatch, ignored, patience_s, ended_by
+):
+    monkeypatch.setattr(launching, "PATIENCE_S", patience_s)
+    (launched.path / "behaviour").write_text(STUBBORN.format(ignored=ignored))
     os.mkfifo(launched.path / "alive")
     with seated(launched) as operator:
         operator.do("start")
@@ -252,8 +257,7 @@ def test_a_command_is_stopped_gently_then_firmly_with_all_that_it_started(launch
             operator.do("judge", status="failure")
             assert select.select([alive], [], [], 60)[0]
             assert alive.read() == b""
-    assert (launched.path / "signals").read_text().split() == ["INT", "TERM"]
-    assert "ended with -9" in log(launched)
+    assert f"ended with {ended_by}." in log(launched)
 
 
 def test_a_crash_is_no_outcome_unless_a_note_says_why(launched):
@@ -340,6 +344,19 @@ def test_what_cannot_be_served_is_refused_with_its_mend(operated, monkeypatch):
     monkeypatch.setattr(serving, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=r'pip install ".\[console\]"'):
         serve(operated.path, port=0)
+
+
+def test_a_robot_behind_gymnasium_is_left_to_run(operated_study, tmp_path):
+    setup = """[setup]
+        env = "Pendulum-v1"
+        policy = "constant"
+        policy_args = { action = [0] }
+        clock = "wall"
+        control_hz = 100
+        max_steps = 2"""
+    study = operated_study(tmp_path / "study", ("[setup]", setup))
+    with pytest.raises(InputError, match=r"has an env.*`robotrial run "):
+        serve(study.path, port=0)
 
 
 def test_the_lan_address_is_a_private_one_read_from_the_interfaces(monkeypatch):

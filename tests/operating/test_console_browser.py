@@ -1,6 +1,7 @@
 """The console as an operator meets it: the real command, and Chromium at the width of a phone."""
 
 import io
+import json
 import os
 import re
 import select
@@ -12,7 +13,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from PIL import Image
-from playwright.sync_api import Error, expect, sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from toy_study import entries
 
@@ -20,6 +21,7 @@ CHROMIUM = shutil.which("chromium")
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
+    "--disable-gpu",
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
@@ -39,8 +41,9 @@ def browser():
 
 
 @pytest.fixture
-def context(browser):
-    with browser.new_context(viewport={"width": 390, "height": 700}, has_touch=True) as context:
+def context(browser, tmp_path):
+    phone = {"viewport": {"width": 390, "height": 700}, "has_touch": True}
+    with browser.new_context(**phone, record_har_path=tmp_path / "traffic.har") as context:
         # The page's clock moves only when told to, so a slow machine changes nothing.
         context.clock.install(time=0)
         context.clock.pause_at(3600)
@@ -76,14 +79,14 @@ def console():
 def reach(page, phase):
     """Wait for the phase, then let the rest that follows every change go by."""
     expect(page.locator("body")).to_have_attribute("data-phase", phase)
-    page.clock.run_for(700)
+    page.clock.fast_forward(700)
 
 
 def poll_until(page, selector):
     for _ in range(3000):
         if page.locator(selector).is_visible():
             return
-        page.clock.run_for(1000)
+        page.clock.fast_forward(1000)
     raise AssertionError(f"{selector} never showed.")
 
 
@@ -128,18 +131,7 @@ def test_a_two_by_two_study_goes_from_freeze_to_verdict_blind(
         ("on the coaster.", f"on the coaster. {MARKUP}"),
     )
     first, url = console(study, "--port", 0)
-    heard, faults, page = [], [], context.new_page()
-
-    def listen(route):
-        assert route.request.url.startswith(url)
-        try:
-            response = route.fetch()
-        except Error:
-            return route.abort()
-        heard.append(f"{response.headers} {response.text()}")
-        return route.fulfill(response=response)
-
-    page.route("**/*", listen)
+    faults, page = [], context.new_page()
     page.on("pageerror", lambda error: faults.append(error))
     page.goto(url)
     begin(page, "ready")
@@ -196,11 +188,14 @@ def test_a_two_by_two_study_goes_from_freeze_to_verdict_blind(
         reach(page, phase)
         assert has_stopped(robot)
     expect(page.locator("#count")).to_have_text("8 of 8 done")
-    page.unroute_all(behavior="ignoreErrors")
+    context.close()
+    traffic = json.loads((tmp_path / "traffic.har").read_text(encoding="utf-8"))["log"]["entries"]
+    assert all(exchange["request"]["url"].startswith(url) for exchange in traffic)
+    heard = [json.dumps(exchange["response"]) for exchange in traffic]
     second.send_signal(signal.SIGINT)
     said = first.said + first.stdout.read() + second.said + second.stdout.read()
     assert (second.wait(), "Next: robotrial verdict" in said, faults) == (0, True, [])
-    assert sum('"phase"' in text for text in heard) > 20
+    assert sum("rubric_version" in text for text in heard) > 20
     assert not SECRET.search(" ".join([*heard, said]))
     assert SECRET.search((study.path / ".robotrial" / "console.log").read_text())
 
@@ -219,13 +214,14 @@ def test_two_tabs_behind_a_token_record_one_outcome(operated_study, tmp_path, co
     study = operated_study(tmp_path / "study", ("[operator]", "[operator]\ntime_limit_s = 300"))
     process, url = console(study, "--lan", "--address", "127.0.0.1", "--port", 0)
     assert "█" in process.said
-    phone, laptop = context.new_page(), context.new_page()
-    laptop.goto(url.partition("#")[0])
-    expect(laptop.locator("#offline")).to_contain_text("Scan the console's QR code")
+    phone = context.new_page()
     phone.goto(url)
     begin(phone, "ready")
     phone.tap("#start")
     reach(phone, "running")
+    laptop = context.new_page()
+    laptop.goto(url.partition("#")[0])
+    expect(laptop.locator("#offline")).to_contain_text("Scan the console's QR code")
     laptop.goto(url)
     poll_until(laptop, "#failure:enabled")
 
@@ -234,7 +230,7 @@ def test_two_tabs_behind_a_token_record_one_outcome(operated_study, tmp_path, co
     expect(laptop.locator("#limit")).to_have_text("of 5:00")
     laptop.clock.fast_forward(300_000)
     expect(laptop.locator("#limit")).to_have_text("Time is up")
-    phone.tap("#success")
+    phone.keyboard.press("s")
     reach(phone, "ready")
     laptop.click("#failure")
     expect(laptop.locator("#error")).to_contain_text("out of date")

@@ -5,9 +5,9 @@ const TROUBLE = {
   "not started": "The launch command could not be started, so the robot never ran. " +
     "Someone who may know the conditions can read why in .robotrial/console.log.",
   crashed: "The launch command ended with an error. If that cut the trial short, " +
-    "exclude the trial or run it again. If not, add a note and judge it.",
+    "exclude it, or set it up and run it again. If not, add a note and judge it.",
   interrupted: "The console went down during this trial. " +
-    "Judge it if you saw it end. If not, exclude it or run it again.",
+    "Judge it if you saw it end. If not, exclude it, or set it up and run it again.",
 };
 
 export const $ = (id) => document.getElementById(id);
