@@ -4,9 +4,6 @@ import re
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
-
-import numpy as np
 
 ROOT = Path(__file__).parents[1]
 
@@ -31,16 +28,9 @@ def test_every_link_leads_to_a_file_and_a_heading():
             assert not anchor or anchor in anchors(target), f"{page.name}: {path}#{anchor}"
 
 
-def test_the_control_loop_of_the_latency_page_drives_a_robot():
-    (code,) = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/latency.md").read_text("utf-8"), re.S
-    )
-    names, sent = {}, []
+def test_the_scheduler_of_the_latency_page_gives_the_actions_shown():
+    page = (ROOT / "docs/latency.md").read_text("utf-8")
+    (code,) = re.findall(r"```python\n(.*?)```", page, re.S)
+    names = {}
     exec(code, names)
-    robot = SimpleNamespace(
-        observe=lambda: len(sent), send=sent.append, hold=lambda: sent.append(None)
-    )
-    names["control"](robot, lambda step: step + np.arange(16.0)[:, None], steps=30, period_s=0.01)
-    moved = {step: action[0] for step, action in enumerate(sent) if action is not None}
-    assert moved
-    assert all(action == step for step, action in moved.items())
+    assert names["actions"] == [0, 0, 0, 0, 0, 5, 6, 7]

@@ -151,6 +151,17 @@ def test_photos_and_reasons_are_evidence(operated):
         operated.status()
 
 
+def test_added_placements_leave_the_blocks_of_the_original_ones_alone(operated):
+    with sitting(operated) as desk:
+        judge_the_rest(desk)
+    before = operated.trials().select("block", "day")
+    edit(operated.path / "protocol.toml", '"1-4"', '"1-8"')
+    operated.amend("More placements.")
+    after = operated.trials().select("block", "day")
+    assert after[:16].equals(before)
+    assert set(after[16:].rows()) == {("5", "any")}
+
+
 def test_the_rubric_cannot_be_amended_once_a_trial_is_judged(operated):
     with sitting(operated) as desk:
         desk.record([Judgement(desk.open_tickets()[0].code, "success")])

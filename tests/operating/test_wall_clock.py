@@ -13,14 +13,15 @@ import pytest
 from robotrial import EvidenceError, InputError, Study, Trace
 from robotrial.cli import lifecycle
 from robotrial.evidence.folder import Folder
+from robotrial.evidence.scoring import measure
 from robotrial.latency import SCHEDULERS, Async, VirtualClock, uniform
 from robotrial.latency.wall import Paced, StoppedError, WallClock
-from robotrial.protocol.metrics import LATENCY_METRICS
+from robotrial.protocol.metrics import LATENCY_METRICS, latency_metrics
 from robotrial.protocol.schema import Latency, Setup
 from robotrial.running.live import OUT_OF_TIME, Perform
 from robotrial.running.recipe import Recipe
 from robotrial.running.robot import Robot
-from robotrial.running.timing import judged, measure
+from robotrial.running.timing import judged
 from robotrial.study import executing, piloting
 from robotrial.study.attendant import Answer, Attendant
 from robotrial.study.desk import Judgement, open_desk
@@ -148,7 +149,7 @@ def test_latency_is_measured_and_completion_time_follows_the_judgement():
     timer = FakeTimer()
     keys = {"scheduler": "async", "latency": Latency(mean_ms=125), "hold": "zero"}
     trace, _ = perform(chunks(timer, 0.125), timer, **keys)
-    metrics = measure(trace, {})
+    metrics = measure(trace, latency_metrics())
     assert metrics["realised_latency"] == 250
     assert (metrics["deadline_miss_rate"], metrics["late_tick_rate"]) == (7 / 64, 0)
     assert trace["latency.staleness_ms"].min() == 250
@@ -161,7 +162,7 @@ def test_latency_is_measured_and_completion_time_follows_the_judgement():
 def test_a_slow_plain_policy_is_late_and_gets_no_jerk_from_a_rate_that_it_did_not_keep():
     timer = FakeTimer()
     trace, reason = perform(lambda seen: chunks(timer, 0.25)(seen)[1], timer, limit_s=1)
-    metrics = measure(trace, {})
+    metrics = measure(trace, latency_metrics())
     assert (trace.steps, reason, metrics["realised_latency"]) == (
         4,
         OUT_OF_TIME,

@@ -58,7 +58,7 @@ def amend(
         *(f"Warning: {note}" for note in made.notes),
         *beside * made.reanalysed,
         f"Ledger digest: {made.ledger_digest}",
-        next_step("run" if made.pending else "report", folder),
+        next_step("status" if made.pending else "report", folder),
     )
 
 

@@ -95,13 +95,7 @@ def run(
 
 def status(folder: Folder, json: JsonFlag = False) -> None:
     """Show progress and errors, but no outcomes."""
-    state = Study(folder).status()
-    if state.open_errors:
-        from robotrial.study.blinding import blinded
-        from robotrial.study.opening import find_study, open_study
-
-        state = blinded(state, open_study(find_study(folder.expanduser())))
-    _show_status(state, folder, json)
+    _show_status(Study(folder).status(), folder, json)
 
 
 def _run(study: Study, workers: int | None, timeout: float | None) -> "Status":

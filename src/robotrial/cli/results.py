@@ -32,7 +32,7 @@ def verdict(
         say(
             f"Incomplete, so no verdict: {results.notes[0]}",
             "--allow-incomplete shows the outcomes so far, and the ledger records that early look.",
-            next_step("run", folder),
+            next_step("status", folder),
         )
     raise typer.Exit(EXIT_CODES.get(results.verdict or "", 0))
 

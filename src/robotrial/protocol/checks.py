@@ -13,7 +13,15 @@ from robotrial.protocol.schema import BUILT_IN_METRICS, SUCCESS, Claim, Contrast
 # Columns of the exported table, which a factor or a metric would collide with.
 RESERVED = (
     *("trial", "run", "reset", "status", SUCCESS, *BUILT_IN_METRICS),
-    *("reason", "policy_seed", "checkpoint_sha256", "start_sha256", "post_hoc", "is_reference"),
+    *(
+        "reason",
+        "policy_seed",
+        "checkpoint_sha256",
+        "start_sha256",
+        "post_hoc",
+        "is_reference",
+        "rehearsal",
+    ),
 )
 OPERATOR_COLUMNS = (
     "code",
@@ -66,7 +74,10 @@ def check_operated(protocol: Protocol, conditions: Sequence[Condition]) -> None:
 
 
 def _check_names(protocol: Protocol) -> None:
-    taken = {*RESERVED, *(LATENCY_METRICS if protocol.mentions("latency", "scheduler") else ())}
+    taken = {
+        *RESERVED,
+        *(LATENCY_METRICS if protocol.mentions("latency", "scheduler", "clock") else ()),
+    }
     for table in ("factors", "metrics", "diagnostics"):
         for name in getattr(protocol, table):
             if name in taken:

@@ -41,6 +41,7 @@ _LATENCY = {
     "completion_time": ("motion.completion_s", "last", "s"),
     "deadline_miss_rate": ("latency.missed", "mean", None),
     "request_rate": ("latency.requested", "mean", "a step"),
+    "late_tick_rate": ("latency.late", "mean", None),
     "prediction_error": ("latency.surprise_ms", "mean", "ms"),
     "prediction_coverage": ("latency.surprise_ms <= 0", "mean", None),
     "disagreement_correlation": ("latency.disagreement", "correlation", None),

@@ -155,7 +155,9 @@ class Protocol(Table):
     @property
     def all_metrics(self) -> dict[str, Metric]:
         """The protocol's own and, in a study of latency or schedulers, the built-in ones."""
-        return self.metrics | (latency_metrics() if self.mentions("latency", "scheduler") else {})
+        built_in = latency_metrics() if self.mentions("latency", "scheduler", "clock") else {}
+        unused = None if self.operator else "late_tick_rate"  # A virtual clock is never late.
+        return self.metrics | {name: metric for name, metric in built_in.items() if name != unused}
 
     @property
     def secondary_metrics(self) -> tuple[str, ...]:

@@ -55,6 +55,7 @@ class Play:
         policy = bench.policy(self.recipe, env)
         play = _play_scheduled if setup.scheduler else _play
         start, trace, reason, success = play(bench, self.recipe, env, policy, self.reset)
+        bench.end_episode()
         rule = setup.success
         return Episode(
             success=success,

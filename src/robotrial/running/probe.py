@@ -122,8 +122,7 @@ class Survey:
             for name in setup.code[1:]
             if is_reference(name) and hasattr(load(name), "__module__")
         ]
-        if setup.scheduler:
-            import_module("robotrial.latency")
+        import_module("robotrial.latency.wall")
         apparatus = Apparatus(
             model=None,
             horizon=setup.max_steps,

@@ -1,14 +1,12 @@
 """The columns that real time adds to a trace, or measures where a virtual clock counts steps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from robotrial.evidence import scoring
 from robotrial.evidence.traces import GIVEN, Array, Trace
 from robotrial.latency import Chunk, Tick
 from robotrial.latency.wall import Beat, Paced, WallClock
-from robotrial.protocol.metrics import Metric, latency_metrics
 from robotrial.protocol.schema import Setup
 from robotrial.running.environments import Env
 from robotrial.running.motion import with_motion
@@ -46,12 +44,6 @@ def judged(trace: Trace, success: bool) -> Trace:
     took_s, limit_s = table["motion.duration_s"][-1], table["motion.limit_s"][-1]
     table["motion.completion_s"][-1] = took_s if success else max(took_s, limit_s)
     return Trace(table)
-
-
-def measure(trace: Trace, metrics: Mapping[str, Metric]) -> dict[str, float]:
-    """Timing is measured whether or not the protocol names a latency or a scheduler."""
-    late = Metric.model_validate({"channel": "latency.late", "reduce": "mean"})
-    return scoring.measure(trace, {**latency_metrics(), "late_tick_rate": late, **metrics})
 
 
 def _ticks(loop: WallClock | Paced) -> Sequence[Tick]:

@@ -22,6 +22,9 @@ def caveats(history: History, frozen: Frozen) -> Iterator[str]:
     if broken:
         counts = listing((f'{count:,} in "{name}"' for name, count in broken.items()), 4)
         yield f"Failures that were non-finite actions: {counts}."
+    for name in frozen.protocol.metrics if frozen.protocol.operator and outcomes else ():
+        if not any(outcome.metrics.get(name) for outcome in outcomes.values()):
+            yield f"{name} is zero or missing in every trial. Check the spelling of its channel."
     if names := sorted(history.unfrozen):
         yield f"Trials read files that the freeze does not cover: {listing(names, 4)}."
     if any(name.endswith(".pkl") and name.startswith("objects/") for name in frozen.lock.sources):

@@ -40,7 +40,7 @@ def verdict(folder: Folder, allow_incomplete: bool) -> Results:
 
 def record_look(history: History, command: str) -> None:
     """Before anything is shown, so that a look that cannot be recorded does not happen."""
-    if history.outcomes and not history.is_complete(history.current):
+    if (history.outcomes or history.judgements.order) and not history.is_complete(history.current):
         try:
             history.append([LookEntry(command=command, outcomes=len(history.outcomes))])
         except OSError as error:
@@ -167,6 +167,7 @@ def _withheld(history: History) -> Results:
         contrasts=(),
         metrics=(),
         notes=(note,),
+        rehearsal=bool(frozen.protocol.operator and frozen.protocol.operator.rehearsal),
     )
 
 

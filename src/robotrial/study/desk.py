@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 from robotrial.errors import InputError, suggest
@@ -21,39 +20,20 @@ from robotrial.evidence.entries import (
 from robotrial.evidence.folder import Folder, write_whole
 from robotrial.evidence.hashing import digest
 from robotrial.evidence.history import History
-from robotrial.protocol.blocks import Blocks, blocks
 from robotrial.protocol.conditions import Condition
-from robotrial.protocol.operator import Operator
-from robotrial.protocol.schedule import stream_seed
-from robotrial.protocol.selection import Levels
 from robotrial.study.frozen_code import require_unchanged
 from robotrial.study.inventory import machine
 from robotrial.study.opening import command, exclusively, open_study, require_frozen
+from robotrial.study.tickets import Ticket, Tickets
 
 LONGEST_NOTE = 2000  # characters
 LARGEST_PHOTO = 20_000_000  # bytes
 
-_LETTERS = "CDFGHJKMPRTVWXY"  # None is taken for a digit, and none of their words for a date.
-_CODE = re.compile(r"T?0*(\d{1,7})(?:R(\d{1,3}))?-?([A-Z]{3})")
 _PHOTOS = {b"\xff\xd8\xff": "jpg", b"\x89PNG": "png"}
 
 
 class ConflictError(InputError):
     """The ledger already says something else about this trial."""
-
-
-@dataclass(frozen=True)
-class Ticket:
-    """One attempt at a trial, as the operator may see it."""
-
-    code: str
-    """Its own for every attempt, so that nothing can be learnt from one to the next."""
-    trial: int
-    attempt: int
-    placement: int
-    description: str | None
-    block: int
-    nuisances: Levels
 
 
 @dataclass(frozen=True)
@@ -86,7 +66,7 @@ def require_env(folder: Folder, conditions: Sequence[Condition]) -> None:
         )
 
 
-class Desk:
+class Desk(Tickets):
     def __init__(self, history: History) -> None:
         operator = history.current.protocol.operator
         if operator is None:
@@ -94,8 +74,7 @@ class Desk:
                 "The protocol has no [operator] table, so no person judges its trials. Use "
                 f"`{command('run', history.folder)}`."
             )
-        self.history = history
-        self.operator: Operator = operator
+        super().__init__(history, operator)
         self.confirmed = False
         """Whether this sitting has begun."""
 
@@ -108,30 +87,6 @@ class Desk:
     def judged_tickets(self) -> list[tuple[Ticket, JudgementEntry]]:
         """The standing judgements, oldest first."""
         return [(self.ticket(e.trial, e.attempt), e) for e in self.history.judgements.order]
-
-    def ticket(self, number: int, attempt: int) -> Ticket:
-        trial = self.history.current.trials[number]
-        key = stream_seed("code", self.history.digest, number, attempt)
-        letters = "".join(_LETTERS[key // len(_LETTERS) ** i % len(_LETTERS)] for i in range(3))
-        block = self._positions[trial.condition][trial.reset] // self._blocks.placements
-        return Ticket(
-            code=f"T{number:03d}{f'R{attempt - 1}' if attempt > 1 else ''}-{letters}",
-            trial=number,
-            attempt=attempt,
-            placement=trial.reset,
-            description=self.operator.placements.get(trial.reset),
-            block=block + 1,
-            nuisances=self._blocks.nuisances[block],
-        )
-
-    def find(self, code: str) -> Ticket:
-        """The letters tie a code to its study, and catch a mistyped number."""
-        match = _CODE.fullmatch("".join(code.upper().split()))
-        if match and int(match[1]) in self.history.current.trials:
-            ticket = self.ticket(int(match[1]), int(match[2] or 0) + 1)
-            if ticket.code.endswith(match[3]):
-                return ticket
-        raise InputError(f'"{code:.40}" is not a code of this study. Check it against the sheet.')
 
     def standing(self, ticket: Ticket) -> JudgementEntry | None:
         attempts = self.history.judgements.attempts.get(ticket.trial, ())
@@ -252,15 +207,6 @@ class Desk:
     def _require_confirmed(self) -> None:
         if not self.confirmed:
             raise InputError("Confirm the protocol's statements for this sitting first.")
-
-    @cached_property
-    def _blocks(self) -> Blocks:
-        return blocks(self.operator, self.history.current.conditions)
-
-    @cached_property
-    def _positions(self) -> list[dict[int, int]]:
-        resets = (condition.setup.resets for condition in self.history.current.conditions)
-        return [{reset: position for position, reset in enumerate(ids)} for ids in resets]
 
 
 def _text(note: str | None) -> str | None:

@@ -25,7 +25,6 @@ from robotrial.running.episode import Episode
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
 from robotrial.study.attendant import Attendant
-from robotrial.study.blinding import blinded
 from robotrial.study.desk import require_env
 from robotrial.study.frozen_code import frozen_recipes, require_unchanged
 from robotrial.study.inventory import machine
@@ -78,7 +77,7 @@ def _attend(
         _play_all(history, frozen, 1, timeout_s, show_progress=False)
     if _has_work(history) and history.open_trials(current):
         attend(history, _recipes(history, timeout_s), frozen, attendant)
-    return blinded(summarise(history, running=False), history)
+    return summarise(history, running=False)
 
 
 def _has_work(history: History) -> bool:

@@ -16,7 +16,7 @@ from robotrial.study.deciding import record_look
 from robotrial.study.desk import Desk
 from robotrial.study.views import amended_rows, rescored_conditions
 
-_MARKS = ("post_hoc", "is_reference")  # A column only where it is true of some trial.
+_MARKS = ("post_hoc", "is_reference", "rehearsal")  # A column only where it is true of some trial.
 _FORMULA = r"^[=+\-@\t\r]"
 _NUMBER = r"^[+-]?\d+(\.\d+)?$"
 
@@ -91,6 +91,7 @@ def _row(history: History, trial: Trial, basis: Condition) -> dict[str, Any]:
         ),
         "checkpoint_sha256": current.checkpoint_digest(trial),
         "post_hoc": trial.number not in history.primary.trials,
+        "rehearsal": bool(current.protocol.operator and current.protocol.operator.rehearsal),
         "is_reference": basis.setup.reference,
     }
     outcome = history.outcomes.get(trial.number)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from robotrial.analysis.results import Results
     from robotrial.evidence.folder import Folder
     from robotrial.study.amending import Amendment
+    from robotrial.study.attendant import Attendant
     from robotrial.study.freezing import Freeze
     from robotrial.study.sheets import Imported
     from robotrial.study.status import Status
@@ -57,11 +58,17 @@ class Study:
         write_protocol(study.path, protocol)
         return study
 
-    def pilot(self, *, workers: int | None = None, progress: bool = True) -> Results:
+    def pilot(
+        self,
+        *,
+        workers: int | None = None,
+        progress: bool = True,
+        attendant: Attendant | None = None,
+    ) -> Results:
         """Try the study on its pilot resets. Never evidence."""
         from robotrial.study.piloting import pilot
 
-        return pilot(self._folder, workers, progress)
+        return pilot(self._folder, workers, progress, attendant)
 
     def plan(self) -> StudyPlan:
         """Each claim's power at the study's size, from its assumed rates or the last pilot."""
@@ -76,12 +83,20 @@ class Study:
         return freeze(self._folder)
 
     def run(
-        self, *, workers: int | None = None, timeout_s: float | None = None, progress: bool = True
+        self,
+        *,
+        workers: int | None = None,
+        timeout_s: float | None = None,
+        progress: bool = True,
+        attendant: Attendant | None = None,
     ) -> Status:
-        """Run every trial that has no outcome. `timeout_s` overrides the protocol's."""
+        """Run every trial that has no outcome. `timeout_s` overrides the protocol's.
+
+        On a real robot, `attendant` answers in place of the operator at the terminal.
+        """
         from robotrial.study.executing import run
 
-        return run(self._folder, workers, timeout_s, progress)
+        return run(self._folder, workers, timeout_s, progress, attendant)
 
     def status(self) -> Status:
         """Progress and errors, without any outcome."""

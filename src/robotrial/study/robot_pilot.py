@@ -7,6 +7,7 @@ from functools import partial
 from robotrial.errors import InputError, suggest
 from robotrial.evidence import scoring
 from robotrial.evidence.folder import Folder
+from robotrial.evidence.scoring import measure
 from robotrial.evidence.traces import Trace
 from robotrial.protocol.metrics import LATENCY_METRICS
 from robotrial.protocol.operator import Operator
@@ -14,7 +15,7 @@ from robotrial.protocol.schedule import Trial
 from robotrial.running.live import Take
 from robotrial.running.messages import Fault
 from robotrial.running.recipe import Recipe
-from robotrial.running.timing import judged, measure
+from robotrial.running.timing import judged
 from robotrial.study.attendant import Answer, Attendant, Ticket
 from robotrial.study.attending import Station, open_station
 from robotrial.study.jobs import Recipes

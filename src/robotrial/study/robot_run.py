@@ -8,16 +8,18 @@ from robotrial.evidence.entries import EpisodeRecord, ErrorEntry
 from robotrial.evidence.folder import unfinished, write_durably
 from robotrial.evidence.hashing import digest
 from robotrial.evidence.history import History
+from robotrial.evidence.scoring import measure
 from robotrial.evidence.traces import Trace
 from robotrial.running.live import Take
 from robotrial.running.messages import Fault
 from robotrial.running.recipe import Recipe
-from robotrial.running.timing import judged, measure
+from robotrial.running.timing import judged
 from robotrial.study.attendant import Answer, Attendant
 from robotrial.study.attending import Station, confirmed, open_station
-from robotrial.study.desk import Desk, Judgement, Ticket
+from robotrial.study.desk import Desk, Judgement
 from robotrial.study.jobs import Recipes
 from robotrial.study.takes import keep_take, kept_take
+from robotrial.study.tickets import Ticket
 
 
 def attend(

@@ -11,10 +11,11 @@ from robotrial.evidence.folder import Folder, write_whole
 from robotrial.importers.files import read_file
 from robotrial.importers.options import Options
 from robotrial.protocol.operator import Operator
-from robotrial.study.desk import Desk, Ticket, open_desk
+from robotrial.study.desk import Desk, open_desk
 from robotrial.study.opening import command
 from robotrial.study.sheet_files import KINDS, TO_FILL, Rows, csv_file, workbook
 from robotrial.study.sheet_rows import CheckedSheet, printed, replacement
+from robotrial.study.tickets import Ticket
 
 _KEY_COLUMNS = ("code", "placement", "condition", "run", "checkpoint")
 

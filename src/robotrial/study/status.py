@@ -8,8 +8,9 @@ from filelock import Timeout
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.protocol.conditions import conditions
-from robotrial.protocol.schedule import slots
+from robotrial.protocol.schedule import Trial, slots
 from robotrial.study.opening import draft, is_frozen, open_study
+from robotrial.study.tickets import blind_code
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,7 @@ def summarise(history: History, *, running: bool) -> Status:
     current = history.current
     waiting, audits = history.open_trials(current), history.open_audits(current)
     failing = [current.trials[number] for number in waiting if number in history.errors]
-    errors = [
-        OpenError(
-            n, current.conditions[c].name, reset, len(history.errors[n]), history.errors[n][-1]
-        )
-        for n, c, _, reset in failing
-    ]
+    errors = [_open_error(history, trial) for trial in failing]
     errors += [
         OpenError(None, name, None, 1, entry.error)
         for name, entry in history.audits.items()
@@ -90,6 +86,17 @@ def summarise(history: History, *, running: bool) -> Status:
         digest=history.digest,
         ledger_digest=history.ledger.end.head,
     )
+
+
+def _open_error(history: History, trial: Trial) -> OpenError:
+    attempts = history.errors[trial.number]
+    name, reason = history.current.conditions[trial.condition].name, attempts[-1]
+    if history.current.protocol.operator:  # Both would tell an operator the condition.
+        name = blind_code(
+            history.digest, trial.number, history.judgements.next_attempt(trial.number)
+        )
+        reason = "an error, which the ledger describes."
+    return OpenError(trial.number, name, trial.reset, len(attempts), reason)
 
 
 def _is_running(folder: Folder) -> bool:

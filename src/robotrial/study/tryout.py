@@ -24,6 +24,10 @@ from robotrial.study.jobs import Inspect, recipe
 
 RESETS_TRIED = 5
 SLOW_BUILD_S = 0.1
+REPEATS_LAST = (
+    "While no action is ready, the last one is repeated for {}, which suits absolute targets. For "
+    'deltas, velocities or torques, set hold = "zero".'
+)
 
 
 @dataclass(frozen=True)
@@ -112,10 +116,12 @@ def _without_moving(
     blank = Apparatus(model=None, horizon=None, rate_hz=None, env_id=None)
     apparatus = tuple(surveyed for surveyed, _ in found) or (blank,) * len(conditions)
     notes = map(_server_notes, conditions, apparatus)
+    scheduled = (c.setup for c in conditions if c.setup.scheduler)
+    unheld = [REPEATS_LAST.format("the robot")] * any(setup.hold is None for setup in scheduled)
     return Findings(
         apparatus=apparatus,
         used=reduce(or_, (used for _, used in found), Used()),
-        notes=tuple(dict.fromkeys(note for own in notes for note in own)),
+        notes=(*dict.fromkeys(note for own in notes for note in own), *unheld),
     )
 
 
@@ -226,10 +232,7 @@ def _notes(fresh: Tryout, later: Tryout, condition: Condition, tried: int) -> It
 
 def _latency_notes(fresh: Tryout, setup: Setup) -> Iterator[str]:
     if setup.hold is None and not fresh.has_hold:
-        yield (
-            "While no action is ready, the last one is repeated in {}, which suits absolute "
-            'targets. For deltas, velocities or torques, set hold = "zero".'
-        )
+        yield REPEATS_LAST
     if setup.control_hz is None and not fresh.has_dt:
         yield (
             f"The control rate of {{}} is taken to be its render_fps, {fresh.apparatus.rate_hz:g}. "
