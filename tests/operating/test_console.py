@@ -273,11 +273,12 @@ def test_a_crash_is_no_outcome_unless_a_note_says_why(launched):
 
 
 def test_a_command_that_cannot_start_gives_no_outcome(launched):
+    (launched.path / "run").write_bytes(b"\0not a program")
+    launched.amend("Another launcher.")
     with seated(launched) as operator:
-        (launched.path / "run").write_bytes(b"\0not a program")
         assert operator.do("start")["current"]["trouble"] == "not started"
         assert "never ran" in operator.refusal("judge", status="failure", note="Nothing moved.")
-        (launched.path / "run").unlink()
+        (launched.path / "run").chmod(0o644)
         assert "cannot be found" in operator.refusal("start")
     assert "Exec format error" in log(launched)
     with pytest.raises(InputError, match="cannot be found"), seated(launched):
@@ -286,7 +287,12 @@ def test_a_command_that_cannot_start_gives_no_outcome(launched):
 
 @pytest.mark.parametrize(
     ("name", "old", "new"),
-    [("zebra/w", "2", "3"), ("robot.sh", "running", "walking"), ("protocol.toml", "zebra", "z")],
+    [
+        ("zebra/w", "2", "3"),
+        ("run", "exec", "exec env"),
+        ("robot.sh", "running", "walking"),
+        ("protocol.toml", "zebra", "z"),
+    ],
 )
 def test_a_changed_file_stops_a_launch_and_is_named_only_in_the_log(launched, name, old, new):
     with seated(launched) as operator:

@@ -13,8 +13,8 @@ from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.protocol.schedule import stream_seed
 from robotrial.study import Study
-from robotrial.study.desk import Ticket
 from robotrial.study.opening import is_frozen
+from robotrial.study.tickets import Ticket
 
 DEFAULT_FOLDER = "robotrial-rehearsal"
 RATES = {"baseline": 0.25, "candidate": 0.9}

@@ -21,7 +21,8 @@ from robotrial.console.view import (
 )
 from robotrial.errors import InputError
 from robotrial.evidence.entries import JudgementEntry
-from robotrial.study.desk import ConflictError, Desk, Judgement, Ticket
+from robotrial.study.desk import ConflictError, Desk, Judgement
+from robotrial.study.tickets import Ticket
 
 LONGEST_BREAK_S = 3600  # After it the robot has cooled and the light has changed: a new sitting.
 UNDONE = "Undone in the console."

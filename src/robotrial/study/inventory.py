@@ -65,8 +65,9 @@ def source_digests(
     for name in protocol.files:
         if root.is_relative_to((root / name).resolve()):
             raise InputError(f'files: "{name}" holds the study itself. List the files in it.')
-    launched = (argument for condition in conditions for argument in condition.setup.launch)
-    names |= {a for a in launched if a.endswith((".py", ".sh")) and (root / a).is_file()}
+    launched = {a.rpartition("=")[2] for condition in conditions for a in condition.setup.launch}
+    files = (name for name in launched if os.path.isfile(root / name))  # noqa: PTH113 (never raises)
+    names |= {Path(n).as_posix() for n in files if is_inside(n) or n.endswith((".py", ".sh"))}
     names |= {*protocol.files, *filter(None, (c.setup.latency.file for c in conditions))}
     return {name: _digest(folder, name, "file") for name in sorted(names)}
 
