@@ -2,12 +2,12 @@
 
 They use pilot resets, and never the scheduler under test. docs/pick-place.md gives their results.
 
-    OPENBLAS_NUM_THREADS=1 python studies/latency/baseline_pilots.py [PART ...]
+    OPENBLAS_NUM_THREADS=1 python studies/latency/baseline_pilots.py PART
 
-The parts are `task`, `checks` and `candidates`. The last trains four small policies.
+PART is `candidates`, which trains four small policies, `task` or `checks`.
 """
 
-import sys
+import argparse
 import tempfile
 from dataclasses import dataclass, replace
 from functools import partial
@@ -80,25 +80,23 @@ def jump_mm(trials, action_mode) -> float:
     return 1000 * np.mean(jumps)
 
 
-def show(label, policy, *arguments, **keywords) -> None:
-    trials = play(policy, *arguments, **keywords)
-    jump = "" if arguments[0] == "sync" else f", jump {jump_mm(trials, policy.action_mode):.1f} mm"
+def show(label, policy, name, *arguments, **keywords) -> None:
+    trials = play(policy, name, *arguments, **keywords)
+    jump = "" if name == "sync" else f", jump {jump_mm(trials, policy.action_mode):.1f} mm"
     print(f"{label}: {count(trials)}{jump}", flush=True)
 
 
-def task() -> None:
-    """Success within 5, 6 and 8 s. A shorter limit only cuts the same episode short."""
-    policy = FlowPolicy(BUNDLED)
-    for belt in (0.1, 0.15, 0.2):
-        for latency in (NONE, STRESSED):
-            trials = play(policy, "rtc", latency, belt, CHOOSING, limit=160)
-            counts = [count(trials, limit) for limit in (100, 120, 160)]
-            print(f"rtc, belt {belt}, {latency[0]} ms:", *counts, flush=True)
+def task(policy) -> None:
+    """Success within 4, 5, 6 and 8 s. A shorter limit only cuts the same episode short."""
+    for belt in (0.15, 0.2, 0.3):
+        for name, latency in (("rtc", STRESSED), ("rtc", NONE), ("ensemble", NONE)):
+            trials = play(policy, name, latency, belt, CHOOSING, limit=160)
+            counts = [count(trials, limit) for limit in (80, 100, 120, 160)]
+            print(f"{name}, belt {belt}, {latency[0]} ms:", *counts, flush=True)
 
 
-def checks() -> None:
+def checks(policy) -> None:
     """The chosen setting and a still cube, on resets that played no part in the choice."""
-    policy = FlowPolicy(BUNDLED)
     for belt in (0.0, BELT_M_S):
         for latency, names in ((NONE, SCHEDULERS), (STRESSED, ("rtc", "async", "sync"))):
             for name in names:
@@ -116,16 +114,19 @@ def candidates() -> None:
                 write_checkpoint(train(shown, settings, lambda update, loss: None), path)
                 policy = FlowPolicy(path)
             label, half = f"{mode} x{magnification:g}, rtc", CHOOSING[:100]
-            show(f"{label}, belt, 0 ms", policy, "rtc", NONE, BELT_M_S, half)
-            show(f"{label}, belt, 250 ms", policy, "rtc", STRESSED, BELT_M_S, CHOOSING)
-            show(f"{label}, still, 250 ms", policy, "rtc", STRESSED, 0.0, half)
-            show(f"{label}, still, head start", policy, "rtc", STRESSED, 0.0, half, head_start=True)
+            rtc = partial(show, policy=policy, name="rtc", latency=STRESSED, resets=half, limit=100)
+            rtc(f"{label}, belt, 0 ms", belt=0.2, latency=NONE)
+            rtc(f"{label}, belt, 250 ms", belt=0.2, resets=CHOOSING)
+            rtc(f"{label}, still, 250 ms", belt=0.0)
+            rtc(f"{label}, still, 250 ms, head start", belt=0.0, head_start=True)
 
-
-PARTS = {"task": task, "checks": checks, "candidates": candidates}
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(PARTS):
-        sys.exit(f"{unknown.pop()} is no part of the pilots. Name any of: {', '.join(PARTS)}.")
-    for part in sys.argv[1:] or PARTS:
-        PARTS[part]()
+    parser = argparse.ArgumentParser()
+    parser.add_argument("part", choices=["candidates", "task", "checks"])
+    parser.add_argument("--checkpoint", type=Path, default=BUNDLED, help="for task and checks")
+    options = parser.parse_args()
+    if options.part == "candidates":
+        candidates()
+    else:
+        {"task": task, "checks": checks}[options.part](FlowPolicy(options.checkpoint))

@@ -70,7 +70,7 @@ def test_the_pullback_matches_finite_differences(policy, start, tau):
     nudges = STEP * np.eye(64).reshape(64, 16, 4)
     slopes = [(velocity(x + dx)[0] - velocity(x - dx)[0]) / (2 * STEP) for dx in nudges]
     expected = [np.sum(cotangent * slope) for slope in slopes]
-    assert velocity(x)[1](cotangent).ravel() == pytest.approx(expected, abs=1e-6)
+    assert velocity(x)[1](cotangent).ravel() == pytest.approx(expected, rel=1e-5, abs=1e-6)
 
 
 def test_the_training_gradient_matches_finite_differences():

@@ -29,7 +29,7 @@ class Settings:
     width: int = 256
     depth: int = 3
     learning_rate: float = 0.002
-    magnification: float = 3.0
+    magnification: float = 1.0
     """The standard deviation that the arm's actions are scaled to."""
 
     def __post_init__(self) -> None:
