@@ -117,6 +117,7 @@ def candidates() -> None:
             rtc = partial(show, policy=policy, name="rtc", latency=STRESSED, resets=half, limit=100)
             rtc(f"{label}, belt, 0 ms", belt=0.2, latency=NONE)
             rtc(f"{label}, belt, 250 ms", belt=0.2, resets=CHOOSING)
+            rtc(f"{label}, belt, 250 ms, head start", belt=0.2, resets=CHOOSING, head_start=True)
             rtc(f"{label}, still, 250 ms", belt=0.0)
             rtc(f"{label}, still, 250 ms, head start", belt=0.0, head_start=True)
 
