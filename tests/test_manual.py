@@ -33,4 +33,4 @@ def test_the_scheduler_of_the_latency_page_gives_the_actions_shown():
     (code,) = re.findall(r"```python\n(.*?)```", page, re.S)
     names = {}
     exec(code, names)
-    assert names["actions"] == [0, 0, 0, 0, 0, 5, 6, 7]
+    assert names["actions"] == [0] * 5 + [0, 1, 2, 3, 4, 10, 11]

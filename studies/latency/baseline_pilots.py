@@ -11,7 +11,7 @@ import argparse
 import tempfile
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, pairwise
+from itertools import pairwise
 from pathlib import Path
 
 import gymnasium
@@ -32,6 +32,15 @@ CHOOSING, CHECKING = range(200), range(200, 400)
 NONE, STRESSED = (0, 0), (250, 80)  # Mean and jitter, in ms.
 BELT_M_S = 0.2
 SMALL = Settings(episodes=1300, updates=14000, width=192, batch=128)
+
+
+class DropsFromTheFirst(RTC):
+    """Treats an episode's first chunk like any other, though the robot has not moved."""
+
+    def stood_still(self) -> bool:
+        return False
+
+
 SCHEDULERS = {
     "rtc": RTC,
     "async": Async,
@@ -47,8 +56,7 @@ class Trial:
     ticks: list[Tick]
 
 
-def play(policy, name, latency, belt, resets, limit=None, head_start=False) -> list[Trial]:
-    """With `head_start`, the first chunk has no delay, so that none of its actions is dropped."""
+def play(policy, name, latency, belt, resets, limit=None, kind=None) -> list[Trial]:
     env = gymnasium.make(
         PICK_PLACE_ID, action_mode=policy.action_mode, belt_speed=belt, max_episode_steps=limit
     )
@@ -56,8 +64,10 @@ def play(policy, name, latency, belt, resets, limit=None, head_start=False) -> l
     for reset in resets:
         observation, _ = env.reset(seed=reset)
         policy.reset(robotrial.policy_seed(reset))
-        delays = chain([0.0] * head_start, uniform(*latency, stream_seed("latency", 0, reset)))
-        clock = VirtualClock(policy, SCHEDULERS[name](), delays, task.dt, task.hold_action)
+        delays = uniform(*latency, stream_seed("latency", 0, reset))
+        clock = VirtualClock(
+            policy, (kind or SCHEDULERS[name])(), delays, task.dt, task.hold_action
+        )
         success = truncated = False
         while not (success or truncated):
             observation, _, success, truncated, _ = env.step(clock(observation))
@@ -73,10 +83,11 @@ def jump_mm(trials, action_mode) -> float:
     """The mean distance between the old and the new chunk's goals, on the step of a switch."""
     goal, jumps = partial(ACTION_MODES[action_mode].goal, setpoint_m=np.zeros(3)), []
     for trial in trials:
-        arrivals = [(step, new) for step, tick in enumerate(trial.ticks) for new in tick.arrived]
-        for (_, old), (step, new) in pairwise(arrivals):
-            before, after = (goal(chunk.rest(step)[0, :3]) for chunk in (old, new))
-            jumps.append(np.linalg.norm(after - before))
+        chunks = {chunk.step: chunk.actions for tick in trial.ticks for chunk in tick.arrived}
+        for old, new in pairwise(tick.command for tick in trial.ticks):
+            if old and new and old.source != new.source and old.row + 1 < len(chunks[old.source]):
+                planned = chunks[old.source][old.row + 1]
+                jumps.append(np.linalg.norm(goal(new.action[:3]) - goal(planned[:3])))
     return 1000 * np.mean(jumps)
 
 
@@ -104,7 +115,7 @@ def checks(policy) -> None:
 
 
 def candidates() -> None:
-    """Both interfaces at equal training, and why deltas lose even on a still cube."""
+    """Both interfaces at equal training, and what can make deltas lose on a still cube."""
     for mode in ACTION_MODES:
         shown = demonstrate(replace(SMALL, action_mode=mode))
         for magnification in (1.0, 3.0):
@@ -117,9 +128,8 @@ def candidates() -> None:
             rtc = partial(show, policy=policy, name="rtc", latency=STRESSED, resets=half, limit=100)
             rtc(f"{label}, belt, 0 ms", belt=0.2, latency=NONE)
             rtc(f"{label}, belt, 250 ms", belt=0.2, resets=CHOOSING)
-            rtc(f"{label}, belt, 250 ms, head start", belt=0.2, resets=CHOOSING, head_start=True)
             rtc(f"{label}, still, 250 ms", belt=0.0)
-            rtc(f"{label}, still, 250 ms, head start", belt=0.0, head_start=True)
+            rtc(f"{label}, still, 250 ms, first actions dropped", belt=0.0, kind=DropsFromTheFirst)
 
 
 if __name__ == "__main__":

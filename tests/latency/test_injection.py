@@ -45,6 +45,7 @@ def played(policy=stamped, reset=0, **keys):
         env=lambda _: env,
         policy=lambda *_: policy,
         expect=lambda _: None,
+        end_episode=lambda: None,
         watch=SimpleNamespace(update=set),
     )
     keys = {"latency": {"mean_ms": 200}, "hold": "zero", "scheduler_args": {"execute": 3}} | keys
@@ -63,6 +64,7 @@ def test_the_metrics_of_an_episode_are_those_worked_out_by_hand():
             "request_rate": 2 / 10,
             "deadline_miss_rate": 4 / 10,
             "staleness": 300,  # 2, 3 and 4 steps, in each of two chunks
+            "chunk_disagreement": 497,  # 3, 4, 5 were left, against 500, 501, 502
             "switch_discontinuity": np.hypot(500, 1),
             "rms_jerk": np.sqrt(np.mean(np.diff([0, *tool], 3) ** 2)) / 0.1**3,
             "recovery_count": 1,
@@ -73,10 +75,18 @@ def test_the_metrics_of_an_episode_are_those_worked_out_by_hand():
 
 def test_a_switch_is_measured_beyond_the_motion_that_was_under_way():
     episode, trace = played(scheduler="adaptive", scheduler_args={"staleness": 5})
-    assert trace["action"][:, 0].tolist() == [0, 0, 2, 3, 4, 302, 303, 304, 602, 603]
+    assert trace["action"][:, 0].tolist() == [0, 0, 0, 1, 2, 302, 303, 304, 602, 603]
     for name in ("switch_discontinuity", "chunk_disagreement"):
-        assert episode.metrics[name] == 297
+        assert episode.metrics[name] == (299 + 297) / 2
     assert (episode.metrics["prediction_error"], episode.metrics["prediction_coverage"]) == (0, 1)
+
+
+def test_plans_that_agree_have_no_disagreement_under_sync_either():
+    def onwards(observation):
+        return np.c_[observation[1] + np.arange(1, 7), np.ones(6)]
+
+    episode, _ = played(onwards, scheduler="sync", hold=["last", "last"])
+    assert episode.metrics["chunk_disagreement"] == 0
 
 
 def test_a_failure_takes_the_whole_episode():
@@ -106,7 +116,7 @@ def test_a_non_finite_action_fails_only_when_it_is_executed():
     def spoilt(row):
         return lambda o: np.where(np.arange(6)[:, None] == row, np.nan, stamped(o))
 
-    assert played(spoilt(0), scheduler="async")[0].success
+    assert played(spoilt(5), scheduler="sync")[0].success
     assert played(spoilt(3), scheduler="async")[0].reason == "non-finite action"
 
 

@@ -60,26 +60,35 @@ HALF = 0.5 * math.expm1(0.5) / math.expm1(1)  # the mask halfway down
 @pytest.mark.parametrize(
     ("scheduler", "policy", "expected"),
     [
-        (Sync(3), Stamped(), [HOLD, HOLD, 0, 1, 2, HOLD, HOLD, 500, 501, 502]),
-        (Async(3), Stamped(), [HOLD, HOLD, 2, 3, 4, 302, 303, 304, 602, 603]),
-        (Async(6), Stamped(), [HOLD, HOLD, 2, 3, 4, 5, HOLD, HOLD, 602, 603]),
-        # Where two chunks overlap, the older has weight 2/3: (2 x 5 + 302) / 3 = 104.
-        (Ensemble(3, math.log(2)), Stamped(), [HOLD, HOLD, 2, 3, 4, 104, 303, 304, 404, 603]),
+        (Sync(3), Stamped(), [HOLD, HOLD, 0, 1, 2, HOLD, HOLD, 500, 501, 502, HOLD, HOLD]),
+        # The first chunk runs whole. Later ones lose the two actions whose steps have passed.
+        (Async(3), Stamped(), [HOLD, HOLD, 0, 1, 2, 3, 4, 502, 503, 504, 802, 803]),
+        (Async(6), Stamped(), [HOLD, HOLD, 0, 1, 2, 3, 4, 5, HOLD, HOLD, 802, 803]),
+        # Where two chunks overlap, the older has weight 2/3: (2 x 5 + 502) / 3 = 512 / 3.
+        (
+            Ensemble(3, math.log(2)),
+            Stamped(),
+            [HOLD, HOLD, 0, 1, 2, 3, 4, 512 / 3, 503, 504, (2 * 505 + 802) / 3, 803],
+        ),
         # Of three overlapping steps two pass during inference, and the third is pulled by HALF.
         (
             RTC(3, beta=1),
             Guidable(),
-            [HOLD, HOLD, 2, 3, 4, 302 - 297 * HALF, 303, 304, 602 - 297 * HALF, 603],
+            [HOLD, HOLD, 0, 1, 2, 3, 4, 502 - 497 * HALF, 503, 504, 802 - 297 * HALF, 803],
         ),
         # A bound of 4 steps less a predicted delay of 2 gives a request every 2 steps.
-        (Adaptive(staleness=4), Stamped(), [HOLD, HOLD, 2, 3, 202, 203, 402, 403, 602, 603]),
+        (
+            Adaptive(staleness=4),
+            Stamped(),
+            [HOLD, HOLD, 0, 1, 202, 203, 402, 403, 602, 603, 802, 803],
+        ),
     ],
     ids=["sync", "async", "async that runs dry", "ensemble", "rtc", "adaptive"],
 )
 def test_under_a_delay_of_two_steps_each_executes_the_actions_worked_out_by_hand(
     scheduler, policy, expected
 ):
-    assert clocked(scheduler, policy, [0.2])[0] == pytest.approx(expected)
+    assert clocked(scheduler, policy, [0.2], 12)[0] == pytest.approx(expected)
 
 
 def test_adaptive_switches_where_the_chunks_are_closest():
@@ -87,7 +96,7 @@ def test_adaptive_switches_where_the_chunks_are_closest():
 
     def play(**settings):
         scheduler = Adaptive(2, trigger=False, **settings)
-        return clocked(scheduler, lambda t: np.c_[chunks.get(t, [7.0] * 6)], [0.1], 6)[0]
+        return clocked(scheduler, lambda t: np.c_[chunks.get(t, [7.0] * 6)], [0, 0.1, 0.1], 6)[0]
 
     # The second chunk arrives at step 3, where the gaps are 6, 5 and 0.75.
     assert play(window=2)[3:] == [3, 4, 4.25]
@@ -130,7 +139,7 @@ def test_at_zero_latency_none_misses_or_shifts_a_step_and_all_infer_as_often(kin
 @pytest.mark.parametrize("kind", [Async, Ensemble, RTC, Adaptive])
 @given(delays)
 def test_under_any_delays_an_action_runs_on_the_step_that_it_was_meant_for(kind, delays_s):
-    actions, _ = clocked(kind(), Ramp(), delays_s, steps=30)
+    actions, _ = clocked(kind(), Ramp(), [0, *delays_s], steps=30)
     assert all(a == HOLD or a == pytest.approx(step) for step, a in enumerate(actions))
 
 
@@ -142,6 +151,11 @@ def test_a_scheduler_cannot_see_a_latency_before_it_has_passed(kind):
     assert short[: third + 3] == long[: third + 3]
     assert short != long
     assert ticks[third].predicted_s in (None, 0.1)
+
+
+@pytest.mark.parametrize("kind", SCHEDULERS.values())
+def test_no_action_of_the_first_chunk_is_dropped_as_the_robot_has_not_moved(kind):
+    assert clocked(kind(), Guidable(), [0.3])[0][:5] == [HOLD, HOLD, HOLD, 0, 1]
 
 
 def test_a_chunk_is_usable_on_the_first_step_at_or_after_its_arrival():

@@ -166,10 +166,9 @@ def test_a_two_by_two_study_goes_from_freeze_to_verdict_blind(
     page.tap(f"#{outcome}")
     reach(page, "ready")
 
-    # A reload, then a killed server, with the robot running and a note half made.
+    # A reload, then a killed server, with the robot running.
     robot, outcome = run(page, study)
-    page.keyboard.press("n")
-    page.fill("#note", MARKUP)
+    assert page.is_disabled("#annotate")
     page.reload()
     reach(page, "running")
     first.kill()
@@ -179,6 +178,10 @@ def test_a_two_by_two_study_goes_from_freeze_to_verdict_blind(
     poll_until(page, "#sitting")
     begin(page, "stopped")
     expect(page.locator("#notice")).to_contain_text("went down during this trial")
+    page.keyboard.press("n")
+    page.fill("#note", MARKUP)
+    page.reload()  # The half-made note outlives this.
+    reach(page, "stopped")
     page.tap(f"#{outcome}")
     reach(page, "ready")
 

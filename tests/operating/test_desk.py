@@ -57,6 +57,8 @@ def test_blocks_are_balanced_and_keep_a_placement_within_one_day(tmp_path):
         ("[setup]", '[setup]\nenv = "Robot-v0"\npolicy = "a.py:b"', 'add clock = "wall"'),
         ("[setup]", '[setup]\nsuccess = "terminated"', "has no use for this"),
         ("zebra]", 'zebra]\nlaunch = ["run"]', "every condition or to none"),
+        ("[setup]", '[setup]\nlaunch = ["{polcy}"]', 'Did you mean "policy"'),
+        ("[setup]", '[setup]\nlaunch = ["{checkpoint}"]', "Set checkpoint"),
         ("day =", "light =", "a name of its own"),
     ],
 )
@@ -149,6 +151,43 @@ def test_photos_and_reasons_are_evidence(operated):
     forge(operated.path, forged)
     with pytest.raises(EvidenceError, match="unlisted reason"):
         operated.status()
+
+
+def test_an_amendment_that_redraws_the_schedule_voids_old_codes_and_starts(operated):
+    with sitting(operated) as desk:
+        sheet = [Judgement(ticket.code, "success") for ticket in desk.open_tickets()]
+        for judgement in sheet:
+            desk.start(judgement.code)
+    edit(operated.path / "protocol.toml", '"1-4"', '"5-8"')
+    assert any("are void" in note for note in operated.amend("Other placements.").notes)
+    with sitting(operated) as desk:
+        assert not desk.history.judgements.starts
+        with pytest.raises(InputError, match="may have voided the sheet"):
+            desk.record(sheet)
+
+
+def test_the_last_trial_cannot_be_excluded_in_a_later_sitting_either(operated):
+    with sitting(operated) as desk:
+        last = desk.open_tickets()[-1]
+        judge_the_rest(desk)
+    operated.correct(last.code, "On second thoughts.")
+    with sitting(operated) as desk, pytest.raises(InputError, match="made blind"):
+        desk.record([exclusion(last)])
+
+
+def test_launch_files_are_frozen_and_an_export_of_the_order_is_on_the_record(tmp_path):
+    for name, text in {"go.py": "import gains", "gains.py": "", "a.yaml": "", "b.yaml": ""}.items():
+        (tmp_path / name).write_text(text)
+    study = Study.create(
+        tmp_path,
+        title="Launched",
+        setup={"resets": "1-2", "launch": ["python", "go.py", "--config={policy}.yaml"]},
+        factors={"policy": {"a": {}, "b": {}}},
+        operator={"rubric": "It works.", "rubric_version": "1"},
+    )
+    assert set(study.freeze().files) == {"go.py", "gains.py", "a.yaml", "b.yaml"}
+    study.trials()
+    assert entries(tmp_path)[-1]["kind"] == "look"
 
 
 def test_added_placements_leave_the_blocks_of_the_original_ones_alone(operated):

@@ -124,6 +124,18 @@ def test_a_policy_that_hangs_in_the_background_is_an_error_though_the_episode_en
     assert sys.getswitchinterval() == interval
 
 
+def test_an_inference_that_the_robot_never_needed_does_not_void_the_episode():
+    def policy(observation):
+        if observation != [0]:
+            raise RuntimeError("the server went away")
+        return np.zeros((4, 1))
+
+    timer = FakeTimer()
+    with WallClock(policy, Async(), iter([0.0, 9.0]), PERIOD_S, timer=timer) as clock:
+        actions = [clock([step]) for step in range(3)]
+    assert len(actions) == 3
+
+
 class Slider(gymnasium.Env):
     action_space = observation_space = gymnasium.spaces.Box(-9, 9, (1,), np.float64)
     tool_channels, dt, halts = ("observation[0]",), PERIOD_S, 0
@@ -143,6 +155,20 @@ def perform(policy, timer, limit_s=None, **keys):
     trace, reason = job.play(env, policy, lambda: False, timer)
     assert env.halts == 1
     return trace, reason
+
+
+def test_no_command_follows_an_observation_that_is_not_finite():
+    class Blind(Slider):
+        steps = 0
+
+        def step(self, action):
+            self.steps += 1
+            return np.array([np.nan if self.steps == 3 else 0]), 0.0, False, False, {}
+
+    env, job = Blind(), Perform(Recipe(Setup(max_steps=64), 0), 1, None)
+    with pytest.raises(InputError, match="not finite at step 3"):
+        job.play(env, lambda _: [0], lambda: False, FakeTimer())
+    assert (env.steps, env.halts) == (3, 1)
 
 
 def test_latency_is_measured_and_completion_time_follows_the_judgement():

@@ -25,6 +25,7 @@ from robotrial.study.desk import ConflictError, Desk, Judgement
 from robotrial.study.tickets import Ticket
 
 LONGEST_BREAK_S = 3600  # After it the robot has cooled and the light has changed: a new sitting.
+CRASHED = "(The launch command crashed.)"
 UNDONE = "Undone in the console."
 
 
@@ -116,6 +117,8 @@ class Sitting:
             self._halt()
             if judgement.status != "excluded":
                 _require_outcome(self._trouble(self._ticket), judgement.note)
+            if self._trouble(self._ticket) == "crashed" and (judgement.note or "").strip():
+                judgement = replace(judgement, note=f"{judgement.note} {CRASHED}")
             self.desk.record([replace(judgement, seconds=self._seconds(self._ticket))])
             self._run = None
 
@@ -168,9 +171,7 @@ class Sitting:
         return bool(started or self._withdrawn(ticket))
 
     def _withdrawn(self, ticket: Ticket) -> JudgementEntry | None:
-        entries = (entry for _, entry in reversed(self._judgements.corrections))
-        key = ticket.trial, ticket.attempt
-        return next((entry for entry in entries if (entry.trial, entry.attempt) == key), None)
+        return self._judgements.withdrawn(ticket.trial, ticket.attempt)
 
     def _trouble(self, ticket: Ticket) -> Trouble | None:
         if self._run is None:

@@ -8,7 +8,17 @@ from robotrial.protocol.schedule import Trial
 # What makes a condition's trials the trials that they are.
 DEFINING = (
     *("env", "env_args", "policy", "policy_args", "max_steps", "seed_hook", "noise_seed"),
-    *("latency", "scheduler", "scheduler_args", "hold", "control_hz", "tool", "grasping", "clock"),
+    *(
+        "latency",
+        "scheduler",
+        "scheduler_args",
+        "hold",
+        "control_hz",
+        "tool",
+        "grasping",
+        "clock",
+        "launch",
+    ),
 )
 
 
@@ -42,6 +52,14 @@ def objection(
 def identity(frozen: Frozen, trial: Trial) -> tuple[object, ...]:
     """A trial, whatever position its condition has in the protocol."""
     return frozen.conditions[trial.condition].key, trial.run, trial.reset
+
+
+def definition(frozen: Frozen, trial: Trial) -> str:
+    """All that says what running the trial means."""
+    condition = frozen.conditions[trial.condition]
+    setup = condition.setup.model_dump_json(include=set(DEFINING), exclude_defaults=True)
+    levels = sorted(condition.levels.items())
+    return repr((levels, trial.run, trial.reset, frozen.checkpoint_digest(trial), setup))
 
 
 def _rules(frozen: Frozen) -> object:

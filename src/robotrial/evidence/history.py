@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from robotrial.errors import EvidenceError
 from robotrial.evidence import starts
-from robotrial.evidence.amendments import objection
+from robotrial.evidence.amendments import definition, objection
 from robotrial.evidence.entries import (
     AmendmentEntry,
     AuditEntry,
@@ -66,6 +66,7 @@ class History:
         self.judgements = Judgements()
         self.seen_by_condition: set[int] = set()
         """The trials whose outcomes a look, or a complete study's results, could have shown."""
+        self._last_tap: set[int] = set()
         self.late_corrections = 0
         """Made after a look, or in a complete study."""
         self.found: tuple[int, int] | None = None
@@ -192,6 +193,8 @@ class History:
                 self._take_amendment(entry)
             if isinstance(entry, LookEntry) and self.judgements.order:
                 self.seen_by_condition.update(self.outcomes)
+            if isinstance(entry, SittingEntry):
+                self.seen_by_condition |= self._last_tap
             self.events.append((entry, len(self.outcomes)))
         if self._first_outcome_stage is None and (
             self.outcomes or self.audited or self.judgements.order
@@ -252,7 +255,8 @@ class History:
         if len(self.judgements.attempts) >= len(self.primary.trials) and self.is_complete(
             self.primary
         ):
-            # Results can now be read without a record. The last tap can still be undone.
+            # Results can now be read without a record. The last tap can be undone in its sitting.
+            self._last_tap = self.outcomes.keys() & {entry.trial}
             self.seen_by_condition.update(self.outcomes.keys() - {entry.trial})
 
     def _take_amendment(self, entry: AmendmentEntry) -> None:
@@ -261,6 +265,10 @@ class History:
             raise self._fault(f"counts {entry.outcomes} outcomes where {len(self.outcomes)} exist")
         if why := self.objection(amended):
             raise self._fault(f"is not a valid amendment: {why}")
+        for number, attempt in list(self.judgements.starts):
+            old, new = self.current.trials[number], amended.trials.get(number)
+            if new is None or definition(self.current, old) != definition(amended, new):
+                del self.judgements.starts[number, attempt]  # What was started is another trial.
         self.stages.append(amended)
 
     @property

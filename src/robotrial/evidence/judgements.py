@@ -30,6 +30,11 @@ class Judgements:
         attempts = self.attempts.get(trial)
         return attempts[-1] if attempts and not attempts[-1].replaced else None
 
+    def withdrawn(self, trial: int, attempt: int) -> JudgementEntry | None:
+        """The attempt's last judgement to have been withdrawn."""
+        entries = (entry for _, entry in reversed(self.corrections))
+        return next((e for e in entries if (e.trial, e.attempt) == (trial, attempt)), None)
+
     def next_attempt(self, trial: int) -> int:
         return len(self.attempts.get(trial, ())) + 1
 

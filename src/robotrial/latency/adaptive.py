@@ -80,7 +80,7 @@ class Adaptive(Async):
         if not self.trigger:
             return super().horizon(chunk)
         bound = min(self.staleness or len(chunk.actions) // 2, len(chunk.actions))
-        return max(1, bound - self._delay)
+        return max(1, bound - self._delay) - chunk.held  # Age counts from the observation.
 
     @property
     def _delay(self) -> int:

@@ -21,13 +21,19 @@ class Request(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Chunk:
     step: int
-    """Of its request: `actions[i]` is meant for `step + i`."""
+    """Of its request."""
     actions: Actions
     latency_s: float
+    held: int = 0
+    """`actions[i]` runs on `step + held + i`. A scheduler sets it if the robot stood still."""
+
+    @property
+    def start(self) -> int:
+        return self.step + self.held
 
     def rest(self, step: int) -> Actions:
         """The actions from `step` on."""
-        return self.actions[step - self.step :]
+        return self.actions[step - self.start :]
 
 
 class Command(NamedTuple):
@@ -36,6 +42,8 @@ class Command(NamedTuple):
     """The step of the newest chunk behind the action. A switch is a change in this."""
     observed: float | None = None
     """For a blend of chunks: the weighted mean of their steps."""
+    row: int | None = None
+    """The action's place in that chunk. By default, the steps since its request."""
 
 
 class Scheduler(Protocol):

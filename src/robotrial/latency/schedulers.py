@@ -1,6 +1,7 @@
 """The schedulers with a fixed execution horizon."""
 
 from collections import deque
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from robotrial.latency.settings import amount, whole
 
 class Async:
     """Infer while the old chunk runs. Drop the new chunk's actions for steps that have passed.
+
+    An episode's first chunk runs whole, since the robot has not moved while waiting for it.
 
     Args:
         execute: The execution horizon: steps from one request to the next, or until the chunk
@@ -30,7 +33,7 @@ class Async:
             raise InputError(
                 f"execute is {self.execute}, but the chunk is {len(chunk.actions)} long. Lower it."
             )
-        self.newest = chunk
+        self.newest = replace(chunk, held=step - chunk.step) if self.stood_still() else chunk
 
     def request(self, step: int) -> Request | None:
         return Request() if self.is_due(step) else None
@@ -38,8 +41,12 @@ class Async:
     def act(self, step: int) -> Command | None:
         return command_of(self.newest, step)
 
+    def stood_still(self) -> bool:
+        """During the inference that has just ended."""
+        return self.newest is None
+
     def is_due(self, step: int) -> bool:
-        return self.newest is None or step >= self.newest.step + self.horizon(self.newest)
+        return self.newest is None or step >= self.newest.start + self.horizon(self.newest)
 
     def horizon(self, chunk: Chunk) -> int:
         return self.execute or max(1, len(chunk.actions) // 2)
@@ -48,17 +55,11 @@ class Async:
 class Sync(Async):
     """Hold still during inference, then run the chunk's first `execute` actions."""
 
-    def receive(self, step: int, chunk: Chunk) -> None:
-        super().receive(step, chunk)
-        self._arrival = step
-
-    def is_due(self, step: int) -> bool:
-        return self.newest is None or step >= self._arrival + self.horizon(self.newest)
+    def stood_still(self) -> bool:
+        return True
 
     def act(self, step: int) -> Command | None:
-        if self.newest is None or self.is_due(step):
-            return None
-        return Command(self.newest.actions[step - self._arrival], self.newest.step)
+        return None if self.is_due(step) else super().act(step)
 
 
 class Ensemble(Async):
@@ -78,16 +79,17 @@ class Ensemble(Async):
 
     def receive(self, step: int, chunk: Chunk) -> None:
         super().receive(step, chunk)
-        self._chunks.append(chunk)
+        self._chunks.append(self.newest or chunk)
 
     def act(self, step: int) -> Command | None:
-        chunks = self._chunks = [c for c in self._chunks if step < c.step + len(c.actions)]
+        chunks = self._chunks = [c for c in self._chunks if len(c.rest(step))]
         if not chunks:
             return None
         weights = np.exp(-self.decay * np.arange(len(chunks)))
         weights /= weights.sum()
-        action = weights @ np.array([chunk.actions[step - chunk.step] for chunk in chunks])
-        return Command(action, chunks[-1].step, float(weights @ [chunk.step for chunk in chunks]))
+        action = weights @ np.array([chunk.rest(step)[0] for chunk in chunks])
+        observed = float(weights @ [chunk.step for chunk in chunks])
+        return Command(action, chunks[-1].step, observed, row=step - chunks[-1].start)
 
 
 class RTC(Async):
@@ -128,9 +130,9 @@ class RTC(Async):
 
 
 def command_of(chunk: Chunk | None, step: int) -> Command | None:
-    if chunk is None or step >= chunk.step + len(chunk.actions):
+    if chunk is None or step >= chunk.start + len(chunk.actions):
         return None
-    return Command(chunk.actions[step - chunk.step], chunk.step)
+    return Command(chunk.actions[step - chunk.start], chunk.step, row=step - chunk.start)
 
 
 def inpainting(planned: Actions, horizon: int, frozen: int, beta: float) -> Guidance | None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext, suppress
 from copy import deepcopy
 from functools import partial
 from typing import Any, Self
@@ -84,6 +85,12 @@ class WallClock(_RealTime, VirtualClock):
         self._asked = scheduler
         self._observation: Any = None
         self._request = 0, Tick()
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        """An inference that the robot never had to wait for cannot have changed the episode."""
+        unneeded = self.ticks and self.ticks[-1].command is not None
+        with suppress(Exception) if unneeded else nullcontext():
+            super().__exit__(kind)
 
     def __call__(self, observation: Any) -> Actions:
         self._observation = observation

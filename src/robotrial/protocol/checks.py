@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from robotrial.errors import listing, suggest
 from robotrial.protocol.conditions import Condition
+from robotrial.protocol.launch import sample_commands
 from robotrial.protocol.metrics import LATENCY_METRICS
 from robotrial.protocol.places import Place, ProtocolError
 from robotrial.protocol.rules import example
@@ -51,6 +52,7 @@ def check(protocol: Protocol) -> None:
 
 def check_operated(protocol: Protocol, conditions: Sequence[Condition]) -> None:
     assert protocol.operator is not None
+    list(sample_commands(conditions))
     if (
         len({bool(c.setup.env) for c in conditions}) > 1
         or len({bool(c.setup.launch) for c in conditions}) > 1

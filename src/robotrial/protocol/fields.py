@@ -133,7 +133,9 @@ Reference = Annotated[Text, AfterValidator(_reference)]
 ClaimRule = Annotated[Rule, _from_text(Rule.parse), PlainSerializer(str)]
 Channel = Annotated[StepRule, _from_text(StepRule.parse), PlainSerializer(str)]
 Success = Annotated[StepRule | str, _from_text(_success), PlainSerializer(str)]
-Hold = Annotated[str | tuple[str | float, ...], PlainValidator(_hold)]
+Hold = Annotated[
+    str | tuple[str | float, ...], PlainValidator(_hold), PlainSerializer(lambda hold: hold)
+]
 Resets = Annotated[
     tuple[int, ...],
     PlainValidator(parse_resets, json_schema_input_type=str | list[int | str]),

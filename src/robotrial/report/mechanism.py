@@ -57,7 +57,7 @@ def mechanism(results: Results) -> Iterator[Block]:
             "Prediction error is realised minus predicted latency. Coverage is the share of "
             "requests that took no longer than predicted.",
             "The correlation is Pearson's, within each episode of three or more switches, between "
-            "the chunks' disagreement on arrival and the jump at the switch.",
+            "the chunks' disagreement over what is left of them and the jump at the switch.",
         )
         title = "Is latency predicted, and does disagreement predict the jump?"
         yield _means(results, pivot, "latency-pivot", title, notes)

@@ -113,6 +113,7 @@ class Perform:
         """The reason, if the episode stopped early without terminating."""
         horizon, space = self.recipe.setup.max_steps or 0, env.action_space
         for step in range(1, horizon + 1):
+            recorder.require_finite()
             try:
                 action = conform(act(observation), space)
             except NonFiniteActionError:

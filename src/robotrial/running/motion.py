@@ -6,7 +6,7 @@ import numpy as np
 
 from robotrial.evidence import scoring
 from robotrial.evidence.traces import GIVEN, Array, Trace
-from robotrial.latency import Chunk, Tick
+from robotrial.latency import Tick
 from robotrial.protocol.schema import Setup
 from robotrial.protocol.steps import StepRule
 from robotrial.running.environments import Env, declares, time_limit
@@ -51,31 +51,26 @@ def _timing(ticks: Sequence[Tick], period_s: float) -> Iterator[Sample]:
 
 
 def _switches(ticks: Sequence[Tick]) -> Iterator[Sample]:
-    """Disagreement is known when a chunk arrives, and is put beside the jump at its switch."""
-    disagreements: dict[int, float] = {}
-    previous: Chunk | None = None
-    source = None
+    chunks = {chunk.step: chunk.actions for tick in ticks for chunk in tick.arrived}
+    source, planned = None, np.empty((0, 0))
     for step, tick in enumerate(ticks):
-        for chunk in tick.arrived:
-            disagreements[chunk.step] = _disagreement(previous, chunk, step)
-            previous = chunk
-        if tick.command is None or tick.command.source == source:
+        if (command := tick.command) is None:
             continue
-        if source is not None and step >= 2:
-            before, last, now = (ticks[i].action.astype(float) for i in (step - 2, step - 1, step))
-            yield "latency.discontinuity", step + 1, float(np.linalg.norm(now - 2 * last + before))
-            yield "latency.disagreement", step + 1, disagreements.get(tick.command.source, np.nan)
-        source = tick.command.source
+        row = step - command.source if command.row is None else command.row
+        proposed = chunks.get(command.source, planned[:0])[row:]
+        if source not in (None, command.source) and step >= 2:
+            a, b, c = (ticks[i].action.astype(float) for i in (step - 2, step - 1, step))
+            yield "latency.discontinuity", step + 1, float(np.linalg.norm(c - 2 * b + a))
+            yield "latency.disagreement", step + 1, _disagreement(planned, proposed)
+        source, planned = command.source, proposed[1:]
 
 
-def _disagreement(old: Chunk | None, new: Chunk, step: int) -> float:
-    """The RMS distance between two chunks, over the steps that both still cover."""
-    shared = min(len(old.rest(step)), len(new.rest(step))) if old else 0
-    if old is None or not shared:
+def _disagreement(planned: Array, proposed: Array) -> float:
+    """The RMS distance between what two chunks would have the robot do next."""
+    shared = min(len(planned), len(proposed))
+    if not shared:
         return np.nan
-    return float(
-        np.sqrt(np.square(old.rest(step)[:shared] - new.rest(step)[:shared]).sum() / shared)
-    )
+    return float(np.sqrt(np.square(planned[:shared] - proposed[:shared]).sum() / shared))
 
 
 def _jerk(trace: Trace, period_s: float, env: Env, setup: Setup) -> Iterator[Sample]:

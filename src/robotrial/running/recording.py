@@ -78,6 +78,12 @@ class Recorder:
         plain = _PLAIN.issuperset(map(type, info.values()))
         self._infos.append(dict(info) if plain else _scalars(info))
 
+    def require_finite(self) -> None:
+        """Of the last observation, for a robot that must not act on it otherwise."""
+        for name, (value,) in _by_name("observation", self._observations[-1:]):
+            if value.dtype.kind == "f" and not np.isfinite(value).all():
+                raise InputError(f"{name} is not finite at step {len(self._actions)}.")
+
     def trace(self) -> Trace:
         rewards, terminated, truncated = map(np.array, zip(*self._signals, strict=True))
         columns = {"reward": rewards, "terminated": terminated, "truncated": truncated}

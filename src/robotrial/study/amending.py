@@ -7,7 +7,7 @@ from typing import Any
 
 from robotrial.errors import InputError
 from robotrial.evidence import scoring
-from robotrial.evidence.amendments import identity
+from robotrial.evidence.amendments import definition, identity
 from robotrial.evidence.entries import AmendmentEntry, LookEntry
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
@@ -29,6 +29,7 @@ from robotrial.study.pilots import require_apart
 from robotrial.study.views import amended_rows, is_reanalysed, rescored_conditions
 
 LONGEST_REASON = 10_000  # characters
+CODES_VOID = "Trials have new codes, so sheets and keys that were printed before are void."
 STILL_ORIGINAL = (
     "Open trials are still scored by the original success rule, and need an outcome by it. The "
     "amended rules are applied to their traces afterwards."
@@ -79,6 +80,7 @@ def amend(folder: Folder, reason: str) -> Amendment:
             lock=lock,
         )
         _require_scorable(folder, entry)
+        voided = protocol.operator is not None and _voids_codes(history.current, amended)
         history.append([entry])
     pending = len(history.open_trials(history.current))
     return Amendment(
@@ -88,7 +90,11 @@ def amend(folder: Folder, reason: str) -> Amendment:
         reanalysed=is_reanalysed(history),
         pending=pending,
         ledger_digest=history.ledger.end.head,
-        notes=(*lock.notes, *[STILL_ORIGINAL] * bool(rescored_conditions(history) and pending)),
+        notes=(
+            *lock.notes,
+            *[CODES_VOID] * voided,
+            *[STILL_ORIGINAL] * bool(rescored_conditions(history) and pending),
+        ),
     )
 
 
@@ -125,6 +131,11 @@ def _is_redesigned(history: History, protocol: Protocol) -> bool:
 
     sizes = {p.operator and p.operator.block_size for p in (old.protocol, protocol)}
     return len(sizes) > 1 or design(old.conditions) != design(conditions(protocol))
+
+
+def _voids_codes(old: Frozen, new: Frozen) -> bool:
+    kept = (number for number in old.trials if number in new.trials)
+    return any(definition(old, old.trials[n]) != definition(new, new.trials[n]) for n in kept)
 
 
 def _changes(old: Lock, new: Lock) -> Iterator[str]:

@@ -40,7 +40,9 @@ def verdict(folder: Folder, allow_incomplete: bool) -> Results:
 
 def record_look(history: History, command: str) -> None:
     """Before anything is shown, so that a look that cannot be recorded does not happen."""
-    if (history.outcomes or history.judgements.order) and not history.is_complete(history.current):
+    unblinds = command == "export" and history.current.protocol.operator is not None
+    shown = history.outcomes or history.judgements.order or unblinds
+    if shown and not history.is_complete(history.current):
         try:
             history.append([LookEntry(command=command, outcomes=len(history.outcomes))])
         except OSError as error:

@@ -3,7 +3,6 @@
 The console, the paper sheet and the wall-clock runner all record through it.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from robotrial.evidence.folder import Folder, write_whole
 from robotrial.evidence.hashing import digest
 from robotrial.evidence.history import History
 from robotrial.protocol.conditions import Condition
+from robotrial.protocol.launch import launch_command
 from robotrial.study.frozen_code import require_unchanged
 from robotrial.study.inventory import machine
 from robotrial.study.opening import command, exclusively, open_study, require_frozen
@@ -84,10 +84,6 @@ class Desk(Tickets):
         numbers = sorted(history.open_trials(history.current))
         return [self.ticket(n, history.judgements.next_attempt(n)) for n in numbers]
 
-    def judged_tickets(self) -> list[tuple[Ticket, JudgementEntry]]:
-        """The standing judgements, oldest first."""
-        return [(self.ticket(e.trial, e.attempt), e) for e in self.history.judgements.order]
-
     def standing(self, ticket: Ticket) -> JudgementEntry | None:
         attempts = self.history.judgements.attempts.get(ticket.trial, ())
         return attempts[ticket.attempt - 1] if ticket.attempt <= len(attempts) else None
@@ -113,12 +109,7 @@ class Desk(Tickets):
         ticket = self.find(code)
         trial = self.history.current.trials[ticket.trial]
         condition = self.history.current.conditions[trial.condition]
-        values = {**condition.levels, "code": ticket.code, "reset": str(trial.reset)}
-        values |= {"run": trial.run or "", "checkpoint": condition.checkpoints[trial.run] or ""}
-        return tuple(
-            re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), argument)
-            for argument in condition.setup.launch
-        )
+        return launch_command(condition, trial.run, trial.reset, ticket.code)
 
     def check(self, judgement: Judgement) -> bool:
         """Whether it is new. Raises for one that cannot be recorded, whatever comes before it."""

@@ -13,6 +13,7 @@ from robotrial.evidence.folder import Folder
 from robotrial.evidence.hashing import path_digest
 from robotrial.evidence.sources import MODULE, is_inside, locate
 from robotrial.protocol.conditions import Condition
+from robotrial.protocol.launch import sample_commands
 from robotrial.protocol.schema import Protocol
 from robotrial.running.probe import Used
 from robotrial.running.watching import is_users
@@ -65,9 +66,7 @@ def source_digests(
     for name in protocol.files:
         if root.is_relative_to((root / name).resolve()):
             raise InputError(f'files: "{name}" holds the study itself. List the files in it.')
-    launched = {a.rpartition("=")[2] for condition in conditions for a in condition.setup.launch}
-    files = (name for name in launched if os.path.isfile(root / name))  # noqa: PTH113 (never raises)
-    names |= {Path(n).as_posix() for n in files if is_inside(n) or n.endswith((".py", ".sh"))}
+    names |= _launched(root, conditions)
     names |= {*protocol.files, *filter(None, (c.setup.latency.file for c in conditions))}
     return {name: _digest(folder, name, "file") for name in sorted(names)}
 
@@ -129,6 +128,18 @@ def git_commit(folder: Folder) -> dict[str, str]:
     except (OSError, subprocess.CalledProcessError):
         return {}
     return {"git commit": found.stdout.strip()}
+
+
+def _launched(root: Path, conditions: Sequence[Condition]) -> set[str]:
+    """The files that launch commands name, and what those import. A folder may be for output."""
+    words = {word.rpartition("=")[2] for command in sample_commands(conditions) for word in command}
+    files = (word for word in words if os.path.isfile(root / word))  # noqa: PTH113 (never raises)
+    names = {
+        Path(name).as_posix() for name in files if is_inside(name) or name.endswith((".py", ".sh"))
+    }
+    imported = _neighbours({(root / name).resolve() for name in names}, root)
+    checkpoints = {path for condition in conditions for path in condition.checkpoints.values()}
+    return (names | {Path(os.path.relpath(p, root)).as_posix() for p in imported}) - checkpoints
 
 
 def _digest(folder: Folder, name: str, what: str) -> str:

@@ -92,9 +92,7 @@ def _open_error(history: History, trial: Trial) -> OpenError:
     attempts = history.errors[trial.number]
     name, reason = history.current.conditions[trial.condition].name, attempts[-1]
     if history.current.protocol.operator:  # Both would tell an operator the condition.
-        name = blind_code(
-            history.digest, trial.number, history.judgements.next_attempt(trial.number)
-        )
+        name = blind_code(history, trial.number, history.judgements.next_attempt(trial.number))
         reason = "an error, which the ledger describes."
     return OpenError(trial.number, name, trial.reset, len(attempts), reason)
 

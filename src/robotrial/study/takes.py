@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from robotrial.errors import EvidenceError
+from robotrial.evidence.amendments import definition
 from robotrial.evidence.entries import EpisodeRecord
 from robotrial.evidence.folder import write_whole
 from robotrial.evidence.hashing import digest, text_digest
@@ -29,7 +30,8 @@ def keep_take(history: History, ticket: Ticket, take: Take) -> None:
 def kept_take(history: History, ticket: Ticket) -> Take | None:
     """The episode of an open attempt, if it has been played."""
     path = _path(history, ticket)
-    record = _withdrawn(history, ticket) or _unjudged(path.with_suffix(".json"))
+    withdrawn = history.judgements.withdrawn(ticket.trial, ticket.attempt)
+    record = (withdrawn and withdrawn.episode) or _unjudged(path.with_suffix(".json"))
     if record is None:
         return None
     for content in (*_versions(path), *_versions(history.folder.trace(ticket.trial))):
@@ -39,15 +41,6 @@ def kept_take(history: History, ticket: Ticket) -> Take | None:
         f"{ticket.code} has been played, and {path} is missing or has changed. Restore it from a "
         "copy."
     )
-
-
-def _withdrawn(history: History, ticket: Ticket) -> EpisodeRecord | None:
-    episodes = (
-        entry.episode
-        for _, entry in reversed(history.judgements.corrections)
-        if (entry.trial, entry.attempt) == (ticket.trial, ticket.attempt)
-    )
-    return next(episodes, None)
 
 
 def _unjudged(path: Path) -> EpisodeRecord | None:
@@ -65,8 +58,5 @@ def _versions(path: Path) -> Iterator[bytes]:
 
 
 def _path(history: History, ticket: Ticket) -> Path:
-    """An amendment before the first judgement can give a trial's number to another condition."""
-    trial = history.current.trials[ticket.trial]
-    levels = sorted(history.current.conditions[trial.condition].levels.items())
-    which = text_digest(repr((ticket.code, levels, trial.run, trial.reset)))[:8]
+    which = text_digest(definition(history.current, history.current.trials[ticket.trial]))[:8]
     return history.folder.traces / "attempts" / f"{ticket.code}-{which}.npy"

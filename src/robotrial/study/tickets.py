@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from robotrial.errors import InputError
+from robotrial.evidence.amendments import definition
 from robotrial.evidence.history import History
 from robotrial.protocol.blocks import blocks
 from robotrial.protocol.operator import Operator
@@ -28,8 +29,10 @@ class Ticket:
     nuisances: Levels
 
 
-def blind_code(digest: str, trial: int, attempt: int) -> str:
-    key = stream_seed("code", digest, trial, attempt)
+def blind_code(history: History, trial: int, attempt: int) -> str:
+    """The letters change with what the trial is, so an amendment voids the codes it affects."""
+    meaning = definition(history.current, history.current.trials[trial])
+    key = stream_seed("code", history.digest, trial, attempt, meaning)
     letters = "".join(_LETTERS[key // len(_LETTERS) ** i % len(_LETTERS)] for i in range(3))
     return f"T{trial:03d}{f'R{attempt - 1}' if attempt > 1 else ''}-{letters}"
 
@@ -55,7 +58,7 @@ class Tickets:
         nuisances = self._blocks.nuisances
         block = places[0] // self._blocks.placements if places else len(nuisances)
         return Ticket(
-            code=blind_code(self.history.digest, number, attempt),
+            code=blind_code(self.history, number, attempt),
             trial=number,
             attempt=attempt,
             placement=reset,
@@ -71,4 +74,7 @@ class Tickets:
             ticket = self.ticket(int(match[1]), int(match[2] or 0) + 1)
             if ticket.code.endswith(match[3]):
                 return ticket
-        raise InputError(f'"{code:.40}" is not a code of this study. Check it against the sheet.')
+        raise InputError(
+            f'"{code:.40}" is not a code of this study. Check it against the sheet.'
+            + " An amendment may have voided the sheet." * bool(self.history.amendments)
+        )

@@ -14,6 +14,7 @@ from robotrial.evidence.lock import Apparatus
 from robotrial.evidence.pairing import mismatch, reset_group
 from robotrial.evidence.traces import Trace
 from robotrial.protocol.conditions import Condition, spare_resets
+from robotrial.protocol.launch import sample_commands
 from robotrial.protocol.schema import Protocol, Setup
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
@@ -24,9 +25,10 @@ from robotrial.study.jobs import Inspect, recipe
 
 RESETS_TRIED = 5
 SLOW_BUILD_S = 0.1
+SAME_COMMAND = "Two conditions or runs launch the same command, so they may not differ at all."
 REPEATS_LAST = (
-    "While no action is ready, the last one is repeated for {}, which suits absolute targets. For "
-    'deltas, velocities or torques, set hold = "zero".'
+    "While no action is ready, the last one is repeated for {}, and an episode starts when its "
+    'first chunk arrives. That suits absolute targets; for deltas or torques, set hold = "zero".'
 )
 
 
@@ -116,12 +118,14 @@ def _without_moving(
     blank = Apparatus(model=None, horizon=None, rate_hz=None, env_id=None)
     apparatus = tuple(surveyed for surveyed, _ in found) or (blank,) * len(conditions)
     notes = map(_server_notes, conditions, apparatus)
+    commands = list(sample_commands(conditions))
+    alike = [SAME_COMMAND] * (len(set(commands)) < len(commands))
     scheduled = (c.setup for c in conditions if c.setup.scheduler)
     unheld = [REPEATS_LAST.format("the robot")] * any(setup.hold is None for setup in scheduled)
     return Findings(
         apparatus=apparatus,
         used=reduce(or_, (used for _, used in found), Used()),
-        notes=(*dict.fromkeys(note for own in notes for note in own), *unheld),
+        notes=(*dict.fromkeys(note for own in notes for note in own), *unheld, *alike),
     )
 
 

@@ -87,7 +87,7 @@ function renderButtons({ phase, rules, current, last, stopping }, { busy, settli
     success: [judging, ran],
     failure: [judging, ran],
     exclude: [judging && rules.exclusions.length, true],
-    annotate: [judging, true],
+    annotate: [judging, phase !== "running"], // Its dialog would cover Stop.
     undo: [between && last, true],
   };
   for (const [id, [shown, possible]] of Object.entries(states)) {

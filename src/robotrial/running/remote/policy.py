@@ -7,6 +7,8 @@ from functools import cached_property, partial
 from itertools import repeat
 from typing import Any
 
+import numpy as np
+
 from robotrial.errors import EvidenceError, InputError
 from robotrial.latency import VirtualClock
 from robotrial.latency.schedulers import Sync
@@ -82,7 +84,11 @@ class Served:
         if act is None:
             raise ServerError(f"no episode is open on {self._endpoint.address}. Call reset first.")
         try:
-            return act(observation)
+            answer = act(observation)
+            key = self._endpoint.key
+            if key and not isinstance(answer, np.ndarray) and key in repr(answer):
+                raise ServerError(f"{self._endpoint.address} answered with the key, not actions.")
+            return answer
         except BaseException as error:
             if self._act is act:  # In the background, a call can outlast its episode.
                 self.close()  # A reply may still come, and would be taken for the next one.
