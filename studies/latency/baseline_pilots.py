@@ -34,13 +34,6 @@ BELT_M_S = 0.2
 SMALL = Settings(episodes=1300, updates=14000, width=192, batch=128)
 
 
-class DropsFromTheFirst(RTC):
-    """Treats an episode's first chunk like any other, though the robot has not moved."""
-
-    def stood_still(self) -> bool:
-        return False
-
-
 SCHEDULERS = {
     "rtc": RTC,
     "async": Async,
@@ -56,7 +49,7 @@ class Trial:
     ticks: list[Tick]
 
 
-def play(policy, name, latency, belt, resets, limit=None, kind=None) -> list[Trial]:
+def play(policy, name, latency, belt, resets, limit=None, catch_up=True) -> list[Trial]:
     env = gymnasium.make(
         PICK_PLACE_ID, action_mode=policy.action_mode, belt_speed=belt, max_episode_steps=limit
     )
@@ -65,9 +58,8 @@ def play(policy, name, latency, belt, resets, limit=None, kind=None) -> list[Tri
         observation, _ = env.reset(seed=reset)
         policy.reset(robotrial.policy_seed(reset))
         delays = uniform(*latency, stream_seed("latency", 0, reset))
-        clock = VirtualClock(
-            policy, (kind or SCHEDULERS[name])(), delays, task.dt, task.hold_action
-        )
+        scheduler = Sync() if name == "sync" else SCHEDULERS[name](catch_up=catch_up)
+        clock = VirtualClock(policy, scheduler, delays, task.dt, task.hold_action)
         success = truncated = False
         while not (success or truncated):
             observation, _, success, truncated, _ = env.step(clock(observation))
@@ -127,9 +119,10 @@ def candidates() -> None:
             label, half = f"{mode} x{magnification:g}, rtc", CHOOSING[:100]
             rtc = partial(show, policy=policy, name="rtc", latency=STRESSED, resets=half, limit=100)
             rtc(f"{label}, belt, 0 ms", belt=0.2, latency=NONE)
-            rtc(f"{label}, belt, 250 ms", belt=0.2, resets=CHOOSING)
-            rtc(f"{label}, still, 250 ms", belt=0.0)
-            rtc(f"{label}, still, 250 ms, first actions dropped", belt=0.0, kind=DropsFromTheFirst)
+            for catch_up in (False, True):
+                delayed = partial(rtc, catch_up=catch_up)
+                delayed(f"{label}, belt, 250 ms, {catch_up=}", belt=0.2, resets=CHOOSING)
+                delayed(f"{label}, still, 250 ms, {catch_up=}", belt=0.0)
 
 
 if __name__ == "__main__":

@@ -124,7 +124,7 @@ def test_a_non_finite_action_fails_only_when_it_is_executed():
     ("keys", "message"),
     [
         ({"scheduler": "rtc"}, "has no flow"),
-        ({"scheduler": "async", "scheduler_args": {"exeute": 3}}, r"takes \(execute\)"),
+        ({"scheduler": "async", "scheduler_args": {"exeute": 3}}, r"takes \(execute, catch_up\)"),
         ({"scheduler": "async", "hold": [0]}, "hold has 1 values, and an action has 2"),
         ({"scheduler": "async", "policy": lambda o: np.zeros((6, 3))}, r"each of shape \(2,\)"),
         ({}, 'add scheduler = "sync"'),

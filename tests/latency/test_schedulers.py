@@ -63,6 +63,11 @@ HALF = 0.5 * math.expm1(0.5) / math.expm1(1)  # the mask halfway down
         (Sync(3), Stamped(), [HOLD, HOLD, 0, 1, 2, HOLD, HOLD, 500, 501, 502, HOLD, HOLD]),
         # The first chunk runs whole. Later ones lose the two actions whose steps have passed.
         (Async(3), Stamped(), [HOLD, HOLD, 0, 1, 2, 3, 4, 502, 503, 504, 802, 803]),
+        (
+            Async(3, catch_up=True),
+            Stamped(),
+            [HOLD, HOLD, 2, 3, 4, 302, 303, 304, 602, 603, 604, 902],
+        ),
         (Async(6), Stamped(), [HOLD, HOLD, 0, 1, 2, 3, 4, 5, HOLD, HOLD, 802, 803]),
         # Where two chunks overlap, the older has weight 2/3: (2 x 5 + 502) / 3 = 512 / 3.
         (
@@ -83,7 +88,15 @@ HALF = 0.5 * math.expm1(0.5) / math.expm1(1)  # the mask halfway down
             [HOLD, HOLD, 0, 1, 202, 203, 402, 403, 602, 603, 802, 803],
         ),
     ],
-    ids=["sync", "async", "async that runs dry", "ensemble", "rtc", "adaptive"],
+    ids=[
+        "sync",
+        "async",
+        "async that catches up",
+        "async that runs dry",
+        "ensemble",
+        "rtc",
+        "adaptive",
+    ],
 )
 def test_under_a_delay_of_two_steps_each_executes_the_actions_worked_out_by_hand(
     scheduler, policy, expected
@@ -101,6 +114,7 @@ def test_adaptive_switches_where_the_chunks_are_closest():
     # The second chunk arrives at step 3, where the gaps are 6, 5 and 0.75.
     assert play(window=2)[3:] == [3, 4, 4.25]
     assert play(window=1)[3:5] == [3, 9]
+    assert play(urgency=3)[3] == 9  # Weighed by waiting, the gaps are 6, 15 and 6.75.
     assert play(placement=False)[3:5] == [9, 9]
 
 

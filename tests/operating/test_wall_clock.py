@@ -125,15 +125,14 @@ def test_a_policy_that_hangs_in_the_background_is_an_error_though_the_episode_en
 
 
 def test_an_inference_that_the_robot_never_needed_does_not_void_the_episode():
-    def policy(observation):
-        if observation != [0]:
-            raise RuntimeError("the server went away")
-        return np.zeros((4, 1))
-
-    timer = FakeTimer()
-    with WallClock(policy, Async(), iter([0.0, 9.0]), PERIOD_S, timer=timer) as clock:
-        actions = [clock([step]) for step in range(3)]
-    assert len(actions) == 3
+    timer, dropped = FakeTimer(), Future()
+    with WallClock(chunks(timer, 0), Async(2), repeat(0.0), PERIOD_S, timer=timer) as clock:
+        clock([0])
+        timer.submit = lambda work: dropped
+        clock([1]), clock([2])
+        dropped.set_exception(RuntimeError("the server went away"))
+    assert all(tick.command for tick in clock.ticks)
+    assert not clock.ticks[2].requested
 
 
 class Slider(gymnasium.Env):

@@ -22,6 +22,8 @@ class Adaptive(Async):
         staleness: That bound. Half a chunk by default.
         placement: Switch to a new chunk where it disagrees least with the old one, at most
             `window` steps after it arrives.
+        urgency: Waiting leaves the robot on a staler plan, so each step of it counts as this
+            factor on the distance between the chunks.
         quantile: Of the last `memory` latencies, the one that is taken as the prediction.
         beta: The largest strength of the guidance.
     """
@@ -34,14 +36,17 @@ class Adaptive(Async):
         staleness: int | None = None,
         placement: bool = True,
         window: int = 2,
+        urgency: float = 1.0,
         quantile: float = 0.75,
         memory: int = 10,
         beta: float = 5.0,
+        catch_up: bool = False,
     ) -> None:
-        super().__init__(execute)
+        super().__init__(execute, catch_up=catch_up)
         self.trigger = switch("trigger", trigger)
         self.staleness = None if staleness is None else whole("staleness", staleness)
         self.window = whole("window", window, least=0) * switch("placement", placement)
+        self.urgency = amount("urgency", urgency)
         self.quantile = amount("quantile", quantile)
         if self.quantile > 1:
             raise InputError(f"quantile is {quantile}. Give a fraction from 0 to 1.")
@@ -97,7 +102,8 @@ class Adaptive(Async):
         choices = min(self.window + 1, len(old), len(new))
         if choices < 2:
             return 0
-        return int(np.square(old[:choices] - new[:choices]).sum(axis=1).argmin())
+        distances = np.linalg.norm(old[:choices] - new[:choices], axis=1)
+        return int((distances * self.urgency ** np.arange(choices)).argmin())
 
     def _planned(self, step: int, newest: Chunk) -> Actions:
         """What would be executed from this step on, if no further chunk came."""

@@ -8,21 +8,22 @@ import numpy as np
 from robotrial.errors import InputError
 from robotrial.latency.guidance import Actions, Guidance, soft_mask
 from robotrial.latency.interface import Chunk, Command, Request, steps_until
-from robotrial.latency.settings import amount, whole
+from robotrial.latency.settings import amount, switch, whole
 
 
 class Async:
     """Infer while the old chunk runs. Drop the new chunk's actions for steps that have passed.
 
-    An episode's first chunk runs whole, since the robot has not moved while waiting for it.
-
     Args:
         execute: The execution horizon: steps from one request to the next, or until the chunk
             has arrived if that is later. Half a chunk by default.
+        catch_up: Drop actions from an episode's first chunk too, though the robot has not moved
+            while waiting for it. Absolute targets make that motion up, and deltas never do.
     """
 
-    def __init__(self, execute: int | None = None) -> None:
+    def __init__(self, execute: int | None = None, *, catch_up: bool = False) -> None:
         self.execute = None if execute is None else whole("execute", execute)
+        self.catch_up = switch("catch_up", catch_up)
 
     def reset(self, period_s: float, guidable: bool) -> None:
         self.period_s = period_s
@@ -42,8 +43,8 @@ class Async:
         return command_of(self.newest, step)
 
     def stood_still(self) -> bool:
-        """During the inference that has just ended."""
-        return self.newest is None
+        """Whether the chunk that has just come should run from its first action."""
+        return self.newest is None and not self.catch_up
 
     def is_due(self, step: int) -> bool:
         return self.newest is None or step >= self.newest.start + self.horizon(self.newest)
@@ -54,6 +55,9 @@ class Async:
 
 class Sync(Async):
     """Hold still during inference, then run the chunk's first `execute` actions."""
+
+    def __init__(self, execute: int | None = None) -> None:
+        super().__init__(execute)
 
     def stood_still(self) -> bool:
         return True
@@ -69,8 +73,10 @@ class Ensemble(Async):
     Hardware", 2023, who infer on every step (`execute=1`) with a decay of 0.01.
     """
 
-    def __init__(self, execute: int | None = None, decay: float = 0.01) -> None:
-        super().__init__(execute)
+    def __init__(
+        self, execute: int | None = None, decay: float = 0.01, *, catch_up: bool = False
+    ) -> None:
+        super().__init__(execute, catch_up=catch_up)
         self.decay = amount("decay", decay)
 
     def reset(self, period_s: float, guidable: bool) -> None:
@@ -100,8 +106,15 @@ class RTC(Async):
         memory: The next delay is taken to be the largest of this many before it.
     """
 
-    def __init__(self, execute: int | None = None, beta: float = 5.0, memory: int = 10) -> None:
-        super().__init__(execute)
+    def __init__(
+        self,
+        execute: int | None = None,
+        beta: float = 5.0,
+        memory: int = 10,
+        *,
+        catch_up: bool = False,
+    ) -> None:
+        super().__init__(execute, catch_up=catch_up)
         self.beta, self.memory = amount("beta", beta), whole("memory", memory)
 
     def reset(self, period_s: float, guidable: bool) -> None:
