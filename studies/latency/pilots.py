@@ -2,6 +2,7 @@
 
     python studies/latency/pilots.py tune     # both schedulers, with equal effort
     python studies/latency/pilots.py sweep    # five schedulers from 0 to 500 ms; writes the plot
+    python studies/latency/pilots.py jumps    # the switch discontinuity of rtc beside async
     python studies/latency/pilots.py copies   # how often two copies of rtc are declared different
 
 Each part runs throwaway studies with the template's setup. docs/latency-study.md has the results.
@@ -147,6 +148,15 @@ def plot(table: pl.DataFrame, names: list[str]) -> None:
     figure.savefig(HERE.parents[1] / "docs/images/latency-sweep.png", dpi=110)
 
 
+def jumps() -> None:
+    """The switch discontinuity of rtc and async with their defaults, on shared resets."""
+    trials = play({name: scheduled(name) for name in ("rtc", "async")}, range(2000, 2300))
+    means = trials.pivot("setting", index="reset", values="switch_discontinuity")
+    differences = (means["rtc"] - means["async"]).to_numpy()[None]
+    block = stats.Block(differences, runs="flow", resets="sweep")
+    print(means.mean(), "rtc minus async:", stats.crossed_t([block], scale="numeric"))
+
+
 def copies() -> None:
     """The same scheduler, scenes and delays on both sides. Only the policy's noise differs."""
     keys = as_in_the_study("rtc")
@@ -161,7 +171,7 @@ def copies() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"tune": tune, "sweep": sweep, "copies": copies}
+    parts = {"tune": tune, "sweep": sweep, "jumps": jumps, "copies": copies}
     parser = argparse.ArgumentParser()
     parser.add_argument("part", choices=parts)
     with pl.Config(tbl_rows=-1, fmt_str_lengths=60, tbl_width_chars=140):

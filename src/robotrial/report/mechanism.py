@@ -130,7 +130,11 @@ def _links_of(results: Results, claim: ClaimResult, name: str) -> Iterator[Block
     inner = [link for link in links[:-1] if link.metric != CAUSAL_CHAIN[0]]
     if decides(results) and (headline := _direction(claim)) in ("higher", "lower"):
         expected = "lower" if headline == "higher" else "higher"
-        unmet = [_words(link.metric).lower() for link in inner if _direction(link) != expected]
+        unmet = [
+            link.metric.replace("_", " ").replace("rms", "RMS")
+            for link in inner
+            if _direction(link) != expected
+        ]
         if unmet:
             yield Paragraph(
                 f"success is {headline} with {first}, but {joined(unmet)} "

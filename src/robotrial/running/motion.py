@@ -52,7 +52,8 @@ def _timing(ticks: Sequence[Tick], period_s: float) -> Iterator[Sample]:
 
 def _switches(ticks: Sequence[Tick]) -> Iterator[Sample]:
     chunks = {chunk.step: chunk.actions for tick in ticks for chunk in tick.arrived}
-    source, planned = None, np.empty((0, 0))
+    source = None
+    planned: Array = np.empty((0, 0))
     for step, tick in enumerate(ticks):
         if (command := tick.command) is None:
             continue

@@ -1,0 +1,61 @@
+"""Finished studies of each format open whole. Never regenerate these files: migrate them."""
+
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from robotrial import Study
+
+HERE = Path(__file__).parent
+PUBLISHED = HERE.parents[1] / "studies"
+
+# The ledger's digest, the verdict, and the last claim's estimate and interval.
+STUDIES = {
+    "format-1/simulated": (
+        "c3de712a55fb92763c96aaa4294dfde6efa0148f8d84cdc08c48a603587b9fcb",
+        "inconclusive",
+        (0.75, -0.376058, 1.0),
+    ),
+    "format-1/operated": (
+        "57f0e9320010e06d08574ec0252c1b06368fbd3a1632dc038f25de3c7677bf31",
+        "refuted",
+        (0.0, -0.557683, 0.557683),
+    ),
+    "latency": (
+        "aaa8d828bc4969164d8f864cb5394a691d3b7980c0d0f3388f9933301f7bea60",
+        "inconclusive",
+        (7 / 90, 0.006602, 0.161216),
+    ),
+}
+
+
+def opened(name, scratch):
+    archive, _, inside = name.partition("/")
+    if not inside:
+        return Study(shutil.copytree(PUBLISHED / name, scratch / name))
+    shutil.unpack_archive(HERE / f"{archive}.zip", scratch)
+    return Study(scratch / inside)
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_it_verifies_and_gives_its_verdict_trials_and_report(name, tmp_path):
+    study, (digest, verdict, numbers) = opened(name, tmp_path), STUDIES[name]
+    assert study.verify(against=digest).passed
+    results = study.verdict()
+    claim = results.claims[-1]
+    assert results.verdict == verdict
+    assert (claim.estimate, claim.lower, claim.upper) == pytest.approx(numbers, abs=1e-6)
+    then = pl.read_csv(study.path / "trials.csv")
+    assert pl.read_csv(study.export(tmp_path / "now.csv")).select(then.columns).equals(then)
+    assert digest in study.report().read_text(encoding="utf-8")
+
+
+def test_traces_amendments_and_looks_of_format_1_are_all_read(tmp_path):
+    study = opened("format-1/simulated", tmp_path)
+    statuses = {check.name: check.status for check in study.verify().checks}
+    assert [statuses[name] for name in ("traces", "rescoring", "starts", "report")] == ["pass"] * 4
+    results = study.verdict()
+    assert (results.amended.verdict, results.amendments, results.early_looks) == ("supported", 1, 1)
+    assert results.diagnostics[0].estimate == pytest.approx(0.672142245)
