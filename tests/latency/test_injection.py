@@ -192,6 +192,7 @@ def test_a_file_of_latencies_reads_the_same_however_it_was_saved(tmp_path, text)
         ("1,250\n2,260\n", "begin the file with a header"),
         ("latency_ms\n250\nn/a\n", "row 3"),
         ("upload_ms,total_ms\n20,250\n", "could hold the latencies"),
+        ("request\n7\n8\n", "could hold the latencies"),
         ("", "has 0 latencies"),
     ],
 )

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import shutil
 import subprocess
 
 import gymnasium
@@ -13,6 +14,7 @@ def lock(study):
     return json.loads((study.path / "lock.json").read_text())
 
 
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 def test_the_lock_covers_code_that_is_imported_late_and_files_that_are_read(tmp_path):
     policies = POLICIES + "\nSCALE = open('scale.txt').read()\ndef rare():\n    import recovery\n"
     folder = write(

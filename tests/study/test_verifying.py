@@ -88,6 +88,7 @@ def test_swapped_and_added_traces_fail(finished):
     assert all(f"traces/0000{n}.npy" in details(finished) for n in ("01", "02", "99"))
 
 
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 def test_a_study_that_is_zipped_or_checked_out_on_windows_passes(finished, tmp_path):
     digest = finished.status().ledger_digest
     shutil.unpack_archive(

@@ -75,10 +75,15 @@ def _from_table(path: Path, column: str | None) -> tuple[str, Floats]:
 
 def _only_candidate(sheet: Sheet) -> int:
     everything = list(range(len(sheet.header)))
-    named = [i for i in everything if _LATENCY.search(sheet.header[i])] or everything
-    if len(named) > 1:
+    with_unit = [
+        i
+        for i in everything
+        if _SECONDS.search(sheet.header[i]) or _MILLISECONDS.search(sheet.header[i])
+    ]
+    named = [i for i in everything if _LATENCY.search(sheet.header[i])] or with_unit
+    if len(named) != 1:
         raise InputError(
-            f"{sheet.origin}: any of {sheet.names(named)} could hold the latencies. Name one: "
-            'latency = { file = ..., column = "NAME" }.'
+            f"{sheet.origin}: any of {sheet.names(named or everything)} could hold the latencies. "
+            'Name one: latency = { file = ..., column = "NAME" }.'
         )
     return named[0]

@@ -118,7 +118,7 @@ def _connection(
         try:
             yield dialect, plain(dialect.greet(), endpoint.key, ignores)
         finally:
-            with suppress(ServerError):  # The episode's outcome no longer depends on the server.
+            with suppress(ServerError):  # By now the server cannot change the episode's outcome.
                 dialect.end()
 
 
