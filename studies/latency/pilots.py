@@ -64,7 +64,6 @@ def play(levels: dict[str, dict], resets: range) -> pl.DataFrame:
         "policy": f"{TEMPLATE / 'policies.py'}:Flow",
         "checkpoint": TEMPLATE / "flow.npz",
         "latency": STRESSED,
-        "scheduler_args": {},
         "resets": resets,
         "pilot_resets": range(900_000, 900_002),
     }

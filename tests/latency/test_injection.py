@@ -16,6 +16,7 @@ from robotrial.protocol.schema import Setup
 from robotrial.running.chunks import as_action, as_chunk
 from robotrial.running.episode import Play
 from robotrial.running.recipe import Recipe
+from robotrial.running.scheduled import require_one_policy
 from toy_study import POLICIES, PROTOCOL, write
 
 
@@ -49,6 +50,7 @@ def played(policy=stamped, reset=0, **keys):
         watch=SimpleNamespace(update=set),
     )
     keys = {"latency": {"mean_ms": 200}, "hold": "zero", "scheduler_args": {"execute": 3}} | keys
+    keys = {"max_steps": 10} | keys
     episode = Play(Recipe(Setup(**keys), 0, latency_metrics()), reset)(bench)
     return episode, Trace.decode(episode.trace)
 
@@ -92,6 +94,31 @@ def test_plans_that_agree_have_no_disagreement_under_sync_either():
 def test_a_failure_takes_the_whole_episode():
     episode, _ = played(scheduler="sync", success="observation[1] > 900")
     assert (episode.success, episode.metrics["completion_time"]) == (False, 1)
+
+
+def test_no_completion_time_is_made_up_without_a_time_limit():
+    assert "completion_time" not in played(scheduler="sync", max_steps=None)[0].metrics
+
+
+def test_an_average_also_switches_when_a_chunk_leaves_it():
+    _, trace = played(scheduler="ensemble", scheduler_args={"execute": 3, "catch_up": True})
+    assert np.flatnonzero(trace.given("latency.discontinuity")[1:]).tolist() == [5, 6, 8, 9]
+
+
+def test_a_policy_whose_call_differs_from_its_flow_is_refused():
+    class Clipped:
+        limit = 1
+
+        def flow(self, observation):
+            return SimpleNamespace(noise=np.ones((6, 2)), steps=0, decode=lambda x: x)
+
+        def __call__(self, observation):
+            return np.full((6, 2), self.limit)
+
+    require_one_policy(Clipped(), None)
+    Clipped.limit = 0.5
+    with pytest.raises(InputError, match="would run different policies"):
+        require_one_policy(Clipped(), None)
 
 
 def test_paired_conditions_meet_the_same_delays_whatever_the_policy_draws():

@@ -119,11 +119,12 @@ def test_adaptive_switches_where_the_chunks_are_closest():
 
 
 def test_adaptive_requests_earlier_as_latency_grows():
-    def intervals(delay_s):
-        _, ticks = clocked(Adaptive(staleness=6), Stamped(), [delay_s], steps=30)
+    def intervals(delay_s, execute=None):
+        _, ticks = clocked(Adaptive(execute, staleness=6), Stamped(), [delay_s], steps=30)
         return set(np.diff([step for step, tick in enumerate(ticks) if tick.requested]))
 
     assert [intervals(delay_s) for delay_s in (0, 0.1, 0.2, 0.3)] == [{6}, {5}, {4}, {3}]
+    assert intervals(0, execute=4) == {4}
 
 
 delays = st.lists(st.floats(0, 0.7), min_size=1, max_size=8)

@@ -16,7 +16,8 @@ class Adaptive(Async):
     guided, and `Async` on any other.
 
     Args:
-        execute: Steps between requests when `trigger` is off. Half a chunk by default.
+        execute: Steps between requests when `trigger` is off, half a chunk by default. When it
+            is on, the most steps between them.
         trigger: Request early enough that the next chunk is predicted to arrive before the
             present one's observation is `staleness` steps old.
         staleness: That bound. Half a chunk by default.
@@ -85,7 +86,8 @@ class Adaptive(Async):
         if not self.trigger:
             return super().horizon(chunk)
         bound = min(self.staleness or len(chunk.actions) // 2, len(chunk.actions))
-        return max(1, bound - self._delay) - chunk.held  # Age counts from the observation.
+        interval = max(1, bound - self._delay) - chunk.held  # Age counts from the observation.
+        return min(interval, self.execute or interval)
 
     @property
     def _delay(self) -> int:

@@ -52,18 +52,24 @@ def _timing(ticks: Sequence[Tick], period_s: float) -> Iterator[Sample]:
 
 def _switches(ticks: Sequence[Tick]) -> Iterator[Sample]:
     chunks = {chunk.step: chunk.actions for tick in ticks for chunk in tick.arrived}
-    source = None
+    source = observed = None
     planned: Array = np.empty((0, 0))
     for step, tick in enumerate(ticks):
         if (command := tick.command) is None:
             continue
         row = step - command.source if command.row is None else command.row
         proposed = chunks.get(command.source, planned[:0])[row:]
-        if source not in (None, command.source) and step >= 2:
+        # An average also jumps when a chunk leaves it, which moves its mean step.
+        if (
+            source is not None
+            and (source, observed) != (command.source, command.observed)
+            and step >= 2
+        ):
             a, b, c = (ticks[i].action.astype(float) for i in (step - 2, step - 1, step))
             yield "latency.discontinuity", step + 1, float(np.linalg.norm(c - 2 * b + a))
-            yield "latency.disagreement", step + 1, _disagreement(planned, proposed)
-        source, planned = command.source, proposed[1:]
+            if source != command.source:
+                yield "latency.disagreement", step + 1, _disagreement(planned, proposed)
+        source, observed, planned = command.source, command.observed, proposed[1:]
 
 
 def _disagreement(planned: Array, proposed: Array) -> float:
@@ -91,12 +97,16 @@ def _retries(trace: Trace, env: Env, setup: Setup) -> Iterator[Sample]:
         yield "motion.retries", trace.steps, max(0, attempts - 1)
 
 
-def _completion(trace: Trace, env: Env, setup: Setup, success: bool) -> int:
-    """In steps. A failure counts as the whole time limit, or failing early would look quick."""
+def _completion(trace: Trace, env: Env, setup: Setup, success: bool) -> float:
+    """In steps. A failure counts as the whole time limit, or failing early would look quick.
+
+    Without a known limit, or with a contract that does not say when it held, no episode has one.
+    """
+    limit = setup.max_steps or time_limit(env)
+    if limit is None or not isinstance(setup.success, StepRule):
+        return np.nan
     if not success:
-        return time_limit(env) or trace.steps
-    if not isinstance(setup.success, StepRule):
-        return trace.steps
+        return limit
     solved = scoring.holds(trace, setup.success)[1:]
     if setup.success_when == "any_step":
         return int(solved.argmax()) + 1

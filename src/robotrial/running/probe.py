@@ -35,7 +35,8 @@ class Tryout:
     rebuild_s: float
     """What building the policy costs in each episode."""
     used: "Used"
-    has_dt: bool
+    own_period_s: float | None
+    """The environment's `dt`."""
     has_hold: bool
 
 
@@ -62,7 +63,10 @@ class Probe:
         rebuild_s = 0.0 if kept else time.perf_counter() - began
         apparatus = apparatus.model_copy(update={"server": _metadata(bench, self.recipe)})
         used = _used(bench, (*env_modules(env), *self._named_modules()))
-        declared = hasattr(env.unwrapped, "dt"), declares(env, "hold_action") is not None
+        declared = (
+            control_period(env, None) if hasattr(env.unwrapped, "dt") else None,
+            declares(env, "hold_action") is not None,
+        )
         return Tryout(apparatus, episode, distinct, solved, rebuild_s, used, *declared)
 
     def _try_resets(self, bench: Bench, env: Env) -> tuple[int, int]:
@@ -74,6 +78,10 @@ class Probe:
             trace = Recorder(observation, info).trace()
             if isinstance(setup.success, StepRule) and solved_at_reset(trace, setup.success):
                 solved.add(reset)
+        if setup.scheduler and setup.deterministic:
+            from robotrial.running.scheduled import require_one_policy
+
+            require_one_policy(bench.policy(self.recipe, env), observation)
         require_same_start(seen[0], seen[-1], self.recipe, self.resets[0])
         Play(self.recipe, self.resets[1])(bench)
         return len({starts.fingerprint(start, setup.start_ignores) for start in seen[:-1]}), len(

@@ -72,6 +72,8 @@ def _scheduler(setup: Setup, space: Space) -> latency.Scheduler:
         raise InputError(f"ensemble averages actions, which {space} does not allow. Use async.")
     if inspect.isclass(kind):
         check_arguments(kind, (), keywords, f'scheduler "{name}"')
+    elif keywords:
+        raise InputError(f'scheduler "{name}" is built already, so it takes no scheduler_args.')
     made: Any = kind(**keywords) if inspect.isclass(kind) else kind
     for method in ("reset", "receive", "request", "act"):
         if not hasattr(made, method):
@@ -102,3 +104,19 @@ def _hold(setup: Setup, env: Env) -> Hold | None:
     kept = np.array([part == "last" for part in parts])
     fixed = np.array([0 if part == "last" else part for part in parts], np.float32)
     return lambda last: fixed if last is None else np.where(kept, last, fixed)
+
+
+def require_one_policy(policy: Any, observation: Any) -> None:
+    """Guidance goes through `flow`, past whatever the policy's own call does to a chunk."""
+    if not is_guidable(policy):
+        return
+    reset_policy(policy, 0)
+    called = np.asarray(policy(deepcopy(observation)))
+    reset_policy(policy, 0)
+    sampled = latency.sample(policy.flow(observation))
+    if called.shape != sampled.shape or not np.allclose(called, sampled, atol=1e-4, equal_nan=True):
+        raise InputError(
+            "under one seed, policy(observation) and sample(policy.flow(observation)) give "
+            "different chunks, so guided and unguided schedulers would run different policies. "
+            "Move any clipping or preprocessing into flow and decode."
+        )

@@ -25,6 +25,7 @@ from robotrial.study.jobs import Inspect, recipe
 
 RESETS_TRIED = 5
 SLOW_BUILD_S = 0.1
+STARVED = 0.75  # of steps with no action ready
 SAME_COMMAND = "Two conditions or runs launch the same command, so they may not differ at all."
 REPEATS_LAST = (
     "While no action is ready, the last one is repeated for {}, and an episode starts when its "
@@ -226,21 +227,28 @@ def _notes(fresh: Tryout, later: Tryout, condition: Condition, tried: int) -> It
         yield "The MuJoCo model of {} differs each time it is built, so it has no frozen hash."
     if not condition.setup.deterministic:
         yield "Episodes of {} are declared not deterministic, so a rerun can give other outcomes."
-    if condition.setup.scheduler and (
-        condition.setup.latency.mean_ms or condition.setup.latency.file
-    ):
+    if condition.setup.scheduler:
         yield from _latency_notes(fresh, condition.setup)
     if later.rebuild_s > SLOW_BUILD_S:
         yield "The policy of {} has no reset(seed), so it is built anew for every episode."
 
 
 def _latency_notes(fresh: Tryout, setup: Setup) -> Iterator[str]:
-    if setup.hold is None and not fresh.has_hold:
+    if setup.hold is None and not fresh.has_hold and (setup.latency.mean_ms or setup.latency.file):
         yield REPEATS_LAST
-    if setup.control_hz is None and not fresh.has_dt:
+    if (
+        setup.control_hz
+        and abs((fresh.own_period_s or 0) * setup.control_hz - 1) > 1e-3
+        and fresh.own_period_s
+    ):
+        yield (
+            f"control_hz is {setup.control_hz:g} in {{}}, but the environment's dt gives "
+            f"{1 / fresh.own_period_s:g} Hz. Unless a wrapper repeats steps, all times are wrong."
+        )
+    if setup.control_hz is None and fresh.own_period_s is None:
         yield (
             f"The control rate of {{}} is taken to be its render_fps, {fresh.apparatus.rate_hz:g}. "
             "If it is not, set control_hz."
         )
-    if fresh.episode.metrics.get("deadline_miss_rate") == 1:
-        yield "No action was ever ready in a pilot episode of {}: the delay outlasts a chunk."
+    if fresh.episode.metrics.get("deadline_miss_rate", 0) > STARVED:
+        yield "An action was seldom ready in a pilot episode of {}. Does the delay outlast a chunk?"
