@@ -11,6 +11,7 @@ from robotrial.evidence import scoring
 from robotrial.evidence.models import find_mujoco
 from robotrial.evidence.starts import Start
 from robotrial.evidence.traces import Trace
+from robotrial.observations import LazyObservation
 from robotrial.protocol.schedule import policy_seed
 from robotrial.protocol.schema import Setup
 from robotrial.protocol.steps import StepRule
@@ -148,6 +149,8 @@ def _private(observation: Any) -> Any:
     """Some environments return their own state array, which a policy could write to."""
     if isinstance(observation, np.ndarray):
         return observation.copy()
+    if isinstance(observation, LazyObservation):
+        return observation.mapped(_private)
     if isinstance(observation, dict):
         private = copy(observation)
         private.update({key: _private(part) for key, part in observation.items()})

@@ -11,6 +11,7 @@ from robotrial.evidence.hashing import digest
 from robotrial.evidence.models import find_mujoco
 from robotrial.evidence.starts import AFTER_WARMUP, Start, is_ignored
 from robotrial.evidence.traces import ACTION_TYPE, GIVEN, Array, Trace
+from robotrial.observations import LazyObservation
 from robotrial.running.environments import Env
 
 MOST_VALUES = 1024  # in a matrix that is no image, and in a start field that is stored in full
@@ -21,6 +22,8 @@ _MUJOCO_STATE = ("qpos", "qvel", "act", "mocap_pos", "mocap_quat")
 
 def leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     """Nested tables and tuples of a space, flattened to dotted names."""
+    if isinstance(value, LazyObservation):
+        value = value.eager  # The rest is images, which no trace keeps.
     if isinstance(value, Mapping):
         for key, inner in value.items():
             yield from leaves(f"{name}.{key}", inner)
