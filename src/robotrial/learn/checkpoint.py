@@ -1,0 +1,62 @@
+"""A trained policy as one safetensors file. Reading what it says of itself needs no PyTorch."""
+
+import json
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from robotrial.errors import InputError
+from robotrial.learn.observing import Part
+from robotrial.learn.settings import Settings
+
+FORMAT = 1
+METADATA_KEY = "robotrial"
+LARGEST_HEADER = 10_000_000  # bytes
+
+
+class Metadata(BaseModel):
+    """Nothing here depends on the clock or on interruptions, so neither does the file's hash."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    format: int = FORMAT
+    data_digest: str
+    settings: Settings
+    settings_digest: str
+    interface: str
+    parts: dict[str, Part]
+    action_shape: tuple[int, ...]
+    parameters: int
+    training_loss: float
+    """The family's own loss, over the last tenth of the budget."""
+    validation_loss: float | None
+    """The mean absolute error of its chunks on the held-out episodes, in units of action."""
+
+
+def read_metadata(path: str | Path) -> Metadata:
+    try:
+        text = _header(Path(path))["__metadata__"][METADATA_KEY]
+        if (found := json.loads(text)["format"]) == FORMAT:
+            return Metadata.model_validate_json(text)
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be read: {error.strerror}. `robotrial train` makes a study's "
+            "checkpoints."
+        ) from None
+    except (KeyError, RecursionError, TypeError, ValidationError, ValueError):
+        raise InputError(
+            f"{path} is no checkpoint of a robotrial baseline. Give a file that `robotrial train` "
+            "wrote."
+        ) from None
+    raise InputError(
+        f"{path} has format {found!r:.40}, and this version reads format {FORMAT}. Upgrade "
+        "robotrial, or train it again."
+    )
+
+
+def _header(path: Path) -> dict[str, dict[str, str]]:
+    """A safetensors file begins with the length of its JSON header, in eight bytes."""
+    with path.open("rb") as file:
+        length = int.from_bytes(file.read(8), "little")
+        header: dict[str, dict[str, str]] = json.loads(file.read(min(length, LARGEST_HEADER)))
+    return header

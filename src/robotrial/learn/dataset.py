@@ -1,0 +1,212 @@
+"""A folder of demonstrations: one .npz file an episode, and a manifest that hashes them all."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+from zipfile import BadZipFile
+
+from pydantic import BaseModel, ConfigDict, JsonValue, NonNegativeInt, PositiveInt, ValidationError
+
+from robotrial.errors import InputError, suggest
+from robotrial.learn.demonstration import Demonstration
+from robotrial.learn.files import file_digest, value_digest, write_whole
+from robotrial.learn.observing import Part, observation_parts
+
+__all__ = [
+    "MANIFEST_FILE",
+    "Dataset",
+    "Demonstration",
+    "Episode",
+    "Manifest",
+    "observation_parts",
+    "open_dataset",
+    "write_episode",
+    "write_manifest",
+]
+
+FORMAT = 1
+MANIFEST_FILE = "manifest.json"
+LARGEST_MANIFEST = 50_000_000  # bytes
+
+Split = Literal["training", "validation"]
+
+_MEND = "Restore the folder from a copy, or delete it and record it again with `robotrial demos`."
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Episode(_Record):
+    """What the manifest says of one episode's file."""
+
+    reset: NonNegativeInt
+    steps: PositiveInt
+    split: Split = "training"
+    file_digest: str
+    image_digest: str | None
+
+    @property
+    def file(self) -> str:
+        return f"episode-{self.reset}.npz"
+
+
+class Manifest(_Record):
+    format: int = FORMAT
+    recording: dict[str, JsonValue]
+    """How the episodes were made: environment, policy, arguments."""
+    driven_by: str
+    """The interface whose commands moved the robot."""
+    parts: dict[str, Part]
+    interfaces: dict[str, tuple[NonNegativeInt, ...]]
+    """The shape of one action in each."""
+    tried: tuple[int, ...]
+    """Every reset that was tried, failures included."""
+    episodes: tuple[Episode, ...]
+
+    @property
+    def digest(self) -> str:
+        """Of the whole folder, since the manifest holds the hash of every file."""
+        return value_digest(self.model_dump(mode="json"))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    folder: Path
+    manifest: Manifest
+
+    @property
+    def digest(self) -> str:
+        return self.manifest.digest
+
+    def episodes(self, split: Split) -> list[Episode]:
+        return [episode for episode in self.manifest.episodes if episode.split == split]
+
+    def interface(self, name: str | None) -> str:
+        """The recorded interface of that name. None is the one that drove the recording."""
+        if name is None:
+            return self.manifest.driven_by
+        if name not in self.manifest.interfaces:
+            raise InputError(
+                f'{self.folder} has no commands for the interface "{name}". '
+                f"{suggest(name, self.manifest.interfaces)}"
+            )
+        return name
+
+    def read(self, episode: Episode) -> Demonstration:
+        """Its arrays, if they are those that the manifest describes."""
+        demonstration = _read(self.folder, episode)
+        found = (demonstration.steps, demonstration.parts, demonstration.interfaces)
+        if found != (episode.steps, self.manifest.parts, self.manifest.interfaces):
+            raise InputError(
+                f"{self.folder / episode.file} does not have the steps, observations and commands "
+                f"that {MANIFEST_FILE} lists. {_MEND}"
+            )
+        return demonstration
+
+
+def write_episode(folder: Path, demonstration: Demonstration) -> Episode:
+    content = demonstration.packed()
+    episode = Episode(
+        reset=demonstration.reset,
+        steps=demonstration.steps,
+        file_digest=hashlib.sha256(content).hexdigest(),
+        image_digest=demonstration.image_digest,
+    )
+    write_whole(folder / episode.file, content)
+    return episode
+
+
+def write_manifest(
+    folder: Path,
+    episodes: Sequence[Episode],
+    *,
+    validation: int,
+    tried: Sequence[int],
+    driven_by: str,
+    recording: Mapping[str, JsonValue],
+) -> Dataset:
+    """Complete the folder. The last `validation` episodes are held out of training."""
+    if not 0 <= validation < len(episodes):
+        raise InputError(
+            f"{folder}: {validation} of {len(episodes)} episodes cannot be held out for "
+            "validation. Leave at least one to train on."
+        )
+    if len({episode.reset for episode in episodes}) < len(episodes):
+        raise InputError(f"{folder}: a reset has two episodes. Record each reset once.")
+    first, kept = _read(folder, episodes[0]), len(episodes) - validation
+    manifest = Manifest(
+        recording=dict(recording),
+        driven_by=driven_by,
+        parts=first.parts,
+        interfaces=first.interfaces,
+        tried=tuple(tried),
+        episodes=tuple(
+            episode.model_copy(update={"split": "training" if index < kept else "validation"})
+            for index, episode in enumerate(episodes)
+        ),
+    )
+    dataset = Dataset(folder, manifest)
+    dataset.interface(driven_by)
+    document = {**manifest.model_dump(mode="json"), "digest": manifest.digest}
+    write_whole(folder / MANIFEST_FILE, f"{json.dumps(document, indent=1)}\n".encode())
+    return dataset
+
+
+def open_dataset(folder: str | Path) -> Dataset:
+    """A complete folder, with every file checked against its hash."""
+    dataset = Dataset(Path(folder), _read_manifest(Path(folder) / MANIFEST_FILE))
+    for episode in dataset.manifest.episodes:
+        path = dataset.folder / episode.file
+        _check_file(path, episode, file_digest(path) if path.is_file() else None)
+    return dataset
+
+
+def _read_manifest(path: Path) -> Manifest:
+    if not path.is_file():
+        raise InputError(
+            f"{path.parent} has no {MANIFEST_FILE}, so it is not a complete folder of "
+            "demonstrations. Record it with `robotrial demos`."
+        )
+    if path.stat().st_size > LARGEST_MANIFEST:
+        raise InputError(f"{path} is larger than the limit of {LARGEST_MANIFEST:,} bytes.")
+    try:
+        document = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}. {_MEND}") from None
+    found = document.get("format") if isinstance(document, dict) else None
+    if found != FORMAT:
+        raise InputError(
+            f"{path} has format {found!r:.40}, and this version reads format {FORMAT}. Upgrade "
+            "robotrial, or record the demonstrations again."
+        )
+    digest = document.pop("digest", None)
+    try:
+        manifest = Manifest.model_validate(document)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        raise InputError(f"{path}, {place}: {fault['msg'].lower()}. {_MEND}") from None
+    if digest != manifest.digest:
+        raise InputError(f"{path} was changed after the recording: its digest differs. {_MEND}")
+    return manifest
+
+
+def _read(folder: Path, episode: Episode) -> Demonstration:
+    path = folder / episode.file
+    content = path.read_bytes() if path.is_file() else None
+    _check_file(path, episode, None if content is None else hashlib.sha256(content).hexdigest())
+    try:
+        return Demonstration.unpacked(episode.reset, content or b"")
+    except (BadZipFile, EOFError, OSError, TypeError, ValueError, zlib.error) as error:
+        raise InputError(f"{path} is not an episode ({error}). {_MEND}") from None
+
+
+def _check_file(path: Path, episode: Episode, digest: str | None) -> None:
+    if digest != episode.file_digest:
+        fault = "is missing" if digest is None else "was changed after the recording"
+        raise InputError(f"{path} {fault}. {_MEND}")

@@ -1,0 +1,94 @@
+"""All that a training depends on, besides its demonstrations."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from robotrial.errors import InputError, suggest
+from robotrial.learn.files import value_digest
+
+MOST_WINDOWS = 10**10
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class Args(_Table):
+    """What the families have in common."""
+
+    chunk: int = Field(16, ge=1, le=256)
+    batch: int = Field(64, ge=1, le=4096)
+    learning_rate: float = Field(2e-3, gt=0, le=1)
+
+
+class BcArgs(Args):
+    family: Literal["bc"] = "bc"
+
+
+class ActArgs(Args):
+    family: Literal["act"] = "act"
+
+
+class DiffusionArgs(Args):
+    family: Literal["diffusion"] = "diffusion"
+
+
+FAMILIES: dict[str, type[Args]] = {"act": ActArgs, "diffusion": DiffusionArgs, "bc": BcArgs}
+
+
+class Settings(_Table):
+    """Build it with `Settings.of`."""
+
+    windows: int = Field(ge=1, le=MOST_WINDOWS)
+    seed: int = Field(ge=0, lt=2**63)
+    interface: str | None
+    """Whose commands to learn. None is the one that drove the recording."""
+    args: Annotated[ActArgs | DiffusionArgs | BcArgs, Field(discriminator="family")]
+
+    @classmethod
+    def of(
+        cls,
+        family: str,
+        *,
+        windows: int = 320_000,
+        seed: int = 0,
+        interface: str | None = None,
+        args: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """From a protocol's `train` table. `args` override the family's defaults."""
+        if family not in FAMILIES:
+            raise InputError(f'train.family "{family}" is unknown. {suggest(family, FAMILIES)}')
+        valid = [name for name in FAMILIES[family].model_fields if name != "family"]
+        for name in args or {}:
+            if name not in valid:
+                raise InputError(
+                    f'train.args has "{name}", which is no setting of {family}. '
+                    f"{suggest(name, valid)}"
+                )
+        given = {**(args or {}), "family": family}
+        try:
+            return cls.model_validate(
+                {"windows": windows, "seed": seed, "interface": interface, "args": given}
+            )
+        except ValidationError as error:
+            raise InputError(_explained(error, family)) from None
+
+    @property
+    def family(self) -> str:
+        return self.args.family
+
+    @property
+    def digest(self) -> str:
+        """Defaults count, so a change of default makes another training."""
+        return value_digest(self.model_dump(mode="json"))
+
+
+def _explained(error: ValidationError, family: str) -> str:
+    fault = error.errors()[0]
+    place = ".".join(["train", *(str(key) for key in fault["loc"] if key != family)])
+    if fault["type"] == "value_error":
+        return f"{place}: {fault['ctx']['error']}"
+    place = "the training seed" if place == "train.seed" else place
+    return f"{place} is {fault['input']!r:.60}. {fault['msg'].replace('Input', 'It')}."
