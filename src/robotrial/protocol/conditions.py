@@ -1,17 +1,17 @@
 """Resolve a protocol's factors into conditions, each with its complete setup."""
 
 import math
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count, islice, product
 from typing import Any
 
 from robotrial.errors import InputError, suggest
 from robotrial.protocol.fields import KEY_MEND, Address, is_reference, is_secret, is_server
+from robotrial.protocol.merging import Written, expand, merge, nest, place_of
 from robotrial.protocol.places import Place, ProtocolError, dotted
 from robotrial.protocol.resets import format_resets
-from robotrial.protocol.schema import SCHEDULERS, TASK, Latency, Protocol, Setup
+from robotrial.protocol.schema import SCHEDULERS, TASK, Demos, Latency, Protocol, Setup, Train
 from robotrial.protocol.selection import Levels, label
 
 BUILT_IN_POLICIES = {"constant": ("action",), "expert": (), "random": ()}  # with their arguments
@@ -21,11 +21,12 @@ MOST_TRIALS = 1_000_000
 FIRST_PILOT_RESET = 900_000
 PILOT_RESETS = 20
 
-_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 _EXAMPLES = {"env": "MountainCarContinuous-v0", "policy": "policy.py:act", "resets": "1000-1089"}
-
-Key = tuple[str, ...]
-Written = dict[Key, tuple[Any, Place]]  # each value of a setup, with the table that set it
+_LEARNING: dict[str, tuple[type[Demos | Train], dict[str, str]]] = {
+    "demos": (Demos, {"folder": '"demos"', "resets": '"40000-40199"', "episodes": "80"}),
+    "train": (Train, {"family": '"diffusion"', "windows": "320_000"}),
+}
+_LEARNED = ("policy_args", "checkpoint", "runs", *_LEARNING)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,18 +92,14 @@ def _check_addresses(protocol: Protocol) -> None:
 
 
 def _resolve(protocol: Protocol, levels: Levels) -> Condition:
-    written = _merge(protocol, levels)
+    written = merge(protocol, levels)
     by_hand = protocol.operator is not None and ("env",) not in written
     for name, example in _EXAMPLES.items():
         if (name,) not in written and (name == "resets" or not by_hand):
             whose = f' for condition "{label(levels)}"' if levels else ""
             raise ProtocolError(("setup",), f'no "{name}"{whose}. Add, say, {name} = "{example}".')
-    values: dict[str, Any] = {}
-    for key, (value, _) in (written if by_hand else _for_policy(written)).items():
-        table = values
-        for part in key[:-1]:
-            table = table.setdefault(part, {})
-        table[key[-1]] = value
+    values = nest(written if by_hand else _for_policy(written))
+    values |= _learning(values, levels, written)
     if protocol.mentions("latency", "scheduler"):
         values |= _timing(values, written, delayed=protocol.mentions("latency"))
     setup = Setup().model_copy(update=values)
@@ -121,7 +118,7 @@ def _check_driver(protocol: Protocol, setup: Setup, written: Written) -> None:
         place = (*written["env",][1], "env")
         raise ProtocolError(place, 'with an [operator], add clock = "wall", or remove env.')
     unused = {"launch"} if setup.env else set(Setup.model_fields) - set(BY_HAND)
-    unused |= {"success", "success_when"} if operated else set()
+    unused |= {"success", "success_when", *_LEARNING} if operated else set()
     for key, (_, place) in written.items():
         if key[0] in unused:
             kind = "a person judges" if operated else "is simulated"
@@ -153,39 +150,25 @@ def _timing(values: dict[str, Any], written: Written, *, delayed: bool) -> dict[
     }
 
 
-def _merge(protocol: Protocol, levels: Levels) -> Written:
-    """Levels override [setup]. Two factors that disagree have no order to settle it."""
-    written: Written = {key: (value, ("setup",)) for key, value in _leaves(protocol.setup)}
-    for factor, level in levels.items():
-        place = ("factors", factor, level)
-        for key, value in _leaves(protocol.factors[factor][level]):
-            replaced = [k for k in written if k[: len(key)] == key[: len(k)]]
-            for other in replaced:
-                earlier, table = written[other]
-                if table != ("setup",) and (other, earlier) != (key, value):
-                    raise ProtocolError(
-                        (*place, *key),
-                        f"[{dotted(table)}] sets this too, to another value. Set it in one factor.",
-                    )
-            # An override keeps its position: some servers tell cameras apart by their order.
-            written = {key if k in replaced else k: v for k, v in written.items()}
-            written[key] = (value, place)
-    return written
-
-
-def _leaves(setup: Setup) -> Iterator[tuple[Key, Any]]:
-    def walk(key: Key, value: Any) -> Iterator[tuple[Key, Any]]:
-        if isinstance(value, Latency):
-            value = value.model_dump(exclude_unset=True)
-        if isinstance(value, dict) and (value or len(key) == 1):
-            for name, inner in value.items():
-                yield from walk((*key, name), inner)
-        else:
-            yield key, value
-
-    for name, value in setup:
-        if name in setup.model_fields_set:
-            yield from walk((name,), value)
+def _learning(values: dict[str, Any], levels: Levels, written: Written) -> dict[str, Any]:
+    """A level may give part of `demos` or `train`, so only now can a key be missing."""
+    tables: dict[str, Any] = {}
+    for name, (kind, needed) in _LEARNING.items():
+        if name not in values:
+            continue
+        for key, example in needed.items():
+            if key not in values[name]:
+                raise ProtocolError(
+                    place_of(written, name),
+                    f'no "{key}" for condition "{label(levels)}". Add, say, {key} = {example}.',
+                )
+        if name == "demos":
+            place = place_of(written, name, "folder")
+            if "{run}" in values[name]["folder"]:
+                raise ProtocolError(place, 'all runs train on one recording. Remove "{run}".')
+            values[name]["folder"] = expand(values[name]["folder"], levels, place)
+        tables[name] = kind().model_copy(update=values[name])
+    return tables
 
 
 def _for_policy(written: Written) -> Written:
@@ -204,7 +187,7 @@ def _for_policy(written: Written) -> Written:
     accepted = [("policy_args", name) for name in BUILT_IN_POLICIES[policy]]
     kept: Written = {}
     for key, (value, source) in written.items():
-        if key[0] not in ("policy_args", "checkpoint", "runs") or key[:2] in accepted:
+        if key[0] not in _LEARNED or key[:2] in accepted:
             kept[key] = (value, source)
         elif source == table or table == ("setup",):
             takes = "".join(f' It takes "{dotted(name)}".' for name in accepted)
@@ -243,17 +226,9 @@ def _checkpoints(setup: Setup, levels: Levels, written: Written) -> dict[str | N
     place = (*written["checkpoint",][1], "checkpoint")
     runs: tuple[str | None, ...] = setup.runs or (None,)
     return {
-        run: _expand(setup.checkpoint, {**levels, **({"run": run} if run else {})}, place)
+        run: expand(setup.checkpoint, {**levels, **({"run": run} if run else {})}, place)
         for run in runs
     }
-
-
-def _expand(path: str, values: Mapping[str, str], place: Place) -> str:
-    for name in _PLACEHOLDER.findall(path):
-        if name not in values:
-            mend = "Add runs = [...]." if name == "run" else suggest(name, values)
-            raise ProtocolError(place, f'"{{{name}}}" stands for nothing here. {mend}')
-    return _PLACEHOLDER.sub(lambda match: values[match[1]], path)
 
 
 def _with_pilot_resets(resolved: list[Condition]) -> tuple[Condition, ...]:
@@ -266,7 +241,8 @@ def _with_pilot_resets(resolved: list[Condition]) -> tuple[Condition, ...]:
                 "on a reset cannot be tested on it: choose other ids, or remove pilot_resets to "
                 "get a default that does not overlap.",
             )
-    default = {"pilot_resets": spare_resets(tested)}
+    shown = {reset for c in resolved if c.setup.demos for reset in c.setup.demos.resets}
+    default = {"pilot_resets": spare_resets(tested | shown)}
     return tuple(
         c
         if c.setup.pilot_resets

@@ -12,6 +12,7 @@ from robotrial.errors import InputError, suggest
 from robotrial.protocol.blocks import blocks
 from robotrial.protocol.checks import check, check_operated
 from robotrial.protocol.conditions import conditions
+from robotrial.protocol.learning_checks import check_learning
 from robotrial.protocol.places import Place, ProtocolError, line_of
 from robotrial.protocol.schema import FORMAT, Protocol, Setup
 
@@ -43,6 +44,7 @@ def parse_protocol(text: str, source: str = PROTOCOL_FILE) -> Protocol:
         protocol = Protocol.model_validate(_tables(text))
         check(protocol)
         resolved = conditions(protocol)
+        check_learning(protocol, resolved)
         if protocol.operator is not None:
             blocks(protocol.operator, resolved)
             check_operated(protocol, resolved)

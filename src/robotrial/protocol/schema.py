@@ -29,6 +29,9 @@ SUCCESS = "success"
 BUILT_IN_METRICS = ("steps", "return")
 CODE_KEYS = ("env", "policy", "success", "seed_hook", "scheduler")
 SCHEDULERS = ("sync", "async", "ensemble", "rtc", "adaptive")
+EXPERT = "expert"
+MOST_DEMONSTRATIONS = 100_000
+MOST_WINDOWS = 10_000_000_000
 TASK = "task"  # Levels of the factor with this name never share resets.
 
 Interval = Literal[
@@ -46,6 +49,31 @@ class Latency(Table):
     jitter_ms: Milliseconds = 0
     file: Text | None = None
     column: Text | None = None
+
+
+class Demos(Table):
+    """Demonstrations: the first `episodes` successes of `policy` on `resets`, tried in order."""
+
+    folder: Text = ""
+    resets: Resets = ()
+    episodes: Annotated[int, Field(strict=True, ge=1, le=MOST_DEMONSTRATIONS)] = 1
+    validation: Annotated[int, Field(strict=True, ge=0)] = 0
+    """Whole episodes held out of training."""
+    policy: Text = EXPERT
+    policy_args: dict[str, JsonValue] = Field(default_factory=dict)
+    env_args: dict[str, JsonValue] = Field(default_factory=dict)
+    """They override the condition's, for the recording only."""
+    replay_gate: Annotated[int, Field(strict=True, ge=0)] = 0
+    """This many of the first episodes must succeed when replayed through every interface."""
+
+
+class Train(Table):
+    """How each run's checkpoint is made from the demonstrations."""
+
+    family: Text = ""
+    windows: Annotated[int, Field(strict=True, ge=1, le=MOST_WINDOWS)] = 1
+    args: dict[str, JsonValue] = Field(default_factory=dict)
+    """The family's own settings."""
 
 
 class Setup(Table):
@@ -77,11 +105,13 @@ class Setup(Table):
     grasping: Channel | None = None
     clock: Literal["virtual", "wall"] = "virtual"
     launch: tuple[str, ...] = ()
+    demos: Demos | None = None
+    train: Train | None = None
 
     @property
     def code(self) -> tuple[str, ...]:
         """The values that may name code."""
-        values = (getattr(self, key) for key in CODE_KEYS)
+        values = (*(getattr(self, key) for key in CODE_KEYS), self.demos and self.demos.policy)
         return tuple(value for value in values if isinstance(value, str))
 
 
@@ -134,6 +164,8 @@ class Protocol(Table):
     format: Literal[1]
     title: Text
     hypothesis: Text | None = None
+    rehearsal: Annotated[bool, Field(strict=True)] = False
+    """A reduced study, which every output labels as such."""
     seed: Seed = 0
     files: Texts = ()
     setup: Setup = Field(default_factory=Setup)
