@@ -143,6 +143,17 @@ class DiagnosticResult(ContrastResult):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Prerequisite:
+    """A replay gate: a condition for running the study, and never a policy's result."""
+
+    demonstrations: str
+    status: Literal["pass", "fail", "pending"]
+    episodes: int
+    successes: Mapping[str, int]
+    """By interface. Empty while pending."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Results:
     mode: Literal["confirmatory", "progress", "pilot", "exploratory"]
     verdict: Verdict | None
@@ -159,12 +170,13 @@ class Results:
     contrasts: tuple[ContrastResult, ...]
     metrics: tuple[MetricResult, ...] = ()
     diagnostics: tuple[DiagnosticResult, ...] = ()
+    prerequisites: tuple[Prerequisite, ...] = ()
     notes: tuple[str, ...] = ()
     """Caveats that apply to these results, as whole sentences."""
     amendments: int = 0
     early_looks: int = 0
     rehearsal: bool = False
-    """The trials were practice on a simulated robot."""
+    """The trials were practice: a reduced study, or a simulated robot under the console."""
     without_errors: "Results | None" = None
     """Where errors count as failures: the same analysis with them left out."""
     amended: "Results | None" = None

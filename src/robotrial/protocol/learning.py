@@ -88,10 +88,9 @@ def trainings_of(condition: Condition) -> Iterator[Training]:
     mode = condition.setup.env_args.get(INTERFACE)
     interface = None if mode is None else str(mode)
     for run, path in condition.checkpoints.items():
-        assert run is not None and path is not None
-        yield Training(
-            path, demos.folder, train.family, train.windows, train.args, int(run), interface
-        )
+        if run is not None and path is not None:
+            recipe = demos.folder, train.family, train.windows, train.args
+            yield Training(path, *recipe, int(run), interface)
 
 
 def _override(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
