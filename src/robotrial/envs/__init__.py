@@ -3,6 +3,7 @@
 import gymnasium
 
 from robotrial.envs.contracts import DRAWER_ID, PICK_PLACE_ID
+from robotrial.envs.underwater import SUITE
 
 gymnasium.register(
     id=DRAWER_ID,
@@ -16,3 +17,12 @@ gymnasium.register(
     max_episode_steps=100,
     order_enforce=False,
 )
+for _id, (_task, _steps) in SUITE.items():
+    gymnasium.register(
+        id=_id,
+        entry_point="robotrial.envs.underwater.env:UnderwaterEnv",
+        kwargs={"task": _task},
+        max_episode_steps=_steps,
+        order_enforce=False,
+        disable_env_checker=True,  # It would read the image, which needs OpenGL. `audit` runs it.
+    )

@@ -5,11 +5,13 @@ success holds. It never reads the environment's own flag, so it can check that f
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
 
+from robotrial.envs.underwater import SUITE, load_task
 from robotrial.errors import InputError, listing
 
 DRAWER_ID = "robotrial/Drawer-v0"
@@ -75,6 +77,20 @@ def cube_is_placed(trace: Mapping[str, np.ndarray]) -> np.ndarray:
     return np.array([judge.judge(CubeSample(*row)) for row in zip(*columns, strict=True)], bool)
 
 
+def underwater_task_is_done(task: str, trace: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Whether an underwater task's contract holds, given each row and those before it."""
+    from robotrial.envs.underwater.task import Judge
+
+    names = [name for name in trace if name.startswith("info.")]
+    keys, judge = [name.removeprefix("info.") for name in names], Judge(load_task(task))
+    rows = zip(*(np.asarray(trace[name]).tolist() for name in names), strict=True)
+    _column(trace, "info.base_height_m")
+    try:
+        return np.array([judge(dict(zip(keys, row, strict=True))) for row in rows], bool)
+    except KeyError as error:
+        return _column(trace, f"info.{error.args[0]}")
+
+
 def _column(trace: Mapping[str, np.ndarray], name: str) -> np.ndarray:
     if name not in trace:
         raise InputError(
@@ -86,4 +102,5 @@ def _column(trace: Mapping[str, np.ndarray], name: str) -> np.ndarray:
 
 CONTRACTS: Mapping[str, Callable[[Mapping[str, np.ndarray]], np.ndarray]] = MappingProxyType(
     {DRAWER_ID: drawer_is_open, PICK_PLACE_ID: cube_is_placed}
+    | {name: partial(underwater_task_is_done, task) for name, (task, _) in SUITE.items()}
 )

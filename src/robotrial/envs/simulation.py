@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import gymnasium
 import mujoco
@@ -16,10 +16,19 @@ ASSETS = Path(__file__).parent / "assets"
 RENDER_MODES = ("human", "rgb_array")
 FRAME_WIDTH_PX, FRAME_HEIGHT_PX = 640, 480
 
+Observation = TypeVar("Observation")
+
 
 def load_model(file_name: str) -> mujoco.MjModel:
     """Compile one of the bundled MJCF files."""
     return mujoco.MjModel.from_xml_path(str(ASSETS / file_name))
+
+
+def load_scene(file_name: str, elements: str) -> mujoco.MjModel:
+    """Compile a bundled MJCF file together with more elements, which may include other files."""
+    files = {path.name: path.read_bytes() for path in ASSETS.glob("*.xml")}
+    text = f'<mujoco><include file="{file_name}"/>{elements}</mujoco>'
+    return mujoco.MjModel.from_xml_string(text, files)
 
 
 def check_task_arguments(
@@ -36,7 +45,7 @@ def check_task_arguments(
         )
 
 
-class SimulatedEnv(gymnasium.Env[np.ndarray, np.ndarray]):
+class SimulatedEnv(gymnasium.Env[Observation, np.ndarray]):
     """Base of the bundled environments.
 
     Keep no views into `model` or `data` in attributes: a copied or pickled environment would
@@ -82,22 +91,28 @@ class SimulatedEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_view": None}  # An OpenGL context cannot be copied.
 
-    def _begin_episode(self, seed: int | None, options: dict[str, Any] | None, key: str) -> None:
-        """Seed `np_random`, and wipe all of `data` (solver warm start too) back to a keyframe."""
+    def _begin_episode(
+        self, seed: int | None, options: dict[str, Any] | None, key: str | None
+    ) -> None:
+        """Seed `np_random`, and wipe all of `data` (solver warm start too) back to a keyframe
+        or, without one, to the pose that the model was written in."""
         if options:
             raise InputError(f"reset() takes no options, but got {options!r}. Pass only a seed.")
         super().reset(seed=seed)
-        mujoco.mj_resetDataKeyframe(self.model, self.data, self.model.key(key).id)
+        mujoco.mj_resetDataKeyframe(self.model, self.data, self.model.key(key).id if key else -1)
         self._has_reset = True
 
     def _require_reset(self, call: str) -> None:
         if not self._has_reset:
             raise InputError(f"{call}() came before reset(). Call env.reset(seed=...) first.")
 
+    def _integrate(self) -> None:
+        mujoco.mj_step(self.model, self.data, self.substeps)
+
     def _advance(self) -> None:
         """Run one control period."""
         model, data = self.model, self.data
-        mujoco.mj_step(model, data, self.substeps)
+        self._integrate()
         warnings = data.warning.number.tolist()
         if any(warnings):
             # MuJoCo restarts a diverged simulation and carries on, which would pass for an outcome.

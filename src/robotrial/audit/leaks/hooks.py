@@ -19,6 +19,7 @@ _PHYSICS = (
     "mj_forwardSkip",
     "mj_inverse",
     "mj_fwdPosition",
+    "mj_factorM",
     "mj_fwdVelocity",
     "mj_fwdActuation",
     "mj_fwdAcceleration",

@@ -20,7 +20,7 @@ LARGEST_START_OPENING_M = 0.015
 HALF_SHUT_M = 0.02  # The jaws take time to get here, so a flickering command is no attempt.
 
 
-class DrawerEnv(SimulatedEnv):
+class DrawerEnv(SimulatedEnv[np.ndarray]):
     """Open the drawer by 0.10 m. The reward is 1 on a step where it is that far open, else 0.
 
     Args:

@@ -29,7 +29,7 @@ TARGET_LOW_M, TARGET_HIGH_M = (0.15, -0.15), (0.19, 0.15)
 ATTEMPT_BEGINS_M, ATTEMPT_ENDS_M = 0.023, 0.028
 
 
-class PickPlaceEnv(SimulatedEnv):
+class PickPlaceEnv(SimulatedEnv[np.ndarray]):
     """Lift the cube and leave it at rest in the target. The reward is 1 on a successful step.
 
     Args:

@@ -1,0 +1,62 @@
+"""Check the arguments that only the underwater tasks take."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from robotrial.envs.underwater.hydrodynamics import COEFFICIENTS, Wetted
+from robotrial.errors import InputError, suggest
+
+LARGEST_INTEGRAL_GAIN = 10
+FASTEST_CURRENT_M_S = 2
+LARGEST_IMAGE_PX = 4096
+
+
+def parse_integral_gain(gain: Any) -> float:
+    if not _is(gain, Real) or not 0 <= gain <= LARGEST_INTEGRAL_GAIN:
+        raise InputError(
+            f"integral_gain is {gain!r}. Use a number from 0 to {LARGEST_INTEGRAL_GAIN}; 1 is the "
+            "nominal controller."
+        )
+    return float(gain)
+
+
+def parse_coefficients(name: Any) -> Wetted:
+    if not isinstance(name, str) or name not in COEFFICIENTS:
+        raise InputError(f"coefficients {name!r} is unknown. {suggest(str(name), COEFFICIENTS)}")
+    return COEFFICIENTS[name]
+
+
+def parse_current(current: Any) -> tuple[float, ...] | None:
+    if current is None:
+        return None
+    parts = _parts(current)
+    if len(parts) != 3 or not all(_is(v, Real) and abs(v) <= FASTEST_CURRENT_M_S for v in parts):
+        raise InputError(
+            f"current is {current!r:.80}. Give the water's velocity as [x, y, z], each within "
+            f"{FASTEST_CURRENT_M_S} m/s, or leave it out for the task's own."
+        )
+    return tuple(map(float, parts))
+
+
+def parse_image_size(size: Any) -> tuple[int, int] | None:
+    """Height and width, or None for no camera."""
+    if _is(size, Integral) and size == 0:
+        return None
+    parts = [size, size] if _is(size, Integral) else _parts(size)
+    if len(parts) != 2 or not all(_is(v, Integral) and 0 < v <= LARGEST_IMAGE_PX for v in parts):
+        raise InputError(
+            f"image_size is {size!r:.80}. Give the side of a square or [height, width], in whole "
+            f"pixels up to {LARGEST_IMAGE_PX}, or 0 for no camera."
+        )
+    return int(parts[0]), int(parts[1])
+
+
+def _is(value: Any, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def _parts(value: Any) -> list[Any]:
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    return list(value) if isinstance(value, list | tuple) else []

@@ -1,0 +1,158 @@
+"""The one environment behind the six underwater ids."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Dict
+
+from robotrial.envs.actions import parse_action
+from robotrial.envs.simulation import RENDER_MODES, SimulatedEnv, check_task_arguments, load_scene
+from robotrial.envs.underwater import SUITE, arguments, interfaces, load_task, thrusters
+from robotrial.envs.underwater.camera import WristCamera
+from robotrial.envs.underwater.decoder import decode
+from robotrial.envs.underwater.expert import UnderwaterExpert
+from robotrial.envs.underwater.gauges import GAUGES, read_gauges
+from robotrial.envs.underwater.hydrodynamics import ARM
+from robotrial.envs.underwater.plant import Multipliers, Plant
+from robotrial.envs.underwater.starts import Start, draw_start
+from robotrial.envs.underwater.task import Judge, is_grasped
+from robotrial.errors import InputError, suggest
+from robotrial.observations import LazyObservation
+
+SUBSTEPS = 8
+STATE = np.array([0, 1, 2, 7, 8, 9, 10, 11])  # Of qpos: the base, the four joints and a finger.
+ROBOT_QPOS, ROBOT_QVEL, ROBOT_SENSORS = 13, 12, 6  # The task's own follow.
+STATE_SOURCES = (*["acoustic positioning"] * 3, *["joint encoder"] * 4, "jaw encoder")
+
+Observation = dict[str, np.ndarray]
+
+
+class UnderwaterEnv(SimulatedEnv[Observation]):
+    """The reward is 1 on a step where the task's contract holds, else 0.
+
+    Args:
+        task: The name of a module in `tasks`. Each id sets its own.
+        integral_gain: Multiplies the station keeper's integral gains, and nothing else.
+        coefficients: The base's: `nominal`, `published_damping`, `published_added_mass` or
+            `published_both`.
+        action_mode: `native` or `ee`.
+        current: The water's velocity [x, y, z] in m/s, in place of the task's own.
+        image_size: The side of the wrist image, or [height, width], or 0 for none.
+        terminate_on_success: End the episode on the first successful step.
+        render_mode: `rgb_array`, `human` or None. It shows the whole scene.
+    """
+
+    metadata = {"render_modes": list(RENDER_MODES), "render_fps": 30}  # noqa: RUF012
+    object_body = "object"
+
+    def __init__(
+        self,
+        task: str,
+        integral_gain: float = 1.0,
+        coefficients: str = "nominal",
+        action_mode: str = "native",
+        current: Sequence[float] | None = None,
+        image_size: int | Sequence[int] = 64,
+        terminate_on_success: bool = True,
+        render_mode: str | None = None,
+    ) -> None:
+        check_task_arguments(action_mode, interfaces.ACTION_MODES, terminate_on_success)
+        if task not in (names := [name for name, _ in SUITE.values()]):
+            raise InputError(f"task {task!r} is unknown. {suggest(str(task), names)}")
+        gain, size = (
+            arguments.parse_integral_gain(integral_gain),
+            arguments.parse_image_size(image_size),
+        )
+        robot = {"base": arguments.parse_coefficients(coefficients), **ARM}
+        self.current = arguments.parse_current(current)
+        self.task, self.action_mode = load_task(task), action_mode
+        self.terminate_on_success = bool(terminate_on_success)
+        super().__init__(load_scene("rov.xml", self.task.scene), SUBSTEPS, render_mode)
+        self.plant = Plant(self.model, robot, self.task.wetted, gain)
+        self.sample: dict[str, Any] = {}
+        self._camera = WristCamera(self.model, *size) if size else None
+        self._gauges = np.zeros(len(GAUGES))
+        self._sites = self.model.site("tool").id, self.model.site("handle").id
+
+        self.action_space = Box(-1.0, 1.0, (interfaces.SIZE,), np.float32)
+        image = {"image": Box(0, 255, (*size, 3), np.uint8)} if size else {}
+        state = Box(-np.inf, np.inf, (len(STATE),), np.float32)
+        self.observation_space = Dict({**image, "state": state})  # type: ignore[assignment]
+        self.observation_sources = {**dict.fromkeys(image, "wrist camera"), "state": STATE_SOURCES}
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        self._begin_episode(seed, options, None)
+        start = draw_start(self.np_random, self.task)
+        self._place(start)
+        current = self.current or start.drawn_current_m_s.tolist()
+        self.plant.reset(self.data.qpos[STATE], Multipliers(*start.multipliers), current)
+        self._judge = Judge(self.task)
+        before = {**start._asdict(), "qpos": self.data.qpos.copy(), "qvel": self.data.qvel.copy()}
+        self._advance()
+        observation, info = self._report()
+        return observation, {**info, "warmup_steps": 1, "start": before}
+
+    def step(self, action: np.ndarray) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        self._require_reset("step")
+        values = parse_action(action, interfaces.SIZE)
+        native = decode(values, self.plant.targets) if self.action_mode == "ee" else values
+        self.plant.targets = interfaces.to_targets(native)
+        self._advance()
+        observation, info = self._report()
+        success = info["is_success"]
+        ended = self._judge.lost or (success and self.terminate_on_success)
+        return observation, float(success), ended, False, info
+
+    def hold_action(self, last: np.ndarray | None = None) -> np.ndarray:
+        """The action that leaves every target where it is."""
+        self._require_reset("hold_action")
+        native = interfaces.to_native(self.plant.targets)
+        if self.action_mode == "native":
+            return native
+        return interfaces.to_ee(interfaces.tool_pose(self.plant.targets.tolist()), native[-1])
+
+    def make_expert(self) -> UnderwaterExpert:
+        """The scripted solver. It reads this environment's privileged state."""
+        return UnderwaterExpert(self)
+
+    def close(self) -> None:
+        super().close()
+        if self._camera is not None:
+            self._camera.close()
+
+    def _place(self, start: Start) -> None:
+        data = self.data
+        data.ctrl[:] = *start.joints_rad, interfaces.FINGER_TRAVEL_M
+        data.qpos[:ROBOT_QPOS] = *start.base_m, *start.base_quaternion, *data.ctrl, data.ctrl[-1]
+        if self.model.nmocap:
+            data.mocap_pos[0] += start.fixture_offset_m
+        elif start.fixture_offset_m.any():
+            data.qpos[ROBOT_QPOS : ROBOT_QPOS + 3] += start.fixture_offset_m
+
+    def _integrate(self) -> None:
+        self.plant.advance(self.model, self.data, SUBSTEPS)
+
+    def _report(self) -> tuple[Observation, dict[str, Any]]:
+        data, plant = self.data, self.plant
+        qpos, qvel, sensors, sites = data.qpos, data.qvel, data.sensordata, data.site_xpos
+        frames = data.xmat, data.xanchor, data.xaxis, sites[self._sites[0]], sites[self._sites[1]]
+        forces = plant.motors[thrusters.FORCES]
+        read_gauges(qpos, qvel, *frames, sensors, plant.targets, forces, self._gauges)
+        info: dict[str, Any] = dict(zip(GAUGES, self._gauges.tolist(), strict=True))
+        info |= self.task.measure(
+            qpos.tolist()[ROBOT_QPOS:], qvel.tolist()[ROBOT_QVEL:], sensors.tolist()[ROBOT_SENSORS:]
+        )
+        info["saturated"] = plant.motors.item(thrusters.FACTOR, 0) < 1
+        info["grasped"], info["is_success"] = is_grasped(info), self._judge(info)
+        self.sample = info.copy()
+        if self.render_mode == "human":
+            self.render()
+        ready = {"state": qpos[STATE].astype(np.float32)}
+        if self._camera is None:
+            return ready, info
+        frame = partial(self._camera.frame, qpos.copy(), data.mocap_pos.copy())
+        return LazyObservation(ready, {"image": frame}), info

@@ -1,0 +1,74 @@
+"""The scripted solver of a task. It reads privileged state, so it is a reference: evidence that
+the task is feasible, and neither a baseline nor an upper bound."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from robotrial.envs.underwater.decoder import decode
+from robotrial.envs.underwater.interfaces import (
+    FINGER_TRAVEL_M,
+    PERIOD_S,
+    Pose,
+    orientation,
+    to_ee,
+    tool_pose,
+)
+from robotrial.envs.underwater.steering import Goal, View
+
+if TYPE_CHECKING:
+    from robotrial.envs.underwater.env import UnderwaterEnv
+
+GAIN_PER_S = 2.0
+SPEED_M_S, TURN_RAD_S, JAW_PER_S = 0.10, 0.35, 2.0
+BASE_LAG_S = 0.4  # The station keeper's D over its P.
+
+
+class UnderwaterExpert:
+    """Moves the commanded tool pose towards the plan's goal, by the error of the real one. So it
+    makes up for whatever holds the vehicle off its station.
+
+    After each call, `commands` holds that step's action in both interfaces.
+    """
+
+    def __init__(self, env: "UnderwaterEnv") -> None:
+        self._env = env
+        self.commands: dict[str, np.ndarray] = {}
+        self.reset()
+
+    def reset(self, seed: int | None = None) -> None:
+        self._view = View()
+        self._goals = self._env.task.plan(self._view)
+
+    def __call__(self, observation: Any = None) -> np.ndarray:
+        self._look()
+        ee = self._steer(next(self._goals))
+        self.commands = {"native": decode(ee.tolist(), self._env.plant.targets), "ee": ee}
+        return self.commands[self._env.action_mode].copy()
+
+    def _look(self) -> None:
+        view, data = self._view, self._env.data
+        _, shoulder, elbow, view.roll, finger_m = data.qpos[7:12].tolist()
+        view.tool, view.handle = data.site("tool").xpos.copy(), data.site("handle").xpos.copy()
+        view.pitch, view.jaw = shoulder + elbow, 2 * finger_m / FINGER_TRAVEL_M - 1
+        view.info = self._env.sample
+
+    def _steer(self, goal: Goal) -> np.ndarray:
+        targets = self._env.plant.targets.tolist()
+        slew, shoulder, elbow, wrist, finger_m = targets[3:]
+        heading_for = self._view.tool + BASE_LAG_S * self._env.data.qvel[:3]
+        velocity = GAIN_PER_S * (goal.position - heading_for)
+        velocity *= SPEED_M_S / max(SPEED_M_S, math.hypot(*velocity))
+        x, y, z = tool_pose(targets).position + velocity * PERIOD_S
+        angles = (slew, 0.0), (shoulder + elbow, goal.pitch), (wrist, goal.roll)
+        turned = (
+            now + _most(2 * GAIN_PER_S * (end - now), TURN_RAD_S) * PERIOD_S for now, end in angles
+        )
+        jaw = 2 * finger_m / FINGER_TRAVEL_M - 1
+        jaw += _most(goal.jaw - jaw, JAW_PER_S * PERIOD_S)
+        return to_ee(Pose((x, y, z), orientation(*turned)), jaw)
+
+
+def _most(value: float, limit: float) -> float:
+    return min(limit, max(-limit, value))
