@@ -2,6 +2,19 @@
 
 from robotrial.learn.checkpoint import Metadata, read_metadata
 from robotrial.learn.dataset import Dataset, open_dataset
+from robotrial.learn.extra import require_torch
+from robotrial.learn.policy import Policy
 from robotrial.learn.settings import Settings
+from robotrial.learn.training import Trained, train
 
-__all__ = ["Dataset", "Metadata", "Settings", "open_dataset", "read_metadata"]
+__all__ = [
+    "Dataset",
+    "Metadata",
+    "Policy",
+    "Settings",
+    "Trained",
+    "open_dataset",
+    "read_metadata",
+    "require_torch",
+    "train",
+]

@@ -27,8 +27,8 @@ class Metadata(BaseModel):
     parts: dict[str, Part]
     action_shape: tuple[int, ...]
     parameters: int
-    training_loss: float
-    """The family's own loss, over the last tenth of the budget."""
+    training_loss: float | None
+    """The family's own loss over the last tenth of the budget. None if the training diverged."""
     validation_loss: float | None
     """The mean absolute error of its chunks on the held-out episodes, in units of action."""
 

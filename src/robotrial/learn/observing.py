@@ -41,6 +41,18 @@ def observation_parts(observation: object) -> dict[str, Array]:
     return dict(sorted(_nested(observation, "").items()))
 
 
+def part_named(observation: object, name: str) -> Array | None:
+    """One of `observation_parts`, if it is there. No other is read, so none is rendered."""
+    if not isinstance(observation, Mapping):
+        return _numbers(observation, WHOLE) if name == WHOLE else None
+    for key in observation:
+        if name == str(key) and not isinstance(observation[key], Mapping):
+            return _numbers(observation[key], name)
+        if name.startswith(f"{key}/") and isinstance(observation[key], Mapping):
+            return part_named(observation[key], name.removeprefix(f"{key}/"))
+    return None
+
+
 def _nested(observation: Mapping[object, object], prefix: str) -> dict[str, Array]:
     parts: dict[str, Array] = {}
     for key, value in observation.items():

@@ -18,21 +18,39 @@ class _Table(BaseModel):
 class Args(_Table):
     """What the families have in common."""
 
-    chunk: int = Field(16, ge=1, le=256)
+    chunk: int = Field(16, ge=4, le=256, multiple_of=4)
     batch: int = Field(64, ge=1, le=4096)
-    learning_rate: float = Field(2e-3, gt=0, le=1)
+    learning_rate: float = Field(3e-3, gt=0, le=1)
+    weight_decay: float = Field(0.01, ge=0, le=1)
+    state_noise: float = Field(0.05, ge=0, le=10)
+    """Added to the state in training, in standard deviations of each of its numbers."""
+    image_size: int = Field(64, ge=16, le=256, multiple_of=16)
+    """Images of any other shape are resized to this square."""
+    channels: int = Field(16, ge=1, le=128)
+    """Of the image encoder's first layer. Each later layer doubles them."""
+    features: int = Field(192, ge=1, le=2048)
+    """The length of the vector that sums up an observation."""
 
 
 class BcArgs(Args):
     family: Literal["bc"] = "bc"
+    width: int = Field(192, ge=1, le=2048)
+    depth: int = Field(2, ge=1, le=16)
 
 
 class ActArgs(Args):
     family: Literal["act"] = "act"
+    width: int = Field(64, ge=16, le=1024, multiple_of=16)
+    depth: int = Field(1, ge=1, le=16)
+    latent: int = Field(8, ge=1, le=256)
+    kl_weight: float = Field(1.0, ge=0, le=1000)
 
 
 class DiffusionArgs(Args):
     family: Literal["diffusion"] = "diffusion"
+    width: int = Field(48, ge=1, le=1024)
+    sampling_steps: int = Field(4, ge=1, le=100)
+    ema_decay: float = Field(0.99, ge=0, lt=1)
 
 
 FAMILIES: dict[str, type[Args]] = {"act": ActArgs, "diffusion": DiffusionArgs, "bc": BcArgs}

@@ -1,0 +1,58 @@
+"""A whole baseline: normalisation, the encoder, and one family's head."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+
+from robotrial.learn.networks.act import Act
+from robotrial.learn.networks.bc import Bc
+from robotrial.learn.networks.diffusion import Diffusion
+from robotrial.learn.networks.encoder import Encoder
+from robotrial.learn.networks.head import Head
+from robotrial.learn.networks.inputs import Layout
+from robotrial.learn.networks.runtime import Random, normal, one_thread
+from robotrial.learn.networks.scales import Scales
+from robotrial.learn.networks.windows import Batch
+from robotrial.learn.observing import Array, Part
+from robotrial.learn.settings import ActArgs, DiffusionArgs, Settings
+
+
+class Model(nn.Module):
+    def __init__(self, settings: Settings, parts: Mapping[str, Part], action_size: int) -> None:
+        super().__init__()
+        self.args = args = settings.args
+        self.layout = Layout(parts, args.image_size)
+        self.scales = Scales(self.layout, args.chunk, action_size)
+        self.head: Head
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(settings.seed)
+            self.encoder = Encoder(self.layout, args)
+            if isinstance(args, ActArgs):
+                self.head = Act(args, action_size, self.encoder)
+            elif isinstance(args, DiffusionArgs):
+                self.head = Diffusion(args, action_size)
+            else:
+                self.head = Bc(args, action_size)
+
+    def loss(self, batch: Batch, random: Random) -> Tensor:
+        """The chunk stays as demonstrated while the state is jogged, which teaches a way back."""
+        state = self.scales.state(batch.state)
+        state = state + self.args.state_noise * normal(random, state.shape, state.device)
+        seen = self.encoder(state, batch.patches, self.scales)
+        return self.head.loss(seen, self.scales.residuals(batch.chunks, state), batch.real, random)
+
+    def predict(self, state: Tensor, patches: Tensor, random: Random) -> Tensor:
+        state = self.scales.state(state)
+        seen = self.encoder(state, patches, self.scales)
+        return self.scales.chunks(self.head.predict(seen, random), state)
+
+    def act(self, arrays: Mapping[str, Array], random: Random) -> Array:
+        """One observation's chunk. Without its images, it sees their average colour."""
+        rows = {name: array[None] for name, array in arrays.items()}
+        with one_thread(), torch.inference_mode():
+            if all(name in rows for name in self.layout.cameras):
+                patches = self.layout.patches(rows, 1)
+            else:
+                patches = self.scales.patch_mean[:, None].expand(1, *self.layout.patches_shape)
+            return self.predict(self.layout.state(rows, 1), patches, random)[0].numpy()

@@ -1,0 +1,59 @@
+"""A checkpoint as a policy: an observation in, a chunk of actions out."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from robotrial.errors import InputError, listing
+from robotrial.learn.checkpoint import read_metadata
+from robotrial.learn.extra import require_torch
+from robotrial.learn.observing import Array, Part, part_named
+
+
+class Policy:
+    """Acts on one CPU thread, so its chunks depend only on `reset(seed)` and the observations.
+
+    With `blank_image`, it sees the average colour of its training images in place of each image,
+    which shows how much of its success comes from looking.
+    """
+
+    def __init__(self, checkpoint: str | Path, blank_image: bool = False) -> None:
+        require_torch()
+        self._path = Path(checkpoint)
+        self.metadata = read_metadata(self._path)
+        self.interface = self.metadata.interface
+        parts = self.metadata.parts
+        if not isinstance(blank_image, bool):
+            raise InputError(f"blank_image is {blank_image!r:.40}. Give true or false.")
+        if blank_image and not any(part.is_image for part in parts.values()):
+            raise InputError(f"{self._path} was trained without images. Remove blank_image.")
+        self._read = [name for name, part in parts.items() if not (blank_image and part.is_image)]
+
+        from robotrial.learn.networks.storage import read_model
+
+        self._model = read_model(self._path, self.metadata)
+        self.reset(0)
+
+    def reset(self, seed: int) -> None:
+        self._random = np.random.default_rng(seed)
+
+    def __call__(self, observation: object) -> Array:
+        """Float32, one row a step, within the range of the demonstrated actions."""
+        arrays = {name: self._checked(observation, name) for name in self._read}
+        return self._model.act(arrays, self._random).reshape(-1, *self.metadata.action_shape)
+
+    def _checked(self, observation: object, name: str) -> Array:
+        array, expected = part_named(observation, name), self.metadata.parts[name]
+        if array is not None and Part.of(array) == expected:
+            return array
+        if array is not None:
+            found = f"{Part.of(array)}"
+        elif isinstance(observation, Mapping):
+            found = f"only {listing(observation)}"
+        else:
+            found = "no named parts"
+        raise InputError(
+            f'{self._path} was trained on observations whose "{name}" is {expected}, but this one '
+            f"has {found}. Use the env and env_args of its demonstrations, or train on this env."
+        )
