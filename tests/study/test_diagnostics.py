@@ -5,7 +5,7 @@ import pytest
 
 from robotrial import Study, Trace
 from robotrial.analysis import analyse
-from robotrial.analysis.diagnostics import Channels
+from robotrial.analysis.joints import Channels
 from robotrial.analysis.table import Cell, TrialTable, count_statuses
 from robotrial.protocol.metrics import Metric
 from robotrial.protocol.schema import Analysis, Contrast

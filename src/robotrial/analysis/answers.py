@@ -52,7 +52,7 @@ def _question(selection: Selection, outcomes: Outcomes) -> Question:
     elif not all(outcomes.shown(member.cell) for member in members):
         withheld = "the cell is incomplete" if len(members) == 1 else "a cell is incomplete"
     terms = (Term(outcomes.sample(m.cell, contrast.metric), m.weight, m.stratum) for m in members)
-    scale = _SCALES[len(contrast.compare)] if contrast.metric == SUCCESS else "numeric"
+    scale = _SCALES[contrast.order] if contrast.metric == SUCCESS else "numeric"
     interval = contrast.interval if selection.whole else None
     return Question(name, tuple(terms), scale, interval, withheld)
 
@@ -61,10 +61,13 @@ def name_of(selection: Selection) -> str:
     """For example "ee minus native, PushSlider", or "DP minus ACT, task average"."""
     contrast = selection.contrast
     levels = selection.levels_of(selection.sides[0])
-    fixed = {factor: level for factor, level in levels.items() if factor not in contrast.compare}
+    compared = contrast.compared
+    fixed = {factor: level for factor, level in levels.items() if factor not in compared}
     averaged = [f"{factor} average" for factor in selection.averaged_over if factor not in fixed]
-    differences = [" minus ".join(pair) for pair in contrast.compare.values()]
-    if len(differences) > 1:
+    differences = [" minus ".join(pair) for pair in compared.values()]
+    if contrast.order > 1:
         differences = [" by ".join(f"({difference})" for difference in differences)]
+    elif len(compared) > 1:
+        differences = [" minus ".join(f"({', '.join(side)})" for side in contrast.sides)]
     name = ", ".join([*differences, *fixed.values(), *averaged]) or label({})
     return name if contrast.metric == SUCCESS else f"{name} ({contrast.metric})"

@@ -10,16 +10,13 @@ from robotrial.analysis.outcomes import Mode
 from robotrial.analysis.results import ClaimResult, ContrastResult, Side, Verdict
 from robotrial.errors import InputError
 from robotrial.protocol.schema import SUCCESS, Claim
+from robotrial.protocol.selection import confounding
 
 _KINDS: tuple[Literal["level", "difference", "difference of differences"], ...] = (
     "level",
     "difference",
     "difference of differences",
 )
-
-
-def contrast_result(answer: Answer, units: Mapping[str, str], confidence: float) -> ContrastResult:
-    return contrast_results([answer], units, confidence)[0]
 
 
 def contrast_results(
@@ -36,15 +33,17 @@ def _result(answer: Answer, units: Mapping[str, str], detectable: float | None) 
     return ContrastResult(
         **finding.fields,
         name=answer.name,
-        kind=_KINDS[len(contrast.compare)],
+        kind=_KINDS[contrast.order],
         metric=contrast.metric,
         unit=units.get(contrast.metric),
         first=selection.levels_of(sides[0]),
-        second=selection.levels_of(sides[-1]) if contrast.compare else None,
+        second=selection.levels_of(sides[-1]) if contrast.order else None,
         estimate=finding.value,
         sides=tuple(_side(answer, side) for side in sides),
+        changes=tuple(contrast.compared),
+        labels=tuple(filter(None, [confounding(contrast)])),
         averaged_over=selection.averaged_over,
-        paired=finding.paired if contrast.compare else None,
+        paired=finding.paired if contrast.order else None,
         pairs=finding.pairs,
         detectable=detectable,
         post_hoc=any(member.cell.role == "post hoc" for member in selection.members),
@@ -105,10 +104,9 @@ def _side(answer: Answer, side: tuple[str, ...]) -> Side:
     if finding.means:
         mean = sum((finding.means[i] for i in own), Fraction()) / len(own)
     counted = selection.contrast.metric == SUCCESS
-    seconds = sum(level != first for level, first in zip(side, selection.sides[0], strict=True))
     return Side(
         levels=selection.levels_of(side),
-        sign=(-1) ** seconds,
+        sign=selection.contrast.sign(side),
         mean=None if mean is None else float(mean if counted else round(mean, finding.decimals)),
         successes=sum(int(sample.totals.sum()) for sample in samples) if counted else None,
         trials=sum(int(sample.trials.sum()) for sample in samples),

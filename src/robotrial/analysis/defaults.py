@@ -22,7 +22,8 @@ def task_averages(grid: Grid) -> list[Selection]:
 def default_contrasts(
     grid: Grid, *, only_two_levels: bool, first_minus_second: bool
 ) -> Iterator[Contrast]:
-    """Levels of one factor compared, the rest held fixed: in each task, then over all tasks."""
+    """Levels of one factor compared, the rest held fixed: in each task, then over all tasks.
+    A reference is no baseline, so it is compared only where a contrast names it."""
     task = grid.table.task_factor
     several_tasks = task is not None and len(grid.open_levels(task)) > 1
     for factor in grid.table.factors:
@@ -43,10 +44,9 @@ def for_metrics(selections: Sequence[Selection], metrics: Sequence[str]) -> Iter
     """Each comparison again, on each numeric metric."""
     for metric in metrics:
         for selection in selections:
-            if (contrast := selection.contrast).compare:
-                yield Contrast.model_construct(
-                    compare=contrast.compare, where=contrast.where, metric=metric
-                )
+            if (contrast := selection.contrast).order:
+                sides = {key: getattr(contrast, key) for key in ("compare", "first", "second")}
+                yield Contrast.model_construct(**sides, where=contrast.where, metric=metric)
 
 
 def unasked(candidates: Iterable[Selection], asked: Iterable[Selection]) -> list[Selection]:
@@ -62,7 +62,7 @@ def unasked(candidates: Iterable[Selection], asked: Iterable[Selection]) -> list
 
 def _identity(selection: Selection) -> Hashable:
     contrast, members = selection.contrast, selection.members
-    return contrast.metric, frozenset(contrast.compare), frozenset(m.cell for m in members)
+    return contrast.metric, frozenset(contrast.compared), frozenset(m.cell for m in members)
 
 
 def _slices(
@@ -71,7 +71,7 @@ def _slices(
     """For each combination of the fixed factors, the levels of `factor` that it has."""
     slices: dict[tuple[str, ...], set[str]] = {}
     for cell in grid.table.cells:
-        if cell.role == "primary" or not only_primary:
+        if cell.role == "primary" or (cell.role == "post hoc" and not only_primary):
             slices.setdefault(tuple(cell.levels[f] for f in fixed), set()).add(cell.levels[factor])
     for key, levels in slices.items():
         yield (

@@ -9,7 +9,7 @@ from itertools import product
 from robotrial.analysis.table import Cell, TrialTable
 from robotrial.errors import InputError, suggest
 from robotrial.protocol.schema import SUCCESS, Contrast, Interval
-from robotrial.protocol.selection import Levels, weights
+from robotrial.protocol.selection import Levels, repeated, weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,25 +29,27 @@ class Selection:
     levels: Mapping[str, tuple[str, ...]]
     """Of each factor, the levels that the estimate ranges over."""
     whole: bool
-    """False where the table lacks one of the cells, so that no estimate can be formed."""
+    """False where the sides are unlike or lack a cell, so that no estimate can be formed."""
+    present: bool
+    """Whether the table has every cell that the levels call for."""
 
     @property
     def averaged_over(self) -> tuple[str, ...]:
         several = (factor for factor, levels in self.levels.items() if len(levels) > 1)
-        return tuple(factor for factor in several if factor not in self.contrast.compare)
+        return tuple(factor for factor in several if factor not in self.contrast.compared)
 
     @property
     def sides(self) -> list[tuple[str, ...]]:
         """From the first level of every compared factor to the second of every one."""
-        return list(product(*self.contrast.compare.values()))
+        return self.contrast.sides
 
     def levels_of(self, side: Sequence[str]) -> Levels:
         """Without the factors that were left open and averaged."""
-        compared = dict(zip(self.contrast.compare, side, strict=True))
+        compared, fixed = dict(zip(self.contrast.compared, side, strict=True)), self.contrast.fixed
         return {
             factor: compared.get(factor) or " + ".join(levels)
             for factor, levels in self.levels.items()
-            if factor in compared or factor in self.contrast.where or len(levels) == 1
+            if factor in compared or factor in fixed or len(levels) == 1
         }
 
 
@@ -65,19 +67,27 @@ class Grid:
         return tuple(self.primary[factor] or self.levels[factor])
 
     def select(self, contrast: Contrast) -> Selection:
-        named = {**contrast.where, **contrast.compare}
+        compared, sides = contrast.compared, contrast.sides
+        named = {**contrast.fixed, **compared}
         self._check(named)
         levels = {f: named.get(f) or self.open_levels(f) for f in self.table.factors}
-        found = self._find(list(levels.values()))
+        around = self._find(list(levels.values()))
+        found = [cell for cell in around if tuple(cell.levels[f] for f in compared) in sides]
         left_open = any(len(levels[factor]) > 1 for factor in levels if factor not in named)
         cells = [c for c in found if not left_open or self._averaged(c, named)] or found
         members = tuple(
             _member(cells[position], weight, contrast, self.table.factors)
             for position, weight in weights(contrast, [cell.levels for cell in cells]).items()
         )
-        balanced = len(members) == len({m.stratum for m in members}) * 2 ** len(contrast.compare)
-        present = len(found) == math.prod(map(len, levels.values()))
-        return Selection(contrast, members, levels, whole=present and balanced)
+        balanced = len(members) == len({m.stratum for m in members}) * len(sides)
+        strata = math.prod(len(chosen) for f, chosen in levels.items() if f not in compared)
+        present = len(found) == strata * len(sides)
+        return Selection(contrast, members, levels, whole=present and balanced, present=present)
+
+    def repeat(self, contrasts: Sequence[Contrast]) -> list[Contrast]:
+        """With `each` spelt out."""
+        self._check({factor: () for contrast in contrasts for factor in contrast.each})
+        return list(repeated(contrasts, self.levels))
 
     def _check(self, named: Mapping[str, Sequence[str]]) -> None:
         for factor, levels in named.items():
@@ -106,8 +116,9 @@ def _levels(cells: Sequence[Cell], factor: str) -> dict[str, int]:
 
 
 def _member(cell: Cell, weight: Fraction, contrast: Contrast, factors: Sequence[str]) -> Member:
-    side = tuple(cell.levels[factor] for factor in contrast.compare)
-    stratum = tuple(cell.levels[factor] for factor in factors if factor not in contrast.compare)
+    compared = contrast.compared
+    side = tuple(cell.levels[factor] for factor in compared)
+    stratum = tuple(cell.levels[factor] for factor in factors if factor not in compared)
     return Member(cell, weight, side, stratum)
 
 

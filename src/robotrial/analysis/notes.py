@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from robotrial.analysis.answers import Answer
+from robotrial.analysis.grid import Selection
 from robotrial.analysis.outcomes import Outcomes, metric_values
 from robotrial.analysis.results import ClaimResult, ContrastResult, Results
 from robotrial.analysis.table import Cell, Status
@@ -105,6 +106,12 @@ def about_metrics(cells: Sequence[Cell], metrics: Iterable[str]) -> Iterator[str
                 f"{metric} has no finite value in {finished - valued:,} of {finished:,} trials. "
                 "Its means cover the rest, and are biased if those trials differ."
             )
+
+
+def about_skips(averages: Sequence[Selection]) -> Iterator[str]:
+    if averages:
+        names = _quoted(label(average.levels_of(())) for average in averages)
+        yield f"There is no average over tasks for {names}: the design skips some of its tasks."
 
 
 def about_errors(headline: Results, without: Results) -> str:

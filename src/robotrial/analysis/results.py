@@ -90,6 +90,10 @@ class ContrastResult(Estimate):
     second: Levels | None
     estimate: float | None
     sides: tuple[Side, ...] = ()
+    changes: tuple[str, ...] = ()
+    """The factors in which the sides differ."""
+    labels: tuple[str, ...] = ()
+    """Words that must go wherever the number goes, such as "changes two factors"."""
     averaged_over: tuple[str, ...] = ()
     paired: bool | None = None
     pairs: tuple[int, int, int, int] | None = None
@@ -97,6 +101,11 @@ class ContrastResult(Estimate):
     detectable: float | None = None
     """If the interval includes zero: the true effect at which it would not, with 80% power."""
     post_hoc: bool = False
+
+    @property
+    def confounded(self) -> bool:
+        """One difference across several factors, which cannot say which of them made it."""
+        return self.kind == "difference" and len(self.changes) > 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,6 +149,8 @@ class DiagnosticResult(ContrastResult):
     """Mean length of the joint prefix, counting an empty one as zero."""
     most_samples: int | None
     rate_hz: float | None
+    during: str | None = None
+    """The rule that selects its samples. Such a diagnostic is an association, not a cause."""
 
 
 @dataclass(frozen=True, kw_only=True)

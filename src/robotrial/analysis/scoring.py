@@ -1,6 +1,6 @@
 """From a trial table to cells, contrasts, claims and a verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Literal, get_args
@@ -9,8 +9,9 @@ from robotrial.analysis import defaults, notes
 from robotrial.analysis.answers import answer
 from robotrial.analysis.cells import average_result, cell_result, metric_cell
 from robotrial.analysis.contrasts import claim_result, contrast_results, decides, study_verdict
-from robotrial.analysis.diagnostics import Channels, diagnose
+from robotrial.analysis.diagnostics import diagnose
 from robotrial.analysis.grid import Grid, Selection, selector
+from robotrial.analysis.joints import Channels
 from robotrial.analysis.outcomes import Mode, Outcomes, check
 from robotrial.analysis.results import ClaimResult, MetricResult, Results, Verdict
 from robotrial.analysis.table import Status, TrialTable
@@ -59,7 +60,7 @@ def analyse(
         errors: "missing" leaves a cell with an error incomplete. "failures" counts errors as
             failures and, where there are any, puts the analysis without them in `without_errors`.
         first_minus_second: Default contrasts subtract the later level from the earlier one.
-        channels: Per-step diagnostics, for each comparison of two levels.
+        channels: Per-step diagnostics, for each difference of two sides.
     """
     for name, value, valid in (("mode", mode, Mode), ("errors", errors, Errors)):
         if value not in get_args(valid):
@@ -68,22 +69,25 @@ def analyse(
     settings, grid = settings or Analysis(), Grid(table)
     numeric = [metric for metric in dict.fromkeys(metrics) if metric != SUCCESS]
     claimed = [grid.select(claim) for claim in claims]
-    compared = [grid.select(contrast) for contrast in contrasts]
+    compared = [grid.select(contrast) for contrast in grid.repeat(contrasts)]
     if mode == "exploratory" or not contrasts:
         obvious = defaults.default_contrasts(
             grid,
             only_two_levels=bool(claims) and mode != "exploratory",
             first_minus_second=first_minus_second,
         )
-        compared += defaults.unasked(map(grid.select, obvious), claimed + compared)
+        compared += defaults.unasked(_planned(map(grid.select, obvious), mode), claimed + compared)
     secondary = defaults.for_metrics(claimed + compared, numeric)
+    averages = defaults.task_averages(grid)
     agenda = _Agenda(
         cells={metric: _cells(grid, metric, claimed + compared) for metric in (SUCCESS, *numeric)},
-        averages=defaults.task_averages(grid),
+        averages=_planned(averages, mode),
         claims=list(zip(claims, claimed, strict=True)),
         contrasts=compared + defaults.unasked(map(grid.select, secondary), claimed + compared),
         audits=audits,
     )
+    unplanned = [average for average in averages if average not in agenda.averages]
+    table = replace(table, notes=(*table.notes, *notes.about_skips(unplanned)))
     outcomes = Outcomes(table, mode, errors)
     results = _results(agenda, outcomes, settings)
     if channels is not None:
@@ -94,6 +98,11 @@ def analyse(
     without = _results(agenda, Outcomes(table, mode, "left out"), settings)
     note = notes.about_errors(results, without)
     return replace(results, without_errors=without, notes=(note, *results.notes))
+
+
+def _planned(selections: Iterable[Selection], mode: Mode) -> list[Selection]:
+    """A study has every cell that it planned, so one that is absent was skipped, not lost."""
+    return [s for s in selections if s.present or mode == "exploratory"]
 
 
 def _cells(grid: Grid, metric: str, asked: Sequence[Selection]) -> list[Selection]:

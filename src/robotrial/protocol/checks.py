@@ -38,6 +38,10 @@ OPERATOR_COLUMNS = (
 
 def check(protocol: Protocol) -> None:
     _check_names(protocol)
+    for position, skipped in enumerate(protocol.skip):
+        _check_levels(protocol, skipped, ("skip", position))
+        if not skipped:
+            raise ProtocolError(("skip", position), 'name levels, as in { FACTOR = "LEVEL" }.')
     for metric in protocol.analysis.secondary:
         _check_metric(protocol, metric, ("analysis", "secondary"))
     for position, contrast in enumerate(protocol.contrasts):
@@ -45,6 +49,10 @@ def check(protocol: Protocol) -> None:
     for position, claim in enumerate(protocol.claims):
         _check_selection(protocol, claim, ("claims", position))
         _check_rules(claim, ("claims", position))
+        if claim.each:
+            raise ProtocolError(
+                ("claims", position, "each"), "a claim is one estimate. Write one for each level."
+            )
     for position, audit in enumerate(protocol.audits):
         if not (audit.env or protocol.setup.env):
             raise ProtocolError(("audits", position), 'no "env", here or in [setup]. Add one.')
@@ -78,7 +86,7 @@ def check_operated(protocol: Protocol, conditions: Sequence[Condition]) -> None:
 def _check_names(protocol: Protocol) -> None:
     taken = {
         *RESERVED,
-        *(LATENCY_METRICS if protocol.mentions("latency", "scheduler", "clock") else ()),
+        *(LATENCY_METRICS if protocol.studies_latency else ()),
     }
     for table in ("factors", "metrics", "diagnostics"):
         for name in getattr(protocol, table):
@@ -109,6 +117,14 @@ def _check_selection(protocol: Protocol, estimate: Contrast, place: Place) -> No
     _check_metric(protocol, estimate.metric, (*place, "metric"))
     _check_levels(protocol, estimate.compare, (*place, "compare"))
     _check_levels(protocol, estimate.where, (*place, "where"))
+    if {"first", "second"} & estimate.model_fields_set:
+        _check_sides(protocol, estimate, place)
+    _check_levels(protocol, dict.fromkeys(estimate.each, ()), (*place, "each"))
+    for factor in estimate.each:
+        if factor in (*estimate.compare, *estimate.first) or estimate.each.count(factor) > 1:
+            raise ProtocolError(
+                (*place, "each"), f'"{factor}" is compared or listed already. Remove it here.'
+            )
     if len(estimate.compare) > 2:
         raise ProtocolError(
             (*place, "compare"), "compare one factor, or two for a difference of differences."
@@ -123,6 +139,26 @@ def _check_selection(protocol: Protocol, estimate: Contrast, place: Place) -> No
             raise ProtocolError(
                 (*place, "where", factor), f'"{factor}" is compared too. Remove it from "where".'
             )
+
+
+def _check_sides(protocol: Protocol, estimate: Contrast, place: Place) -> None:
+    if estimate.compare:
+        raise ProtocolError((*place, "compare"), 'give this, or "first" and "second", not both.')
+    sides = {"first": estimate.first, "second": estimate.second}
+    for key, side in sides.items():
+        _check_levels(protocol, {factor: (x,) for factor, x in side.items()}, (*place, key))
+    for key, side in sides.items():
+        if lacking := [f'"{f}"' for f in estimate.first | estimate.second if f not in side]:
+            raise ProtocolError(
+                (*place, key),
+                f"no level of {listing(lacking)}. Give both sides these factors.",
+            )
+    if estimate.first == estimate.second:
+        raise ProtocolError((*place, "second"), 'it is the same as "first". Change a level.')
+    for factor in estimate.first.keys() & estimate.where.keys():
+        raise ProtocolError(
+            (*place, "where", factor), f'the sides name "{factor}" too. Remove it from "where".'
+        )
 
 
 def _check_levels(protocol: Protocol, chosen: Mapping[str, tuple[str, ...]], place: Place) -> None:
@@ -143,7 +179,7 @@ def _check_levels(protocol: Protocol, chosen: Mapping[str, tuple[str, ...]], pla
 
 def _check_rules(claim: Claim, place: Place) -> None:
     """The rules must leave the claim open to both verdicts, and never give both at once."""
-    reach = len(claim.compare)
+    reach = claim.order
     span = (-reach, max(reach, 1)) if claim.metric == SUCCESS else (-math.inf, math.inf)
     for key in ("supported_if", "refuted_if"):
         rule = getattr(claim, key)

@@ -7,14 +7,22 @@ from itertools import count, islice, product
 from typing import Any
 
 from robotrial.errors import InputError, suggest
-from robotrial.protocol.fields import KEY_MEND, Address, is_reference, is_secret, is_server
+from robotrial.protocol.fields import Address, is_reference
 from robotrial.protocol.merging import Written, expand, merge, nest, place_of
-from robotrial.protocol.places import Place, ProtocolError, dotted
+from robotrial.protocol.places import Place, ProtocolError
+from robotrial.protocol.policies import for_policy, privilege
 from robotrial.protocol.resets import format_resets
-from robotrial.protocol.schema import SCHEDULERS, TASK, Demos, Latency, Protocol, Setup, Train
+from robotrial.protocol.schema import (
+    SCHEDULERS,
+    TASK,
+    Demos,
+    Latency,
+    Protocol,
+    Setup,
+    Train,
+)
 from robotrial.protocol.selection import Levels, label
 
-BUILT_IN_POLICIES = {"constant": ("action",), "expert": (), "random": ()}  # with their arguments
 BY_HAND = ("resets", "pilot_resets", "checkpoint", "runs", "reference", "launch")
 MOST_CONDITIONS = 2_000
 MOST_TRIALS = 1_000_000
@@ -26,7 +34,6 @@ _LEARNING: dict[str, tuple[type[Demos | Train], dict[str, str]]] = {
     "demos": (Demos, {"folder": '"demos"', "resets": '"40000-40199"', "episodes": "80"}),
     "train": (Train, {"family": '"diffusion"', "windows": "320_000"}),
 }
-_LEARNED = ("policy_args", "checkpoint", "runs", *_LEARNING)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +60,9 @@ class Condition:
 
 
 def conditions(protocol: Protocol) -> tuple[Condition, ...]:
-    """Every combination of levels, in the order written."""
-    for factor, levels in protocol.factors.items():
-        if not levels:
+    """Every combination of levels that is not skipped, in the order written."""
+    for factor, tables in protocol.factors.items():
+        if not tables:
             raise ProtocolError(("factors", factor), f"no levels. Add [factors.{factor}.LEVEL].")
     total = math.prod(len(levels) for levels in protocol.factors.values())
     if total > MOST_CONDITIONS:
@@ -65,7 +72,10 @@ def conditions(protocol: Protocol) -> tuple[Condition, ...]:
     _check_addresses(protocol)
     resolved, trials = [], 0
     for chosen in product(*protocol.factors.values()):
-        resolved.append(_resolve(protocol, dict(zip(protocol.factors, chosen, strict=True))))
+        levels = dict(zip(protocol.factors, chosen, strict=True))
+        if any(all(levels[f] in named for f, named in skip.items()) for skip in protocol.skip):
+            continue
+        resolved.append(_resolve(protocol, levels))
         trials += len(resolved[-1].checkpoints) * len(resolved[-1].setup.resets)
         if trials > MOST_TRIALS:
             raise ProtocolError((), f"the study has more than the limit of {MOST_TRIALS:,} trials.")
@@ -98,11 +108,11 @@ def _resolve(protocol: Protocol, levels: Levels) -> Condition:
         if (name,) not in written and (name == "resets" or not by_hand):
             whose = f' for condition "{label(levels)}"' if levels else ""
             raise ProtocolError(("setup",), f'no "{name}"{whose}. Add, say, {name} = "{example}".')
-    values = nest(written if by_hand else _for_policy(written))
+    values = nest(written if by_hand else for_policy(written))
     values |= _learning(values, levels, written)
     if protocol.mentions("latency", "scheduler"):
         values |= _timing(values, written, delayed=protocol.mentions("latency"))
-    setup = Setup().model_copy(update=values)
+    setup = Setup().model_copy(update=values | privilege(values, written))
     _check_driver(protocol, setup, written)
     return Condition(levels, setup, _checkpoints(setup, levels, written))
 
@@ -169,45 +179,6 @@ def _learning(values: dict[str, Any], levels: Levels, written: Written) -> dict[
             values[name]["folder"] = expand(values[name]["folder"], levels, place)
         tables[name] = kind().model_copy(update=values[name])
     return tables
-
-
-def _for_policy(written: Written) -> Written:
-    """A built-in control does not inherit what other tables say about the learned policies."""
-    policy, table = written["policy",]
-    if is_server(policy):
-        _check_served(written)
-    if is_reference(policy) or is_server(policy):
-        return written
-    if policy not in BUILT_IN_POLICIES:
-        raise ProtocolError(
-            (*table, "policy"),
-            f'"{policy}" is not a policy. Write "file.py:Name" or "openpi://host:port", or name '
-            f"a built-in. {suggest(policy, BUILT_IN_POLICIES)}",
-        )
-    accepted = [("policy_args", name) for name in BUILT_IN_POLICIES[policy]]
-    kept: Written = {}
-    for key, (value, source) in written.items():
-        if key[0] not in _LEARNED or key[:2] in accepted:
-            kept[key] = (value, source)
-        elif source == table or table == ("setup",):
-            takes = "".join(f' It takes "{dotted(name)}".' for name in accepted)
-            raise ProtocolError(
-                (*source, *key), f'the built-in policy "{policy}" has no use for this.{takes}'
-            )
-    return kept
-
-
-def _check_served(written: Written) -> None:
-    for key, (value, place) in written.items():
-        is_mapped = str(value).startswith("observation")  # A model may well read a "token".
-        if key[0] == "policy_args" and any(map(is_secret, key[1:])) and not is_mapped:
-            raise ProtocolError((*place, *key), f"this looks like a key. {KEY_MEND}")
-        if key[0] in ("checkpoint", "runs"):
-            raise ProtocolError(
-                (*place, *key),
-                "a server loads its own weights, so a hash taken here would prove nothing. Set "
-                "this only in levels that load it, and give each served checkpoint its own level.",
-            )
 
 
 def _checkpoints(setup: Setup, levels: Levels, written: Written) -> dict[str | None, str | None]:

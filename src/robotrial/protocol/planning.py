@@ -55,7 +55,8 @@ class Assumption(Table):
     rate: Rate | None = None
     """For a claim without `compare`."""
     rates: dict[Label, LevelRate] | None = None
-    """By compared level; for two factors, by the first one's level and then the second's."""
+    """By compared level; for two factors, by the first one's level and then the second's.
+    For a claim with `first` and `second`, by those two words."""
     correlation: Annotated[float, Field(strict=True, ge=0, le=1)] | None = None
     """Of two outcomes from the same reset."""
     run_sd: Annotated[float, Field(strict=True, ge=0, lt=0.5)] | None = None

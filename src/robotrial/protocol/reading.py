@@ -15,6 +15,7 @@ from robotrial.protocol.conditions import conditions
 from robotrial.protocol.learning_checks import check_learning
 from robotrial.protocol.places import Place, ProtocolError, line_of
 from robotrial.protocol.schema import FORMAT, Protocol, Setup
+from robotrial.protocol.skipping import check_skips
 
 PROTOCOL_FILE = "protocol.toml"
 LARGEST_PROTOCOL = 1_000_000  # bytes
@@ -44,6 +45,7 @@ def parse_protocol(text: str, source: str = PROTOCOL_FILE) -> Protocol:
         protocol = Protocol.model_validate(_tables(text))
         check(protocol)
         resolved = conditions(protocol)
+        check_skips(protocol, resolved)
         check_learning(protocol, resolved)
         if protocol.operator is not None:
             blocks(protocol.operator, resolved)
@@ -113,6 +115,10 @@ def _explain(detail: ErrorDetails) -> str:
             return f"missing. {_WHY_NEEDED.get(key, 'Add it.')}"
         case "value_error":
             return str(detail["ctx"]["error"])
+        case "string_type" if place[-2:-1] in (("first",), ("second",)):
+            return f"{value!r:.80} will not do. A side has one level of each factor."
+        case "tuple_type" if key == "skip":
+            return 'write a list of tables: skip = [{ FACTOR = "LEVEL", OTHER = "LEVEL" }].'
         case "tuple_type" if isinstance(value, dict):
             return f"write [[{key}]], with double brackets, above each one."
         case "model_type" if place[0] == "factors":

@@ -1,5 +1,6 @@
 """The tables of protocol.toml, as written. `conditions` resolves them."""
 
+from itertools import product
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue, model_validator
@@ -120,7 +121,12 @@ class Contrast(Table):
 
     name: Text | None = None
     compare: dict[str, Labels] = Field(default_factory=dict)
+    first: dict[str, Label] = Field(default_factory=dict)
+    second: dict[str, Label] = Field(default_factory=dict)
+    """In place of `compare`: two sides, which may differ in several factors at once."""
     where: dict[str, Labels] = Field(default_factory=dict)
+    each: Texts = ()
+    """Factors for whose every level the contrast is repeated."""
     metric: Text = SUCCESS
     interval: Interval | None = None
 
@@ -131,6 +137,32 @@ class Contrast(Table):
             spelt = table["interval"].lower().replace("_", "-").replace(" ", "-")
             return {**table, "interval": spelt}
         return table
+
+    @property
+    def compared(self) -> dict[str, tuple[str, ...]]:
+        """The factors in which the sides differ, each with its first and second level."""
+        apart = ((f, (level, self.second.get(f, level))) for f, level in self.first.items())
+        return self.compare | {factor: pair for factor, pair in apart if pair[0] != pair[1]}
+
+    @property
+    def fixed(self) -> dict[str, tuple[str, ...]]:
+        """The levels that are named for all sides alike."""
+        return self.where | {f: (x,) for f, x in self.first.items() if self.second.get(f) == x}
+
+    @property
+    def sides(self) -> list[tuple[str, ...]]:
+        """Levels of the compared factors: one side for a level, two for a difference, and four
+        for a difference of differences. The first is added, and so is the fourth."""
+        pairs = self.compared.values()
+        return list(zip(*pairs, strict=True) if self.first else product(*pairs))
+
+    @property
+    def order(self) -> int:
+        """How many times a difference is taken."""
+        return 1 if self.first else len(self.compare)
+
+    def sign(self, side: tuple[str, ...]) -> int:
+        return (1, -1, -1, 1)[self.sides.index(side)]
 
 
 class Claim(Contrast):
@@ -158,6 +190,8 @@ class Analysis(Table):
     seed: Seed = 20260929
     secondary: Texts = ()
     diagnostic_samples: Count | None = None
+    latency_metrics: Annotated[bool, Field(strict=True)] = True
+    """False where a scheduler only plays chunks, and timing is not what is studied."""
 
 
 class Protocol(Table):
@@ -170,6 +204,8 @@ class Protocol(Table):
     files: Texts = ()
     setup: Setup = Field(default_factory=Setup)
     factors: dict[Label, dict[Label, Setup]] = Field(default_factory=dict)
+    skip: tuple[dict[str, Labels], ...] = ()
+    """Each entry leaves out the conditions that have one of its levels of every factor in it."""
     claims: tuple[Claim, ...] = ()
     contrasts: tuple[Contrast, ...] = ()
     audits: tuple[Audit, ...] = ()
@@ -185,9 +221,13 @@ class Protocol(Table):
         return any(setup.model_fields_set.intersection(keys) for setup in (self.setup, *levels))
 
     @property
+    def studies_latency(self) -> bool:
+        return self.analysis.latency_metrics and self.mentions("latency", "scheduler", "clock")
+
+    @property
     def all_metrics(self) -> dict[str, Metric]:
         """The protocol's own and, in a study of latency or schedulers, the built-in ones."""
-        built_in = latency_metrics() if self.mentions("latency", "scheduler", "clock") else {}
+        built_in = latency_metrics() if self.studies_latency else {}
         unused = None if self.operator else "late_tick_rate"  # A virtual clock is never late.
         return self.metrics | {name: metric for name, metric in built_in.items() if name != unused}
 

@@ -1,9 +1,10 @@
 """Which conditions an estimate is formed from, and with what weights."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
+from itertools import groupby, product
 
-from robotrial.protocol.schema import Contrast
+from robotrial.protocol.schema import SUCCESS, Contrast
 
 Levels = Mapping[str, str]
 
@@ -16,17 +17,66 @@ def label(levels: Levels) -> str:
 def weights(estimate: Contrast, conditions: Sequence[Levels]) -> dict[int, Fraction]:
     """The signed weight of each selected condition, by its position in `conditions`.
 
-    `compare` gives first minus second (for two factors, the difference of differences). Factors
-    left open are averaged with equal weights.
+    A comparison is first minus second, or a difference of two such. Factors left open are averaged
+    with equal weights.
     """
-    sides: dict[tuple[int, ...], list[int]] = {}
+    compared, fixed = estimate.compared, estimate.fixed
+    sides: dict[tuple[str, ...], list[int]] = {side: [] for side in estimate.sides}
     for position, levels in enumerate(conditions):
-        selectors = (*estimate.where.items(), *estimate.compare.items())
-        if all(levels[factor] in chosen for factor, chosen in selectors):
-            side = tuple(pair.index(levels[factor]) for factor, pair in estimate.compare.items())
-            sides.setdefault(side, []).append(position)
+        side = tuple(levels[factor] for factor in compared)
+        if side in sides and all(levels[factor] in chosen for factor, chosen in fixed.items()):
+            sides[side].append(position)
     return {
-        position: Fraction((-1) ** sum(side), len(members))
-        for side, members in sorted(sides.items())
+        position: Fraction(estimate.sign(side), len(members))
+        for side, members in sides.items()
         for position in members
     }
+
+
+def estimand(contrast: Contrast, factors: Iterable[str]) -> str:
+    """What a claim or contrast estimates, in words, before there is any result."""
+    quantity = "success rate" if contrast.metric == SUCCESS else f"mean {contrast.metric}"
+    compared = contrast.compared
+    differences = ", by ".join(" minus ".join(pair) for pair in compared.values())
+    if contrast.order > 1:
+        quantity = f"difference of differences in {quantity}"
+    elif len(compared) > 1:
+        differences = " minus ".join(f"({', '.join(side)})" for side in contrast.sides)
+        differences += f" ({confounding(contrast)})"
+    named = {f: levels for f, levels in contrast.fixed.items() if f not in contrast.each}
+    where = [f"{factor} = {' or '.join(levels)}" for factor, levels in named.items()]
+    each = [
+        f"{f} of {' and '.join(contrast.where[f])}" if f in contrast.where else f
+        for f in contrast.each
+    ]
+    others = [f for f in factors if f not in (*compared, *named, *contrast.each)]
+    parts = {" at ": where, " on average over ": others, " for each ": each}
+    settings = "".join(lead + " and ".join(words) for lead, words in parts.items() if words)
+    return f"the {quantity}" + f" of {differences}" * bool(differences) + settings
+
+
+def confounding(contrast: Contrast) -> str:
+    """The label of one difference across several factors. Empty for any other estimate."""
+    factors = len(contrast.compared)
+    if factors <= contrast.order:
+        return ""
+    return f"changes {'two' if factors == 2 else factors} factors"
+
+
+def repeated(
+    contrasts: Iterable[Contrast], factors: Mapping[str, Iterable[str]]
+) -> Iterator[Contrast]:
+    """With `each` spelt out. Neighbours with the same `each` stay together at every level."""
+    for each, group in groupby(contrasts, key=lambda contrast: contrast.each):
+        neighbours = list(group)
+        for chosen in product(*(factors[factor] for factor in each)):
+            at = dict(zip(each, chosen, strict=True))
+            for contrast in neighbours:
+                if all(level in contrast.where.get(f, (level,)) for f, level in at.items()):
+                    yield _at(contrast, at) if at else contrast
+
+
+def _at(contrast: Contrast, levels: Levels) -> Contrast:
+    name = contrast.name and f"{contrast.name}, {label(levels)}"
+    where = contrast.where | {factor: (level,) for factor, level in levels.items()}
+    return contrast.model_copy(update={"name": name, "where": where, "each": ()})

@@ -23,7 +23,7 @@ def claim_question(
     question = Question(
         name=claim.name,
         design=layout.design,
-        truth=Truth.of(*[0.5] * 2 ** len(claim.compare)),
+        truth=Truth.of(*[0.5] * len(claim.sides)),
         source=None,
         supported_if=claim.supported_if,
         refuted_if=claim.refuted_if,
@@ -36,7 +36,8 @@ def claim_question(
         return _noted(question, unused) if claim.assume else question
     piloted = pilot_cells(pilot, layout.levels)
     assumption = claim.assume or Assumption()
-    question = _with_rates(question, assumption.side_rates(claim.compare), piloted)
+    named = {"side": ("first", "second")} if claim.first else claim.compare
+    question = _with_rates(question, assumption.side_rates(named), piloted)
     return _with_run_sd(_with_correlation(question, assumption), assumption, piloted)
 
 
