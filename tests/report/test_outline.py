@@ -55,11 +55,14 @@ def test_an_average_counts_only_the_tasks_in_it(cell, analysed, study):
     assert records(table)[0]["Successes"] == "10/20"
 
 
-def test_each_run_has_a_dot_and_a_row(study):
+def test_each_run_has_a_dot_and_an_entry(study):
     results, dossier = study("benchmark")
     rows = named(Figure, results, dossier)["conditions"].rows
     assert [row.dots for row in rows[:18]] == [tuple(r.mean for r in c.runs) for c in results.cells]
-    assert len(named(Table, results, dossier)["runs"].rows) == 54
+    entries = [row[2:] for row in named(Table, results, dossier)["runs"].rows]
+    assert [[entry.split()[0] for entry in row] for row in entries] == [
+        [f"{run.successes}/30" for run in cell.runs] for cell in results.cells
+    ]
 
 
 def test_thresholds_are_drawn_where_the_rules_put_them(study):

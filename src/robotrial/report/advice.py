@@ -28,6 +28,11 @@ def advice(results: Results, dossier: Dossier) -> Iterator[Block]:
 
 
 def _after_verdict(results: Results, dossier: Dossier) -> Iterator[Block]:
+    if results.rehearsal:
+        yield Paragraph(
+            "A rehearsal shows that the steps work. For results to report, run the study itself, "
+            "in a folder of its own."
+        )
     for claim in results.claims:
         if claim.verdict is Verdict.REFUTED and claim.pivot:
             yield Paragraph(claim.pivot, f'The pivot for "{claim.name}":')

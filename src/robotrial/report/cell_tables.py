@@ -23,9 +23,12 @@ from robotrial.report.columns import (
     tally,
 )
 from robotrial.report.document import Column, Table, table
-from robotrial.report.rounding import Scale, metric_scale, points_scale, rate_scale
+from robotrial.report.rounding import Scale, points_scale, rate_scale, typical_scale
 
 RATE = rate_scale()
+MOST_RUNS_DOWN = 24
+MOST_RUNS_ACROSS = 4
+RUN_NOTE = "Interval: Clopper-Pearson (one checkpoint, one rate)."
 
 
 def cell_tables(results: Results) -> Iterator[Table]:
@@ -34,7 +37,7 @@ def cell_tables(results: Results) -> Iterator[Table]:
     if results.averages:
         yield _averages(results)
     if any(len(cell.runs) > 1 for cell in results.cells):
-        yield _runs(results)
+        yield _runs_across(results) or _runs(results)
     for position, metric in enumerate(results.metrics, 1):
         yield _metric(results, metric, f"metric-{position}")
 
@@ -162,22 +165,41 @@ def _runs(results: Results) -> Table:
         tally("Errors", (run.errors for run in runs)),
         tally("Excluded", (run.excluded for run in runs)),
         tally("Pending", (run.pending for run in runs)),
-        notes=("Interval: Clopper-Pearson (one checkpoint, one rate).",),
+        notes=(RUN_NOTE,),
     )
 
 
-def _common_scale(cells: Sequence[MetricCell]) -> Scale:
-    """The digits that a typical row needs, so that a column lines up."""
-    scales = [metric_scale((c.mean, c.lower, c.upper), None) for c in cells if c.mean]
-    scales.sort(key=lambda scale: scale.decimals)
-    return scales[len(scales) // 2] if scales else metric_scale((), None)
+def _runs_across(results: Results) -> Table | None:
+    """A column for each run, where a row for each would be long and nothing would be lost."""
+    cells = [cell for cell in results.cells if len(cell.runs) > 1]
+    names = {tuple(run.run for run in cell.runs) for cell in cells}
+    runs = [run for cell in cells for run in cell.runs]
+    if len(names) > 1 or len(runs) <= MOST_RUNS_DOWN or len(cells[0].runs) > MOST_RUNS_ACROSS:
+        return None
+    if any(run.errors or run.excluded or run.pending or not run.trials for run in runs):
+        return None
+
+    def text(run: RunResult) -> str:
+        return f"{count_of(run, complete=True)} ({RATE.interval(run.lower, run.upper)})"
+
+    across = zip(*(cell.runs for cell in cells), strict=True)
+    return table(
+        "runs",
+        "Success by training run",
+        *level_columns(results.factors, [(cell.levels, cell.role) for cell in cells]),
+        *(Column(f"Run {column[0].run}", tuple(map(text, column))) for column in across),
+        notes=(
+            RUN_NOTE,
+            f"Each entry is a count of successes with its {interval_header(results)}.",
+        ),
+    )
 
 
 def _metric(results: Results, metric: MetricResult, name: str) -> Table:
     cells = metric.cells
     roles = {frozenset(cell.levels.items()): cell.role for cell in results.cells}
     conditions = [(c.levels, roles.get(frozenset(c.levels.items()), "primary")) for c in cells]
-    scale = _common_scale(cells)
+    scale = typical_scale((cell.mean, cell.lower, cell.upper) for cell in cells)
     bootstrap = bootstrap_column(cells, [scale] * len(cells))
     by_run = [cell.run_means if len(cell.run_means) > 1 else () for cell in cells]
     return table(

@@ -1,17 +1,22 @@
 """The columns, and their notes, that tables of conditions and of estimates have in common."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from robotrial.analysis.results import Estimate, Results
-from robotrial.protocol.selection import Levels
+from robotrial.analysis.results import ContrastResult, DiagnosticResult, Estimate, Results
+from robotrial.errors import listing
+from robotrial.protocol.selection import Levels, label
 from robotrial.report.document import Column
+from robotrial.report.findings import includes_zero
 from robotrial.report.naming import joined, method_name, with_role
 from robotrial.report.rounding import MISSING, Scale, percent
 
 NOT_APPLICABLE = "n/a"
 ZERO_WIDTH = "(zero width)"
+FORCE_UNITS = ("N", "kN", "mN", "N m", "Nm")
 ROLES = {
-    "reference": "Reference: a privileged condition, neither ranked nor averaged with others.",
+    "reference": "Reference: a privileged condition, neither ranked nor averaged with others. Its "
+    "successes are evidence that the task is feasible. It is neither a baseline nor an upper "
+    "bound.",
     "post hoc": "Post hoc: added after the freeze, and never pooled with the primary data.",
 }
 
@@ -92,3 +97,40 @@ def missing_note(estimates: Iterable[Estimate]) -> str:
 def role_notes(roles: Iterable[str]) -> tuple[str, ...]:
     present = set(roles)
     return tuple(note for role, note in ROLES.items() if role in present)
+
+
+def reference_note(results: Results, estimates: Sequence[ContrastResult]) -> str:
+    """A side is a reference when all the conditions that it selects are."""
+    if all(cell.role != "reference" for cell in results.cells):
+        return ""
+    names = dict.fromkeys(
+        f'"{label(side.levels)}"'
+        for estimate in estimates
+        for side in estimate.sides
+        if {cell.role for cell in results.cells if side.levels.items() <= cell.levels.items()}
+        == {"reference"}
+    )
+    return f"Marked as a privileged reference: {listing(names)}." if names else ""
+
+
+def zero_note(estimates: Sequence[ContrastResult]) -> str:
+    if not any(map(includes_zero, estimates)):
+        return ""
+    note = "An interval that includes zero does not by itself show that there is no difference."
+    if any(estimate.detectable is not None for estimate in estimates):
+        return f"{note} Detectable is the difference that this design finds with about 80% power."
+    return note
+
+
+def label_notes(estimates: Sequence[ContrastResult]) -> Iterator[str]:
+    """What the labels of these rows mean."""
+    for changes in dict.fromkeys(e.changes for e in estimates if e.confounded):
+        yield f"Where {joined(changes)} change at once, no one of them explains the difference."
+    diagnostics = [e for e in estimates if isinstance(e, DiagnosticResult)]
+    for during in dict.fromkeys(d.during for d in diagnostics if d.during):
+        yield (
+            f"A value taken during {during} shows an association, not a cause: the condition also "
+            "decides when that holds."
+        )
+    if any(diagnostic.unit in FORCE_UNITS for diagnostic in diagnostics):
+        yield "Forces are samples, one a control step: they show neither peaks nor energy."

@@ -45,6 +45,7 @@ class Column:
     cells: tuple[str, ...]
     kind: Literal["name", "text", "number", "status", "code"] = "number"
     """The `name` columns come first and together identify a row."""
+    in_terminal: bool = True
 
     def pieces(self, cell: str) -> list[str]:
         """The parts of a cell between which a line may break. An interval stays in one piece."""

@@ -82,9 +82,10 @@ class _Pen:
 
 
 def _lines(text: str, width: int) -> Iterator[str]:
-    """Break after a space or a separator if there is one, and anywhere if not."""
+    """Break after a space or a separator if there is one, and anywhere if not. A number stays
+    with the word before it."""
     line = ""
-    for word in re.split(r"(?<=[ _/-])", text):
+    for word in re.split(r"(?<=[_/-])|(?<= )(?!\d)|(?<=, )", text):
         for piece in chop_cells(word, width + 1):
             if line and cell_len((line + piece).rstrip()) > width:
                 yield line.rstrip()

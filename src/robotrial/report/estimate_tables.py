@@ -3,24 +3,27 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from robotrial.analysis.results import ContrastResult, DiagnosticResult, Results
-from robotrial.errors import listing
+from robotrial.analysis.results import ContrastResult, Results
 from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label
 from robotrial.report.columns import (
-    NOT_APPLICABLE,
     bootstrap_column,
     bootstrap_note,
     interval_header,
+    label_notes,
     method_column,
     method_note,
     missing_note,
     optional,
+    reference_note,
     role_notes,
+    zero_note,
 )
+from robotrial.report.diagnostic_tables import exposure_table, tables_by_diagnostic
 from robotrial.report.document import Column, Table, table
-from robotrial.report.findings import detectable, includes_zero, reading, subject
+from robotrial.report.findings import detectable, reading, subject
 from robotrial.report.naming import (
+    by_diagnostic,
     capitalised,
     counts_of,
     decides,
@@ -31,7 +34,7 @@ from robotrial.report.naming import (
     scale_of,
     title_of,
 )
-from robotrial.report.rounding import Scale, metric_scale
+from robotrial.report.rounding import Scale
 
 
 def claim_tables(results: Results) -> Iterator[Table]:
@@ -52,10 +55,13 @@ def contrast_tables(results: Results) -> Iterator[Table]:
 
 
 def diagnostic_tables(results: Results) -> Iterator[Table]:
-    if results.diagnostics:
+    if by_diagnostic(results.diagnostics):
+        yield from tables_by_diagnostic(results)
+    elif results.diagnostics:
         title = "Diagnostics on jointly observed samples"
         yield _estimates(results, results.diagnostics, "diagnostics", title, "Diagnostic")
-        yield _exposure(results.diagnostics)
+    if results.diagnostics:
+        yield exposure_table(results.diagnostics)
 
 
 def _verdicts(results: Results) -> Table:
@@ -109,10 +115,11 @@ def _estimates(
         notes=(
             method_note(estimates),
             *_weighting_notes(estimates),
-            _zero_note(estimates),
+            *label_notes(estimates),
+            zero_note(estimates),
             bootstrap_note(bootstrap),
             missing_note(estimates),
-            _reference_note(results, estimates),
+            reference_note(results, estimates),
             *role_notes("post hoc" for estimate in estimates if estimate.post_hoc),
         ),
     )
@@ -129,29 +136,6 @@ def _weighting_notes(estimates: Sequence[ContrastResult]) -> Iterator[str]:
             yield f'"{estimate.name}" is {" ".join(terms).removeprefix("plus ")}.'
 
 
-def _reference_note(results: Results, estimates: Sequence[ContrastResult]) -> str:
-    """A side is a reference when all the conditions that it selects are."""
-    if all(cell.role != "reference" for cell in results.cells):
-        return ""
-    names = dict.fromkeys(
-        f'"{label(side.levels)}"'
-        for estimate in estimates
-        for side in estimate.sides
-        if {cell.role for cell in results.cells if side.levels.items() <= cell.levels.items()}
-        == {"reference"}
-    )
-    return f"Marked as a privileged reference: {listing(names)}." if names else ""
-
-
-def _zero_note(estimates: Sequence[ContrastResult]) -> str:
-    if not any(map(includes_zero, estimates)):
-        return ""
-    note = "An interval that includes zero does not by itself show that there is no difference."
-    if any(estimate.detectable is not None for estimate in estimates):
-        return f"{note} Detectable is the difference that this design finds with about 80% power."
-    return note
-
-
 def _pairs(estimates: Sequence[ContrastResult], name: str) -> Iterator[Table]:
     if not (paired := [estimate for estimate in estimates if estimate.pairs]):
         return
@@ -164,27 +148,3 @@ def _pairs(estimates: Sequence[ContrastResult], name: str) -> Iterator[Table]:
         *(Column(h, tuple(map(str, n))) for h, n in zip(headers, counts, strict=True)),
     )
     yield replace(pairs, in_terminal=len(paired) == 1)
-
-
-def _exposure(diagnostics: Sequence[DiagnosticResult]) -> Table:
-    def amount(value: float | None, unit: str | None = None) -> str:
-        return metric_scale([value], unit).amount(value)
-
-    seconds = [
-        amount(d.exposure_samples / d.rate_hz, "s") if d.rate_hz else "" for d in diagnostics
-    ]
-    return table(
-        "exposure",
-        "Exposure of the diagnostics",
-        Column("Diagnostic", tuple(map(full_title_of, diagnostics)), "name"),
-        Column("Pairs observed", tuple(str(d.pairs_observed) for d in diagnostics)),
-        Column("Pairs missing", tuple(str(d.pairs_missing) for d in diagnostics)),
-        Column("Joint samples", tuple(amount(d.exposure_samples) for d in diagnostics)),
-        optional("Joint time", seconds),
-        Column("Sample limit", tuple(str(d.most_samples or NOT_APPLICABLE) for d in diagnostics)),
-        notes=(
-            "Each pair of episodes is compared on its first samples, while both are active.",
-            "Joint samples and time are means over the pairs; a pair with none is missing, "
-            "and counts here as zero exposure.",
-        ),
-    )

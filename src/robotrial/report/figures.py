@@ -1,12 +1,11 @@
-"""What each figure shows: estimates and intervals in rows, on an axis for each unit."""
+"""The figures of claims, contrasts and diagnostics: rows of estimates, on an axis for each unit."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from robotrial.analysis.results import (
-    AverageResult,
-    CellResult,
     ClaimResult,
     ContrastResult,
     Results,
@@ -14,27 +13,28 @@ from robotrial.analysis.results import (
 )
 from robotrial.protocol.rules import Rule
 from robotrial.protocol.schema import SUCCESS
-from robotrial.protocol.selection import label
 from robotrial.report.axes import RATE_AXIS, Axis
 from robotrial.report.bounds import clauses
-from robotrial.report.cell_tables import average_counts, count_of
-from robotrial.report.columns import interval_header, method_note
+from robotrial.report.columns import interval_header, label_notes, method_note
 from robotrial.report.document import Figure, Lane, Panel, Row, Tone
 from robotrial.report.naming import (
+    by_diagnostic,
+    column_scale,
+    comparison_title,
     counts_of,
+    diagnostic_title,
     interval_of,
     measured_claims,
     scale_of,
     thresholds_of,
     title_of,
-    with_role,
 )
-from robotrial.report.rounding import MISSING, Scale, rate_scale
+from robotrial.report.rounding import MISSING, Scale
 
 MOST_ROWS = 40  # what a printed page holds
+MOST_ROWS_WITHOUT_HEADINGS = 8
 MOST_CLAIMS = 10
 MOST_PANELS = 6
-MOST_DOTS = 50
 REACH = {"difference": 1.0, "difference of differences": 2.0}
 AVERAGE = "Average over tasks"
 
@@ -45,102 +45,47 @@ def claim_figure(results: Results) -> Iterator[Figure]:
         order = sorted(range(len(claims)), key=lambda i: claims[i].verdict is Verdict.SUPPORTED)
         panels = _panels([claims[i] for i in sorted(order[:MOST_CLAIMS])])
         key = "A band marks where the quantity named beside it meets that part of the rule."
-        notes = (_key(results), key, method_note(claims))
+        notes = (interval_key(results), key, method_note(claims), *label_notes(claims))
         title = "Estimates against their rules"
-        yield Figure("claims", title, panels, notes, _part(panels, len(claims), "claims"))
+        yield Figure("claims", title, panels, notes, part_shown(panels, len(claims), "claims"))
 
 
 def forest_plot(
     results: Results, estimates: Sequence[ContrastResult], name: str, title: str
 ) -> Iterator[Figure]:
-    if estimates:
-        # Where some must go, averages stay. Size never decides, as that would flatter the effects.
-        order = sorted(range(len(estimates)), key=lambda i: not estimates[i].averaged_over)
-        panels = _panels([estimates[i] for i in sorted(order[:MOST_ROWS])])
-        notes = (_key(results), method_note(estimates))
-        yield Figure(name, title, panels, notes, _part(panels, len(estimates), name))
+    """One figure, or one for each of many diagnostics."""
+    groups, task = by_diagnostic(estimates), results.task_factor
+    for position, rows in enumerate(groups, start=1):
+        panel = _panel(_axis_title(rows[0]), _kept(rows), task, diagnostic=rows)
+        part = part_shown([panel], len(rows), "contrasts")
+        notes = (interval_key(results), method_note(rows), *label_notes(rows))
+        yield Figure(f"diagnostic-{position}", diagnostic_title(rows), (panel,), notes, part)
+    if estimates and not groups:
+        panels = _panels(_kept(estimates), task)
+        notes = (interval_key(results), method_note(estimates), *label_notes(estimates))
+        yield Figure(name, title, panels, notes, part_shown(panels, len(estimates), name))
 
 
-def condition_figure(results: Results) -> Iterator[Figure]:
-    if not results.cells:
-        return
-    groups = _groups(results)
-    series: dict[str, int] = {}
-    rows = []
-    for heading, members in _fitting(groups):
-        for position, row in enumerate(members):
-            colour = series.setdefault(row.label, len(series)) if heading else 0
-            rows.append(replace(row, series=colour, heading="" if position else heading))
-    panels = (Panel("Success rate", RATE_AXIS.ticks(rate_scale()), None, tuple(rows)),)
-    most_runs = max(len(cell.runs) for cell in results.cells)
-    dots = "Each open dot is a training run." if most_runs > 1 else ""
-    if most_runs > MOST_DOTS:
-        dots = f"Open dots are the first {MOST_DOTS} training runs."
-    notes = (_key(results), dots, method_note((*results.cells, *results.averages)))
-    by_task = bool(groups[0][0])
-    title = "Success by task and condition" if by_task else "Success by condition"
-    part = _part(panels, sum(len(members) for _, members in groups), "rates")
-    yield Figure("conditions", title, panels, tuple(filter(None, notes)), part)
+def _kept(estimates: Sequence[ContrastResult]) -> list[ContrastResult]:
+    """Where some must go, averages stay. Size never decides, as that would flatter the effects."""
+    order = sorted(range(len(estimates)), key=lambda i: not estimates[i].averaged_over)
+    return [estimates[i] for i in sorted(order[:MOST_ROWS])]
 
 
-_Group = tuple[str, list[Row]]
-
-
-def _groups(results: Results) -> list[_Group]:
-    task = results.task_factor if len(results.factors) > 1 else None
-    tasks: dict[str, list[Row]] = {}
-    for cell in results.cells:
-        name = label({factor: level for factor, level in cell.levels.items() if factor != task})
-        runs = cell.runs[:MOST_DOTS] if len(cell.runs) > 1 else ()
-        row = _rate_row(name, cell, count_of(cell, complete=cell.complete))
-        dots = tuple(run.mean for run in runs if run.mean is not None)
-        tasks.setdefault(cell.levels[task] if task else "", []).append(replace(row, dots=dots))
-    averages = [
-        _rate_row(label(average.levels) if task else AVERAGE, average, count)
-        for average, count in zip(results.averages, average_counts(results), strict=True)
-    ]
-    return [*tasks.items(), *([(AVERAGE if task else "", averages)] if averages else [])]
-
-
-def _fitting(groups: list[_Group]) -> list[_Group]:
-    """The first rows of the first groups, and always the last group, which holds any averages."""
-    *others, (heading, members) = groups
-    last = members[: MOST_ROWS // 2 if others else MOST_ROWS]
-    room = MOST_ROWS - len(last)
-    kept: list[_Group] = []
-    for name, rows in others:
-        if kept and len(rows) > room:
-            break
-        kept.append((name, rows[:room]))
-        room -= len(rows)
-    return [*kept, (heading, last)]
-
-
-def _rate_row(name: str, rate: CellResult | AverageResult, count: str) -> Row:
-    scale = rate_scale()
-    numbers = f"{scale.number(rate.mean)} ({scale.interval(rate.lower, rate.upper)}), {count}"
-    return Row(
-        label=with_role(name, rate.role),
-        text=MISSING if rate.mean is None else numbers,
-        estimate=RATE_AXIS.point(rate.mean),
-        interval=RATE_AXIS.span(rate.lower, rate.upper),
-    )
-
-
-def _key(results: Results) -> str:
+def interval_key(results: Results) -> str:
     return f"The dot is the estimate and the line its {interval_header(results)}."
 
 
-def _part(panels: Sequence[Panel], total: int, things: str) -> str:
+def part_shown(panels: Sequence[Panel], total: int, things: str) -> str:
     shown = sum(len(panel.rows) for panel in panels)
     return f"Shows {shown} of {total:,} {things}; the tables have all." if shown < total else ""
 
 
-def _panels(estimates: Sequence[ContrastResult]) -> tuple[Panel, ...]:
+def _panels(estimates: Sequence[ContrastResult], task: str | None = None) -> tuple[Panel, ...]:
     by_axis: dict[str, list[ContrastResult]] = {}
     for estimate in estimates:
         by_axis.setdefault(_axis_title(estimate), []).append(estimate)
-    return tuple(_panel(*item) for item in list(by_axis.items())[:MOST_PANELS])
+    return tuple(_panel(*item, task) for item in list(by_axis.items())[:MOST_PANELS])
 
 
 def _axis_title(estimate: ContrastResult) -> str:
@@ -150,7 +95,13 @@ def _axis_title(estimate: ContrastResult) -> str:
     return f"{'Mean' if estimate.kind == 'level' else 'Difference in'} {estimate.metric}{unit}"
 
 
-def _panel(title: str, estimates: Sequence[ContrastResult]) -> Panel:
+def _panel(
+    title: str,
+    estimates: Sequence[ContrastResult],
+    task: str | None,
+    diagnostic: Sequence[ContrastResult] = (),
+) -> Panel:
+    """`diagnostic` has all the rows of a diagnostic that gets a figure to itself."""
     level = estimates[0].kind == "level"
     values = [value for e in estimates for value in (e.estimate, e.lower, e.upper)]
     values += [float(number) for estimate in estimates for number in thresholds_of(estimate)]
@@ -159,13 +110,38 @@ def _panel(title: str, estimates: Sequence[ContrastResult]) -> Panel:
     else:
         reach = max(REACH[e.kind] if e.metric == SUCCESS else math.inf for e in estimates)
         axis = Axis.around(values if level else [0.0, *values], reach)
-    rows = tuple(_estimate_row(estimate, axis) for estimate in estimates)
+    rows = tuple(_estimate_row(estimate, axis, diagnostic) for estimate in estimates)
+    rows = _under_tasks(rows, estimates, task)
     return Panel(title, axis.ticks(scale_of(estimates[0])), None if level else axis.point(0), rows)
 
 
-def _estimate_row(estimate: ContrastResult, axis: Axis) -> Row:
-    scale = scale_of(estimate)
-    text = f"{scale.number(estimate.estimate)} ({interval_of(estimate)})"
+def _under_tasks(
+    rows: tuple[Row, ...], estimates: Sequence[ContrastResult], task: str | None
+) -> tuple[Row, ...]:
+    """In a long list each task is a heading, which its rows then need not repeat."""
+    if task is None or any(task in estimate.changes for estimate in estimates):
+        return rows
+    groups: dict[str, list[Row]] = {}
+    for row, estimate in zip(rows, estimates, strict=True):
+        level = estimate.first.get(task)
+        said = re.escape(level or f"{task} average")
+        words = re.sub(rf", {said}(?=$|, | \()", "", row.label, count=1)
+        groups.setdefault(level or AVERAGE, []).append(replace(row, label=words))
+    if len(rows) <= MOST_ROWS_WITHOUT_HEADINGS or len(rows) < 2 * len(groups):
+        return rows
+    return tuple(
+        replace(row, heading="" if position else heading)
+        for heading, members in groups.items()
+        for position, row in enumerate(members)
+    )
+
+
+def _estimate_row(
+    estimate: ContrastResult, axis: Axis, diagnostic: Sequence[ContrastResult]
+) -> Row:
+    scale = column_scale(diagnostic) if diagnostic else scale_of(estimate)
+    ends = scale.interval(estimate.lower, estimate.upper) if diagnostic else interval_of(estimate)
+    text = f"{scale.number(estimate.estimate)} ({ends})"
     if estimate.kind == "level" and (count := counts_of(estimate)):
         text += f", {count}"
     lanes: tuple[Lane, ...] = ()
@@ -175,7 +151,7 @@ def _estimate_row(estimate: ContrastResult, axis: Axis) -> Row:
             *_lanes("refuted if ", estimate.refuted_if, "bad", axis, scale),
         )
     return Row(
-        label=title_of(estimate),
+        label=comparison_title(estimate, diagnostic) if diagnostic else title_of(estimate),
         text=MISSING if estimate.estimate is None else text,
         estimate=axis.point(estimate.estimate),
         interval=axis.span(estimate.lower, estimate.upper),

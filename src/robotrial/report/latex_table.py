@@ -21,6 +21,8 @@ def latex_table(table: Table, placement: str) -> str:
     layout = f"{{@{{}}{''.join(map(_column, table.columns, widths))}@{{}}}}"
     header = [r"\toprule", _row(list(map(_header, table.columns))), r"\midrule"]
     rows = [_row(list(map(_cell, table.columns, row))) for row in table.rows]
+    if _height(table, widths) > len(rows):  # Without space, wrapped rows run into each other.
+        rows = [f"{row}\n\\addlinespace[2pt]" for row in rows[:-1]] + rows[-1:]
     title, label = escape(table.title), rf"\label{{tab:{table.name}}}"
     notes = escape(" ".join(table.notes))
     notes = rf"\par\smallskip{{\raggedright {notes}\par}}" if notes else ""

@@ -1,8 +1,10 @@
 """A paper's methods paragraph, from only what applies to these results."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 from robotrial.analysis.results import Estimate, Results
+from robotrial.report.columns import label_notes
 from robotrial.report.dossier import Dossier, Operation
 from robotrial.report.naming import joined, measured_claims, method_name, mode_of, title_of
 from robotrial.report.operator_rules import blocking, exclusion_rule
@@ -67,12 +69,16 @@ def _design(results: Results) -> Iterator[str]:
     sizes = [(factor, len({c.levels[factor] for c in cells})) for factor in results.factors]
     factors = "; ".join(f"{factor}: {counted(size, 'level')}" for factor, size in sizes)
     detail = f" ({factors})" if len(sizes) > 1 else ""
+    if len(cells) < (combinations := math.prod(size for _, size in sizes)):
+        detail += f", of the {combinations:,} that these levels could form"
     yield f"We analysed {trials} in {counted(len(cells), 'condition')}{detail}."
     each = _range((run.trials for cell in cells for run in cell.runs), "trial")
     if any(len(cell.runs) > 1 for cell in cells):
-        runs = _range((len(cell.runs) for cell in cells), "training run")
+        trained = [cell for cell in cells if cell.role != "reference" or len(cell.runs) > 1]
+        runs = _range((len(cell.runs) for cell in trained), "training run")
+        which = "Each condition" + " that is not a reference" * (len(trained) < len(cells))
         yield (
-            f"Each condition had {runs}, with {each} a run. A condition's rate is the mean over "
+            f"{which} had {runs}, with {each} a run. A condition's rate is the mean over "
             "its runs, and episodes were not pooled across runs."
         )
     elif len(cells) > 1:
@@ -188,9 +194,13 @@ def _additions(results: Results) -> Iterator[str]:
             "Diagnostics compare each pair of episodes on the initial samples in which both were "
             "active; a pair with no such sample is missing."
         )
+    yield from label_notes((*results.claims, *results.contrasts, *results.diagnostics))
     roles = {cell.role for cell in results.cells}
     if "reference" in roles:
-        yield "Privileged reference conditions were neither ranked nor averaged with the others."
+        yield (
+            "Privileged reference conditions were neither ranked nor averaged with the others. "
+            "They are evidence that a task is feasible, and neither baselines nor upper bounds."
+        )
     estimates = (*results.claims, *results.contrasts, *results.diagnostics)
     if "post hoc" in roles or any(estimate.post_hoc for estimate in estimates):
         yield "What was added after the freeze is labelled post hoc."

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
+from robotrial.analysis.diagnostics import sampling
 from robotrial.analysis.results import (
     ClaimResult,
     ContrastResult,
@@ -14,7 +15,7 @@ from robotrial.analysis.results import (
 from robotrial.protocol.rules import Rule
 from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import Levels, label
-from robotrial.report.rounding import Scale, metric_scale, points_scale, rate_scale
+from robotrial.report.rounding import Scale, metric_scale, points_scale, rate_scale, typical_scale
 
 MARKS = {
     "progress": "Progress report, no verdict",
@@ -27,6 +28,7 @@ EXCLUSIONS = "Exclusions:"
 IMBALANCE = "Exclusions are unbalanced:"
 CORRECTIONS = "Judgements withdrawn and made again:"
 SAME_VERDICT = "the verdict would be the same"
+MOST_DIAGNOSTICS_TOGETHER = 12
 METHODS = {
     "clopper-pearson": "Clopper-Pearson",
     "wilson": "Wilson",
@@ -65,12 +67,47 @@ def with_role(name: str, role: str) -> str:
 
 def title_of(estimate: ContrastResult, *details: str) -> str:
     """The name, with the labels that must go wherever it goes."""
-    labels = list(details)
-    if isinstance(estimate, DiagnosticResult):
-        labels.append(f"sampled at {estimate.rate_hz:g} Hz" if estimate.rate_hz else "once a step")
-    if estimate.post_hoc:
-        labels.append("post hoc")
-    return f"{estimate.name} ({', '.join(labels)})" if labels else estimate.name
+    return _labelled(estimate.name, (*details, *labels_of(estimate)))
+
+
+def labels_of(estimate: ContrastResult) -> tuple[str, ...]:
+    sampled = [sampling(estimate.rate_hz)] if isinstance(estimate, DiagnosticResult) else []
+    return tuple(dict.fromkeys((*estimate.labels, *sampled, *["post hoc"] * estimate.post_hoc)))
+
+
+def by_diagnostic(estimates: Sequence[ContrastResult]) -> list[list[DiagnosticResult]]:
+    """Each diagnostic's rows, where there are too many for one table or figure. Else nothing."""
+    groups: dict[str, list[DiagnosticResult]] = {}
+    for estimate in estimates:
+        if isinstance(estimate, DiagnosticResult):
+            groups.setdefault(estimate.metric, []).append(estimate)
+    many = len(estimates) > max(len(groups), MOST_DIAGNOSTICS_TOGETHER)
+    return list(groups.values()) if many else []
+
+
+def diagnostic_title(rows: Sequence[ContrastResult]) -> str:
+    """Of a table or figure of one diagnostic. It takes the labels that all the rows have."""
+    unit = f", in {rows[0].unit}" if rows[0].unit else ""
+    return _labelled(f"Diagnostic: {rows[0].metric}{unit}", _common_labels(rows))
+
+
+def comparison_title(estimate: ContrastResult, rows: Sequence[ContrastResult]) -> str:
+    """A row's title, without what `diagnostic_title` says of those rows."""
+    common = _common_labels(rows)
+    own = [words for words in labels_of(estimate) if words not in common]
+    return _labelled(estimate.name.removesuffix(f" ({estimate.metric})"), own)
+
+
+def _common_labels(rows: Sequence[ContrastResult]) -> list[str]:
+    """What is said of a comparison, and not of a diagnostic, stays with its row."""
+    of_a_row = {"post hoc", *(row.labels[0] for row in rows if row.confounded)}
+    first = (words for words in labels_of(rows[0]) if words not in of_a_row)
+    return [words for words in first if all(words in labels_of(row) for row in rows)]
+
+
+def _labelled(name: str, labels: Sequence[str]) -> str:
+    separator = "; " if any("," in words for words in labels) else ", "
+    return f"{name} ({separator.join(labels)})" if labels else name
 
 
 def full_title_of(estimate: ContrastResult) -> str:
@@ -78,7 +115,7 @@ def full_title_of(estimate: ContrastResult) -> str:
     details = []
     if estimate.kind == "difference":
         first, second = sides_of(estimate)
-        in_order = rf"(?<!\w){re.escape(first)} .*(?<!\w){re.escape(second)}(?!\w)"
+        in_order = rf"(?<!\w){re.escape(first)}\)? .*(?<!\w){re.escape(second)}(?!\w)"
         if not re.search(in_order, estimate.name):
             details.append(f"{first} minus {second}")
     if estimate.metric != SUCCESS and estimate.metric not in estimate.name:
@@ -108,8 +145,8 @@ def setting_of(estimate: ContrastResult) -> str:
     ]
     where = f" at {joined(shared)}" if shared else ""
     if estimate.averaged_over:
-        return f"{where} on average over {joined(estimate.averaged_over)}"
-    return where
+        where += f" on average over {joined(estimate.averaged_over)}"
+    return f"{where} (a contrast that {estimate.labels[0]})" if estimate.confounded else where
 
 
 def scale_of(estimate: ContrastResult) -> Scale:
@@ -119,6 +156,11 @@ def scale_of(estimate: ContrastResult) -> Scale:
     values = (estimate.estimate, estimate.lower, estimate.upper)
     signed = estimate.kind != "level"
     return metric_scale(values, estimate.unit, signed=signed, thresholds=thresholds)
+
+
+def column_scale(estimates: Sequence[ContrastResult]) -> Scale:
+    """For differences in one diagnostic, so that its table and its figure have the same digits."""
+    return typical_scale(((e.estimate, e.lower, e.upper) for e in estimates), signed=True)
 
 
 def thresholds_of(estimate: ContrastResult) -> tuple[Fraction, ...]:

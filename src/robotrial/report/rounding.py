@@ -1,7 +1,7 @@
 """Numbers as text, rounded so that none lands on or across a value that matters."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
@@ -110,6 +110,13 @@ def metric_scale(
         magnitude=magnitude,
         landmarks=_landmarks(0, *thresholds),
     )
+
+
+def typical_scale(rows: Iterable[Sequence[float | None]], *, signed: bool = False) -> Scale:
+    """The digits that a typical row needs, so that a column lines up. Its value is first."""
+    scales = [metric_scale(row, None, signed=signed) for row in rows if row[0]]
+    scales.sort(key=lambda scale: scale.decimals)
+    return scales[len(scales) // 2] if scales else metric_scale((), None, signed=signed)
 
 
 def percent(confidence: float) -> str:

@@ -8,6 +8,7 @@ from robotrial.analysis.results import CellResult, ClaimResult, ContrastResult, 
 from robotrial.errors import listing
 from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label
+from robotrial.report.cell_tables import average_counts
 from robotrial.report.document import Paragraph, Tone, tone_of
 from robotrial.report.findings import description, finding, includes_zero, not_equivalence
 from robotrial.report.naming import (
@@ -147,6 +148,8 @@ def _described(results: Results) -> str:
         return _one_rate(results.cells[0], results.confidence)
     trials = sum(cell.trials for cell in results.cells)
     size = f"{counted(trials, 'trial')} in {counted(len(results.cells), 'condition')}"
+    if averages := _averages(results):
+        return f"from {size}, {averages}"
     differences = [c for c in results.contrasts if c.kind != "level" and c.lower is not None]
     if len(differences) < 2:
         return f"the tables describe {size}"
@@ -155,6 +158,23 @@ def _described(results: Results) -> str:
         f"from {size}, the {percent(results.confidence)} interval excludes zero for {clear:,} of "
         f"{len(differences):,} contrasts, with no adjustment for their number"
     )
+
+
+def _averages(results: Results) -> str:
+    """A benchmark's headline figures, in the order written: this is no ranking."""
+    both = zip(results.averages, average_counts(results), strict=True)
+    averages = [(average, count) for average, count in both if average.role == "primary"]
+    if results.mode != "confirmatory" or not 1 < len(averages) <= MOST_NAMED:
+        return ""
+    if any(average.lower is None for average, _ in averages):
+        return ""
+    scale, interval = rate_scale(), f"{percent(results.confidence)} interval"
+    rates = (
+        f"{scale.amount(a.mean)} for {label(a.levels)} "
+        f"({interval} {scale.interval(a.lower, a.upper)}; {count})"
+        for a, count in averages
+    )
+    return f"success averaged over tasks is estimated at {joined(rates)}"
 
 
 def _one_rate(cell: CellResult, confidence: float) -> str:

@@ -1,7 +1,7 @@
 """Results for a terminal or a pipe."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rich.console import Console
 from rich.text import Text
@@ -96,7 +96,8 @@ def _block(block: Block, width: int, said: set[str]) -> list[_Line]:
         case Table(title=title, notes=notes):
             new = [*notes[:1], *(note for note in notes[1:] if note not in said)]
             said.update(notes)
-            grid = map(_Line, table_lines(block, width))
+            shown = tuple(column for column in block.columns if column.in_terminal)
+            grid = map(_Line, table_lines(replace(block, columns=shown), width))
             return [*_prose(title, width, "bold"), *grid, *_prose(" ".join(new), width, "dim")]
 
 

@@ -79,8 +79,16 @@ def _widths(columns: Sequence[Column], width: int) -> list[int] | None:
     while sum(widths) > room:
         widest = max(range(len(widths)), key=lambda i: widths[i] - floors[i])
         widths[widest] = max(floors[widest], widths[widest] - (sum(widths) - room))
+    # Several columns whose every cell has two parts break alike, so that a row reads across.
+    split = [i for i, c in enumerate(columns) if _always_splits(c)]
+    if len(split) > 2 and any(widths[i] < max(map(cell_len, columns[i].cells)) for i in split):
+        widths = [floors[i] if i in split else width for i, width in enumerate(widths)]
     whole = [max(w, cell_len(c.header)) for w, c in zip(widths, columns, strict=True)]
     return whole if sum(whole) <= room else widths
+
+
+def _always_splits(column: Column) -> bool:
+    return column.kind == "number" and all(len(column.pieces(c)) == 2 for c in column.cells)
 
 
 def _grid(
