@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from robotrial.cli import evidence, lifecycle, operating, results
+from robotrial.cli import evidence, learning, lifecycle, operating, results
 from robotrial.cli.audit import audit
 from robotrial.cli.console import console
 from robotrial.cli.output import print_json, printable
@@ -24,8 +24,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(lifecycle.demo, lifecycle.new, lifecycle.pilot, plan, lifecycle.freeze, lifecycle.run),
-    *(lifecycle.status, results.verdict, results.report, results.export),
+    *(lifecycle.demo, lifecycle.new, learning.demos, lifecycle.pilot, plan, lifecycle.freeze),
+    *(learning.train, lifecycle.run, lifecycle.status),
+    *(results.verdict, results.report, results.export),
     *(evidence.verify, evidence.amend, evidence.replay, audit, score),
 ):
     app.command()(command)

@@ -1,6 +1,5 @@
 """The commands that take a study from a template to its last trial."""
 
-import shlex
 import sys
 from itertools import count
 from pathlib import Path
@@ -8,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robotrial.cli.output import Folder, JsonFlag, Workers, next_step, print_json, say
+from robotrial.cli.learning import gate_line
+from robotrial.cli.output import Folder, JsonFlag, Workers, next_step, print_json, resumable, say
 from robotrial.cli.results import show_results
 from robotrial.errors import IncompleteError, listing
 from robotrial.study import Study
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 DEMO_FOLDER = "robotrial-demo"
 MOST_ERRORS_SHOWN = 5
+REHEARSAL = "This study is a rehearsal: its results are not evidence."
 
 
 def demo(
@@ -45,14 +46,26 @@ def demo(
 def new(
     folder: Folder,
     template: Annotated[
-        str, typer.Option(metavar="NAME", help="compare, drawer, latency or real-robot.")
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="compare, drawer, latency, real-robot, underwater, integral-gain or "
+            "action-interface.",
+        ),
     ] = "compare",
+    quick: Annotated[
+        bool, typer.Option("--quick", help="The reduced size of a template that has one.")
+    ] = False,
 ) -> None:
     """Start a commented, runnable study from a template."""
-    Study.new(folder, template)
+    state = Study.new(folder, template, quick=quick).status()
+    first = "plan" if template == "real-robot" else "pilot"
+    steps = ["demos"] * bool(state.unrecorded) + ["freeze", "train", "run"]
+    first, *later = steps if state.trainings else [first]
     say(
-        f"Wrote the {template} study. Edit {folder / 'protocol.toml'}.",
-        next_step("plan" if template == "real-robot" else "pilot", folder),
+        f"Wrote the {'quick ' * quick}{template} study. Edit {folder / 'protocol.toml'}.",
+        *[REHEARSAL] * (quick and state.rehearsal),
+        next_step(first, folder) + f" (then {', '.join(later)})" * bool(later),
     )
 
 
@@ -67,13 +80,17 @@ def freeze(folder: Folder, json: JsonFlag = False) -> None:
     if json:
         return print_json(frozen.to_json())
     own = [name for name in frozen.files if not name.startswith("module:")]
+    size = f"{frozen.trials:,} trials" + f" and {frozen.trainings:,} trainings" * bool(
+        frozen.trainings
+    )
     return say(
-        f"Frozen: {frozen.trials:,} trials. Files covered: {listing(['protocol.toml', *own], 8)}.",
+        f"Frozen: {size}. Files covered: {listing(['protocol.toml', *own], 8)}.",
+        *[REHEARSAL] * frozen.rehearsal,
         *(f"Warning: {note}" for note in frozen.notes),
         "",
         f"Digest: {frozen.digest}",
         "Publish it now, where others can see its date: in a pushed git tag, or on OSF.",
-        next_step("console" if frozen.operated else "run", folder),
+        next_step("console" if frozen.operated else "train" if frozen.trainings else "run", folder),
     )
 
 
@@ -99,35 +116,48 @@ def status(folder: Folder, json: JsonFlag = False) -> None:
 
 
 def _run(study: Study, workers: int | None, timeout: float | None) -> "Status":
-    try:
+    with resumable("run", study.path, "Finished trials are kept"):
         return study.run(workers=workers, timeout_s=timeout)
-    except KeyboardInterrupt:
-        resume = f"robotrial run {shlex.quote(str(study.path))}"
-        print(f"\nStopped. Finished trials are kept, and `{resume}` resumes.", file=sys.stderr)
-        raise
 
 
 def _show_status(state: "Status", folder: Path, json: bool) -> None:
     if json:
         return print_json(state.to_json())
     if not state.frozen:
-        return say(f"Not frozen: {state.trials:,} trials planned.", next_step("freeze", folder))
+        return say(
+            f"Not frozen: {state.trials:,} trials planned.",
+            *[REHEARSAL] * state.rehearsal,
+            next_step("demos" if state.unrecorded else "freeze", folder),
+        )
     word = "Complete" if state.complete else "Running" if state.running else "Incomplete"
     counts = {"with errors": state.errors, "pending": state.pending, "after a retry": state.retried}
     counts |= {"of them excluded": state.excluded, "audits open": state.open_audits}
     rest = "".join(f", {number:,} {what}" for what, number in counts.items() if number)
     lines = [f"{word}: {state.done:,} of {state.trials:,} trials have an outcome{rest}."]
+    lines += [REHEARSAL] * state.rehearsal
+    lines += map(gate_line, state.prerequisites)
+    if state.trainings:
+        lines.append(f"Trainings: {state.trained:,} of {state.trainings:,} are in the ledger.")
     for error in state.open_errors[:MOST_ERRORS_SHOWN]:
         which = f"Trial {error.trial} ({error.name}, reset {error.reset})"
         lines.append(f"  {which if error.trial else error.name}: {error.reason}")
     if len(state.open_errors) > MOST_ERRORS_SHOWN:
         lines.append(f"  And {len(state.open_errors) - MOST_ERRORS_SHOWN:,} more; --json has all.")
     if state.complete:
-        lines += [f"Ledger digest: {state.ledger_digest}", next_step("verdict", folder)]
-    elif state.operated and not state.running:
-        lines.append(next_step("console", folder))
-    elif not state.running:
-        lines.append(
-            next_step("run", folder) + (" (it retries errors)" if state.open_errors else "")
-        )
-    return say(*lines)
+        lines.append(f"Ledger digest: {state.ledger_digest}")
+    return say(*lines, *_what_next(state, folder))
+
+
+def _what_next(state: "Status", folder: Path) -> list[str]:
+    if state.complete:
+        return [next_step("verdict", folder)]
+    if state.running:
+        return []
+    if any(gate.status == "fail" for gate in state.prerequisites):
+        stopped = "Nothing can be trained or run until the cause is mended."
+        return [stopped, next_step("amend", folder) + " --reason TEXT"]
+    if state.trained < state.trainings:
+        return [next_step("train", folder) + " (then run)"]
+    if state.operated:
+        return [next_step("console", folder)]
+    return [next_step("run", folder) + " (it retries errors)" * bool(state.open_errors)]

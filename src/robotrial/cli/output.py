@@ -3,6 +3,9 @@
 import json
 import re
 import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -38,6 +41,16 @@ def printable(text: str) -> str:
 
 def say(*lines: str) -> None:
     print(printable("\n".join(lines)))
+
+
+@contextmanager
+def resumable(name: str, folder: Path, kept: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        resume = f"robotrial {name} {shlex.quote(str(folder))}"
+        print(f"\nStopped. {kept}, and `{resume}` resumes.", file=sys.stderr)
+        raise
 
 
 def next_step(name: str, folder: Path) -> str:

@@ -35,7 +35,8 @@ def objection(
         before, after = old.trials[number], new.trials.get(number)
         condition = old.conditions[before.condition]
         if after is None or identity(old, before) != identity(new, after):
-            return f'it removes trial {number} ("{condition.name}", reset {before.reset})'
+            run = f", run {before.run}" if before.run else ""
+            return f'it removes trial {number} ("{condition.name}"{run}, reset {before.reset})'
         if (before.condition, before.run) not in seen:
             seen.add((before.condition, before.run))
             if changed := _replaced(old, before, new, after):
@@ -59,7 +60,7 @@ def definition(frozen: Frozen, trial: Trial) -> str:
     condition = frozen.conditions[trial.condition]
     setup = condition.setup.model_dump_json(include=set(DEFINING), exclude_defaults=True)
     levels = sorted(condition.levels.items())
-    return repr((levels, trial.run, trial.reset, frozen.checkpoint_digest(trial), setup))
+    return repr((levels, trial.run, trial.reset, frozen.checkpoint_identity(trial), setup))
 
 
 def _rules(frozen: Frozen) -> object:
@@ -69,8 +70,9 @@ def _rules(frozen: Frozen) -> object:
 
 
 def _replaced(old: Frozen, before: Trial, new: Frozen, after: Trial) -> str | None:
-    if old.checkpoint_digest(before) != new.checkpoint_digest(after):
-        return "checkpoint"
+    if old.checkpoint_identity(before) != new.checkpoint_identity(after):
+        trained = old.checkpoint(before) in old.lock.trainings
+        return "demonstrations, training or checkpoint" if trained else "checkpoint"
     if old.protocol.seed != new.protocol.seed:
         return "seed"
     a, b = old.conditions[before.condition].setup, new.conditions[after.condition].setup
@@ -78,4 +80,6 @@ def _replaced(old: Frozen, before: Trial, new: Frozen, after: Trial) -> str | No
         a.latency.file
     ):
         return "latency file"
+    if a.demos and a.demos.replay_gate != (b.demos.replay_gate if b.demos else 0):
+        return "replay gate"
     return next((key for key in DEFINING if getattr(a, key) != getattr(b, key)), None)

@@ -115,6 +115,41 @@ class AuditEntry(Timed):
     """Set when the audit could not be carried out. It stays open, like a trial."""
 
 
+class GateEntry(Timed):
+    """Recorded commands were replayed open loop, through every interface."""
+
+    kind: Literal["gate"] = "gate"
+    demonstrations: str
+    data: Digest
+    resets: tuple[int, ...]
+    failed: dict[str, tuple[int, ...]]
+    """By interface: the resets on which the replay did not succeed."""
+
+    @property
+    def passed(self) -> bool:
+        return not any(self.failed.values())
+
+    @property
+    def successes(self) -> dict[str, int]:
+        return {name: len(set(self.resets) - set(lost)) for name, lost in self.failed.items()}
+
+
+class TrainingEntry(Timed):
+    """A checkpoint was trained. From here on it is the only one that its run may use."""
+
+    kind: Literal["training"] = "training"
+    checkpoint: str
+    sha256: Digest
+    data: Digest
+    settings: Digest
+    parameters: int
+    training_loss: float | None
+    """None where the training diverged."""
+    validation_loss: float | None
+    cpu_seconds: float
+    device: str
+
+
 class LookEntry(Timed):
     """Someone asked for outcomes before the study was complete."""
 
@@ -143,6 +178,8 @@ Entry = Annotated[
     | JudgementEntry
     | CorrectionEntry
     | AuditEntry
+    | GateEntry
+    | TrainingEntry
     | LookEntry
     | AmendmentEntry,
     Field(discriminator="kind"),

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from robotrial.errors import EvidenceError
 from robotrial.evidence import starts
@@ -14,37 +13,31 @@ from robotrial.evidence.entries import (
     Entry,
     ErrorEntry,
     FreezeEntry,
+    GateEntry,
     JudgementEntry,
     LookEntry,
     OutcomeEntry,
     SittingEntry,
     StartEntry,
+    TrainingEntry,
 )
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.judgements import Judgements
+from robotrial.evidence.learning import Learning
 from robotrial.evidence.ledger import Ledger
 from robotrial.evidence.lock import Frozen, read_lock
-from robotrial.evidence.pairing import Pairing, Recorded, reset_group
+from robotrial.evidence.outcomes import Outcome, judged, simulated
 from robotrial.protocol.conditions import Condition
 
-Event = FreezeEntry | SittingEntry | LookEntry | AmendmentEntry | CorrectionEntry
-
-
-class Outcome(NamedTuple):
-    """A completed trial, without its start state, which stays in the ledger at `offset`."""
-
-    success: bool
-    reason: str | None
-    steps: int
-    metrics: dict[str, float]
-    trace: str
-    """Its hash. Empty for a trial that was run by hand."""
-    start: str
-    warmed_up: bool
-    solved_at_reset: bool
-    offset: int
-    stage: int
-    """How many amendments came before it."""
+Event = (
+    FreezeEntry
+    | SittingEntry
+    | LookEntry
+    | AmendmentEntry
+    | CorrectionEntry
+    | GateEntry
+    | TrainingEntry
+)
 
 
 class History:
@@ -64,6 +57,7 @@ class History:
         """Each with the number of outcomes before it."""
         self.unfrozen: set[str] = set()
         self.judgements = Judgements()
+        self.learning = Learning()
         self.seen_by_condition: set[int] = set()
         """The trials whose outcomes a look, or a complete study's results, could have shown."""
         self._last_tap: set[int] = set()
@@ -93,12 +87,19 @@ class History:
 
     @property
     def primary(self) -> Frozen:
-        """The study as it stood when the first outcome came. Its verdict is the headline."""
+        """The study as it stood when the first outcome came. Its verdict is the headline. A
+        training counts as an outcome: its losses, and a pilot of it, tell how it will do."""
         return self.stages[self.primary_stage]
 
     @property
     def has_begun(self) -> bool:
         return self._first_outcome_stage is not None
+
+    @property
+    def is_rehearsal(self) -> bool:
+        """An amendment cannot make evidence of what was run as a rehearsal."""
+        protocols = (stage.protocol for stage in self.stages[self.primary_stage :])
+        return any(p.rehearsal or bool(p.operator and p.operator.rehearsal) for p in protocols)
 
     @property
     def amendments(self) -> list[AmendmentEntry]:
@@ -131,8 +132,11 @@ class History:
         if self._first_outcome_stage is None:
             return None
         audits = {*self.audited, *(audit.name for audit in self.primary.protocol.audits)}
-        fixed = sorted({*self.primary.trials, *self.outcomes, *self.judgements.attempts})
-        return objection(self.current, amended, fixed, sorted(audits))
+        current, done = self.current, self.learning.trained.keys()
+        trained = [bool(done & set(c.checkpoints.values())) for c in current.conditions]
+        fixed = {*self.primary.trials, *self.outcomes, *self.judgements.attempts}
+        fixed |= {number for number, trial in current.trials.items() if trained[trial.condition]}
+        return objection(current, amended, sorted(fixed), sorted(audits))
 
     def append(self, entries: Iterable[Entry]) -> None:
         for offset, entry in self.ledger.append(entries):
@@ -150,23 +154,6 @@ class History:
         assert isinstance(entry, OutcomeEntry)
         return entry
 
-    def pairing(self) -> Pairing:
-        """Compare the starts of all trials that the original or the amended study pairs."""
-        groups: dict[object, int] = {}
-        places = []
-        for condition in self.current.conditions:
-            group = groups.setdefault(reset_group(self.basis(condition)[1]), len(groups))
-            amended = groups.setdefault(reset_group(condition), len(groups))
-            places.append(({group, amended}, condition.setup.start_ignores))
-        pairing = Pairing(self.outcome_entry)
-        for number, outcome in self.outcomes.items() if not self.current.protocol.operator else ():
-            trial = self.current.trials[number]
-            members, ignores = places[trial.condition]
-            start = Recorded(outcome.start, outcome.offset, ignores)
-            for group in members:
-                pairing.add(group, trial.reset, start, warmed_up=outcome.warmed_up)
-        return pairing
-
     def _require_freeze(self, entry: Entry) -> None:
         if not isinstance(entry, FreezeEntry):
             raise self._fault("is not the freeze")
@@ -182,24 +169,32 @@ class History:
             self._take_attempt(entry, offset)
         elif isinstance(entry, StartEntry | JudgementEntry | CorrectionEntry):
             self._take_operators(entry, offset)
+        elif isinstance(entry, GateEntry | TrainingEntry):
+            if why := self.learning.objection(entry, self.current.lock):
+                raise self._fault(why)
+            self.learning.take(entry, len(self.stages) - 1)
+            self.events.append((entry, len(self.outcomes)))
         elif isinstance(entry, AuditEntry):
             if entry.name not in self.open_audits(self.current):
                 raise self._fault(f'has the audit "{entry.name}", which is not planned or not open')
             self.audits[entry.name] = entry
         else:
-            if isinstance(entry, FreezeEntry) and self.events:
-                raise self._fault("is a second freeze")
-            if isinstance(entry, AmendmentEntry):
-                self._take_amendment(entry)
-            if isinstance(entry, LookEntry) and self.judgements.order:
-                self.seen_by_condition.update(self.outcomes)
-            if isinstance(entry, SittingEntry):
-                self.seen_by_condition |= self._last_tap
-            self.events.append((entry, len(self.outcomes)))
+            self._take_event(entry)
         if self._first_outcome_stage is None and (
-            self.outcomes or self.audited or self.judgements.order
+            self.outcomes or self.audited or self.judgements.order or self.learning.trained
         ):
             self._first_outcome_stage = len(self.stages) - 1
+
+    def _take_event(self, entry: FreezeEntry | SittingEntry | LookEntry | AmendmentEntry) -> None:
+        if isinstance(entry, FreezeEntry) and self.events:
+            raise self._fault("is a second freeze")
+        if isinstance(entry, AmendmentEntry):
+            self._take_amendment(entry)
+        if isinstance(entry, LookEntry) and self.judgements.order:
+            self.seen_by_condition.update(self.outcomes)
+        if isinstance(entry, SittingEntry):
+            self.seen_by_condition |= self._last_tap
+        self.events.append((entry, len(self.outcomes)))
 
     def _take_attempt(self, entry: OutcomeEntry | ErrorEntry, offset: int) -> None:
         number = entry.trial
@@ -213,24 +208,15 @@ class History:
             raise self._fault(f"gives trial {number} an outcome that no operator judged")
         if number in self.outcomes:
             raise self._fault(f"repeats trial {number}, which had an outcome already")
+        if why := self.learning.too_early(self.current.lock, self.current.checkpoint(trial)):
+            raise self._fault(why)
         if isinstance(entry, ErrorEntry):
             self.errors[number].append(entry.reason)
             return
         if entry.start != starts.fingerprint(entry.start_state, condition.setup.start_ignores):
             raise self._fault(f"gives trial {number} a start state that its fingerprint denies")
         self.unfrozen.update(entry.unfrozen or ())
-        self.outcomes[number] = Outcome(
-            success=entry.status == "success",
-            reason=entry.reason,
-            steps=entry.steps,
-            metrics=entry.metrics,
-            trace=entry.trace,
-            start=entry.start,
-            warmed_up=any(key.startswith(starts.AFTER_WARMUP) for key in entry.start_state),
-            solved_at_reset=bool(entry.solved_at_reset),
-            offset=offset,
-            stage=len(self.stages) - 1,
-        )
+        self.outcomes[number] = simulated(entry, offset, len(self.stages) - 1)
 
     def _take_operators(
         self, entry: StartEntry | JudgementEntry | CorrectionEntry, offset: int
@@ -248,7 +234,7 @@ class History:
             self.events.append((entry, len(self.outcomes)))
             self.outcomes.pop(entry.trial, None)
         elif entry.status != "excluded":
-            self.outcomes[entry.trial] = _judged(entry, offset, len(self.stages) - 1)
+            self.outcomes[entry.trial] = judged(entry, offset, len(self.stages) - 1)
         elif entry.trial in self.seen_by_condition:
             raise self._fault(f"excludes trial {entry.trial} after its outcome was shown")
         self.judgements.take(entry)
@@ -269,6 +255,7 @@ class History:
             old, new = self.current.trials[number], amended.trials.get(number)
             if new is None or definition(self.current, old) != definition(amended, new):
                 del self.judgements.starts[number, attempt]  # What was started is another trial.
+        self.learning.reopen_failed_gates()
         self.stages.append(amended)
 
     @property
@@ -277,19 +264,3 @@ class History:
 
     def _fault(self, problem: str) -> EvidenceError:
         return EvidenceError(f"{self._place} {problem}.")
-
-
-def _judged(entry: JudgementEntry, offset: int, stage: int) -> Outcome:
-    episode = entry.episode
-    return Outcome(
-        success=entry.status == "success",
-        reason=episode.reason if episode else None,
-        steps=episode.steps if episode else 0,
-        metrics=episode.metrics if episode else {},
-        trace=episode.trace if episode else "",
-        start="",
-        warmed_up=False,
-        solved_at_reset=False,
-        offset=offset,
-        stage=stage,
-    )

@@ -10,6 +10,7 @@ from pydantic import JsonValue, ValidationError
 
 from robotrial.errors import EvidenceError, InputError
 from robotrial.evidence.hashing import digest
+from robotrial.evidence.plans import Demonstrations, TrainingPlan, contradiction
 from robotrial.evidence.records import Digest, Record, unreadable
 from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.reading import parse_protocol
@@ -43,6 +44,10 @@ class Lock(Record):
     source_text: dict[str, str]
     """The Python files in the study folder, so that an amendment can show their diff."""
     checkpoints: dict[str, Digest]
+    """Those that existed at the freeze."""
+    demonstrations: dict[str, Demonstrations] = {}  # noqa: RUF012
+    trainings: dict[str, TrainingPlan] = {}  # noqa: RUF012
+    """By the path of the checkpoint that each will make. Its hash goes into the ledger."""
     versions: dict[str, str]
     """The packages that may not change without an amendment."""
     context: dict[str, str]
@@ -107,8 +112,14 @@ class Frozen:
         """Of the conditions, by key."""
         return {condition.key: position for position, condition in enumerate(self.conditions)}
 
-    def checkpoint_digest(self, trial: Trial) -> str | None:
-        path = self.conditions[trial.condition].checkpoints[trial.run]
+    def checkpoint(self, trial: Trial) -> str | None:
+        return self.conditions[trial.condition].checkpoints[trial.run]
+
+    def checkpoint_identity(self, trial: Trial) -> str | None:
+        """Its hash or, where the study trains it, its path and all that its training takes."""
+        path = self.checkpoint(trial)
+        if path in self.lock.trainings:
+            return f"{path} {self.lock.trainings[path].identity}"
         return None if path is None else self.lock.checkpoints[path]
 
     def _contradiction(self) -> str | None:
@@ -119,7 +130,9 @@ class Frozen:
             return "the resolved protocol"
         if listed != planned or len(self.lock.schedule) != len(planned):
             return "the schedule"
-        if paths != set(self.lock.checkpoints):
+        if fault := contradiction(self.conditions, self.lock.demonstrations, self.lock.trainings):
+            return fault
+        if paths - set(self.lock.trainings) != set(self.lock.checkpoints):
             return "the list of checkpoints"
         return None if len(self.lock.apparatus) == len(self.conditions) else "the apparatus"
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from robotrial.evidence import starts
 from robotrial.evidence.entries import OutcomeEntry
+from robotrial.evidence.history import History
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.selection import label
 
@@ -58,3 +59,20 @@ class Pairing:
                 f"Trials {a.trial} ({label(a.levels)}) and {b.trial} ({label(b.levels)}) share "
                 f"reset {a.reset} but did not start alike, within {starts.TOLERANCE:g}:{lines}"
             )
+
+
+def pairing_of(history: History) -> Pairing:
+    """Compare the starts of all trials that the original or the amended study pairs."""
+    current, groups, places = history.current, dict[object, int](), []
+    for condition in current.conditions:
+        group = groups.setdefault(reset_group(history.basis(condition)[1]), len(groups))
+        amended = groups.setdefault(reset_group(condition), len(groups))
+        places.append(({group, amended}, condition.setup.start_ignores))
+    pairing = Pairing(history.outcome_entry)
+    for number, outcome in history.outcomes.items() if not current.protocol.operator else ():
+        trial = current.trials[number]
+        members, ignores = places[trial.condition]
+        start = Recorded(outcome.start, outcome.offset, ignores)
+        for group in members:
+            pairing.add(group, trial.reset, start, warmed_up=outcome.warmed_up)
+    return pairing

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from pydantic import JsonValue
+
+from robotrial.evidence.plans import Demonstrations
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.operator import Operator
 from robotrial.protocol.schema import Protocol
@@ -83,6 +86,25 @@ class Operation:
     """Oldest first."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class TrainingRecord:
+    """A planned training. What has a default is None until it is in the ledger."""
+
+    checkpoint: str
+    demonstrations: str
+    family: str
+    windows: int
+    seed: int
+    settings: Mapping[str, JsonValue]
+    sha256: str | None = None
+    parameters: int | None = None
+    training_loss: float | None = None
+    """None too where the training diverged."""
+    validation_loss: float | None = None
+    cpu_seconds: float | None = None
+    device: str | None = None
+
+
 @dataclass(frozen=True)
 class Preregistration:
     protocol: Protocol
@@ -109,6 +131,8 @@ class Dossier:
     disagreements: tuple[Disagreement, ...] = ()
     trial: TrialTimeline | None = None
     operation: Operation | None = None
+    demonstrations: Mapping[str, Demonstrations] = field(default_factory=dict)
+    trainings: tuple[TrainingRecord, ...] = ()
     preregistration: Preregistration | None = None
     """Set while no trial has an outcome. The report is then that one page."""
     hashes: Mapping[str, str] = field(default_factory=dict)

@@ -23,12 +23,14 @@ from robotrial.report.estimate_tables import (
     diagnostic_tables,
     rule_table,
 )
-from robotrial.report.figures import claim_figure, condition_figure, forest_plot
+from robotrial.report.figures import claim_figure, forest_plot
+from robotrial.report.learning import prerequisite_tables, training_blocks
 from robotrial.report.mechanism import mechanism, without_mechanism
 from robotrial.report.methods import methods
 from robotrial.report.naming import MARKS, decides, mark_of, mode_of
 from robotrial.report.operation import operation_sections
 from robotrial.report.preregistration import preregistration
+from robotrial.report.rate_figure import condition_figure
 from robotrial.report.record import record
 from robotrial.report.requests import timeline_figure
 from robotrial.report.summary import opening_of, summary
@@ -36,12 +38,13 @@ from robotrial.report.summary import opening_of, summary
 
 def outline(results: Results, dossier: Dossier) -> Document:
     if dossier.preregistration:
-        return preregistration(dossier.preregistration, dossier)
+        return preregistration(dossier.preregistration, dossier, results.prerequisites)
     mark = mark_of(results)
     caveats = tuple(note for note in results.notes if not opening_of(note))
     paragraph, plain = methods(results, dossier), without_mechanism(results)
     sections = (
         *_result_sections(plain),
+        Section("Prerequisites", tuple(prerequisite_tables(results.prerequisites))),
         Section("Mechanism", (*mechanism(results), *timeline_figure(dossier.trial))),
         _variant(results, results.without_errors, "Without errors", "without-errors"),
         _variant(results, results.amended, "As amended", "amended"),
@@ -49,6 +52,7 @@ def outline(results: Results, dossier: Dossier) -> Document:
         *operation_sections(results, dossier.operation),
         Section("What to do next", tuple(advice(results, dossier))),
         Section("Methods", (Paragraph(paragraph), *rule_table(results)), in_terminal=False),
+        Section("Training", tuple(training_blocks(dossier)), in_terminal=False),
         *record(dossier),
     )
     document = Document(

@@ -2,15 +2,18 @@
 hold the order of trials."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from robotrial.analysis.results import Prerequisite
 from robotrial.evidence.sources import MODULE
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.resets import format_resets
-from robotrial.protocol.schema import SUCCESS, Contrast, Protocol
+from robotrial.protocol.schema import Protocol
+from robotrial.protocol.selection import estimand
 from robotrial.report.document import Block, Column, Document, Paragraph, Section, printable, table
 from robotrial.report.dossier import Dossier, Preregistration
+from robotrial.report.learning import prerequisite_tables, recipes
 from robotrial.report.naming import REHEARSAL, clock, joined, method_name
 from robotrial.report.operator_rules import blocking, exclusion_rule, rubric
 from robotrial.report.rounding import counted, percent
@@ -18,12 +21,16 @@ from robotrial.report.rounding import counted, percent
 MOST_FILES_LISTED = 12
 
 
-def preregistration(frozen: Preregistration, dossier: Dossier) -> Document:
+def preregistration(
+    frozen: Preregistration, dossier: Dossier, gates: Sequence[Prerequisite]
+) -> Document:
     protocol, operator = frozen.protocol, frozen.protocol.operator
-    mark = REHEARSAL if operator and operator.rehearsal else ""
+    mark = REHEARSAL if protocol.rehearsal or (operator and operator.rehearsal) else ""
     parts: dict[str, tuple[Block, ...]] = {
         "Conditions": tuple(_conditions(protocol)),
         "Artifacts": tuple(_artifacts(protocol, dossier.hashes, mark)),
+        "Training": tuple(recipes(dossier.trainings)),
+        "Prerequisites": tuple(prerequisite_tables(gates)),
         "Rubric": tuple(rubric(operator) if operator else _success(protocol)),
         "Claims": tuple(_claims(protocol, frozen.intervals)),
         "Trials and power": tuple(map(Paragraph, (_size(protocol), *dossier.plan))),
@@ -33,6 +40,9 @@ def preregistration(frozen: Preregistration, dossier: Dossier) -> Document:
         "Amendments": tuple(_amendments(dossier)),
     }
     standing = f"frozen at {clock(frozen.time)} UTC. No trial has an outcome."
+    standing += " A replay gate failed, so none can be run." * any(
+        g.status == "fail" for g in gates
+    )
     document = Document(
         title=dossier.title,
         hypothesis=dossier.hypothesis or "",
@@ -58,6 +68,12 @@ def _conditions(protocol: Protocol) -> Iterator[Paragraph]:
         settings = {name: _settings(setup.model_dump(**shown)) for name, setup in levels.items()}
         named = (f"{name} ({text})" if text else name for name, text in settings.items())
         yield Paragraph(f"{joined(named)}.", f"{factor}:")
+    skipped = (
+        joined(f"{factor} = {' or '.join(levels)}" for factor, levels in entry.items())
+        for entry in protocol.skip
+    )
+    if protocol.skip:
+        yield Paragraph(f"{'; '.join(skipped)}.", "Left out:")
     common = protocol.setup.model_dump(**shown)
     common.pop("resets", None)
     if common:
@@ -100,7 +116,9 @@ def _claims(protocol: Protocol, planned: Mapping[str, str]) -> Iterator[Paragrap
         interval = f"two-sided {percent(protocol.analysis.confidence)} {method}interval"
         if not claim.interval and claim.name in planned:
             interval += f" (the default, planned as {method_name(planned[claim.name])})"
-        yield Paragraph(f"{_estimand(protocol, claim)}, with a {interval}.", f'"{claim.name}":')
+        yield Paragraph(
+            f"{estimand(claim, protocol.factors)}, with a {interval}.", f'"{claim.name}":'
+        )
         yield Paragraph(f"{claim.supported_if}.", "Supported if", "good")
         yield Paragraph(f"refuted if {claim.refuted_if}.", "Kill criterion:", "bad")
         if claim.pivot:
@@ -110,23 +128,10 @@ def _claims(protocol: Protocol, planned: Mapping[str, str]) -> Iterator[Paragrap
     if not (protocol.claims or protocol.audits):
         yield Paragraph("None. The study only describes, and will have no verdict.")
     if protocol.contrasts:
-        estimands = "; ".join(_estimand(protocol, contrast) for contrast in protocol.contrasts)
+        estimands = "; ".join(
+            estimand(contrast, protocol.factors) for contrast in protocol.contrasts
+        )
         yield Paragraph(f"{estimands}.", "Contrasts, which decide nothing:")
-
-
-def _estimand(protocol: Protocol, contrast: Contrast) -> str:
-    quantity = "success rate" if contrast.metric == SUCCESS else f"mean {contrast.metric}"
-    differences = [" minus ".join(levels) for levels in contrast.compare.values()]
-    if len(differences) > 1:
-        quantity = f"difference of differences in {quantity}"
-    where = [f"{factor} = {' or '.join(levels)}" for factor, levels in contrast.where.items()]
-    others = [f for f in protocol.factors if f not in (*contrast.compare, *contrast.where)]
-    return (
-        f"the {quantity}"
-        + f" of {', by '.join(differences)}" * bool(differences)
-        + f" at {joined(where)}" * bool(where)
-        + f" on average over {joined(others)}" * bool(others)
-    )
 
 
 def _size(protocol: Protocol) -> str:

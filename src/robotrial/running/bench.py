@@ -11,7 +11,13 @@ from robotrial.errors import EvidenceError
 from robotrial.evidence.models import model_fingerprint
 from robotrial.protocol.fields import is_server
 from robotrial.running.environments import Env, make_env
-from robotrial.running.policies import BUILD_SEED, Policy, build_policy, is_reusable
+from robotrial.running.policies import (
+    BUILD_SEED,
+    Policy,
+    build_policy,
+    is_reusable,
+    require_same_interface,
+)
 from robotrial.running.recipe import Recipe
 from robotrial.running.seeding import seed_globals
 from robotrial.running.watching import AMEND, Watch
@@ -20,12 +26,21 @@ if TYPE_CHECKING:
     from robotrial.running.remote.policy import Served
 
 MOST_KEPT = 16
+MOST_POLICIES = 128  # Only bundled ones, which are small, share a process.
+ADVANCE_EVERY_S = 0.5
 LOADING_FACTOR = 5  # Loading may take this many times the limit for a step,
 LEAST_LOADING_S = 60  # and at least this long.
 
 
 class Bench:
-    def __init__(self, watch: Watch, report_alive: Callable[[float], None]) -> None:
+    def __init__(
+        self,
+        watch: Watch,
+        report_alive: Callable[[float], None],
+        report_advance: Callable[[int], None] = lambda done: None,
+    ) -> None:
+        self._report_advance = report_advance
+        self._next_advance = 0.0
         self.watch = watch
         self._report_alive = report_alive
         self._envs: dict[str, Env] = {}
@@ -41,6 +56,12 @@ class Bench:
             interval = min(1.0, seconds / 4)
             self._patience, self._next_report = seconds, now + interval
             self._report_alive(seconds + interval)
+
+    def advance(self, done: int) -> None:
+        """Say how far a long job has come, which also shows that it does not hang."""
+        if (now := time.monotonic()) > self._next_advance:
+            self._next_advance = now + ADVANCE_EVERY_S
+            self._report_advance(done)
 
     def expect_loading(self, step_seconds: float) -> None:
         self.expect(max(LEAST_LOADING_S, LOADING_FACTOR * step_seconds))
@@ -63,18 +84,24 @@ class Bench:
         return self._envs[key]
 
     def policy(self, recipe: Recipe, env: Env) -> Policy:
-        key, setup = recipe.policy_key, recipe.setup
         self.end_episode()
-        if is_server(setup.policy):
+        if is_server(recipe.setup.policy):
             return self.server(recipe, env)
-        if key in self._policies:
-            return self._policies[key]
+        key = recipe.policy_key
+        policy = self._policies[key] if key in self._policies else self._build(recipe, env)
+        require_same_interface(policy, recipe.setup, env)
+        return policy
+
+    def _build(self, recipe: Recipe, env: Env) -> Policy:
+        setup = recipe.setup
         self.expect_loading(setup.timeout_s)
         if setup.checkpoint is not None and recipe.checkpoint_digest is not None:
             self.watch.check_checkpoint(setup.checkpoint, recipe.checkpoint_digest)
         policy = build_policy(setup, env)
         if is_reusable(policy):
-            self._policies[key] = policy
+            if len(self._policies) >= MOST_POLICIES:
+                del self._policies[next(iter(self._policies))]
+            self._policies[recipe.policy_key] = policy
         return policy
 
     def server(self, recipe: Recipe, env: Env | None = None) -> "Served":

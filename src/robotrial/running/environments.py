@@ -11,10 +11,13 @@ from gymnasium.wrappers import TimeLimit
 
 from robotrial.errors import InputError
 from robotrial.protocol.fields import is_reference
+from robotrial.protocol.learning import INTERFACE
 from robotrial.running.recipe import BUNDLED
 from robotrial.running.references import load
 
 Env = gymnasium.Env[Any, Any]
+
+ONLY_INTERFACE = "default"  # of an environment that has no action_mode
 
 
 def make_env(
@@ -60,6 +63,12 @@ def control_period(env: Env, control_hz: float | None) -> float | None:
         return float(dt)
     rate_hz = control_hz or frames
     return 1 / rate_hz if rate_hz else None
+
+
+def interface_of(env: Env, args: Mapping[str, Any]) -> str:
+    """The name of its action interface."""
+    mode = getattr(env.unwrapped, INTERFACE, None)
+    return mode if isinstance(mode, str) else str(args.get(INTERFACE, ONLY_INTERFACE))
 
 
 def declares(env: Env, attribute: str) -> Any:

@@ -114,7 +114,7 @@ def roll_out(
     horizon = time_limit(env)
     for step in range(1, (horizon or LONGEST_UNLIMITED) + 1):
         try:
-            action = conform(policy(_private(observation)), space)
+            action = conform(policy(private(observation)), space)
         except NonFiniteActionError:
             reason = scoring.NON_FINITE_ACTION
             break
@@ -123,6 +123,8 @@ def roll_out(
         recorder.observe(observation, reward, terminated, truncated, info)
         if terminated or truncated:
             reason = scoring.CUT_SHORT if not terminated and step < (horizon or 0) else None
+            break
+        if step == recipe.stop_after:
             break
         bench.expect(patience)
     else:
@@ -145,18 +147,18 @@ def judge(trace: Trace, setup: Setup) -> bool:
     return bool(answer)
 
 
-def _private(observation: Any) -> Any:
+def private(observation: Any) -> Any:
     """Some environments return their own state array, which a policy could write to."""
     if isinstance(observation, np.ndarray):
         return observation.copy()
     if isinstance(observation, LazyObservation):
-        return observation.mapped(_private)
+        return observation.mapped(private)
     if isinstance(observation, dict):
-        private = copy(observation)
-        private.update({key: _private(part) for key, part in observation.items()})
-        return private
+        twin = copy(observation)
+        twin.update({key: private(part) for key, part in observation.items()})
+        return twin
     if type(observation) in (tuple, list):
-        return type(observation)(map(_private, observation))
+        return type(observation)(map(private, observation))
     return observation
 
 

@@ -12,6 +12,12 @@ class Alive:
 
 
 @dataclass(frozen=True)
+class Advanced:
+    done: int
+    """How far a long job has come, in its own unit."""
+
+
+@dataclass(frozen=True)
 class Done:
     result: object
     seconds: float

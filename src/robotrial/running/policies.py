@@ -8,10 +8,11 @@ from functools import partial
 from typing import Any
 
 from robotrial.errors import InputError, listing
-from robotrial.protocol.conditions import BUILT_IN_POLICIES
+from robotrial.protocol.policies import BUILT_IN_POLICIES
 from robotrial.protocol.schema import Setup
 from robotrial.running.actions import NonFiniteActionError, conform, zero
-from robotrial.running.environments import Env
+from robotrial.running.environments import Env, interface_of
+from robotrial.running.recipe import LEARNED
 from robotrial.running.references import anchored, load
 from robotrial.running.seeding import seed_globals
 
@@ -44,6 +45,16 @@ def build_policy(setup: Setup, env: Env) -> Policy:
     if hasattr(policy, "reset"):
         bound.reset = policy.reset  # type: ignore[attr-defined]
     return bound
+
+
+def require_same_interface(policy: Any, setup: Setup, env: Env) -> None:
+    """Two interfaces can have actions of one shape, so nothing else would notice."""
+    if setup.policy == LEARNED and policy.interface != (mode := interface_of(env, setup.env_args)):
+        raise InputError(
+            f'the checkpoint was trained on "{policy.interface}" actions, and the environment '
+            f'takes "{mode}". Set env_args.action_mode = "{policy.interface}", or use a checkpoint '
+            f'that was trained on "{mode}".'
+        )
 
 
 def is_reusable(policy: Policy) -> bool:

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -14,7 +14,7 @@ from threading import Thread
 from typing import TYPE_CHECKING, Any, BinaryIO, Generic, Protocol, TypeVar
 
 from robotrial.errors import EvidenceError, InputError
-from robotrial.running.messages import INTERRUPT, Alive, Fault
+from robotrial.running.messages import INTERRUPT, Advanced, Alive, Fault
 
 if TYPE_CHECKING:
     from robotrial.running.bench import Bench
@@ -64,15 +64,18 @@ def run_jobs(
     *,
     workers: int | None = None,
     frozen: Mapping[Path, str] | None = None,
+    advanced: Callable[[K, int], None] | None = None,
 ) -> Generator[list[tuple[K, R | Fault]], None, None]:
     """Every job's key with its result, in batches, as they finish. Close it to stop the workers.
 
     Workers run in `folder`. With `frozen`, the hashes of files, they refuse code that differs.
+    `advanced` is for long jobs. It hears how far each has come, and none of them waits in one
+    worker's queue while another worker could start it.
     """
     count = available_cores() if workers is None else workers
     if not 1 <= count <= MOST_WORKERS:
         raise InputError(f"{count} workers will not do. Choose from 1 to {MOST_WORKERS}.")
-    pool: _Pool[K] = _Pool(iter(jobs), count, (folder.resolve(), frozen))
+    pool: _Pool[K] = _Pool(iter(jobs), count, (folder.resolve(), frozen), advanced)
     try:
         while pool.fill():
             batch = pool.collect()
@@ -162,8 +165,15 @@ class Worker(Generic[K]):
 
 
 class _Pool(Generic[K]):
-    def __init__(self, jobs: Iterator[tuple[K, Any]], size: int, settings: tuple[Path, Any]):
+    def __init__(
+        self,
+        jobs: Iterator[tuple[K, Any]],
+        size: int,
+        settings: tuple[Path, Any],
+        advanced: Callable[[K, int], None] | None,
+    ):
         self._jobs = jobs
+        self._advanced = advanced
         self._returned: deque[tuple[K, Any]] = deque()
         self._size = size
         self._settings = settings
@@ -190,7 +200,8 @@ class _Pool(Generic[K]):
         if len(self._workers) < self._size:
             self._workers.append(Worker(isolation, self._settings, self._answers))
             return self._workers[-1]
-        return best if best is not None and len(best.jobs) < best.depth else None
+        has_room = best is not None and len(best.jobs) < best.depth
+        return best if has_room and self._advanced is None else None
 
     def collect(self) -> list[tuple[K, Any]]:
         """Gather results for one tick, or until a worker runs short of jobs."""
@@ -222,6 +233,10 @@ class _Pool(Generic[K]):
             return self._lose(worker, hung=False)
         if isinstance(answer, Alive):
             worker.patience_s = answer.patience_s
+            return []
+        if isinstance(answer, Advanced):
+            if self._advanced is not None:
+                self._advanced(worker.jobs[0][0], answer.done)
             return []
         worker.job_s = max(1e-4, (worker.job_s + answer.seconds) / 2)
         return [(worker.jobs.popleft()[0], answer.result)]

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 
@@ -57,17 +57,26 @@ class Probe:
         env = bench.env(self.recipe)
         apparatus = _apparatus(env, self.recipe.setup.control_hz)
         distinct, solved = self._try_resets(bench, env) if self.after_others else (0, 0)
-        episode = Play(self.recipe, self.resets[0])(bench)
+        episode = self._play(bench, self.resets[0])
         began = time.perf_counter()
         kept = is_reusable(bench.policy(self.recipe, env))
         rebuild_s = 0.0 if kept else time.perf_counter() - began
         apparatus = apparatus.model_copy(update={"server": _metadata(bench, self.recipe)})
-        used = _used(bench, (*env_modules(env), *self._named_modules()))
+        used = used_by(bench, (*env_modules(env), *self._named_modules()))
         declared = (
             control_period(env, None) if hasattr(env.unwrapped, "dt") else None,
             declares(env, "hold_action") is not None,
         )
         return Tryout(apparatus, episode, distinct, solved, rebuild_s, used, *declared)
+
+    def _play(self, bench: Bench, reset: int) -> Episode:
+        try:
+            return Play(self.recipe, reset)(bench)
+        except InputError:
+            if self.recipe.stop_after is None:
+                raise
+        # The success rule may read something that only the end of an episode gives.
+        return Play(replace(self.recipe, stop_after=None), reset)(bench)
 
     def _try_resets(self, bench: Bench, env: Env) -> tuple[int, int]:
         setup, seen, solved = self.recipe.setup, [], set()
@@ -83,7 +92,7 @@ class Probe:
 
             require_one_policy(bench.policy(self.recipe, env), observation)
         require_same_start(seen[0], seen[-1], self.recipe, self.resets[0])
-        Play(self.recipe, self.resets[1])(bench)
+        self._play(bench, self.resets[1])
         return len({starts.fingerprint(start, setup.start_ignores) for start in seen[:-1]}), len(
             solved
         )
@@ -108,7 +117,7 @@ class Inventory:
         return f"True {self.recipe.isolation}"
 
     def __call__(self, bench: Bench) -> "Used":
-        return _used(bench, env_modules(bench.env(self.recipe)))
+        return used_by(bench, env_modules(bench.env(self.recipe)))
 
 
 @dataclass(frozen=True)
@@ -138,7 +147,7 @@ class Survey:
             env_id=None,
             server=_metadata(bench, self.recipe),
         )
-        return apparatus, _used(bench, modules)
+        return apparatus, used_by(bench, modules)
 
 
 @dataclass(frozen=True)
@@ -163,7 +172,7 @@ def _metadata(bench: Bench, recipe: Recipe) -> str | None:
     return bench.server(recipe).metadata
 
 
-def _used(bench: Bench, defining: Iterable[str]) -> Used:
+def used_by(bench: Bench, defining: Iterable[str]) -> Used:
     bench.watch.update()
     always = {name: Path(sys.modules[name].__file__ or "") for name in ("numpy", "gymnasium")}
     modules = frozenset((always | bench.watch.modules).items())

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from robotrial.protocol.conditions import BUILT_IN_POLICIES
 from robotrial.protocol.fields import is_reference
 from robotrial.protocol.metrics import Metric
+from robotrial.protocol.policies import BUILT_IN_POLICIES
 from robotrial.protocol.schema import Setup
 
 BUNDLED = "robotrial/"  # begins the id of a bundled environment
+LEARNED = "robotrial.learn:Policy"  # It keeps no state outside its instances.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,8 @@ class Recipe:
     """The frozen metadata of the policy's server."""
     measured_ms: NDArray[np.float64] | None = None
     """The latencies to replay."""
+    stop_after: int | None = None
+    """Steps, for an episode that only has to show that the condition runs."""
 
     @property
     def noise_seed(self) -> int:
@@ -37,9 +40,10 @@ class Recipe:
         name in two folders, would otherwise carry one condition's code or weights into another."""
         setup = self.setup
         env = None if setup.env.startswith(BUNDLED) else self.env_key
-        policy = self.policy_key if is_reference(setup.policy) else None
+        code = [name for name in setup.code if is_reference(name) and name != LEARNED]
+        policy = self.policy_key if setup.policy in code else None
         scheduler = setup.scheduler_args if is_reference(setup.scheduler or "") else None
-        return repr((env, policy, scheduler, list(filter(is_reference, setup.code))))
+        return repr((env, policy, scheduler, code))
 
     @property
     def env_key(self) -> str:
@@ -54,4 +58,5 @@ class Recipe:
 
 
 def trimmed(setup: Setup, checkpoint: str | None) -> Setup:
-    return setup.model_copy(update={"checkpoint": checkpoint, "resets": (), "pilot_resets": ()})
+    unused = {"resets": (), "pilot_resets": (), "demos": None, "train": None}
+    return setup.model_copy(update={"checkpoint": checkpoint, **unused})

@@ -18,7 +18,7 @@ from typing import Any, BinaryIO
 
 from robotrial.errors import EvidenceError, RobotrialError
 from robotrial.running.bench import Bench
-from robotrial.running.messages import INTERRUPT, Alive, Done, Fault
+from robotrial.running.messages import INTERRUPT, Advanced, Alive, Done, Fault
 from robotrial.running.references import STUDY_FOLDER
 from robotrial.running.watching import Watch, is_users
 
@@ -48,7 +48,11 @@ def serve() -> None:
     folder, frozen = next(messages, (Path.cwd(), None))
     sys.path.insert(0, str(folder))
     os.environ[STUDY_FOLDER] = str(folder)
-    bench = Bench(Watch(folder, frozen), lambda seconds: send(Alive(seconds)))
+    bench = Bench(
+        Watch(folder, frozen),
+        lambda seconds: send(Alive(seconds)),
+        lambda done: send(Advanced(done)),
+    )
     for job in messages:
         began = time.monotonic()
         send(Done(_attempt(job, bench), time.monotonic() - began))

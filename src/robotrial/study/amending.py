@@ -61,14 +61,15 @@ def amend(folder: Folder, reason: str) -> Amendment:
         history = History(folder)
         protocol, text = draft(folder)
         _require_fresh_resets(history, protocol)
-        lock = make_lock(folder, protocol, text, _numbered(history, protocol))
+        lock = make_lock(folder, protocol, text, _numbered(history, protocol), history)
         changes = "\n".join(_changes(history.current.lock, lock))
         if not changes:
             raise InputError("Nothing differs from the frozen study. Edit it first, then amend.")
         amended = Frozen.open(lock, PROTOCOL_FILE)
         if why := history.objection(amended) or _contract_objection(history, amended):
+            what = "trainings" if history.learning.trained and not history.outcomes else "outcomes"
             raise InputError(
-                f"The amendment is refused, as outcomes exist and {why}. Keep what was planned. "
+                f"The amendment is refused, as {what} exist and {why}. Keep what was planned. "
                 "A new version can be added as another level, or frozen as a new study."
             )
         entry = AmendmentEntry(
@@ -153,7 +154,9 @@ def _covered(lock: Lock) -> dict[str, str]:
     models = ", ".join(sorted({a.model for a in lock.apparatus if a.model}))
     servers = ", ".join(sorted({a.server for a in lock.apparatus if a.server}))
     measured = {name: value for name, value in (("models", models), ("servers", servers)) if value}
-    return lock.sources | lock.checkpoints | lock.versions | measured
+    recorded = {name: folder.digest for name, folder in lock.demonstrations.items()}
+    planned = {f"settings of {name}": plan.settings_digest for name, plan in lock.trainings.items()}
+    return lock.sources | lock.checkpoints | recorded | planned | lock.versions | measured
 
 
 def _results_shown(history: History) -> bool:

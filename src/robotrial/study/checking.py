@@ -10,6 +10,7 @@ from robotrial.evidence import scoring, starts
 from robotrial.evidence.folder import Folder, trace_name
 from robotrial.evidence.hashing import digest
 from robotrial.evidence.history import History
+from robotrial.evidence.pairing import pairing_of
 from robotrial.evidence.sources import MODULE, is_inside, mismatches
 from robotrial.protocol.steps import StepRule
 from robotrial.study.opening import command, open_study
@@ -67,6 +68,10 @@ def evidence_checks(history: History, *, outside: bool = True) -> Iterator[Check
     lock = history.current.lock
     yield from _files(history, "sources", lock.sources, outside)
     yield from _files(history, "checkpoints", lock.checkpoints, outside)
+    if lock.demonstrations:
+        from robotrial.study.learning.integrity import learning_checks
+
+        yield from learning_checks(history, outside=outside)
     if history.current.protocol.operator:
         yield from _operated(history)
     else:
@@ -98,7 +103,7 @@ def _files(
     if matching := len(digests) - len(absent) - len(moved_on):
         yield verdict_of(kind, faults, f"Hashes match the lock: {matching:,} of {len(digests):,}.")
     if absent:
-        yield Check(kind, "not checked", f"Not shipped with the folder: {listing(absent)}.")
+        yield Check(kind, "not checked", f"Not shipped with the folder: {listing(absent, 6)}.")
     if moved_on:
         yield Check(
             "outside",
@@ -171,7 +176,7 @@ def _limits(history: History) -> str:
 
 
 def _pairing(history: History) -> Check:
-    pairing = history.pairing()
+    pairing = pairing_of(history)
     if not pairing.pairs and not pairing.faults:
         return Check("starts", "not checked", "No two trials share a reset and a recorded state.")
     gaps = ", ".join(

@@ -18,14 +18,23 @@ from robotrial.protocol.reading import PROTOCOL_FILE, parse_protocol
 from robotrial.protocol.resets import parse_resets, reset_ranges
 from robotrial.protocol.schema import CODE_KEYS, FORMAT
 
+QUICK_FILE = "quick.toml"  # a template's reduced protocol
 _SETUP_DEPTHS = {"setup": 2, "audits": 2, "factors": 4}  # where the keys of a setup stand
 
 
-def copy_template(path: Path, template: str) -> None:
+def copy_template(path: Path, template: str, quick: bool) -> None:
     templates = {t.name: t for t in (files("robotrial") / "templates").iterdir() if t.is_dir()}
     if template not in templates:
         raise InputError(f'"{template}" is not a template. {suggest(template, sorted(templates))}')
-    _write_all(path, {f.name: f.read_bytes() for f in templates[template].iterdir() if f.is_file()})
+    contents = {f.name: f.read_bytes() for f in templates[template].iterdir() if f.is_file()}
+    reduced = contents.pop(QUICK_FILE, None)
+    if quick and reduced is None:
+        sized = sorted(name for name, home in templates.items() if (home / QUICK_FILE).is_file())
+        raise InputError(
+            f'The template "{template}" has no quick size. Leave out --quick, or choose one of '
+            f"{listing(sized)}."
+        )
+    _write_all(path, contents | ({PROTOCOL_FILE: reduced} if quick and reduced else {}))
 
 
 def write_protocol(path: Path, tables: Mapping[str, Any]) -> None:
@@ -48,6 +57,8 @@ def _write_all(path: Path, contents: Mapping[str, bytes]) -> None:
 def _plain(value: Any, place: tuple[str, ...], objects: dict[str, bytes]) -> Any:
     """The value as TOML can hold it. Live code goes into `objects`, and leaves its path."""
     key = place[-1] if place and _SETUP_DEPTHS.get(place[0]) == len(place) else None
+    if place[-2:-1] == ("demos",) and _SETUP_DEPTHS.get(place[0]) == len(place) - 1:
+        key = place[-1]
     if isinstance(value, Mapping):
         items = ((str(k), v) for k, v in value.items() if v is not None)
         return {k: _plain(v, (*place, k), objects) for k, v in items}

@@ -16,6 +16,7 @@ from robotrial.study.caveats import caveats
 from robotrial.study.checking import Evidence, sound_evidence
 from robotrial.study.display import readable
 from robotrial.study.exclusions import operator_notes
+from robotrial.study.prerequisites import failed_gates, learning_caveats, prerequisites
 from robotrial.study.tabulating import Row, analysed, tabulate
 from robotrial.study.views import (
     amended_rows,
@@ -26,6 +27,12 @@ from robotrial.study.views import (
 )
 
 E = TypeVar("E", bound=ContrastResult)
+
+NO_COMPARISON = "No diagnostics are shown: they need two levels to compare."
+NO_TRACES = (
+    "No diagnostics are shown: they are computed from the traces, which this copy of the study "
+    "does not have. The other results do not need them."
+)
 
 
 def verdict(folder: Folder, allow_incomplete: bool) -> Results:
@@ -55,13 +62,12 @@ def record_look(history: History, command: str) -> None:
 def results(evidence: Evidence, allow_incomplete: bool) -> Results:
     history = evidence.history
     original = _results(evidence, history.primary, list(recorded_rows(history, history.primary)))
-    operator = history.primary.protocol.operator
     looks = sum(isinstance(event, LookEntry) for event, _ in history.events)
     original = replace(
         original,
         amendments=len(history.amendments),
         early_looks=looks,
-        rehearsal=bool(operator and operator.rehearsal),
+        rehearsal=history.is_rehearsal,
     )
     if not is_reanalysed(history):
         return original
@@ -85,7 +91,7 @@ def _analyse(
     post_hoc: Collection[int] = (),
     **options: Any,
 ) -> Results:
-    protocol, checkpoints = frozen.protocol, frozen.lock.checkpoints
+    protocol, checkpoints = frozen.protocol, history.learning.run_keys(frozen.lock)
     return analysed(
         protocol,
         tabulate(protocol, frozen.conditions, rows, checkpoints, post_hoc=post_hoc),
@@ -102,9 +108,9 @@ def _results(
     readable_channels = evidence.has_traces and frozen.protocol.diagnostics
     declared = channels(history, frozen) if readable_channels else None
     found = _analyse(history, frozen, rows, post_hoc, channels=declared)
-    notes = [*evidence.notes, *caveats(history, frozen)]
+    notes = [*evidence.notes, *caveats(history, frozen), *learning_caveats(history, frozen)]
     if frozen.protocol.diagnostics and not found.diagnostics:
-        notes.append("No diagnostics are shown: they need the traces, and two levels to compare.")
+        notes.append(NO_COMPARISON if evidence.has_traces else NO_TRACES)
 
     def otherwise(statuses: dict[int, Status]) -> str:
         """A sentence with a place for the supposition, where there is a verdict to compare."""
@@ -123,7 +129,7 @@ def _results(
         )
     if frozen.protocol.operator:
         notes += operator_notes(history, frozen, otherwise)
-    return _noted(found, *notes)
+    return _noted(replace(found, prerequisites=prerequisites(history, frozen)), *notes)
 
 
 def _amended(evidence: Evidence, original: Results) -> Results:
@@ -151,7 +157,9 @@ def _withheld(history: History) -> Results:
     """What can be said of an incomplete study without showing an outcome."""
     frozen = history.primary
     rows = (Row(trial, Status.PENDING, {}) for trial in frozen.trials.values())
-    table = tabulate(frozen.protocol, frozen.conditions, rows, frozen.lock.checkpoints)
+    table = tabulate(
+        frozen.protocol, frozen.conditions, rows, history.learning.run_keys(frozen.lock)
+    )
     audits = tuple(_audit_claim(audit.name, None) for audit in frozen.protocol.audits)
     blank = analysed(frozen.protocol, table, quick=True, mode="progress", audits=audits)
     waiting = history.open_trials(frozen)
@@ -159,6 +167,9 @@ def _withheld(history: History) -> Results:
     note = f"{len(waiting):,} of {len(frozen.trials):,} planned trials have no outcome"
     note += f" ({errors:,} with errors)" if errors else ""
     note += ", and an audit is still open." if history.open_audits(frozen) else "."
+    if untrained := len(history.learning.untrained(frozen.lock)):
+        note += f" {untrained:,} of {len(frozen.lock.trainings):,} checkpoints are not trained."
+    note = " ".join([note, *failed_gates(history)])
     return replace(
         blank,
         verdict=Verdict.INCOMPLETE,
@@ -169,7 +180,8 @@ def _withheld(history: History) -> Results:
         contrasts=(),
         metrics=(),
         notes=(note,),
-        rehearsal=bool(frozen.protocol.operator and frozen.protocol.operator.rehearsal),
+        prerequisites=prerequisites(history, frozen),
+        rehearsal=history.is_rehearsal,
     )
 
 

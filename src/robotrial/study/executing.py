@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from robotrial.audit import AuditResult
-from robotrial.errors import IncompleteError, InputError
+from robotrial.errors import EvidenceError, IncompleteError, InputError, listing
 from robotrial.evidence import starts
 from robotrial.evidence.entries import (
     AuditCheck,
@@ -48,6 +48,8 @@ def run(
         history = open_study(folder)
         require_env(folder, history.current.conditions)
         frozen = require_unchanged(history)
+        if history.current.lock.demonstrations:
+            frozen |= _learned(history, frozen, workers)
         try:
             if history.current.protocol.operator:
                 return _attend(history, frozen, timeout_s, attendant)
@@ -58,6 +60,31 @@ def run(
                 f"and `{command('run', folder)}` will resume."
             ) from None
     return summarise(history, running=False)
+
+
+def _learned(history: History, frozen: dict[Path, str], workers: int | None) -> dict[Path, str]:
+    """Check what has to come before the trials. Returns the trained checkpoints' hashes."""
+    from robotrial.study.learning.gating import pass_gates
+    from robotrial.study.learning.integrity import require_intact
+
+    folder, current = history.folder, history.current
+    needed = {current.checkpoint(trial) for trial in _ready(history)}
+    if lost := [name for name in require_intact(history) if name in needed]:
+        raise EvidenceError(
+            f"Trained checkpoints are missing: {listing(lost, 4)}. Restore them, or run "
+            f"`{command('train', folder)}`, which keeps a new one only if it has the ledger's hash."
+        )
+    pass_gates(history, frozen, workers)
+    trained = history.learning.trained.items()
+    return {(folder.path / name).resolve(): entry.sha256 for name, entry in trained}
+
+
+def _ready(history: History) -> list[Trial]:
+    """The open trials, but for those whose checkpoint is still to be trained."""
+    current = history.current
+    untrained = set(history.learning.untrained(current.lock))
+    trials = (current.trials[number] for number in history.open_trials(current))
+    return [trial for trial in trials if current.checkpoint(trial) not in untrained]
 
 
 def _attend(
@@ -98,7 +125,7 @@ def _play_all(
     timeout_s: float | None,
     show_progress: bool,
 ) -> None:
-    folder, current = history.folder, history.current
+    folder = history.folder
     if not _has_work(history):
         return
     opening: list[Entry] = [SittingEntry(context=machine(), unrecorded=len(history.stray_traces()))]
@@ -106,7 +133,7 @@ def _play_all(
         closing(
             run_jobs(_jobs(history, timeout_s), folder.path, workers=workers, frozen=frozen)
         ) as batches,
-        progress("Trials", len(history.open_trials(current)), shown=show_progress) as advance,
+        progress("Trials", len(_ready(history)), shown=show_progress) as advance,
     ):
         for batch in batches:
             _record(history, opening, batch)
@@ -124,12 +151,12 @@ def _recipes(history: History, timeout_s: float | None) -> Recipes:
 
 def _jobs(history: History, timeout_s: float | None) -> Iterator[tuple[Trial | str, Any]]:
     current, recipes = history.current, _recipes(history, timeout_s)
-    waiting, trials = history.open_audits(current), history.open_trials(current)
+    waiting = history.open_audits(current)
     for audit in current.protocol.audits:
         if audit.name in waiting:
             yield audit.name, Inspect.of(audit, current.protocol)
     if current.protocol.operator is None:  # A robot never moves unattended.
-        yield from plays((current.trials[number] for number in trials), recipes)
+        yield from plays(_ready(history), recipes)
 
 
 def _record(

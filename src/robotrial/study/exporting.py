@@ -52,8 +52,10 @@ def _frame(evidence: Evidence) -> pl.DataFrame:
     history = evidence.history
     original, current = history.primary.protocol, history.current
     bases = [history.basis(condition)[1] for condition in current.conditions]
+    checkpoints = history.learning.checkpoints(current.lock)
     rows = [
-        _row(history, trial, bases[trial.condition]) for _, trial in sorted(current.trials.items())
+        _row(history, trial, bases[trial.condition], checkpoints)
+        for _, trial in sorted(current.trials.items())
     ]
     schema: dict[str, Any] = {
         "trial": pl.Int64,
@@ -79,7 +81,9 @@ def _frame(evidence: Evidence) -> pl.DataFrame:
     return frame
 
 
-def _row(history: History, trial: Trial, basis: Condition) -> dict[str, Any]:
+def _row(
+    history: History, trial: Trial, basis: Condition, checkpoints: dict[str, str]
+) -> dict[str, Any]:
     current, noise_seed = history.current, basis.setup.noise_seed
     row = {
         "trial": trial.number,
@@ -89,9 +93,9 @@ def _row(history: History, trial: Trial, basis: Condition) -> dict[str, Any]:
         "policy_seed": policy_seed(
             trial.reset, current.protocol.seed if noise_seed is None else noise_seed
         ),
-        "checkpoint_sha256": current.checkpoint_digest(trial),
+        "checkpoint_sha256": checkpoints.get(current.checkpoint(trial) or ""),
         "post_hoc": trial.number not in history.primary.trials,
-        "rehearsal": bool(current.protocol.operator and current.protocol.operator.rehearsal),
+        "rehearsal": history.is_rehearsal,
         "is_reference": basis.setup.reference,
     }
     outcome = history.outcomes.get(trial.number)

@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
 from robotrial.analysis.planning import plan_protocol
 from robotrial.analysis.table import Status
@@ -11,10 +13,12 @@ from robotrial.errors import InputError
 from robotrial.evidence.entries import FreezeEntry
 from robotrial.evidence.folder import Folder, write_whole
 from robotrial.evidence.hashing import digest
+from robotrial.evidence.history import History
 from robotrial.evidence.ledger import seal
 from robotrial.evidence.lock import Lock, encode, resolve
 from robotrial.evidence.records import now
-from robotrial.protocol.conditions import conditions
+from robotrial.protocol.conditions import Condition, conditions
+from robotrial.protocol.learning import recordings
 from robotrial.protocol.schedule import Trial, draw_schedule
 from robotrial.protocol.schema import Protocol
 from robotrial.study import inventory
@@ -22,7 +26,10 @@ from robotrial.study.opening import command, draft, exclusively, is_frozen
 from robotrial.study.pilots import read_pilots, require_apart
 from robotrial.study.planning import pilot_table
 from robotrial.study.tabulating import Row, analysed, tabulate
-from robotrial.study.tryout import try_out
+from robotrial.study.tryout import Findings, try_out
+
+if TYPE_CHECKING:
+    from robotrial.study.learning.stand_ins import Prepared
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,9 @@ class Freeze:
     notes: tuple[str, ...]
     operated: bool
     """Whether a person runs the trials, through `console` or on paper."""
+    trainings: int
+    """Checkpoints that `train` is to make."""
+    rehearsal: bool
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -58,14 +68,23 @@ def freeze(folder: Folder) -> Freeze:
         digest=first.lock,
         conditions=len(lock.apparatus),
         trials=len(lock.schedule),
-        files=(*lock.sources, *lock.checkpoints),
+        files=(*lock.sources, *lock.checkpoints, *lock.demonstrations),
         plan=lock.plan_text,
         notes=lock.notes,
         operated=not conditions(protocol)[0].setup.env,
+        trainings=len(lock.trainings),
+        rehearsal=protocol.rehearsal or bool(protocol.operator and protocol.operator.rehearsal),
     )
 
 
-def make_lock(folder: Folder, protocol: Protocol, text: str, trials: Sequence[Trial]) -> Lock:
+def make_lock(
+    folder: Folder,
+    protocol: Protocol,
+    text: str,
+    trials: Sequence[Trial],
+    history: History | None = None,
+) -> Lock:
+    """`history` is that of a study which is being amended."""
     resolved = conditions(protocol)
     require_apart(resolved, read_pilots(folder).resets, f"were used in a pilot ({folder.pilot})")
     checkpoints = inventory.checkpoint_digests(folder, resolved)
@@ -75,7 +94,7 @@ def make_lock(folder: Folder, protocol: Protocol, text: str, trials: Sequence[Tr
     )
     analysed(protocol, unplayed, quick=True, mode="confirmatory")
     plan = plan_protocol(protocol, pilot_table(folder, protocol), tables=False)
-    findings = try_out(folder, protocol, resolved)
+    findings, learning = _try(folder, protocol, resolved, history)
     sources = inventory.source_digests(folder, protocol, resolved, findings.used)
     versions, others = inventory.package_versions(findings.used)
     return Lock(
@@ -87,6 +106,8 @@ def make_lock(folder: Folder, protocol: Protocol, text: str, trials: Sequence[Tr
         sources=sources,
         source_text=inventory.source_texts(folder, sources),
         checkpoints=checkpoints,
+        demonstrations=learning.demonstrations if learning else {},
+        trainings=learning.trainings if learning else {},
         versions=versions,
         context=inventory.machine() | inventory.git_commit(folder) | others,
         plan=json.loads(json.dumps(plan.to_json())),
@@ -94,3 +115,17 @@ def make_lock(folder: Folder, protocol: Protocol, text: str, trials: Sequence[Tr
         notes=findings.notes,
         schedule=tuple(trials),
     )
+
+
+def _try(
+    folder: Folder, protocol: Protocol, resolved: Sequence[Condition], history: History | None
+) -> tuple[Findings, "Prepared | None"]:
+    if not recordings(resolved):
+        return try_out(folder, protocol, resolved, {}), None
+    from robotrial.study.learning.stand_ins import prepare
+
+    with TemporaryDirectory(dir=folder.scratch) as scratch:
+        learning = prepare(folder, resolved, Path(scratch).resolve(), history)
+        found = try_out(folder, protocol, resolved, learning.stand_ins)
+    notes = (*found.notes, *learning.notes)
+    return replace(found, used=found.used | learning.used, notes=notes), learning

@@ -34,6 +34,7 @@ def require_unchanged(history: History, *, checkpoints: bool = True) -> dict[Pat
 def frozen_recipes(history: History) -> dict[tuple[int, str | None], Recipe]:
     """Trials run as the study stands now, and are scored as it stood at the first outcome."""
     current, recipes = history.current, {}
+    digests = history.learning.checkpoints(current.lock)
     for position, condition in enumerate(current.conditions):
         basis, scored = history.basis(condition)
         rule = {"success": scored.setup.success, "success_when": scored.setup.success_when}
@@ -43,7 +44,7 @@ def frozen_recipes(history: History) -> dict[tuple[int, str | None], Recipe]:
                 plain,
                 setup=plain.setup.model_copy(update=rule),
                 metrics=basis.protocol.all_metrics,
-                checkpoint_digest=current.lock.checkpoints.get(path or ""),
+                checkpoint_digest=digests.get(path or ""),
                 server=current.lock.apparatus[position].server,
                 model_digest=current.lock.apparatus[position].model,
             )

@@ -14,6 +14,7 @@ from robotrial.evidence.hashing import path_digest
 from robotrial.evidence.sources import MODULE, is_inside, locate
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.launch import sample_commands
+from robotrial.protocol.learning import recordings, trainings
 from robotrial.protocol.schema import Protocol
 from robotrial.running.probe import Used
 from robotrial.running.watching import is_users
@@ -34,9 +35,11 @@ NUMERICAL = frozenset(
 
 
 def checkpoint_digests(folder: Folder, conditions: Sequence[Condition]) -> dict[str, str]:
+    """Of those that exist before the freeze. The study trains the others."""
     digests: dict[str, str] = {}
+    planned = trainings(conditions)
     for condition in conditions:
-        paths = [path for path in condition.checkpoints.values() if path]
+        paths = [path for path in condition.checkpoints.values() if path and path not in planned]
         digests |= {p: _digest(folder, p, "checkpoint") for p in paths if p not in digests}
         if len({digests[path] for path in paths}) < len(paths):
             raise InputError(
@@ -62,6 +65,7 @@ def source_digests(
             names.add(_name(path, homes, module))
     covered = [(root / p).resolve() for c in conditions for p in c.checkpoints.values() if p]
     covered += [root / file.name for file in (folder.protocol, folder.pilot, folder.ledger)]
+    covered += [(root / name).resolve() for name in (*recordings(conditions), folder.scratch.name)]
     names = {n for n in names if not any((root / n).resolve().is_relative_to(p) for p in covered)}
     for name in protocol.files:
         if root.is_relative_to((root / name).resolve()):

@@ -17,8 +17,16 @@ AUDIT_FACTOR = 10  # An audit may take this many times the limit for a step.
 Recipes = Mapping[tuple[int, str | None], Recipe]  # by condition and run
 
 
-def recipe(folder: Folder, protocol: Protocol, condition: Condition, run: str | None) -> Recipe:
-    setup, measured = trimmed(condition.setup, condition.checkpoints[run]), None
+def recipe(
+    folder: Folder,
+    protocol: Protocol,
+    condition: Condition,
+    run: str | None,
+    stand_ins: Mapping[str, str] | None = None,
+) -> Recipe:
+    """`stand_ins` take the place of checkpoints that are not trained yet."""
+    path = condition.checkpoints[run]
+    setup, measured = trimmed(condition.setup, (stand_ins or {}).get(path or "", path)), None
     if setup.latency.file is not None:
         from robotrial.importers.latencies import read_latencies
 

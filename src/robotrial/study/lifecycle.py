@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from robotrial.study.amending import Amendment
     from robotrial.study.attendant import Attendant
     from robotrial.study.freezing import Freeze
+    from robotrial.study.learning.demos import Demos
+    from robotrial.study.learning.training import Trainings
     from robotrial.study.sheets import Imported
     from robotrial.study.status import Status
     from robotrial.study.verifying import Verification
@@ -37,12 +39,15 @@ class Study:
         return f"Study({str(self.path)!r})"
 
     @classmethod
-    def new(cls, path: Location, template: str = "compare") -> Study:
-        """Copy a commented, runnable study into a folder that has none."""
+    def new(cls, path: Location, template: str = "compare", *, quick: bool = False) -> Study:
+        """Copy a commented, runnable study into a folder that has none.
+
+        `quick` takes the template's reduced size, which is a rehearsal.
+        """
         from robotrial.study.creating import copy_template
 
         study = cls(path)
-        copy_template(study.path, template)
+        copy_template(study.path, template, quick)
         return study
 
     @classmethod
@@ -57,6 +62,12 @@ class Study:
         study = cls(path)
         write_protocol(study.path, protocol)
         return study
+
+    def demos(self, *, workers: int | None = None, progress: bool = True) -> Demos:
+        """Record the demonstrations that the protocol needs and lacks, and replay their gates."""
+        from robotrial.study.learning.demos import demos
+
+        return demos(self._folder, workers, progress)
 
     def pilot(
         self,
@@ -81,6 +92,12 @@ class Study:
         from robotrial.study.freezing import freeze
 
         return freeze(self._folder)
+
+    def train(self, *, workers: int | None = None, progress: bool = True) -> Trainings:
+        """Train the checkpoints that a frozen study lacks, and put their hashes into the ledger."""
+        from robotrial.study.learning.training import train
+
+        return train(self._folder, workers, progress)
 
     def run(
         self,

@@ -47,6 +47,11 @@ def is_frozen(folder: Folder) -> bool:
         return b"\n" in file.read(4096).strip()
 
 
+def is_absent(path: Path) -> bool:
+    """An empty folder counts as none."""
+    return not any(path.iterdir()) if path.is_dir() else not path.exists()
+
+
 def require_frozen(folder: Folder) -> None:
     if not is_frozen(folder):
         raise InputError(f"The study is not frozen. Run `{command('freeze', folder)}` first.")

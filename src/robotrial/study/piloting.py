@@ -1,6 +1,7 @@
 """`pilot`: the whole study on its pilot resets, outside the ledger."""
 
 from contextlib import closing
+from dataclasses import replace
 
 from robotrial.analysis.results import Results
 from robotrial.analysis.table import Status
@@ -9,6 +10,7 @@ from robotrial.evidence import starts
 from robotrial.evidence.folder import Folder, write_whole
 from robotrial.evidence.history import History
 from robotrial.protocol.conditions import Condition, conditions
+from robotrial.protocol.learning import trainings
 from robotrial.protocol.operator import Operator
 from robotrial.protocol.schedule import Trial, schedule
 from robotrial.running.messages import Fault
@@ -23,6 +25,8 @@ from robotrial.study.pilots import Pilots, read_pilots, require_apart, setup_key
 from robotrial.study.progress import progress
 from robotrial.study.tabulating import Row, analysed, outcome_row, tabulate
 from robotrial.study.tryout import PairedStarts
+
+OWN_CHECKPOINTS = "The pilot trained its own checkpoints, with other seeds than the study's runs."
 
 
 def pilot(
@@ -40,11 +44,16 @@ def pilot(
         from robotrial.study.attending import confirmed
 
         attendant = confirmed(attendant, protocol.operator)
+    stand_ins = {}
+    if trainings(resolved):
+        from robotrial.study.learning.stand_ins import pilot_checkpoints
+
+        stand_ins = pilot_checkpoints(folder, resolved, workers, show_progress)
     # Written first, since an interrupted pilot has shown its resets too.
     used = tuple(sorted(resets.union(read_pilots(folder).resets)))
     _save(folder, Pilots(resets=used))
     recipes = {
-        (position, run): recipe(folder, protocol, condition, run)
+        (position, run): recipe(folder, protocol, condition, run, stand_ins)
         for position, condition in enumerate(resolved)
         for run in condition.checkpoints
     }
@@ -54,8 +63,10 @@ def pilot(
     else:
         rows = _simulated(folder, resolved, trials, recipes, workers, show_progress)
     _save(folder, Pilots(resets=used, outcomes=_outcomes(resolved, rows)))
-    table = tabulate(protocol, resolved, rows, checkpoints)
-    return readable(analysed(protocol, table, mode="pilot"))
+    table = tabulate(protocol, resolved, rows, checkpoints | stand_ins)
+    found = analysed(protocol, table, mode="pilot")
+    own = [OWN_CHECKPOINTS] * any(name != path for name, path in stand_ins.items())
+    return readable(replace(found, notes=(*own, *found.notes)))
 
 
 def _attended(

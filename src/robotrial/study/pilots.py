@@ -26,7 +26,8 @@ class Pilots(Record):
 
 def setup_key(condition: Condition) -> str:
     """Changes with whatever in the protocol would make a pilot's rate stale."""
-    setup = condition.setup.model_dump_json(include=_SCORED)
+    unused = {key for key in ("demos", "train") if getattr(condition.setup, key) is None}
+    setup = condition.setup.model_dump_json(include=_SCORED - unused)
     return text_digest(f"{sorted(condition.levels.items())} {setup}")
 
 

@@ -37,7 +37,7 @@ def progress(what: str, total: int, *, shown: bool) -> Iterator[Callable[[int, i
         done, errors, now = done + more, errors + failed, time.monotonic()
         tail = f", {errors:,} with errors" if errors else ""
         bar.update(task, advance=more, errors=tail)
-        if shown and not live and (done == total or now - logged > LOG_EVERY_S):
+        if shown and more and not live and (done == total or now - logged > LOG_EVERY_S):
             left = timedelta(seconds=round((now - began) / done * (total - done)))
             console.print(f"{what} {done}/{total}, {left} left{tail}")
             logged = now

@@ -1,13 +1,20 @@
 """`report`: the results with the record behind them, sealed to the evidence."""
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import cast
 
 from robotrial.analysis.results import ContrastResult, Results
 from robotrial.errors import IncompleteError
-from robotrial.evidence.entries import AmendmentEntry, CorrectionEntry, FreezeEntry, LookEntry
+from robotrial.evidence.entries import (
+    AmendmentEntry,
+    CorrectionEntry,
+    FreezeEntry,
+    GateEntry,
+    LookEntry,
+    TrainingEntry,
+)
 from robotrial.evidence.folder import Folder, write_whole
 from robotrial.evidence.history import Event as LedgerEvent
 from robotrial.evidence.history import History
@@ -23,11 +30,15 @@ from robotrial.report import (
     render_html,
     write_paper,
 )
+from robotrial.report.naming import clock
+from robotrial.report.rounding import counted
 from robotrial.study.attempts import correction_event, operation, sitting_event
 from robotrial.study.checking import sound_evidence
 from robotrial.study.deciding import record_look, results
 from robotrial.study.opening import command
+from robotrial.study.prerequisites import gate_text
 from robotrial.study.timelines import trial_timeline
+from robotrial.study.training_records import training_records
 
 
 def report(folder: Folder, allow_incomplete: bool, paper: Path | None) -> Path:
@@ -37,9 +48,10 @@ def report(folder: Folder, allow_incomplete: bool, paper: Path | None) -> Path:
         record_look(history, "report")
     elif history.has_begun and not history.is_complete(history.primary):
         step = "run" if history.primary.conditions[0].setup.env else "console"
+        step = "train" if history.learning.untrained(history.primary.lock) else step
         raise IncompleteError(
-            f"The study is incomplete, so there is no verdict. `{command(step, folder)}` finishes "
-            "it. --allow-incomplete gives a progress report, and the ledger records the look."
+            f"The study is incomplete, so there is no verdict. `{command(step, folder)}` is next. "
+            "--allow-incomplete gives a progress report, and the ledger records the look."
         )
     found = results(evidence, allow_incomplete)
     record = dossier(history, found, evidence.has_traces)
@@ -59,7 +71,7 @@ def dossier(history: History, found: Results, has_traces: bool) -> Dossier:
         digest=history.digest,
         ledger_digest=history.ledger.end.head,
         plan=frozen.lock.plan_text,
-        timeline=tuple(_event(history, *event) for event in history.events),
+        timeline=tuple(_timeline(history)),
         audits=tuple(
             AuditRecord(name=name, checks=tuple((c.name, c.status, c.detail) for c in entry.checks))
             for name, entry in history.audits.items()
@@ -68,8 +80,10 @@ def dossier(history: History, found: Results, has_traces: bool) -> Dossier:
         disagreements=tuple(_disagreements(history, found)),
         trial=trial_timeline(history) if has_traces else None,
         operation=operation(history),
+        demonstrations=frozen.lock.demonstrations | history.current.lock.demonstrations,
+        trainings=training_records(history, history.current),
         preregistration=None if history.has_begun else _preregistration(history),
-        hashes=_as_run(history, _hashes),
+        hashes=_as_run(history, lambda stage: _hashes(history, stage)),
         versions=_as_run(history, lambda stage: stage.lock.versions) | frozen.lock.context,
     )
 
@@ -94,16 +108,39 @@ def _as_run(history: History, values: Callable[[Frozen], dict[str, str]]) -> dic
     return found
 
 
-def _hashes(frozen: Frozen) -> dict[str, str]:
+def _hashes(history: History, frozen: Frozen) -> dict[str, str]:
     apparatus = zip(frozen.conditions, frozen.lock.apparatus, strict=True)
     models = {f"MuJoCo model ({c.name})": a.model for c, a in apparatus if a.model}
     if len(set(models.values())) == 1:
         models = {"MuJoCo model": next(iter(models.values()))}
-    return frozen.lock.sources | frozen.lock.checkpoints | models
+    lock = frozen.lock
+    recorded = {name: folder.digest for name, folder in lock.demonstrations.items()}
+    return lock.sources | recorded | history.learning.checkpoints(lock) | models
+
+
+def _timeline(history: History) -> Iterator[Event]:
+    """Trainings in a row are one event, as they have a table of their own."""
+    for trained, row in groupby(history.events, lambda event: isinstance(event[0], TrainingEntry)):
+        events = list(row)
+        if not trained:
+            yield from (_event(history, *event) for event in events)
+            continue
+        (first, outcomes), (last, _) = events[0], events[-1]
+        text = (
+            f"When {_existing(outcomes)}, {counted(len(events), 'checkpoint')} entered the ledger"
+        )
+        text += f", the last at {clock(last.time)}." if len(events) > 1 else "."
+        yield Event(time=first.time, kind="training", text=text)
+
+
+def _existing(outcomes: int) -> str:
+    return f"{outcomes:,} trials had an outcome" if outcomes else "no trial had an outcome"
 
 
 def _event(history: History, entry: LedgerEvent, outcomes: int) -> Event:
-    existing = f"{outcomes:,} trials had an outcome" if outcomes else "no trial had an outcome"
+    existing = _existing(outcomes)
+    if isinstance(entry, GateEntry):
+        return Event(time=entry.time, kind="replay gate", text=gate_text(entry))
     if isinstance(entry, FreezeEntry):
         return Event(time=entry.time, kind="freeze", text="The study was frozen.")
     if isinstance(entry, LookEntry):
@@ -115,6 +152,7 @@ def _event(history: History, entry: LedgerEvent, outcomes: int) -> Event:
         return Event(time=entry.time, kind="amendment", text=text, diff=entry.diff)
     if isinstance(entry, CorrectionEntry):
         return correction_event(history, entry)
+    assert not isinstance(entry, TrainingEntry)
     if history.primary.protocol.operator:
         return sitting_event(entry, existing)
     text = f"A run began when {existing}."
@@ -152,7 +190,10 @@ def _compared(history: History, found: Results) -> list[tuple[int, int]]:
     for estimate in claimed or [c for c in found.contrasts if c.kind == "difference"]:
         for position, condition in enumerate(frozen.conditions):
             if estimate.second and estimate.first.items() <= condition.levels.items():
-                other = frozen.positions[frozenset({**condition.levels, **estimate.second}.items())]
-                if reset_group(condition) == reset_group(frozen.conditions[other]):
+                key = frozenset({**condition.levels, **estimate.second}.items())
+                other = frozen.positions.get(key)  # The protocol may skip it.
+                if other is not None and reset_group(condition) == reset_group(
+                    frozen.conditions[other]
+                ):
                     pairs[position, other] = None
     return list(pairs)

@@ -5,11 +5,14 @@ from typing import Any
 
 from filelock import Timeout
 
+from robotrial.analysis.results import Prerequisite
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.protocol.conditions import conditions
+from robotrial.protocol.learning import recordings, trainings
 from robotrial.protocol.schedule import Trial, slots
-from robotrial.study.opening import draft, is_frozen, open_study
+from robotrial.study.opening import draft, is_absent, is_frozen, open_study
+from robotrial.study.prerequisites import prerequisites
 from robotrial.study.tickets import blind_code
 
 
@@ -42,6 +45,12 @@ class Status:
     """Whether a person runs the trials, through `console` or on paper."""
     retried: int = 0
     """Trials that have an outcome after an error."""
+    rehearsal: bool = False
+    unrecorded: tuple[str, ...] = ()
+    """Before the freeze: the folders of demonstrations that are still to be recorded."""
+    prerequisites: tuple[Prerequisite, ...] = ()
+    trainings: int = 0
+    trained: int = 0
     open_audits: int = 0
     open_errors: tuple[OpenError, ...] = ()
     digest: str | None = None
@@ -55,8 +64,17 @@ def status(folder: Folder) -> Status:
     if is_frozen(folder):
         return summarise(open_study(folder), running=_is_running(folder))
     protocol, _ = draft(folder)
-    planned = sum(1 for _ in slots(conditions(protocol)))
-    return Status(title=protocol.title, frozen=False, trials=planned, pending=planned)
+    resolved = conditions(protocol)
+    planned = sum(1 for _ in slots(resolved))
+    return Status(
+        title=protocol.title,
+        frozen=False,
+        trials=planned,
+        pending=planned,
+        rehearsal=protocol.rehearsal or bool(protocol.operator and protocol.operator.rehearsal),
+        unrecorded=tuple(name for name in recordings(resolved) if is_absent(folder.path / name)),
+        trainings=len(trainings(resolved)),
+    )
 
 
 def summarise(history: History, *, running: bool) -> Status:
@@ -81,6 +99,10 @@ def summarise(history: History, *, running: bool) -> Status:
         excluded=len(current.trials) - len(waiting) - len(history.outcomes),
         operated=not current.conditions[0].setup.env,
         retried=sum(number in history.outcomes for number in history.errors),
+        rehearsal=history.is_rehearsal,
+        prerequisites=prerequisites(history, current),
+        trainings=len(current.lock.trainings),
+        trained=len(current.lock.trainings) - len(history.learning.untrained(current.lock)),
         open_audits=len(audits),
         open_errors=tuple(errors),
         digest=history.digest,

@@ -1,8 +1,8 @@
 """Try every condition on pilot resets, to find before the freeze what would spoil the study."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
 from typing import Any
@@ -15,22 +15,17 @@ from robotrial.evidence.pairing import mismatch, reset_group
 from robotrial.evidence.traces import Trace
 from robotrial.protocol.conditions import Condition, spare_resets
 from robotrial.protocol.launch import sample_commands
-from robotrial.protocol.schema import Protocol, Setup
+from robotrial.protocol.schema import Protocol
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
 from robotrial.running.probe import Inventory, Probe, Survey, Tryout, Used, require_same_start
-from robotrial.running.recipe import Recipe
+from robotrial.running.recipe import LEARNED, Recipe
 from robotrial.running.replay import first_difference
 from robotrial.study.jobs import Inspect, recipe
+from robotrial.study.tryout_notes import REPEATS_LAST, SAME_COMMAND, condition_notes, server_notes
 
 RESETS_TRIED = 5
-SLOW_BUILD_S = 0.1
-STARVED = 0.75  # of steps with no action ready
-SAME_COMMAND = "Two conditions or runs launch the same command, so they may not differ at all."
-REPEATS_LAST = (
-    "While no action is ready, the last one is repeated for {}, and an episode starts when its "
-    'first chunk arrives. That suits absolute targets; for deltas or torques, set hold = "zero".'
-)
+LEARNED_STEPS = 48  # of a baseline's episode, which may otherwise fail for thousands
 
 
 @dataclass(frozen=True)
@@ -64,13 +59,24 @@ class PairedStarts:
         seen.setdefault(ignores, (condition.name, start))
 
 
-def try_out(folder: Folder, protocol: Protocol, conditions: Sequence[Condition]) -> Findings:
+def try_out(
+    folder: Folder,
+    protocol: Protocol,
+    conditions: Sequence[Condition],
+    stand_ins: Mapping[str, str],
+) -> Findings:
     """One process plays each condition afresh, and another plays it after other episodes. Only
     if the two agree are outcomes independent of how trials are shared among workers."""
     if protocol.operator is not None:
         return _without_moving(folder, protocol, conditions)
     spare = spare_resets({reset for c in conditions for reset in c.setup.resets})
-    recipes = [recipe(folder, protocol, c, next(iter(c.checkpoints))) for c in conditions]
+
+    def to_try(condition: Condition, run: str | None) -> Recipe:
+        whole = recipe(folder, protocol, condition, run, stand_ins)
+        learned = condition.checkpoints[run] in stand_ins or condition.setup.policy == LEARNED
+        return replace(whole, stop_after=LEARNED_STEPS) if learned else whole
+
+    recipes = [to_try(c, next(iter(c.checkpoints))) for c in conditions]
     resets = [_resets(condition, spare) for condition in conditions]
     names = [f'"{c.name}", pilot reset {c.setup.pilot_resets[0]}' for c in conditions]
     jobs: dict[tuple[str, object], Any] = {
@@ -80,9 +86,8 @@ def try_out(folder: Folder, protocol: Protocol, conditions: Sequence[Condition])
     }
     for name, condition, ids in zip(names, conditions, resets, strict=True):
         for run in list(condition.checkpoints)[1:]:  # So that no checkpoint turns out unreadable.
-            jobs[f"{name}, run {run}", None] = Probe(
-                recipe(folder, protocol, condition, run), ids, False
-            )
+            if condition.checkpoints[run] not in stand_ins:
+                jobs[f"{name}, run {run}", None] = Probe(to_try(condition, run), ids, False)
     for audit in protocol.audits:
         jobs[f'audit "{audit.name}"', None] = Inventory(
             Recipe(Inspect.of(audit, protocol).setup, 0)
@@ -96,9 +101,9 @@ def try_out(folder: Folder, protocol: Protocol, conditions: Sequence[Condition])
         except InputError as error:
             raise InputError(f"{names[i]}: {error}") from None
         paired.add(i, resets[i][0], fresh[i].episode.start)
-        for note in _notes(fresh[i], later[i], condition, len(resets[i])):
+        for note in condition_notes(fresh[i], later[i], condition, len(resets[i])):
             notes.setdefault(note, []).append(f'"{condition.name}"')
-    _require_channels([Trace.decode(tried.episode.trace) for tried in fresh], protocol)
+    _require_channels(folder, protocol, fresh, [jobs[name, False] for name in names])
     return Findings(
         apparatus=tuple(map(_apparatus, fresh, later)),
         used=reduce(or_, (r if isinstance(r, Used) else r.used for r in found.values())),
@@ -118,7 +123,7 @@ def _without_moving(
     found = list(_each(folder, jobs).values())
     blank = Apparatus(model=None, horizon=None, rate_hz=None, env_id=None)
     apparatus = tuple(surveyed for surveyed, _ in found) or (blank,) * len(conditions)
-    notes = map(_server_notes, conditions, apparatus)
+    notes = map(server_notes, conditions, apparatus)
     commands = list(sample_commands(conditions))
     alike = [SAME_COMMAND] * (len(set(commands)) < len(commands))
     scheduled = (c.setup for c in conditions if c.setup.scheduler)
@@ -130,19 +135,12 @@ def _without_moving(
     )
 
 
-def _server_notes(condition: Condition, apparatus: Apparatus) -> Iterator[str]:
-    if apparatus.server is not None:
-        from robotrial.running.remote import caveats
-
-        yield from caveats(condition.setup, apparatus.server)
-
-
 def _resets(condition: Condition, spare: tuple[int, ...]) -> tuple[int, ...]:
     given = condition.setup.pilot_resets
     return given[:RESETS_TRIED] if len(given) > 1 else tuple(dict.fromkeys(given + spare[:2]))
 
 
-def _each(folder: Folder, jobs: dict[tuple[str, object], Any]) -> dict[tuple[str, object], Any]:
+def _each(folder: Folder, jobs: Mapping[tuple[str, object], Any]) -> dict[tuple[str, object], Any]:
     """One at a time, as two large models may not fit. A key begins with its job's name."""
     results, order = {}, list(dict.fromkeys(job.isolation for job in jobs.values()))
     ordered = sorted(jobs.items(), key=lambda item: order.index(item[1].isolation))
@@ -190,7 +188,25 @@ def _require_same_server(first: str, second: str) -> None:
         )
 
 
-def _require_channels(traces: Sequence[Trace], protocol: Protocol) -> None:
+def _require_channels(
+    folder: Folder, protocol: Protocol, tried: Sequence[Tryout], probes: Sequence[Probe]
+) -> None:
+    """What a shortened episode lacks may come at the end of a whole one."""
+    traces = [Trace.decode(found.episode.trace) for found in tried]
+    if _lacking_channel(traces, protocol):
+        whole: dict[tuple[str, object], Probe] = {
+            (p.recipe.setup.env, p.recipe.env_key): replace(
+                p, recipe=replace(p.recipe, stop_after=None)
+            )
+            for p in probes
+            if p.recipe.stop_after
+        }
+        traces += [Trace.decode(found.episode.trace) for found in _each(folder, whole).values()]
+    if fault := _lacking_channel(traces, protocol):
+        raise InputError(fault)
+
+
+def _lacking_channel(traces: Sequence[Trace], protocol: Protocol) -> str | None:
     for name, metric in (protocol.metrics | protocol.diagnostics).items():
         faults = []
         for trace in traces:
@@ -199,56 +215,10 @@ def _require_channels(traces: Sequence[Trace], protocol: Protocol) -> None:
             except InputError as error:
                 faults.append(error)
         if len(faults) == len(traces):
-            raise InputError(f'"{name}" has no value in any pilot episode: {faults[0]}')
+            return f'"{name}" has no value in any pilot episode: {faults[0]}'
+    return None
 
 
 def _apparatus(fresh: Tryout, later: Tryout) -> Apparatus:
     same = fresh.apparatus.model == later.apparatus.model
     return fresh.apparatus if same else fresh.apparatus.model_copy(update={"model": None})
-
-
-def _notes(fresh: Tryout, later: Tryout, condition: Condition, tried: int) -> Iterator[str]:
-    """Sentences with a place for the conditions that they are about."""
-    for note in _server_notes(condition, fresh.apparatus):
-        yield note.replace("{", "{{").replace("}", "}}")
-    if later.solved_at_reset:
-        yield (
-            "Success is already true at reset in {}, on a pilot reset. Doing nothing can then "
-            "succeed: compare with a do-nothing control."
-        )
-    if later.distinct_starts < tried:
-        how = "all gave the same start" if later.distinct_starts == 1 else "repeated a start"
-        yield f"Different pilot resets {how} in {{}}. Check that the seed chooses the scene."
-    if fresh.episode.reason == scoring.CUT_SHORT:
-        yield "The environment truncated a pilot episode before its time limit in {}."
-    if fresh.episode.reason == scoring.NON_FINITE_ACTION:
-        yield "The policy gave a non-finite action on a pilot reset in {}. That is a failure."
-    if fresh.apparatus.model != later.apparatus.model:
-        yield "The MuJoCo model of {} differs each time it is built, so it has no frozen hash."
-    if not condition.setup.deterministic:
-        yield "Episodes of {} are declared not deterministic, so a rerun can give other outcomes."
-    if condition.setup.scheduler:
-        yield from _latency_notes(fresh, condition.setup)
-    if later.rebuild_s > SLOW_BUILD_S:
-        yield "The policy of {} has no reset(seed), so it is built anew for every episode."
-
-
-def _latency_notes(fresh: Tryout, setup: Setup) -> Iterator[str]:
-    if setup.hold is None and not fresh.has_hold and (setup.latency.mean_ms or setup.latency.file):
-        yield REPEATS_LAST
-    if (
-        setup.control_hz
-        and abs((fresh.own_period_s or 0) * setup.control_hz - 1) > 1e-3
-        and fresh.own_period_s
-    ):
-        yield (
-            f"control_hz is {setup.control_hz:g} in {{}}, but the environment's dt gives "
-            f"{1 / fresh.own_period_s:g} Hz. Unless a wrapper repeats steps, all times are wrong."
-        )
-    if setup.control_hz is None and fresh.own_period_s is None:
-        yield (
-            f"The control rate of {{}} is taken to be its render_fps, {fresh.apparatus.rate_hz:g}. "
-            "If it is not, set control_hz."
-        )
-    if fresh.episode.metrics.get("deadline_miss_rate", 0) > STARVED:
-        yield "An action was seldom ready in a pilot episode of {}. Does the delay outlast a chunk?"

@@ -11,6 +11,7 @@ from robotrial.evidence.history import History
 from robotrial.evidence.seal import read_seal
 from robotrial.study.checking import Check, evidence_checks, has_traces, stray_faults, verdict_of
 from robotrial.study.opening import protocol_fault, require_frozen
+from robotrial.study.prerequisites import gate_text
 
 SHORTEST_DIGEST = 16  # hex digits; fewer could be forged by search
 LARGEST_REPORT = 200_000_000  # bytes
@@ -45,6 +46,7 @@ def verify(folder: Folder, against: str | None, replay: bool, workers: int | Non
         verdict_of("protocol", [fault] if fault else [], "protocol.toml is the frozen text."),
         *_ledger(history),
         *evidence_checks(history),
+        *_gates(history),
     ]
     sound = all(check.status != "fail" for check in checks)
     checks += [_report(history, sound), _against(history, published)]
@@ -90,6 +92,15 @@ def _ledger(history: History) -> Iterator[Check]:
             f"The study is incomplete: {planned - waiting:,} of {planned:,} trials have an outcome."
         )
         yield Check("schedule", "not checked", detail)
+
+
+def _gates(history: History) -> Iterator[Check]:
+    """A failed gate is recorded evidence, and stops the study as a failed check does."""
+    for name, entry in history.learning.gates(history.current.lock).items():
+        if entry is None:
+            yield Check("replay gate", "not checked", f"{name} has not been replayed yet.")
+        else:
+            yield Check("replay gate", "pass" if entry.passed else "fail", gate_text(entry))
 
 
 def _report(history: History, sound: bool) -> Check:

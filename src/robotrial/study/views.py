@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from robotrial.analysis.diagnostics import Channels
+from robotrial.analysis.joints import Channels
 from robotrial.analysis.table import Cell, Status
 from robotrial.evidence import scoring
 from robotrial.evidence.history import History

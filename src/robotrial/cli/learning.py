@@ -1,0 +1,84 @@
+"""The commands that make a study's demonstrations and checkpoints."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import typer
+
+from robotrial.cli.output import Folder, JsonFlag, Workers, next_step, print_json, resumable, say
+from robotrial.errors import EvidenceError, IncompleteError
+from robotrial.study import Study
+
+if TYPE_CHECKING:
+    from robotrial.analysis.results import Prerequisite
+    from robotrial.study.learning.demos import Recorded
+    from robotrial.study.learning.training import Trainings
+
+MOST_ERRORS_SHOWN = 5
+GATE_FAILED = "A frozen study trains and runs nothing until every replay succeeds."
+
+
+def demos(folder: Folder, workers: Workers = None, json: JsonFlag = False) -> None:
+    """Record the demonstrations that the study lacks. Running it again resumes."""
+    with resumable("demos", folder, "Finished episodes are kept"):
+        found = Study(folder).demos(workers=workers)
+    if json:
+        print_json(found.to_json())
+    else:
+        reason = " --reason TEXT" * (found.next_step == "amend")
+        say(
+            *(line for recorded in found.folders for line in _folder_lines(recorded)),
+            *map(gate_line, found.prerequisites),
+            next_step(found.next_step, folder) + reason if found.passed else GATE_FAILED,
+        )
+    if not found.passed:
+        raise typer.Exit(EvidenceError.exit_code)
+
+
+def train(folder: Folder, workers: Workers = None, json: JsonFlag = False) -> None:
+    """Train the checkpoints that a frozen study lacks. Running it again resumes."""
+    with resumable("train", folder, "Trainings are kept as far as they were saved"):
+        found = Study(folder).train(workers=workers)
+    if json:
+        print_json(found.to_json())
+    else:
+        say(*_training_lines(found), next_step("run" if found.complete else "train", folder))
+    if not found.complete:
+        raise typer.Exit(IncompleteError.exit_code)
+
+
+def gate_line(gate: "Prerequisite") -> str:
+    counts = ", ".join(f"{name} {n}/{gate.episodes}" for name, n in gate.successes.items())
+    word = {"pass": f"passed ({counts})", "fail": f"failed ({counts})", "pending": "is pending"}
+    return f"Prerequisite: the replay gate of {gate.demonstrations} {word[gate.status]}."
+
+
+def _folder_lines(recorded: "Recorded") -> Iterator[str]:
+    yield (
+        f"{'Reused' if recorded.reused else 'Recorded'} {recorded.folder}: {recorded.kept:,} "
+        f"episodes from {recorded.tried:,} resets, {recorded.training:,} to train on and "
+        f"{recorded.validation:,} held out."
+    )
+    yield f"  {recorded.steps:,} steps, with commands for {', '.join(recorded.interfaces)}."
+    yield f"  Digest: {recorded.digest}"
+
+
+def _training_lines(found: "Trainings") -> Iterator[str]:
+    done = [training for training in found.trainings if training.sha256]
+    minutes = sum(training.cpu_seconds or 0 for training in done) / 60
+    restored = f", {found.restored:,} made again with the same hash" * bool(found.restored)
+    yield (
+        f"Trained: {len(done):,} of {len(found.trainings):,} checkpoints are in the ledger "
+        f"({found.made:,} new{restored}), from {minutes:,.1f} CPU-minutes."
+    )
+    width = max((len(training.checkpoint) for training in done), default=0)
+    for training in done:
+        loss, error = training.training_loss, training.validation_loss
+        told = "diverged, and is kept" if loss is None else f"loss {loss:#.3g}"
+        told += "" if error is None else f", held-out error {error:#.3g}"
+        yield f"  {training.checkpoint:{width}}  {training.sha256:.12}  {told}"
+    for name, reason in list(found.errors.items())[:MOST_ERRORS_SHOWN]:
+        yield f"  {name}: {reason}"
+    if len(found.errors) > MOST_ERRORS_SHOWN:
+        yield f"  And {len(found.errors) - MOST_ERRORS_SHOWN:,} more errors; --json has all."
+    yield f"Ledger digest: {found.ledger_digest}"

@@ -1,0 +1,40 @@
+"""Run trainings in parallel, with one progress bar for all."""
+
+from collections.abc import Generator, Mapping
+from contextlib import closing
+from pathlib import Path
+
+from robotrial.evidence.folder import Folder
+from robotrial.running.messages import Fault
+from robotrial.running.pool import run_jobs
+from robotrial.study.learning.jobs import Fit, Fitted
+from robotrial.study.progress import progress
+
+# Roughly what a window costs. It decides only the order, so that the last training is a short one.
+_COSTS = {"act": 3, "diffusion": 2, "bc": 1}
+
+
+def fit_all(
+    folder: Folder,
+    jobs: Mapping[str, Fit],
+    workers: int | None,
+    show_progress: bool,
+    frozen: Mapping[Path, str] | None = None,
+) -> Generator[tuple[str, Fitted | Fault], None, None]:
+    """Each job's key with its result, as it finishes."""
+    windows = {key: job.settings.windows for key, job in jobs.items()}
+    costs = {key: windows[key] * _COSTS[job.settings.family] for key, job in jobs.items()}
+    ordered = sorted(jobs.items(), key=lambda item: -costs[item[0]])
+    done = dict.fromkeys(jobs, 0)
+    what = f"Windows of {len(jobs):,} training{'s' * (len(jobs) != 1)}"
+    with progress(what, sum(windows.values()), shown=show_progress) as advance:
+
+        def advanced(key: str, so_far: int, failed: int = 0) -> None:
+            before, done[key] = done[key], max(done[key], min(so_far, windows[key]))
+            advance(done[key] - before, failed)
+
+        batches = run_jobs(ordered, folder.path, workers=workers, frozen=frozen, advanced=advanced)
+        with closing(batches):
+            for key, result in (item for batch in batches for item in batch):
+                advanced(key, windows[key], isinstance(result, Fault))
+                yield key, result

@@ -1,0 +1,156 @@
+"""Record folders of demonstrations: in parallel, resumably, and the same for any worker count."""
+
+import json
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from robotrial.errors import EvidenceError, InputError
+from robotrial.evidence.folder import Folder, unfinished, write_whole
+from robotrial.learn.dataset import MANIFEST_FILE, Episode, write_manifest
+from robotrial.learn.files import file_digest
+from robotrial.protocol.learning import Recording
+from robotrial.running.messages import Fault
+from robotrial.running.pool import run_jobs
+from robotrial.study.learning.jobs import Attempt, Record, recording_recipe
+from robotrial.study.progress import progress
+
+RECIPE_FILE = "recipe.json"
+
+
+class _Take:
+    """A recording under way. It lies beside its folder, and gets that name when it is whole."""
+
+    def __init__(self, study: Folder, recording: Recording) -> None:
+        self.recording = recording
+        self.home = (study.path / recording.folder).resolve()
+        self.path = unfinished(self.home)
+        self.attempts: dict[int, Attempt | Fault] = {}
+        self.successes = self.failures = self.faults = 0
+        recipe, note = (
+            json.dumps(recording.recipe, sort_keys=True).encode(),
+            self.path / RECIPE_FILE,
+        )
+        if note.is_file() and note.read_bytes() != recipe:
+            shutil.rmtree(self.path)
+        self.path.mkdir(parents=True, exist_ok=True)
+        write_whole(note, recipe)
+        for reset in recording.demos.resets:
+            with suppress(FileNotFoundError, ValidationError):
+                attempt = Attempt.model_validate_json(self._note(reset).read_bytes())
+                made = attempt.episode
+                if made is None or file_digest(self.path / made.file) == made.file_digest:
+                    self._count(reset, attempt)
+
+    @property
+    def lacking(self) -> int:
+        return max(0, self.recording.demos.episodes - self.successes)
+
+    def jobs(self) -> Iterator[tuple[tuple["_Take", int], Record]]:
+        """Workers run a little ahead, so a few resets too many may be tried. None is skipped."""
+        recipe, last = recording_recipe(self.recording), self._last_known()
+        for position, reset in enumerate(self.recording.demos.resets):
+            if position > last and (not self.lacking or self.faults or self._is_hopeless):
+                return
+            if reset not in self.attempts:
+                yield (self, reset), Record(recipe, reset, self.path)
+
+    def add(self, reset: int, attempt: Attempt | Fault) -> None:
+        if isinstance(attempt, Attempt):
+            write_whole(self._note(reset), attempt.model_dump_json().encode())
+        self._count(reset, attempt)
+
+    def finish(self, frozen_digest: str | None) -> None:
+        name, (tried, episodes, driven_by) = self.recording.folder, self._first_successes()
+        dataset = write_manifest(
+            self.path,
+            episodes,
+            validation=self.recording.demos.validation,
+            tried=tried,
+            driven_by=driven_by,
+            recording=self.recording.recipe,
+        )
+        if frozen_digest not in (None, dataset.digest):
+            shutil.rmtree(self.path)
+            raise EvidenceError(
+                f"Recorded again, {name} does not have its frozen digest, so it was discarded. "
+                "Another processor or renderer gives other bytes. Restore the folder from a copy, "
+                "or copy the protocol into a new study."
+            )
+        kept = {MANIFEST_FILE, *(episode.file for episode in episodes)}
+        for path in [path for path in self.path.iterdir() if path.name not in kept]:
+            path.unlink()
+        if self.home.is_dir():
+            self.home.rmdir()
+        self.path.rename(self.home)
+
+    def _first_successes(self) -> tuple[list[int], list[Episode], str]:
+        demos, tried, episodes = self.recording.demos, list[int](), list[Episode]()
+        for reset in demos.resets:
+            attempt = self.attempts[reset]
+            if isinstance(attempt, Fault):
+                raise InputError(f"{demos.folder}, reset {reset}: {attempt.reason}")
+            tried.append(reset)
+            episodes += filter(None, [attempt.episode])
+            if len(episodes) == demos.episodes:
+                return tried, episodes, str(attempt.driven_by)
+            if len(tried) - len(episodes) > len(demos.resets) - demos.episodes:
+                break
+        shutil.rmtree(self.path)  # Or a mended policy would inherit these failures.
+        raise InputError(
+            f'{demos.folder}: "{demos.policy}" succeeded on {len(episodes):,} of the first '
+            f"{len(tried):,} resets, so the {len(demos.resets):,} listed cannot give "
+            f"{demos.episodes:,} episodes. List more in demos.resets, or lower demos.episodes."
+        )
+
+    @property
+    def _is_hopeless(self) -> bool:
+        demos = self.recording.demos
+        return self.failures > len(demos.resets) - demos.episodes
+
+    def _last_known(self) -> int:
+        """An interruption can leave gaps before it."""
+        resets = enumerate(self.recording.demos.resets)
+        return max((position for position, reset in resets if reset in self.attempts), default=-1)
+
+    def _count(self, reset: int, attempt: Attempt | Fault) -> None:
+        self.attempts[reset] = attempt
+        if isinstance(attempt, Fault):
+            self.faults += 1
+        elif attempt.episode is None:
+            self.failures += 1
+        else:
+            self.successes += 1
+
+    def _note(self, reset: int) -> Path:
+        return self.path / f"attempt-{reset}.json"
+
+
+def record(
+    study: Folder,
+    recordings: Sequence[Recording],
+    frozen_digests: Mapping[str, str],
+    workers: int | None,
+    show_progress: bool,
+) -> None:
+    takes = [_Take(study, recording) for recording in recordings]
+    jobs = (job for take in takes for job in take.jobs())
+    with (
+        closing(run_jobs(jobs, study.path, workers=workers)) as batches,
+        progress("Demonstrations", sum(t.lacking for t in takes), shown=show_progress) as advance,
+    ):
+        for (take, reset), attempt in (item for batch in batches for item in batch):
+            before = take.lacking
+            take.add(reset, attempt)
+            advance(before - take.lacking, 0)
+    faults = []
+    for take in takes:
+        try:
+            take.finish(frozen_digests.get(take.recording.folder))
+        except InputError as error:
+            faults.append(str(error))
+    if faults:
+        raise InputError("\n".join(faults))

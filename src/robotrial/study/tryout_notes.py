@@ -1,0 +1,73 @@
+"""What a tryout found that does not stop a freeze, and that a reader should know."""
+
+from collections.abc import Iterator
+
+from robotrial.evidence import scoring
+from robotrial.evidence.lock import Apparatus
+from robotrial.protocol.conditions import Condition
+from robotrial.protocol.schema import Setup
+from robotrial.running.probe import Tryout
+
+SLOW_BUILD_S = 0.1
+STARVED = 0.75  # of steps with no action ready
+SAME_COMMAND = "Two conditions or runs launch the same command, so they may not differ at all."
+REPEATS_LAST = (
+    "While no action is ready, the last one is repeated for {}, and an episode starts when its "
+    'first chunk arrives. That suits absolute targets; for deltas or torques, set hold = "zero".'
+)
+
+
+def server_notes(condition: Condition, apparatus: Apparatus) -> Iterator[str]:
+    if apparatus.server is not None:
+        from robotrial.running.remote import caveats
+
+        yield from caveats(condition.setup, apparatus.server)
+
+
+def condition_notes(
+    fresh: Tryout, later: Tryout, condition: Condition, tried: int
+) -> Iterator[str]:
+    """Sentences with a place for the conditions that they are about."""
+    for note in server_notes(condition, fresh.apparatus):
+        yield note.replace("{", "{{").replace("}", "}}")
+    if later.solved_at_reset:
+        yield (
+            "Success is already true at reset in {}, on a pilot reset. Doing nothing can then "
+            "succeed: compare with a do-nothing control."
+        )
+    if later.distinct_starts < tried:
+        how = "all gave the same start" if later.distinct_starts == 1 else "repeated a start"
+        yield f"Different pilot resets {how} in {{}}. Check that the seed chooses the scene."
+    if fresh.episode.reason == scoring.CUT_SHORT:
+        yield "The environment truncated a pilot episode before its time limit in {}."
+    if fresh.episode.reason == scoring.NON_FINITE_ACTION:
+        yield "The policy gave a non-finite action on a pilot reset in {}. That is a failure."
+    if fresh.apparatus.model != later.apparatus.model:
+        yield "The MuJoCo model of {} differs each time it is built, so it has no frozen hash."
+    if not condition.setup.deterministic:
+        yield "Episodes of {} are declared not deterministic, so a rerun can give other outcomes."
+    if condition.setup.scheduler:
+        yield from _latency_notes(fresh, condition.setup)
+    if later.rebuild_s > SLOW_BUILD_S:
+        yield "The policy of {} has no reset(seed), so it is built anew for every episode."
+
+
+def _latency_notes(fresh: Tryout, setup: Setup) -> Iterator[str]:
+    if setup.hold is None and not fresh.has_hold and (setup.latency.mean_ms or setup.latency.file):
+        yield REPEATS_LAST
+    if (
+        setup.control_hz
+        and abs((fresh.own_period_s or 0) * setup.control_hz - 1) > 1e-3
+        and fresh.own_period_s
+    ):
+        yield (
+            f"control_hz is {setup.control_hz:g} in {{}}, but the environment's dt gives "
+            f"{1 / fresh.own_period_s:g} Hz. Unless a wrapper repeats steps, all times are wrong."
+        )
+    if setup.control_hz is None and fresh.own_period_s is None:
+        yield (
+            f"The control rate of {{}} is taken to be its render_fps, {fresh.apparatus.rate_hz:g}. "
+            "If it is not, set control_hz."
+        )
+    if fresh.episode.metrics.get("deadline_miss_rate", 0) > STARVED:
+        yield "An action was seldom ready in a pilot episode of {}. Does the delay outlast a chunk?"
