@@ -72,6 +72,8 @@ def test_the_full_studies_have_the_benchmarks_cohorts_and_resets(name, cohorts, 
     assert len(trainings(learned)) == trained
     assert (protocol.rehearsal, protocol.claims, protocol.secondary_metrics) == (False, (), ())
     for condition in conditions(protocol):
+        played = (None, {}) if condition.setup.reference else ("sync", {"execute": 8})
+        assert (condition.setup.scheduler, condition.setup.scheduler_args) == played
         offset = 1000 * TASKS.index(condition.task)
         assert condition.setup.resets == tuple(range(first + offset, first + offset + 30))
         assert condition.setup.pilot_resets == tuple(range(50000 + offset, 50008 + offset))
