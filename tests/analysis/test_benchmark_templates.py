@@ -186,4 +186,7 @@ def test_labels_go_wherever_their_numbers_go_and_no_figure_drops_a_row():
     assert all("changes two factors" in name for name in two)
     (force,) = (table for table in tables if "motor force" in table.title)
     assert "neither peaks nor energy" in " ".join(force.notes)
+    (saturation,) = (table for table in tables if "saturation" in table.title)
+    assert "Unseen pairs still could" in " ".join(saturation.notes)
+    assert "Unseen pairs" not in " ".join(force.notes)
     assert sum("association" in table.title for table in tables) == 1

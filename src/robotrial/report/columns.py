@@ -123,7 +123,7 @@ def zero_note(estimates: Sequence[ContrastResult]) -> str:
 
 
 def label_notes(estimates: Sequence[ContrastResult]) -> Iterator[str]:
-    """What the labels of these rows mean."""
+    """What the labels of these rows mean, and what a diagnostic cannot show."""
     for changes in dict.fromkeys(e.changes for e in estimates if e.confounded):
         yield f"Where {joined(changes)} change at once, no one of them explains the difference."
     diagnostics = [e for e in estimates if isinstance(e, DiagnosticResult)]
@@ -132,5 +132,7 @@ def label_notes(estimates: Sequence[ContrastResult]) -> Iterator[str]:
             f"A value taken during {during} shows an association, not a cause: the condition also "
             "decides when that holds."
         )
+    if any(d.lower is not None and d.lower == d.upper for d in diagnostics):
+        yield "An interval has zero width where the pairs do not vary. Unseen pairs still could."
     if any(diagnostic.unit in FORCE_UNITS for diagnostic in diagnostics):
         yield "Forces are samples, one a control step: they show neither peaks nor energy."
