@@ -153,8 +153,15 @@ def _start_field(
 
 
 def _copy(name: str, value: Any) -> dict[str, Array]:
+    value = value.eager if type(value) is LazyObservation else value
+    if type(value) is dict and all(map(_is_vector, value.values())):  # The usual case, quickly.
+        return {f"{name}.{key}": part.copy() for key, part in value.items()}
     arrays = ((key, np.array(leaf)) for key, leaf in leaves(name, value) if not is_image(leaf))
     return {key: array for key, array in arrays if array.dtype.kind in "biufU"}
+
+
+def _is_vector(value: Any) -> bool:
+    return type(value) is np.ndarray and value.ndim == 1 and value.dtype.kind == "f"
 
 
 def _one(reward: Any) -> float:
@@ -191,12 +198,12 @@ def _stack(name: str, values: list[Any]) -> Array:
 
 
 def _info_column(name: str, values: list[Any]) -> dict[str, Array]:
-    given = np.array([value is not None for value in values])
     present = np.array([value for value in values if value is not None])
     if present.dtype.kind not in "biufU":
         return {}
-    if given.all():
+    if len(present) == len(values):
         return {name: present}
+    given = np.array([value is not None for value in values])
     column = np.zeros(len(values), dtype=present.dtype)
     column[given] = present
     return {name: column, GIVEN + name: given}
