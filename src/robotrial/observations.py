@@ -1,71 +1,80 @@
 """An observation whose costly parts are made only if someone reads them."""
 
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, ItemsView, Iterator, ValuesView
+from copy import deepcopy
 from typing import Any
 
 
-class LazyObservation(MutableMapping[str, Any], dict[str, Any]):  # type: ignore[misc]
-    """A dict in which each of `later` is called when its key is first read.
+class Later:
+    """A part that is made on first use, and must not depend on when that is."""
 
-    Each must give the same value whenever it is called, also after the environment has moved on.
-    A deep copy or a pickle is a plain dict with every part in it.
-    """
+    def __init__(self, make: Callable[..., Any], *arguments: Any) -> None:
+        self._make: Callable[..., Any] | None = make
+        self._arguments = arguments
 
-    def __init__(self, ready: Mapping[str, Any], later: Mapping[str, Callable[[], Any]]) -> None:
-        self._keys = dict.fromkeys((*later, *ready))
-        self._later = dict(later)
-        dict.update(self, ready)
+    def get(self) -> Any:
+        if self._make is not None:
+            self._part, self._make = self._make(*self._arguments), None
+        return self._part
+
+
+class LazyObservation(dict[str, Any]):
+    """A dict that reads each `Later` as its part. A deep copy has all its parts made, and a
+    pickle is a plain dict."""
 
     @property
     def eager(self) -> dict[str, Any]:
         """The parts that were there from the start, whatever has been read since."""
-        return {key: self[key] for key in self._keys if key not in self._later}
+        return {key: part for key, part in super().items() if not isinstance(part, Later)}
 
     def mapped(self, change: Callable[[Any], Any]) -> "LazyObservation":
         """A copy with `change` applied to each part, which stays unmade until it is read."""
-
-        def deferred(key: str) -> Callable[[], Any]:
-            return lambda: change(self[key])
-
-        ready = {key: change(part) for key, part in self.eager.items()}
-        return LazyObservation(ready, {key: deferred(key) for key in self._later})
+        return LazyObservation(
+            (key, Later(_changed, change, part) if isinstance(part, Later) else change(part))
+            for key, part in super().items()
+        )
 
     def __getitem__(self, key: str) -> Any:
-        if key in self._later and not dict.__contains__(self, key):
-            dict.__setitem__(self, key, self._later[key]())
-        return dict.__getitem__(self, key)
-
-    def __setitem__(self, key: str, part: Any) -> None:
-        self._keys[key] = None
-        self._later.pop(key, None)
-        dict.__setitem__(self, key, part)
-
-    def __delitem__(self, key: str) -> None:
-        del self._keys[key]
-        self._later.pop(key, None)
-        dict.pop(self, key, None)
-
-    def __contains__(self, key: object) -> bool:
-        return key in self._keys
+        return _made(super().__getitem__(key))
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._keys)
+        """Overridden so that `dict(self)` and `{**self}` read through `__getitem__`."""
+        return super().__iter__()
 
-    def __len__(self) -> int:
-        return len(self._keys)
+    def get(self, key: str, default: Any = None) -> Any:
+        return _made(super().get(key, default))
 
-    def __ne__(self, other: object) -> bool:
-        return not self == other
+    def pop(self, key: str, *default: Any) -> Any:
+        return _made(super().pop(key, *default))
+
+    def popitem(self) -> tuple[str, Any]:
+        key, part = super().popitem()
+        return key, _made(part)
+
+    def setdefault(self, key: str, default: Any = None) -> Any:
+        return _made(super().setdefault(key, default))
+
+    def items(self) -> ItemsView[str, Any]:  # type: ignore[override]
+        return ItemsView(self)
+
+    def values(self) -> ValuesView[Any]:  # type: ignore[override]
+        return ValuesView(self)
 
     def copy(self) -> "LazyObservation":
-        return self.mapped(lambda part: part)
+        return LazyObservation(super().items())
 
     __copy__ = copy
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self.items()),)
+    def __deepcopy__(self, memo: dict[int, Any]) -> "LazyObservation":
+        return LazyObservation(deepcopy(dict(self), memo))
 
-    def __repr__(self) -> str:
-        made = dict(dict.items(self))
-        parts = (f"{key!r}: {made[key]!r}" if key in made else f"{key!r}: ..." for key in self)
-        return f"{{{', '.join(parts)}}}"
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+def _made(part: Any) -> Any:
+    return part.get() if isinstance(part, Later) else part
+
+
+def _changed(change: Callable[[Any], Any], part: Later) -> Any:
+    return change(part.get())

@@ -1,7 +1,6 @@
 """The one environment behind the six underwater ids."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,18 +10,17 @@ from robotrial.envs.actions import parse_action
 from robotrial.envs.simulation import RENDER_MODES, SimulatedEnv, check_task_arguments, load_scene
 from robotrial.envs.underwater import SUITE, arguments, interfaces, load_task, thrusters
 from robotrial.envs.underwater.camera import WristCamera
-from robotrial.envs.underwater.decoder import decode
+from robotrial.envs.underwater.decoder import command
 from robotrial.envs.underwater.expert import UnderwaterExpert
-from robotrial.envs.underwater.gauges import GAUGES, read_gauges
+from robotrial.envs.underwater.gauges import GAUGES, STATE, read_gauges
 from robotrial.envs.underwater.hydrodynamics import ARM
 from robotrial.envs.underwater.plant import Multipliers, Plant
 from robotrial.envs.underwater.starts import Start, draw_start
 from robotrial.envs.underwater.task import Judge, is_grasped
 from robotrial.errors import InputError, suggest
-from robotrial.observations import LazyObservation
+from robotrial.observations import Later, LazyObservation
 
 SUBSTEPS = 8
-STATE = np.array([0, 1, 2, 7, 8, 9, 10, 11])  # Of qpos: the base, the four joints and a finger.
 ROBOT_QPOS, ROBOT_QVEL, ROBOT_SENSORS = 13, 12, 6  # The task's own follow.
 STATE_SOURCES = (*["acoustic positioning"] * 3, *["joint encoder"] * 4, "jaw encoder")
 
@@ -74,7 +72,6 @@ class UnderwaterEnv(SimulatedEnv[Observation]):
         self.sample: dict[str, Any] = {}
         self._camera = WristCamera(self.model, *size) if size else None
         self._gauges = np.zeros(len(GAUGES))
-        self._sites = self.model.site("tool").id, self.model.site("handle").id
 
         self.action_space = Box(-1.0, 1.0, (interfaces.SIZE,), np.float32)
         image = {"image": Box(0, 255, (*size, 3), np.uint8)} if size else {}
@@ -98,9 +95,8 @@ class UnderwaterEnv(SimulatedEnv[Observation]):
 
     def step(self, action: np.ndarray) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         self._require_reset("step")
-        values = parse_action(action, interfaces.SIZE)
-        native = decode(values, self.plant.targets) if self.action_mode == "ee" else values
-        self.plant.targets = interfaces.to_targets(native)
+        values = tuple(map(float, parse_action(action, interfaces.SIZE)))
+        command(values, self.action_mode == "ee", self.plant.targets)
         self._advance()
         observation, info = self._report()
         success = info["is_success"]
@@ -113,7 +109,7 @@ class UnderwaterEnv(SimulatedEnv[Observation]):
         native = interfaces.to_native(self.plant.targets)
         if self.action_mode == "native":
             return native
-        return interfaces.to_ee(interfaces.tool_pose(self.plant.targets.tolist()), native[-1])
+        return interfaces.to_ee(interfaces.tool_pose(self.plant.targets), native[-1])
 
     def make_expert(self) -> UnderwaterExpert:
         """The scripted solver. It reads this environment's privileged state."""
@@ -138,21 +134,20 @@ class UnderwaterEnv(SimulatedEnv[Observation]):
 
     def _report(self) -> tuple[Observation, dict[str, Any]]:
         data, plant = self.data, self.plant
-        qpos, qvel, sensors, sites = data.qpos, data.qvel, data.sensordata, data.site_xpos
-        frames = data.xmat, data.xanchor, data.xaxis, sites[self._sites[0]], sites[self._sites[1]]
-        forces = plant.motors[thrusters.FORCES]
-        read_gauges(qpos, qvel, *frames, sensors, plant.targets, forces, self._gauges)
-        info: dict[str, Any] = dict(zip(GAUGES, self._gauges.tolist(), strict=True))
+        qpos, qvel, sensors = data.qpos, data.qvel, data.sensordata
+        frames = data.xmat, data.xanchor, data.xaxis, data.site_xpos
+        state = np.empty(len(STATE), np.float32)
+        read_gauges(qpos, qvel, *frames, sensors, plant.targets, plant.motors, self._gauges, state)
+        info = self.sample
+        info.update(zip(GAUGES, self._gauges.tolist(), strict=True))
         info |= self.task.measure(
             qpos.tolist()[ROBOT_QPOS:], qvel.tolist()[ROBOT_QVEL:], sensors.tolist()[ROBOT_SENSORS:]
         )
         info["saturated"] = plant.motors.item(thrusters.FACTOR, 0) < 1
         info["grasped"], info["is_success"] = is_grasped(info), self._judge(info)
-        self.sample = info.copy()
         if self.render_mode == "human":
             self.render()
-        ready = {"state": qpos[STATE].astype(np.float32)}
         if self._camera is None:
-            return ready, info
-        frame = partial(self._camera.frame, qpos.copy(), data.mocap_pos.copy())
-        return LazyObservation(ready, {"image": frame}), info
+            return {"state": state}, info.copy()
+        image = Later(self._camera.frame, qpos.copy(), data.mocap_pos.copy())
+        return LazyObservation(image=image, state=state), info.copy()

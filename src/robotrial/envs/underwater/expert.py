@@ -44,7 +44,7 @@ class UnderwaterExpert:
     def __call__(self, observation: Any = None) -> np.ndarray:
         self._look()
         ee = self._steer(next(self._goals))
-        self.commands = {"native": decode(ee.tolist(), self._env.plant.targets), "ee": ee}
+        self.commands = {"native": decode(tuple(ee.tolist()), self._env.plant.targets), "ee": ee}
         return self.commands[self._env.action_mode].copy()
 
     def _look(self) -> None:
@@ -55,8 +55,8 @@ class UnderwaterExpert:
         view.info = self._env.sample
 
     def _steer(self, goal: Goal) -> np.ndarray:
-        targets = self._env.plant.targets.tolist()
-        slew, shoulder, elbow, wrist, finger_m = targets[3:]
+        targets = self._env.plant.targets
+        slew, shoulder, elbow, wrist, finger_m = targets[3:].tolist()
         heading_for = self._view.tool + BASE_LAG_S * self._env.data.qvel[:3]
         velocity = GAIN_PER_S * (goal.position - heading_for)
         velocity *= SPEED_M_S / max(SPEED_M_S, math.hypot(*velocity))

@@ -5,10 +5,12 @@
 """
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+
+from robotrial.envs.underwater.compiling import shared
+from robotrial.envs.underwater.vectors import Quaternion, Vector
 
 ACTION_MODES = ("native", "ee")
 SIZE = 8
@@ -22,16 +24,10 @@ LOW = np.array([-1.5, -1.5, 0.0, -1.2, -0.4, -2.0, -3.5, 0.0])
 HIGH = np.array([1.5, 1.5, 2.0, 1.2, 1.4, 2.0, 3.5, FINGER_TRAVEL_M])
 CENTRE, HALF_RANGE = (HIGH + LOW) / 2, (HIGH - LOW) / 2
 
-Quaternion = tuple[float, float, float, float]  # x, y, z, w
-
 
 class Pose(NamedTuple):
-    position: tuple[float, float, float]
+    position: Vector
     quaternion: Quaternion
-
-
-def to_targets(native: Sequence[float] | np.ndarray) -> np.ndarray:
-    return np.asarray(CENTRE + HALF_RANGE * native)
 
 
 def to_native(targets: np.ndarray) -> np.ndarray:
@@ -44,6 +40,7 @@ def to_ee(pose: Pose, jaw: float) -> np.ndarray:
     return np.array([*position, *pose.quaternion, jaw], np.float32).clip(-1, 1)
 
 
+@shared
 def orientation(yaw: float, pitch: float, roll: float) -> Quaternion:
     """Continuous in the angles, so a wrist that turns past half a circle flips no sign."""
     cy, cp, cr = math.cos(yaw / 2), math.cos(pitch / 2), math.cos(roll / 2)
@@ -56,9 +53,10 @@ def orientation(yaw: float, pitch: float, roll: float) -> Quaternion:
     )
 
 
-def tool_pose(targets: Sequence[float]) -> Pose:
+@shared
+def tool_pose(targets: np.ndarray) -> Pose:
     """Where the tool is when the base is level and everything is on its target."""
-    x, y, z, slew, shoulder, elbow, wrist = targets[:7]
+    x, y, z, slew, shoulder, elbow, wrist, _ = targets
     pitch = shoulder + elbow
     out = UPPER_ARM_M * math.cos(shoulder) + FOREARM_TO_TOOL_M * math.cos(pitch)
     down = UPPER_ARM_M * math.sin(shoulder) + FOREARM_TO_TOOL_M * math.sin(pitch)

@@ -7,7 +7,8 @@ import mujoco
 import numpy as np
 
 from robotrial.envs.underwater import thrusters, water
-from robotrial.envs.underwater.control import keep_station
+from robotrial.envs.underwater.compiling import compiled
+from robotrial.envs.underwater.control import keep_station, slew_servos
 from robotrial.envs.underwater.hydrodynamics import Wetted
 from robotrial.errors import RobotrialError
 
@@ -32,7 +33,8 @@ class Plant:
     ) -> None:
         self.integral_gain = float(integral_gain)
         self.timestep_s = float(model.opt.timestep)
-        self.indices = water.index_table(model, {**robot, **objects})
+        self.tree = water.tree_table(model, {**robot, **objects})
+        self._scratch = np.zeros((model.nv, water.SCRATCH))
         self._nominal = water.coefficient_table(model, {**robot, **objects})
         self._links = len(robot)
         self.reset(np.zeros(3 + model.nu))
@@ -62,21 +64,17 @@ class Plant:
         open_loop: Sequence[float] | None = None,
     ) -> None:
         """With `open_loop`, the thrusters are asked for that wrench and the controller is off."""
-        qpos, qvel, xmat, force = data.qpos, data.qvel, data.xmat, data.qfrc_applied
-        wanted = self.wanted if open_loop is None else np.array(open_loop, float)
-        gain, dt = self.integral_gain, self.timestep_s
-        control = self.targets, gain, self.integral, dt, qpos, qvel, wanted, data.ctrl
-        drive = wanted, self.motors, dt, xmat, force
-        wet = (
-            *(self.indices, self.coefficients, self.current, qvel, data.cdof, data.cdof_dot),
-            *(xmat, data.xipos, data.subtree_com, data.M, force),
+        if open_loop is not None:
+            self.wanted[:] = open_loop
+        arguments = (
+            *(open_loop is None, self.integral_gain, self.timestep_s, self.targets, self.integral),
+            *(self.wanted, self.motors, self.tree, self.coefficients, self.current, self._scratch),
+            *(data.qpos, data.qvel, data.cvel, data.cdof, data.cdof_dot, data.xmat, data.xipos),
+            *(data.subtree_com, data.M, data.qfrc_applied, data.ctrl),
         )
         for _ in range(substeps):
             mujoco.mj_step1(model, data)
-            if open_loop is None:
-                keep_station(*control)
-            thrusters.thrust(*drive)
-            water.immerse(*wet)
+            _act(*arguments)
             mujoco.mj_factorM(model, data)
             mujoco.mj_step2(model, data)
 
@@ -84,7 +82,7 @@ class Plant:
         """MuJoCo does not promise to use an edited inertia matrix, so see that this one does."""
         data = mujoco.MjData(model)
         self.coefficients[0, water.LIFT] *= 2
-        self.advance(model, data, 1, open_loop=np.zeros(6))
+        self.advance(model, data, 1, open_loop=[0] * 6)
         rigid_kg = model.body_subtreemass[1]
         heave_kg = self.coefficients[0, water.ADDED + 2]
         expected = self.coefficients[0, water.LIFT] / 2 / (rigid_kg + heave_kg) * self.timestep_s
@@ -94,3 +92,38 @@ class Plant:
                 "tasks would be wrong on it. Install mujoco==3.14.0."
             )
         self.reset(self.targets)
+
+
+@compiled
+def _act(
+    closed_loop: bool,
+    integral_gain: float,
+    timestep_s: float,
+    targets: np.ndarray,
+    integral: np.ndarray,
+    wanted: np.ndarray,
+    motors: np.ndarray,
+    tree: np.ndarray,
+    coefficients: np.ndarray,
+    current: np.ndarray,
+    scratch: np.ndarray,
+    qpos: np.ndarray,
+    qvel: np.ndarray,
+    cvel: np.ndarray,
+    cdof: np.ndarray,
+    cdof_dot: np.ndarray,
+    xmat: np.ndarray,
+    xipos: np.ndarray,
+    subtree_com: np.ndarray,
+    inertia: np.ndarray,
+    force: np.ndarray,
+    ctrl: np.ndarray,
+) -> None:
+    """One call a physics step, since a call from Python costs as much as the arithmetic."""
+    if closed_loop:
+        keep_station(targets, integral_gain, integral, timestep_s, qpos, qvel, xmat, wanted)
+        slew_servos(targets, timestep_s, ctrl)
+    thrusters.thrust(wanted, motors, timestep_s, xmat, force)
+    flow = current[0], current[1], current[2]
+    kinematics = qvel, cvel, cdof, cdof_dot, xmat, xipos, subtree_com
+    water.immerse(tree, coefficients, flow, scratch, kinematics, inertia, force)

@@ -1,13 +1,13 @@
-"""Eight T200 thrusters: allocation, limits, delay and lag.
-
-Numba's cache does not see changes in other files, so compiled code here uses nothing from them.
-"""
+"""Eight T200 thrusters: allocation, limits, delay and lag."""
 
 import math
 
 import numpy as np
-from numba import njit
 
+from robotrial.envs.underwater.compiling import shared
+from robotrial.envs.underwater.vectors import applied, nine
+
+BASE = 1  # Its body. Its free joint is the first.
 MOTORS = 8
 FORWARD_N, REVERSE_N = 51.44, 39.91
 DELAY_S, LAG_S = 1 / 60, 0.08
@@ -33,12 +33,12 @@ def at_rest(timestep_s: float) -> np.ndarray:
     return state
 
 
-@njit(cache=True)
+@shared
 def thrust(
     wanted: np.ndarray, state: np.ndarray, timestep_s: float, xmat: np.ndarray, force: np.ndarray
 ) -> None:
     """Ask for a wrench along the base's axes, and set `force` (qfrc_applied) to what the motors
-    give now. The base is body 1, and its free joint comes first."""
+    give now."""
     response, newest, factor = 1 - math.exp(-timestep_s / LAG_S), len(state) - 1, 1.0
     force[:] = 0.0
     for motor in range(MOTORS):
@@ -56,6 +56,5 @@ def thrust(
     for motor in range(MOTORS):
         state[newest, motor] *= factor  # One factor for all keeps the wrench's direction.
         state[FACTOR, motor] = factor
-    x, y, z = force[0], force[1], force[2]
-    for k in range(3):  # A free joint takes its force in the world's frame.
-        force[k] = xmat[1, 3 * k] * x + xmat[1, 3 * k + 1] * y + xmat[1, 3 * k + 2] * z
+    # A free joint takes its force in the world's frame, and its torque in the body's.
+    force[0], force[1], force[2] = applied(nine(xmat, BASE, 0), (force[0], force[1], force[2]))

@@ -2,25 +2,43 @@
 
 Added mass goes into MuJoCo's inertia matrix, as J' A J. As a force from differenced acceleration
 it would be unstable, since in heave it exceeds the vehicle's own mass.
-
-Numba's cache does not see changes in other files, so compiled code here uses nothing from them.
 """
 
 from collections.abc import Mapping
 
 import mujoco
 import numpy as np
-from numba import njit
 
+from robotrial.envs.underwater.compiling import shared
 from robotrial.envs.underwater.hydrodynamics import WATER_KG_M3, Wetted
+from robotrial.envs.underwater.vectors import (
+    Matrix,
+    Vector,
+    applied,
+    cross,
+    dot,
+    minus,
+    mixed,
+    nine,
+    plus,
+    scaled,
+    three,
+    times,
+    transposed,
+)
 
 # Where each group of coefficients begins in a body's row.
 LIFT, ABOVE, ADDED, LINEAR, QUADRATIC = 0, 1, 2, 8, 14
-# And in its row of indices: its id, its tree's root, the number of degrees of freedom that move
-# it, and then each of those with the start of its row in the inertia matrix.
-BODY, ROOT, COUNT, CHAIN = 0, 1, 2, 3
+# The columns of the tree: for each degree of freedom, its parent, the start of its row in the
+# inertia matrix, and that row's length; the wetted body that it is the last to move, that body's
+# row of coefficients, and its root.
+PARENT, ROW, LENGTH, BODY, LINK, ROOT = range(6)
+DRY = -1
+# The scratch space of each degree of freedom begins with a symmetric matrix, as its three blocks
+# of 3 x 3: turning, coupling (turning by moving) and moving.
+TURNING, COUPLING, MOVING, WRENCH, DRIFT, SCRATCH = 0, 9, 18, 27, 33, 39
 
-Vector = tuple[float, float, float]
+Motion = tuple[Vector, Vector]  # The turning part, then the moving one.
 
 
 def coefficient_table(model: mujoco.MjModel, bodies: Mapping[str, Wetted]) -> np.ndarray:
@@ -35,107 +53,110 @@ def coefficient_table(model: mujoco.MjModel, bodies: Mapping[str, Wetted]) -> np
     return np.array(rows, float)
 
 
-def index_table(model: mujoco.MjModel, bodies: Mapping[str, Wetted]) -> np.ndarray:
-    table = np.zeros((len(bodies), CHAIN + 2 * model.nv), np.int64)
-    for row, name in zip(table, bodies, strict=True):
-        body = model.body(name)
-        chain = [int(body.dofadr[0] + body.dofnum[0] - 1)]
-        while (parent := int(model.dof_parentid[chain[0]])) >= 0:
-            chain.insert(0, parent)
-        pairs = [index for dof in chain for index in (dof, model.M_rowadr[dof])]
-        row[: CHAIN + len(pairs)] = body.id, body.rootid[0], len(chain), *pairs
+def tree_table(model: mujoco.MjModel, bodies: Mapping[str, Wetted]) -> np.ndarray:
+    table = np.full((model.nv, 6), DRY, np.int64)
+    table[:, :BODY] = np.column_stack([model.dof_parentid, model.M_rowadr, model.M_rownnz])
+    for link, body in enumerate(map(model.body, bodies)):
+        table[body.dofadr[0] + body.dofnum[0] - 1, BODY:] = body.id, link, body.rootid[0]
     return table
 
 
-@njit(cache=True, inline="always")
-def _cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@njit(cache=True, inline="always")
-def _into(frame: np.ndarray, body: int, v: Vector) -> Vector:
-    """A world vector along a body's axes."""
-    return (
-        frame[body, 0] * v[0] + frame[body, 3] * v[1] + frame[body, 6] * v[2],
-        frame[body, 1] * v[0] + frame[body, 4] * v[1] + frame[body, 7] * v[2],
-        frame[body, 2] * v[0] + frame[body, 5] * v[1] + frame[body, 8] * v[2],
-    )
-
-
-@njit(cache=True, inline="always")
-def _at_body(
-    motion: np.ndarray, row: int, offset: Vector, frame: np.ndarray, body: int, out: np.ndarray
-) -> None:
-    """MuJoCo's motion vector (turning first, about the tree's centre) as a body's six-vector."""
-    turning = motion[row, 0], motion[row, 1], motion[row, 2]
-    x, y, z = _cross(turning, offset)
-    linear = motion[row, 3] + x, motion[row, 4] + y, motion[row, 5] + z
-    out[0], out[1], out[2] = _into(frame, body, linear)
-    out[3], out[4], out[5] = _into(frame, body, turning)
-
-
-@njit(cache=True)
+@shared
 def immerse(
-    indices: np.ndarray,
+    tree: np.ndarray,
     coefficients: np.ndarray,
-    current: np.ndarray,
-    qvel: np.ndarray,
-    cdof: np.ndarray,
-    cdof_dot: np.ndarray,
-    xmat: np.ndarray,
-    xipos: np.ndarray,
-    subtree_com: np.ndarray,
+    current: Vector,
+    scratch: np.ndarray,
+    kinematics: tuple[np.ndarray, ...],
     inertia: np.ndarray,
     force: np.ndarray,
 ) -> None:
-    """Add the water to `force` (qfrc_applied) and `inertia` (M), after `mj_step1`."""
-    work = np.empty((len(qvel) + 4, 6))
-    velocity, drift, wrench, scaled, jacobian = work[0], work[1], work[2], work[3], work[4:]
-    for link in range(len(indices)):
-        body, root, count = indices[link, BODY], indices[link, ROOT], indices[link, COUNT]
-        offset = (
-            xipos[body, 0] - subtree_com[root, 0],
-            xipos[body, 1] - subtree_com[root, 1],
-            xipos[body, 2] - subtree_com[root, 2],
-        )
-        work[:2] = 0.0
-        for a in range(count):
-            dof = indices[link, CHAIN + 2 * a]
-            _at_body(cdof, dof, offset, xmat, body, jacobian[a])
-            for k in range(6):
-                velocity[k] += jacobian[a, k] * qvel[dof]
-                drift[k] += cdof_dot[dof, k] * qvel[dof]
-        _at_body(work, 1, offset, xmat, body, drift)  # The acceleration when qacc is zero.
-        flow = _into(xmat, body, (current[0], current[1], current[2]))
-        up = xmat[body, 6], xmat[body, 7], xmat[body, 8]
-        _wrench(coefficients[link], velocity, drift, flow, up, wrench)
+    """Add the water to `force` (qfrc_applied) and `inertia` (M), after `mj_step1`.
 
-        has_added_mass = coefficients[link, ADDED] > 0
-        for a in range(count):
-            dof, start = indices[link, CHAIN + 2 * a], indices[link, CHAIN + 2 * a + 1]
-            for k in range(6):
-                force[dof] += jacobian[a, k] * wrench[k]
-                scaled[k] = jacobian[a, k] * coefficients[link, ADDED + k]
-            for b in range(a + 1 if has_added_mass else 0):
-                entry = 0.0
-                for k in range(6):
-                    entry += scaled[k] * jacobian[b, k]
-                inertia[start + b] += entry
+    As in MuJoCo, spatial vectors have their turning part first and refer to the tree's centre, so
+    each joint carries the plain sum of the bodies beyond it (Featherstone 2008, section 6.2).
+    """
+    qvel, cvel, cdof, cdof_dot, xmat, xipos, subtree_com = kinematics
+    for dof in range(len(tree)):
+        for k in range(DRIFT):
+            scratch[dof, k] = 0.0
+        parent = tree[dof, PARENT]
+        for k in range(6):  # The acceleration when qacc is zero.
+            inherited = scratch[parent, DRIFT + k] if parent >= 0 else 0.0
+            scratch[dof, DRIFT + k] = inherited + cdof_dot[dof, k] * qvel[dof]
+
+    for dof in range(len(tree) - 1, -1, -1):
+        body, link, root = tree[dof, BODY], tree[dof, LINK], tree[dof, ROOT]
+        if body != DRY:
+            offset = minus(three(xipos, body, 0), three(subtree_com, root, 0))
+            axes = transposed(nine(xmat, body, 0))
+            arms = cross(offset, axes[0]), cross(offset, axes[1]), cross(offset, axes[2])
+            velocity = _at_body(axes, arms, three(cvel, body, 0), three(cvel, body, 3))
+            drift = _at_body(axes, arms, three(scratch, dof, DRIFT), three(scratch, dof, DRIFT + 3))
+            flow, up = applied(axes, current), three(xmat, body, 6)
+            twist, push = _wrench(coefficients, link, velocity, drift, flow, up)
+            _add(scratch, dof, WRENCH, plus(mixed(twist, axes), mixed(push, arms)))
+            _add(scratch, dof, WRENCH + 3, mixed(push, axes))
+            mass, moment = three(coefficients, link, ADDED), three(coefficients, link, ADDED + 3)
+            _add_outer(scratch, dof, TURNING, moment, axes, axes)
+            _add_outer(scratch, dof, TURNING, mass, arms, arms)
+            _add_outer(scratch, dof, COUPLING, mass, arms, axes)
+            _add_outer(scratch, dof, MOVING, mass, axes, axes)
+
+        w, v = three(cdof, dof, 0), three(cdof, dof, 3)
+        force[dof] += dot(w, three(scratch, dof, WRENCH)) + dot(v, three(scratch, dof, WRENCH + 3))
+        coupling = nine(scratch, dof, COUPLING)
+        spin = plus(applied(nine(scratch, dof, TURNING), w), applied(coupling, v))
+        momentum = plus(mixed(w, coupling), applied(nine(scratch, dof, MOVING), v))
+        above, parent = dof, tree[dof, PARENT]
+        for entry in range(tree[dof, ROW] + tree[dof, LENGTH] - 1, tree[dof, ROW] - 1, -1):
+            inertia[entry] += dot(spin, three(cdof, above, 0)) + dot(
+                momentum, three(cdof, above, 3)
+            )
+            above = tree[above, PARENT]
+        for k in range(DRIFT if parent >= 0 else 0):
+            scratch[parent, k] += scratch[dof, k]
 
 
-@njit(cache=True, inline="always")
+@shared
 def _wrench(
-    c: np.ndarray, nu: np.ndarray, drift: np.ndarray, flow: Vector, up: Vector, out: np.ndarray
-) -> None:
-    """All but the part of the added mass that follows qacc, along the body's axes."""
-    v, w = (nu[0] - flow[0], nu[1] - flow[1], nu[2] - flow[2]), (nu[3], nu[4], nu[5])
-    momentum = c[ADDED] * v[0], c[ADDED + 1] * v[1], c[ADDED + 2] * v[2]
-    spin = c[ADDED + 3] * w[0], c[ADDED + 4] * w[1], c[ADDED + 5] * w[2]
-    turned_flow = _cross(w, flow)  # A steady current changes as seen from a turning body.
-    swept, gyroscopic, munk = _cross(w, momentum), _cross(w, spin), _cross(v, momentum)
-    righting = _cross((0.0, 0.0, c[ABOVE] * c[LIFT]), up)
-    for k in range(3):
-        drag = (c[LINEAR + k] + c[QUADRATIC + k] * abs(v[k])) * v[k]
-        out[k] = c[LIFT] * up[k] - drag - swept[k] - c[ADDED + k] * (drift[k] + turned_flow[k])
-        drag = (c[LINEAR + 3 + k] + c[QUADRATIC + 3 + k] * abs(w[k])) * w[k]
-        out[3 + k] = righting[k] - drag - gyroscopic[k] - munk[k] - c[ADDED + 3 + k] * drift[3 + k]
+    c: np.ndarray, link: int, velocity: Motion, drift: Motion, flow: Vector, up: Vector
+) -> Motion:
+    """Along a body's axes: all but the part of the added mass that follows qacc."""
+    w, v = velocity[0], minus(velocity[1], flow)
+    v_dot = plus(drift[1], cross(w, flow))  # A steady current changes for a body that turns.
+    mass, moment, lift = three(c, link, ADDED), three(c, link, ADDED + 3), c[link, LIFT]
+    momentum, spin = times(mass, v), times(moment, w)
+    resistance = plus(_drag(c, link, 0, v), plus(times(mass, v_dot), cross(w, momentum)))
+    coriolis = plus(cross(w, spin), cross(v, momentum))
+    restraint = plus(_drag(c, link, 3, w), plus(times(moment, drift[0]), coriolis))
+    buoyancy = scaled(up, lift)
+    righting = cross((0.0, 0.0, c[link, ABOVE]), buoyancy)
+    return minus(righting, restraint), minus(buoyancy, resistance)
+
+
+@shared
+def _drag(c: np.ndarray, link: int, first: int, v: Vector) -> Vector:
+    quadratic = times(three(c, link, QUADRATIC + first), (abs(v[0]), abs(v[1]), abs(v[2])))
+    return times(plus(three(c, link, LINEAR + first), quadratic), v)
+
+
+@shared
+def _at_body(axes: Matrix, arms: Matrix, turning: Vector, moving: Vector) -> Motion:
+    return applied(axes, turning), plus(applied(axes, moving), applied(arms, turning))
+
+
+@shared
+def _add_outer(table: np.ndarray, row: int, first: int, w: Vector, a: Matrix, b: Matrix) -> None:
+    """Add a' diag(w) b."""
+    x, y, z = transposed(a)
+    _add(table, row, first, mixed(times(w, x), b))
+    _add(table, row, first + 3, mixed(times(w, y), b))
+    _add(table, row, first + 6, mixed(times(w, z), b))
+
+
+@shared
+def _add(table: np.ndarray, row: int, first: int, v: Vector) -> None:
+    table[row, first] += v[0]
+    table[row, first + 1] += v[1]
+    table[row, first + 2] += v[2]
