@@ -129,6 +129,17 @@ def test_leaving_the_water_column_ends_the_episode_as_a_failure():
     assert not column(rows, "is_success").any()
 
 
+def test_tugs_follow_the_reset_and_leave_its_start_alone():
+    def sway(tugs_n):
+        env = gymnasium.make(VALVE, tugs_n=tugs_n, max_episode_steps=150)
+        return [o["state"][1] for o, _ in play(env, lambda _: env.unwrapped.hold_action())]
+
+    calm, tugged = sway(0), sway(20)
+    assert tugged == sway(20)
+    assert tugged[0] == calm[0]
+    assert np.ptp(tugged) > 0.01 > np.ptp(calm)
+
+
 def begun(name, reset, **arguments):
     env = gymnasium.make(name, **arguments)
     return start_state(env, *env.reset(seed=reset), ())
@@ -298,6 +309,7 @@ observation["image"]
         *[("coefficients", value) for value in ("published", 1, ["nominal"])],
         *[("current", value) for value in (0.2, [0, 0], [0, 0, 3], ["0", 0, 0], [math.nan] * 3)],
         *[("image_size", value) for value in (-1, 64.0, "64", False, [64], [0, 0], 5000)],
+        ("tugs_n", -1),
         ("action_mode", "EE"),
     ],
 )

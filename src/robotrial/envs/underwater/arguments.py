@@ -10,6 +10,7 @@ from robotrial.errors import InputError, suggest
 
 LARGEST_INTEGRAL_GAIN = 10
 FASTEST_CURRENT_M_S = 2
+STRONGEST_TUG_N = 200
 LARGEST_IMAGE_PX = 4096
 
 
@@ -20,6 +21,12 @@ def parse_integral_gain(gain: Any) -> float:
             "nominal controller."
         )
     return float(gain)
+
+
+def parse_tugs(force: Any) -> float:
+    if not _is(force, Real) or not 0 <= force <= STRONGEST_TUG_N:
+        raise InputError(f"tugs_n is {force!r}. Use a force from 0 to {STRONGEST_TUG_N} newtons.")
+    return float(force)
 
 
 def parse_coefficients(name: Any) -> Wetted:

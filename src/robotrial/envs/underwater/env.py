@@ -17,6 +17,7 @@ from robotrial.envs.underwater.hydrodynamics import ARM
 from robotrial.envs.underwater.plant import Multipliers, Plant
 from robotrial.envs.underwater.starts import Start, draw_start
 from robotrial.envs.underwater.task import Judge, is_grasped
+from robotrial.envs.underwater.tether import Tether
 from robotrial.errors import InputError, suggest
 from robotrial.observations import Later, LazyObservation
 
@@ -37,6 +38,7 @@ class UnderwaterEnv(SimulatedEnv[Observation]):
             `published_both`.
         action_mode: `native` or `ee`.
         current: The water's velocity [x, y, z] in m/s, in place of the task's own.
+        tugs_n: The strongest of the tether's random tugs, which are off by default.
         image_size: The side of the wrist image, or [height, width], or 0 for none.
         terminate_on_success: End the episode on the first successful step.
         render_mode: `rgb_array`, `human` or None. It shows the whole scene.
@@ -52,6 +54,7 @@ class UnderwaterEnv(SimulatedEnv[Observation]):
         coefficients: str = "nominal",
         action_mode: str = "native",
         current: Sequence[float] | None = None,
+        tugs_n: float = 0.0,
         image_size: int | Sequence[int] = 64,
         terminate_on_success: bool = True,
         render_mode: str | None = None,
@@ -64,7 +67,7 @@ class UnderwaterEnv(SimulatedEnv[Observation]):
             arguments.parse_image_size(image_size),
         )
         robot = {"base": arguments.parse_coefficients(coefficients), **ARM}
-        self.current = arguments.parse_current(current)
+        self.current, self.tugs_n = arguments.parse_current(current), arguments.parse_tugs(tugs_n)
         self.task, self.action_mode = load_task(task), action_mode
         self.terminate_on_success = bool(terminate_on_success)
         super().__init__(load_scene("rov.xml", self.task.scene), SUBSTEPS, render_mode)
@@ -87,7 +90,7 @@ class UnderwaterEnv(SimulatedEnv[Observation]):
         self._place(start)
         current = self.current or start.drawn_current_m_s.tolist()
         self.plant.reset(self.data.qpos[STATE], Multipliers(*start.multipliers), current)
-        self._judge = Judge(self.task)
+        self._judge, self._tether = Judge(self.task), Tether(self.tugs_n, self.np_random)
         before = {**start._asdict(), "qpos": self.data.qpos.copy(), "qvel": self.data.qvel.copy()}
         self._advance()
         observation, info = self._report()
@@ -97,6 +100,9 @@ class UnderwaterEnv(SimulatedEnv[Observation]):
         self._require_reset("step")
         values = tuple(map(float, parse_action(action, interfaces.SIZE)))
         command(values, self.action_mode == "ee", self.plant.targets)
+        if self.tugs_n:
+            touching = self.sample["finger_a_n"] + self.sample["finger_b_n"] > 0
+            self.data.xfrc_applied[thrusters.BASE, :3] = self._tether.pull(touching=touching)
         self._advance()
         observation, info = self._report()
         success = info["is_success"]
