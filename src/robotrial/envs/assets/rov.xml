@@ -7,10 +7,10 @@
   <option timestep="0.004166666666666667" integrator="implicitfast" cone="elliptic" impratio="5">
     <flag island="disable"/>
   </option>
-  <statistic center="0.35 0 0.5" extent="1.15"/>
+  <statistic center="0.38 0.05 0.5" extent="1.05"/>
 
   <visual>
-    <global azimuth="52" elevation="-20"/>
+    <global azimuth="58" elevation="-18"/>
     <headlight ambient="0.42 0.47 0.50" diffuse="0.30 0.33 0.35" specular="0 0 0"/>
     <quality shadowsize="2048" numslices="16" numstacks="4" numquads="1"/>
     <map znear="0.01" shadowclip="1.6"/>
