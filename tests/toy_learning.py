@@ -4,7 +4,7 @@ ENVIRONMENT = """
 import os
 import gymnasium
 import numpy as np
-from robotrial.observations import LazyObservation
+from robotrial.observations import Later, LazyObservation
 
 STRIDE = 0.125
 
@@ -38,7 +38,7 @@ class Slide(gymnasium.Env):
             picture[:, int(16 * goal)] = 255
             return picture
 
-        return LazyObservation({"state": np.array([self.x], np.float32)}, {"image": image})
+        return LazyObservation(state=np.array([self.x], np.float32), image=Later(image))
 
     def make_expert(self):
         return Expert(self)

@@ -267,7 +267,7 @@ def test_a_pilot_trains_elsewhere_with_other_seeds_until_the_ledger_has_the_chec
     found = stand_ins.pilot_checkpoints(recorded, resolved, 1, False)
     assert len(set(found.values())) == len(asked) == 6
     assert all(job.checkpoint.is_relative_to(recorded.scratch) for job in asked.values())
-    assert len({job.settings.seed for job in asked.values()} - {17, 43}) == 2
+    assert len({job.settings.seed for job in asked.values() if job.settings.seed >= 2**32}) == 2
 
 
 def test_quick_takes_a_templates_reduced_protocol(tmp_path):

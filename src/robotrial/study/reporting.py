@@ -148,6 +148,9 @@ def _event(history: History, entry: LedgerEvent, outcomes: int) -> Event:
         return Event(time=entry.time, kind="early look", text=text)
     if isinstance(entry, AmendmentEntry):
         shown = "had been shown or could be read" if entry.results_shown else "had not been shown"
+        stage = next(i for i, other in enumerate(history.amendments) if other is entry)
+        if trained := sum(before <= stage for before in history.learning.stages.values()):
+            existing += f", {counted(trained, 'checkpoint')} had been trained"
         text = f"When {existing} and results {shown}: {entry.reason}"
         return Event(time=entry.time, kind="amendment", text=text, diff=entry.diff)
     if isinstance(entry, CorrectionEntry):

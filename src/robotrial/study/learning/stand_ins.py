@@ -19,6 +19,7 @@ from robotrial.evidence.sources import is_inside
 from robotrial.learn.dataset import Dataset, write_manifest
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.learning import recordings
+from robotrial.protocol.learning_checks import LARGEST_SEED
 from robotrial.protocol.schedule import stream_seed
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
@@ -169,7 +170,8 @@ def pilot_checkpoints(
             found[name] = name
             continue
         settings = settings_in(plan)
-        settings = settings.model_copy(update={"seed": stream_seed("pilot", settings.seed)})
+        seed = LARGEST_SEED + 1 + stream_seed("pilot", settings.seed)  # No run can have it.
+        settings = settings.model_copy(update={"seed": seed})
         key = text_digest(f"{plan.data} {settings.digest} {code}")
         path = folder.scratch.resolve() / "pilot" / f"{key[:32]}.safetensors"
         if not path.exists() and str(path) not in found.values():
