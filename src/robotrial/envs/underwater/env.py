@@ -101,8 +101,7 @@ class UnderwaterEnv(SimulatedEnv[Observation]):
         values = tuple(map(float, parse_action(action, interfaces.SIZE)))
         command(values, self.action_mode == "ee", self.plant.targets)
         if self.tugs_n:
-            touching = self.sample["finger_a_n"] + self.sample["finger_b_n"] > 0
-            self.data.xfrc_applied[thrusters.BASE, :3] = self._tether.pull(touching=touching)
+            self.data.xfrc_applied[thrusters.BASE, :3] = self._tether.pull(self.sample)
         self._advance()
         observation, info = self._report()
         success = info["is_success"]
