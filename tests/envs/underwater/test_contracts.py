@@ -102,6 +102,7 @@ def held(deg=90, samples=30):
 def test_the_hatch_is_lifted_in_a_grasp_and_held():
     moving = changed(lid(0, 90), {"object_spin_rad_s": 0.2})
     assert done("OpenHatch", moving + held()) == [49]
+    assert done("OpenHatch", lid(0, 105.01) + held(105.01)) != [], "Against its soft stop."
     assert done("OpenHatch", lid(0, 4.9, {}) + lid(4.9, 80) + held(80)) != []
 
 
@@ -112,7 +113,7 @@ def test_the_hatch_is_lifted_in_a_grasp_and_held():
         lid(0, 90, {}) + held(),
         lid(0, 5.1, {}) + lid(5.1, 90) + held(),
         lid(0, 79.9) + held(79.9),
-        lid(0, 105.1)[::19] + held(105.1),
+        lid(0, 105.6)[::19] + held(105.6),
         lid(10, 84) + held(84),
         lid(0, 40) + lid(40, 0, {}) + lid(0, 40, {}) + lid(40, 90) + held(),
         lid(0, 42) + lid(42, 42, {}) + lid(48, 90) + held(),

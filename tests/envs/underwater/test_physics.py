@@ -177,7 +177,7 @@ def test_without_drag_the_vehicle_and_its_water_keep_their_energy_and_impulse():
     later_energy, later_impulse = vehicle.run(3, IDLE).energy_and_impulse()
     assert abs(vehicle.data.qpos[3]) < 0.95, "It should have tumbled."
     assert later_energy == pytest.approx(energy, rel=0.01)
-    assert later_impulse == pytest.approx(impulse, abs=0.02)
+    assert later_impulse == pytest.approx(impulse, abs=0.01 * np.linalg.norm(impulse[:3]) / 2)
 
 
 def test_moving_the_arm_pushes_the_base_back_and_adds_no_impulse():

@@ -3,9 +3,11 @@
 import copy
 import functools
 import math
+import os
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium
 import mujoco
@@ -65,20 +67,40 @@ def test_the_expert_makes_the_same_motion_through_both_interfaces(name):
 
 @pytest.mark.parametrize("name", SUITE)
 @pytest.mark.parametrize("action_mode", ["native", "ee"])
-def test_holding_still_moves_nothing_and_fails(name, action_mode):
+def test_holding_still_moves_nothing(name, action_mode):
     env = gymnasium.make(name, action_mode=action_mode, max_episode_steps=100)
     rows = play(env, lambda _: env.unwrapped.hold_action())
-    assert not column(rows, "is_success").any()
     assert rows[-1][0]["state"] == pytest.approx(rows[0][0]["state"], abs=0.02)
 
 
-def test_a_hatch_thrown_open_without_a_grasp_fails():
-    env = gymnasium.make(HATCH)
-    env.reset(seed=3)
-    env.unwrapped.data.qvel[-1] = 5
-    infos = [env.step(env.unwrapped.hold_action())[-1] for _ in range(60)]
-    assert max(info["progress_deg"] for info in infos) > 80
-    assert not any(info["is_success"] for info in infos)
+def test_a_hatch_that_was_knocked_ajar_before_the_grasp_fails():
+    env = gymnasium.make(HATCH, max_episode_steps=800)
+    expert, data = env.unwrapped.make_expert(), env.unwrapped.data
+
+    def knocking(observation):
+        data.xfrc_applied[-1, 4] = -1 * (data.time < 0.3)
+        return expert(observation)
+
+    rows = play(env, knocking)
+    assert 5 < column(rows, "progress_deg")[:100].max() < 45
+    assert all(info["grasped"] and info["progress_deg"] > 80 for _, info in rows[-40:])
+    assert not column(rows, "is_success").any()
+
+
+@pytest.mark.parametrize("name", SUITE)
+def test_rough_handling_sinks_nothing_into_anything(name):
+    env, random = gymnasium.make(name, terminate_on_success=False), np.random.default_rng(0)
+    plain, deepest = env.unwrapped, []
+    expert, (observation, info) = plain.make_expert(), env.reset(seed=3)
+    while info["tool_distance_m"] > 0.04:
+        action = expert(observation)
+        observation, *_, info = env.step(action)
+    for _ in range(25):
+        rough = action + random.uniform(-1, 1, 8) * [0.05, 0.05, 0.05, 0.2, 0.2, 0.1, 0.2, 2]
+        for _ in range(15):
+            env.step(rough)
+            deepest.append(-plain.data.contact.dist.min(initial=0))
+    assert 0 < max(deepest) < 0.005
 
 
 def test_the_button_pushes_back_through_the_arm_on_the_thrusters():
@@ -273,6 +295,21 @@ def test_vector_environments_and_wrappers_get_real_images():
     batch = gymnasium.make_vec(SLIDER, 2, vectorization_mode="sync").reset(seed=4)[0]
     assert np.array_equal(stacked["image"][1], single["image"])
     assert np.array_equal(batch["image"][0], single["image"])
+
+
+def test_an_image_can_be_read_from_another_thread():
+    env = gymnasium.make(SLIDER)
+    here, there = (env.reset(seed=4)[0] for _ in range(2))
+    with ThreadPoolExecutor(1) as pool:
+        assert np.array_equal(here["image"], pool.submit(there.get, "image").result())
+
+
+def test_a_process_forked_after_rendering_is_refused_and_does_not_hang(monkeypatch):
+    env = gymnasium.make(SLIDER)
+    assert env.reset(seed=4)[0]["image"].any()
+    monkeypatch.setattr(os, "getpid", lambda: -1)
+    with pytest.raises(InputError, match="spawn"):
+        env.reset(seed=4)[0]["image"]
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])

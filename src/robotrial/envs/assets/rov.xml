@@ -3,9 +3,10 @@
 <mujoco>
   <compiler angle="radian" autolimits="true"/>
   <!-- 240 Hz. Islands would solve with a copy of the inertia matrix, taken before the water's
-       added mass is put into it. -->
+       added mass is put into it. With several contacts a pair, MuJoCo 3.14 finds false, deep
+       ones between a finger and a cylinder. -->
   <option timestep="0.004166666666666667" integrator="implicitfast" cone="elliptic" impratio="5">
-    <flag island="disable"/>
+    <flag island="disable" multiccd="disable"/>
   </option>
   <statistic center="0.38 0.05 0.5" extent="1.05"/>
 

@@ -47,6 +47,27 @@ def context_class() -> Any:
     raise InputError(f"Rendering needs OpenGL; tried {', '.join(candidates)}. {INSTALL}")
 
 
+def release_context() -> None:
+    """A context is current in one thread at most, and X ends a process that has a window's
+    context and an EGL context current at once."""
+    if egl := sys.modules.get("mujoco.egl"):
+        egl.EGL.eglReleaseThread()
+
+
+def require_own_process() -> None:
+    """Call before each use of OpenGL, whose threads a fork does not copy: it would hang."""
+    if _first_process() != os.getpid():
+        raise InputError(
+            "This process was forked from one that had already rendered, and OpenGL does not "
+            'survive that. Start it with "spawn": in Gymnasium, vector_kwargs={"context": "spawn"}.'
+        )
+
+
+@functools.cache
+def _first_process() -> int:
+    return os.getpid()
+
+
 def _candidates() -> list[str]:
     # With a display GLFW comes first, so that windows and offscreen frames share one OpenGL.
     return ["glfw", *_HEADLESS] if has_display() else list(_HEADLESS)

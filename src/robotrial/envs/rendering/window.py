@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import sys
 import time
 import weakref
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from typing import Any
 
 import mujoco
 
-from robotrial.envs.rendering.backend import has_display
+from robotrial.envs.rendering.backend import has_display, release_context
 from robotrial.envs.rendering.scene import Scene
 from robotrial.errors import InputError
 
@@ -57,7 +56,7 @@ def _open(glfw: Any, width_px: int, height_px: int) -> Any:
     window = None
     if glfw.init():
         glfw.default_window_hints()  # An offscreen GLFW context leaves the hint "invisible" behind.
-        _release_egl()
+        release_context()
         window = glfw.create_window(width_px, height_px, "robotrial", None, None)
     if not window:
         raise InputError(
@@ -67,15 +66,9 @@ def _open(glfw: Any, width_px: int, height_px: int) -> Any:
     return window
 
 
-def _release_egl() -> None:
-    """X ends a process that has a window's context and an EGL context current at once."""
-    if egl := sys.modules.get("mujoco.egl"):
-        egl.EGL.eglReleaseThread()
-
-
 @contextmanager
 def _current(glfw: Any, window: Any) -> Iterator[None]:
-    _release_egl()
+    release_context()
     glfw.make_context_current(window)
     try:
         yield

@@ -19,10 +19,11 @@ class WristCamera:
         if self._open is None:
             self._open = self._offscreen(), mujoco.MjData(self._model)
         offscreen, data = self._open
-        data.qpos, data.mocap_pos = qpos, mocap_pos
-        mujoco.mj_kinematics(self._model, data)
-        mujoco.mj_camlight(self._model, data)
-        return offscreen.draw(data)
+        with offscreen.lock:
+            data.qpos, data.mocap_pos = qpos, mocap_pos
+            mujoco.mj_kinematics(self._model, data)
+            mujoco.mj_camlight(self._model, data)
+            return offscreen.draw(data)
 
     def close(self) -> None:
         if self._open is not None:

@@ -27,6 +27,7 @@ SCENE = """
 </worldbody>
 """
 HINGE_M = np.array([0.35, 0, 0.07])
+STOP_GIVE_DEG = 0.5  # The hinge's stop is soft, so a lid held against it is a little past it.
 GRASP_PITCH_RAD = 1.4
 GIVE_M_N = 0.002
 
@@ -49,7 +50,7 @@ class Opened:
         else:
             self._ungrasped_deg += abs(angle - before)
         return self._dwell(
-            80 <= angle <= 105
+            80 <= angle <= 105 + STOP_GIVE_DEG
             and grasped
             and self._grasped_deg >= 75
             and self._ungrasped_deg <= 5
