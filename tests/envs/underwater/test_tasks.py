@@ -96,11 +96,11 @@ def test_rough_handling_sinks_nothing_into_anything(name):
         action = expert(observation)
         observation, *_, info = env.step(action)
     for _ in range(25):
-        rough = action + random.uniform(-1, 1, 8) * [0.05, 0.05, 0.05, 0.2, 0.2, 0.1, 0.2, 2]
+        rough = action + random.uniform(-1, 1, 8) * [0.08, 0.08, 0.15, 0.4, 0.6, 0.4, 0.5, 2]
         for _ in range(15):
             env.step(rough)
             deepest.append(-plain.data.contact.dist.min(initial=0))
-    assert 0 < max(deepest) < 0.005
+    assert 0 < max(deepest) < 0.01
 
 
 def test_the_button_pushes_back_through_the_arm_on_the_thrusters():
