@@ -1,9 +1,14 @@
 """The errors that robotrial raises on purpose. Each message names the place, value and mend."""
 
 import difflib
+import re
+import shlex
+import sys
+import warnings
 from collections.abc import Iterable
 
 MOST_NAMES_LISTED = 20
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class RobotrialError(Exception):
@@ -33,6 +38,21 @@ def listing(names: Iterable[object], most: int = MOST_NAMES_LISTED) -> str:
     texts = [str(name) for name in names]
     rest = f" and {len(texts) - most} more" if len(texts) > most else ""
     return (", ".join(texts[:most]) or "none") + rest
+
+
+def command_line(*words: object) -> str:
+    """The words, quoted for this system's shell. cmd.exe knows no single quotes."""
+    if sys.platform == "win32":
+        from subprocess import list2cmdline
+
+        return list2cmdline(map(str, words))
+    return shlex.join(map(str, words))
+
+
+def plain_warnings() -> None:
+    """Gymnasium colours its warnings even in a pipe, and in spite of NO_COLOR."""
+    coloured = warnings.formatwarning
+    warnings.formatwarning = lambda *parts, **named: _COLOUR.sub("", coloured(*parts, **named))
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

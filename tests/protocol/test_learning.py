@@ -106,3 +106,23 @@ def test_only_the_underwater_experts_are_references_unasked():
             parse_protocol(expert(env, "reference = false"))
     for env in ("robotrial/Drawer-v0", "robotrial/PickPlace-v0"):
         assert not resolved(expert(env))[0].setup.reference
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        ("family.act]", 'family."act: 2"]', "no ':' in a name"),
+        ("family.act]", "family.BC]", 'take it for "bc-17.safetensors"'),
+        ('folder = "demos"', 'folder = "data/aux"', 'reserves the name "aux"'),
+        ('folder = "demos"', 'folder = "v1./demos"', "drops a dot"),
+    ],
+)
+def test_a_path_that_robotrial_writes_must_suit_every_system(old, new, reason):
+    with pytest.raises(InputError, match=reason):
+        parse_protocol(PROTOCOL.replace(old, new))
+
+
+@pytest.mark.parametrize("folder", ["../Ki 0.5/auxiliary", "C:/demos", "/data/12:00"])
+def test_other_paths_are_left_to_their_machine(folder):
+    text = PROTOCOL.replace('folder = "demos"', f'folder = "{folder}"')
+    assert list(recordings(resolved(text))) == [folder]

@@ -1,6 +1,7 @@
 """Interrupt an environment that does not answer."""
 
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ class Hung(BaseException):
 @contextmanager
 def watchdog() -> Iterator[None]:
     """Raise `Hung` in a block that overruns. Python allows this only in a POSIX main thread."""
-    if not hasattr(signal, "setitimer") or threading.current_thread() != threading.main_thread():
+    if sys.platform == "win32" or threading.current_thread() != threading.main_thread():
         yield
         return
     handler = signal.signal(signal.SIGALRM, _give_up)

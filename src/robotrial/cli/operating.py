@@ -1,6 +1,5 @@
 """The commands for trials on paper, and for corrections."""
 
-import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 import typer
 
 from robotrial.cli.output import Folder, JsonFlag, next_step, print_json, printable, say
+from robotrial.errors import command_line
 from robotrial.study import Study
 
 
@@ -28,7 +28,7 @@ def sheet(
         say(f"Wrote the key to {key}. Keep it from whoever judges the trials.")
     return say(
         f"Wrote {path}. Fill in its outcome column: success, failure or excluded.",
-        f"{next_step('import', folder)} {shlex.quote(str(path))}",
+        f"{next_step('import', folder)} {command_line(path)}",
     )
 
 

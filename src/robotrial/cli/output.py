@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from robotrial.errors import command_line
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -21,6 +22,13 @@ Workers = Annotated[
 ]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def template_names() -> list[str]:
+    """For the shell's completion."""
+    from importlib.resources import files
+
+    return sorted(t.name for t in (files("robotrial") / "templates").iterdir() if t.is_dir())
 
 
 def print_json(data: object) -> None:
@@ -48,10 +56,10 @@ def resumable(name: str, folder: Path, kept: str) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        resume = f"robotrial {name} {shlex.quote(str(folder))}"
+        resume = command_line("robotrial", name, folder)
         print(f"\nStopped. {kept}, and `{resume}` resumes.", file=sys.stderr)
         raise
 
 
 def next_step(name: str, folder: Path) -> str:
-    return f"Next: robotrial {name} {shlex.quote(str(folder))}"
+    return f"Next: robotrial {name} {command_line(folder)}"

@@ -16,6 +16,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+assert sys.platform != "win32"  # `Launcher` refuses before it comes to this.
+
 LINUX = sys.platform == "linux"
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36  # linux/prctl.h
 POLL_S = 0.05

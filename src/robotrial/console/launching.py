@@ -16,7 +16,7 @@ from robotrial.study.opening import protocol_fault
 
 PATIENCE_S = (5.0, 2.0)  # after SIGINT, and then after SIGTERM
 
-Stamps = dict[Path, tuple[int, int, int]]
+Stamps = dict[Path, tuple[int, int, int, int]]
 
 
 class Launcher:
@@ -90,9 +90,12 @@ class Launcher:
             self._keeper.wait()
 
     def _checkpoint_stamps(self) -> Stamps:
-        """The system sets a file's ctime at every write, whatever is done to its mtime."""
+        """POSIX sets a file's ctime at every write, whatever is done to its mtime. On Windows
+        ctime is the time of creation, so only mtime shows a write."""
         paths = [self._folder.path / name for name in self._history.current.lock.checkpoints]
         walks = [os.walk(path, followlinks=True) for path in paths]
         paths += [Path(home, name) for walk in walks for home, _, names in walk for name in names]
         stats = {path: path.stat() for path in paths if path.is_file()}
-        return {path: (s.st_ino, s.st_size, s.st_ctime_ns) for path, s in stats.items()}
+        return {
+            path: (s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats.items()
+        }

@@ -60,5 +60,7 @@ def _addresses() -> list[ipaddress.IPv4Address]:
 
 def _default_interfaces() -> set[str]:
     routes = Path("/proc/net/route")
-    rows = map(str.split, routes.read_text().splitlines() if routes.is_file() else ())
+    rows = map(
+        str.split, routes.read_text("ascii", "replace").splitlines() if routes.is_file() else ()
+    )
     return {row[0] for row in rows if row[1:2] == ["00000000"]}

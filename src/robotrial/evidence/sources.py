@@ -5,6 +5,7 @@ package, by `module:` and its path inside that package.
 """
 
 import importlib.util
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
@@ -27,6 +28,14 @@ def locate(folder: Path, name: str) -> Path | None:
         return Path(spec.origin) if spec and spec.origin else None
     paths = (Path(place, *rest) for place in spec.submodule_search_locations or ())
     return next((path for path in paths if path.exists()), None)
+
+
+def name_from(folder: Path, path: Path) -> str:
+    """The path as seen from the folder. On Windows none leads to another drive."""
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:
+        return path.as_posix()
 
 
 def is_inside(name: str) -> bool:

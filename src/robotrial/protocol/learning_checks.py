@@ -3,12 +3,14 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.fields import is_reference
 from robotrial.protocol.learning import recording_of, trainings_of
 from robotrial.protocol.merging import Key, merge, place_of
+from robotrial.protocol.paths import Spellings
 from robotrial.protocol.places import Place, ProtocolError
 from robotrial.protocol.resets import format_resets
 from robotrial.protocol.schema import EXPERT, Protocol
@@ -28,8 +30,14 @@ def check_learning(protocol: Protocol, conditions: Sequence[Condition]) -> None:
     }
     folders: dict[str, Made] = {}
     paths: dict[str, Made] = {}
+    spellings = Spellings()
     for condition in conditions:
-        for key, problem in (*_demos_faults(condition, held_out), *_train_faults(condition)):
+        faults = chain(
+            _demos_faults(condition, held_out),
+            _train_faults(condition),
+            _path_faults(condition, spellings),
+        )
+        for key, problem in faults:
             raise ProtocolError(_place(protocol, condition, *key), problem)
         if recording := recording_of(condition):
             made = {"folder": recording.folder, "replay_gate": recording.demos.replay_gate}
@@ -114,6 +122,15 @@ def _train_faults(condition: Condition) -> Iterator[tuple[Key, str]]:
                 f'with "train" the runs are seeds, and "{run}" is not one. Write whole numbers '
                 f"from 0 to {LARGEST_SEED}, such as [17, 43, 101].",
             )
+
+
+def _path_faults(condition: Condition, spellings: Spellings) -> Iterator[tuple[Key, str]]:
+    demos = condition.setup.demos
+    if demos and (fault := spellings.fault(demos.folder)):
+        yield ("demos", "folder"), fault
+    for training in trainings_of(condition):
+        if fault := spellings.fault(training.checkpoint):
+            yield ("checkpoint",), fault
 
 
 def _place(protocol: Protocol, condition: Condition, *key: str) -> Place:

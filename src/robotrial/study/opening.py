@@ -1,14 +1,13 @@
 """Find a study, and open it only if its protocol is the frozen one."""
 
 import difflib
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import Timeout
 
-from robotrial.errors import EvidenceError, InputError
+from robotrial.errors import EvidenceError, InputError, command_line
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.protocol.reading import PROTOCOL_FILE, parse_protocol, read_text
@@ -26,7 +25,7 @@ def find_study(path: Path) -> Folder:
 
 
 def command(name: str, folder: Folder) -> str:
-    return f"robotrial {name} {shlex.quote(str(folder.path))}"
+    return command_line("robotrial", name, folder.path)
 
 
 def draft(folder: Folder) -> tuple[Protocol, str]:
