@@ -11,8 +11,10 @@ from robotrial.cli.audit import audit
 from robotrial.cli.console import console
 from robotrial.cli.output import print_json, printable
 from robotrial.cli.plan import plan
+from robotrial.cli.schema import schema
 from robotrial.cli.score import score
-from robotrial.errors import InputError, RobotrialError
+from robotrial.cli.streams import flush_output, prepare_streams
+from robotrial.errors import InputError, RobotrialError, plain_warnings
 
 app = typer.Typer(
     help="Preregistered experiments on robot policies. Start with `robotrial demo`.",
@@ -35,6 +37,7 @@ for name, job in (
     ("sheet", operating.sheet),
     ("import", operating.import_sheet),
     ("correct", operating.correct),
+    ("schema", schema),
 ):
     app.command(name)(job)
 
@@ -60,8 +63,13 @@ def main() -> None:
     # Idle BLAS threads spin, taking cores from the workers, and nothing here is large enough to
     # gain from them. Workers would get this setting in any case.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    prepare_streams()
+    plain_warnings()
     try:
-        app(prog_name="robotrial")
+        try:
+            app(prog_name="robotrial")
+        finally:
+            flush_output()  # At exit it would be too late to report a failure.
     except RobotrialError as error:
         _fail(str(error), error.exit_code)
     except OSError as error:

@@ -14,6 +14,7 @@ from pydantic import (
     PlainSerializer,
     PlainValidator,
     StringConstraints,
+    WithJsonSchema,
 )
 
 from robotrial.errors import InputError
@@ -23,6 +24,7 @@ from robotrial.protocol.steps import StepRule
 
 T = TypeVar("T")
 
+LONGEST_LABEL = 200  # characters
 SERVERS = ("openpi://", "vla-eval://")
 
 _REFERENCE = re.compile(r"(.+\.py|[\w.]+):[A-Za-z_][\w.]*|.+\.pkl")
@@ -123,10 +125,34 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _one_or_more(item: dict[str, Any], **limits: int) -> WithJsonSchema:
+    return WithJsonSchema({"anyOf": [item, {"type": "array", "items": item, **limits}]})
+
+
+# What may be written, for the JSON Schema, where that is more than the type that is read.
+_TEXT = {"type": "string", "minLength": 1}
+_LABEL = {"type": ["string", "number", "boolean"], "minLength": 1, "maxLength": LONGEST_LABEL}
+_HOLD = {
+    "anyOf": [
+        {"enum": ["last", "zero"]},
+        {"type": "array", "items": {"anyOf": [{"type": "number"}, {"const": "last"}]}},
+    ]
+}
+
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Label = Annotated[str, StringConstraints(min_length=1, max_length=200), BeforeValidator(_label)]
-Labels = Annotated[tuple[Label, ...], BeforeValidator(_listed), Field(min_length=1)]
-Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
+Label = Annotated[
+    str,
+    StringConstraints(min_length=1, max_length=LONGEST_LABEL),
+    BeforeValidator(_label),
+    WithJsonSchema(_LABEL),
+]
+Labels = Annotated[
+    tuple[Label, ...],
+    BeforeValidator(_listed),
+    Field(min_length=1),
+    _one_or_more(_LABEL, minItems=1),
+]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed), _one_or_more(_TEXT)]
 Count = Annotated[int, Field(strict=True, ge=1)]
 Seed = Annotated[int, Field(strict=True, ge=0, lt=2**63)]
 Reference = Annotated[Text, AfterValidator(_reference)]
@@ -134,7 +160,10 @@ ClaimRule = Annotated[Rule, _from_text(Rule.parse), PlainSerializer(str)]
 Channel = Annotated[StepRule, _from_text(StepRule.parse), PlainSerializer(str)]
 Success = Annotated[StepRule | str, _from_text(_success), PlainSerializer(str)]
 Hold = Annotated[
-    str | tuple[str | float, ...], PlainValidator(_hold), PlainSerializer(lambda hold: hold)
+    str | tuple[str | float, ...],
+    PlainValidator(_hold),
+    PlainSerializer(lambda hold: hold),
+    WithJsonSchema(_HOLD),
 ]
 Resets = Annotated[
     tuple[int, ...],

@@ -81,31 +81,50 @@ class Setup(Table):
     """`[setup]`, one level of a factor, or the two merged into one condition's setup."""
 
     env: Text = ""
+    """A Gymnasium id, `package:Id`, or a factory as `file.py:name`."""
     env_args: dict[str, JsonValue] = Field(default_factory=dict)
     policy: Text = ""
+    """`file.py:Name`, `package.module:Name`, a server's address, or constant, random or expert."""
     policy_args: dict[str, JsonValue] = Field(default_factory=dict)
     checkpoint: Text | None = None
+    """A file or folder, hashed at freeze. `{run}` and `{FACTOR}` expand in it."""
     runs: Labels | None = None
+    """Independent trainings, each with its own checkpoint."""
     resets: Resets = ()
+    """The seeds of the starts: an inclusive range, as in `1000-1089`, or a list."""
     pilot_resets: Resets = ()
+    """The starts to tune on. They may overlap no test reset."""
     max_steps: Count | None = None
+    """Replaces the environment's time limit."""
     success: Success = StepRule.parse("info.is_success")
+    """A rule over one step, as in `info.opening >= 0.10`, or `file.py:function` over the trace."""
     success_when: Literal["any_step", "last_step"] = "any_step"
     seed_hook: Literal["global"] | Reference | None = None
+    """For an environment that ignores its seed."""
     start_ignores: Texts = ()
+    """Fields of the start state that paired trials need not share."""
     deterministic: bool = True
+    """False lets freeze accept episodes that do not repeat exactly."""
     reference: bool = False
+    """A privileged condition, which stays out of rankings."""
     timeout_s: Annotated[float, Field(gt=0)] = 120
+    """How long one step or reset may take."""
     noise_seed: Seed | None = None
+    """Replaces `seed` for the policy alone."""
     latency: Latency = Field(default_factory=Latency)
     scheduler: Text | None = None
+    """sync, async, ensemble, rtc, adaptive or `file.py:Name`."""
     scheduler_args: dict[str, JsonValue] = Field(default_factory=dict)
     hold: Hold | None = None
+    """The action while none is ready."""
     control_hz: Annotated[float, Field(gt=0, le=1e6)] | None = None
     tool: tuple[Channel, ...] = ()
+    """The channels of the tool's position, in metres."""
     grasping: Channel | None = None
+    """A step rule that holds during a grasp attempt."""
     clock: Literal["virtual", "wall"] = "virtual"
     launch: tuple[str, ...] = ()
+    """The command that starts the condition on a real robot."""
     demos: Demos | None = None
     train: Train | None = None
 
@@ -121,14 +140,17 @@ class Contrast(Table):
 
     name: Text | None = None
     compare: dict[str, Labels] = Field(default_factory=dict)
+    """A factor with two levels: the first minus the second."""
     first: dict[str, Label] = Field(default_factory=dict)
     second: dict[str, Label] = Field(default_factory=dict)
     """In place of `compare`: two sides, which may differ in several factors at once."""
     where: dict[str, Labels] = Field(default_factory=dict)
+    """The levels of other factors. A factor left open is averaged."""
     each: Texts = ()
     """Factors for whose every level the contrast is repeated."""
     metric: Text = SUCCESS
     interval: Interval | None = None
+    """By default it follows from the design."""
 
     @model_validator(mode="before")
     @classmethod
@@ -170,8 +192,11 @@ class Claim(Contrast):
 
     name: Text
     supported_if: ClaimRule
+    """A rule over estimate, lower and upper, as in `lower > 0 and estimate >= 0.10`."""
     refuted_if: ClaimRule
+    """A rule of the same form, which can never hold together with `supported_if`."""
     pivot: Text | None = None
+    """What follows if the claim is refuted."""
     assume: Assumption | None = None
 
 
@@ -201,9 +226,12 @@ class Protocol(Table):
     rehearsal: Annotated[bool, Field(strict=True)] = False
     """A reduced study, which every output labels as such."""
     seed: Seed = 0
+    """Of the schedule's order and the policies' seeds."""
     files: Texts = ()
+    """More files or folders to freeze."""
     setup: Setup = Field(default_factory=Setup)
     factors: dict[Label, dict[Label, Setup]] = Field(default_factory=dict)
+    """`[factors.FACTOR.LEVEL]` overrides keys of `[setup]`."""
     skip: tuple[dict[str, Labels], ...] = ()
     """Each entry leaves out the conditions that have one of its levels of every factor in it."""
     claims: tuple[Claim, ...] = ()
