@@ -1,6 +1,8 @@
 """The layout of a study folder, and writes that survive a crash."""
 
 import os
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from filelock import BaseFileLock, FileLock
 from robotrial.protocol.reading import PROTOCOL_FILE
 
 UNFINISHED = ".part"  # ends the name of a file that is written but not yet in its place
+MOST_OPEN = 64  # files at once; macOS allows a process 256
 
 
 @dataclass(frozen=True)
@@ -63,10 +66,31 @@ def unfinished(path: Path) -> Path:
 
 
 def write_durably(path: Path, content: bytes) -> None:
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+    write_all_durably([(path, content)])
+
+
+def write_all_durably(files: Sequence[tuple[Path, bytes]]) -> None:
+    """Every file gets its own fsync. Starting all the writes first lets the disk do them at once,
+    so that most of those calls find little left to wait for."""
+    for first in range(0, len(files), MOST_OPEN):
+        with ExitStack() as stack:
+            descriptors = []
+            for path, content in files[first : first + MOST_OPEN]:
+                file = stack.enter_context(path.open("wb"))
+                file.write(content)
+                file.flush()
+                descriptors.append(file.fileno())
+            for descriptor in descriptors:
+                _start_writing(descriptor)
+            for descriptor in descriptors:
+                os.fsync(descriptor)
+
+
+def _start_writing(descriptor: int) -> None:
+    """Only a hint, on systems that take it."""
+    if hasattr(os, "posix_fadvise"):
+        with suppress(OSError):
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def write_whole(path: Path, content: bytes) -> None:

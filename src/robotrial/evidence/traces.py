@@ -72,9 +72,7 @@ class Trace(Mapping[str, Array]):
         return sum(1 for _ in self)
 
     def encode(self) -> bytes:
-        buffer = io.BytesIO()
-        npy.write_array(buffer, self.table, version=(2, 0), allow_pickle=False)
-        return buffer.getvalue()
+        return _header(self.table.dtype, len(self.table)) + self.table.tobytes()
 
     @classmethod
     def decode(cls, content: bytes) -> "Trace":
@@ -87,6 +85,18 @@ class Trace(Mapping[str, Array]):
         if not rows or table["format"][0] != FORMAT:
             raise ValueError(f"it is not of format {FORMAT}")
         return cls(table)
+
+
+@lru_cache(maxsize=4096)
+def _header(dtype: np.dtype[np.void], rows: int) -> bytes:
+    """As `numpy.save` writes it, which takes longer than the rest of a short trace."""
+    if dtype.hasobject:
+        raise ValueError("a trace holds no Python objects")
+    buffer = io.BytesIO()
+    npy.write_array_header_2_0(
+        buffer, {"descr": npy.dtype_to_descr(dtype), "fortran_order": False, "shape": (rows,)}
+    )
+    return buffer.getvalue()
 
 
 @lru_cache(maxsize=4096)

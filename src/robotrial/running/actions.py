@@ -1,7 +1,7 @@
 """What a policy returns, made into what the environment is given."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,21 @@ def conform(action: Any, space: Space) -> Any:
             raise InputError(f"the action {action!r:.80} needs {len(space)} parts.")
         return tuple(conform(*pair) for pair in zip(action, space.spaces, strict=True))
     return _whole(action, space)
+
+
+def conformer(space: Space) -> Callable[[Any], Any]:
+    """`conform` for one space, with a short cut for the usual action: a finite float vector."""
+    if not (isinstance(space, spaces.Box) and space.dtype.kind == "f" and len(space.shape) == 1):
+        return lambda action: conform(action, space)
+    shape = space.shape
+
+    def conform_vector(action: Any) -> Any:
+        fits = type(action) is np.ndarray and action.shape == shape and action.dtype.kind == "f"
+        if fits and math.isfinite(sum(action.tolist())):
+            return action.copy()
+        return conform(action, space)
+
+    return conform_vector
 
 
 def zero(space: Space) -> Any:

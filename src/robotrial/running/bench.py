@@ -15,6 +15,7 @@ from robotrial.running.policies import (
     BUILD_SEED,
     Policy,
     build_policy,
+    is_as_loaded,
     is_reusable,
     require_same_interface,
 )
@@ -45,6 +46,7 @@ class Bench:
         self._report_alive = report_alive
         self._envs: dict[str, Env] = {}
         self._policies: dict[str, Policy] = {}
+        self._functions: dict[str, Policy] = {}
         self._served: weakref.WeakSet[Served] = weakref.WeakSet()
         self._patience = 0.0
         self._next_report = 0.0
@@ -94,6 +96,9 @@ class Bench:
 
     def _build(self, recipe: Recipe, env: Env) -> Policy:
         setup = recipe.setup
+        if function := self._functions.get(recipe.policy_key):
+            seed_globals(BUILD_SEED)  # As building it would leave them.
+            return function
         self.expect_loading(setup.timeout_s)
         if setup.checkpoint is not None and recipe.checkpoint_digest is not None:
             self.watch.check_checkpoint(setup.checkpoint, recipe.checkpoint_digest)
@@ -102,6 +107,8 @@ class Bench:
             if len(self._policies) >= MOST_POLICIES:
                 del self._policies[next(iter(self._policies))]
             self._policies[recipe.policy_key] = policy
+        elif is_as_loaded(policy, setup):
+            self._functions[recipe.policy_key] = policy
         return policy
 
     def server(self, recipe: Recipe, env: Env | None = None) -> "Served":
@@ -121,6 +128,7 @@ class Bench:
         """Forget everything: after an exception, none of it can be trusted."""
         self.end_episode()
         self._policies.clear()
+        self._functions.clear()
         while self._envs:
             with suppress(Exception):
                 self._envs.popitem()[1].close()

@@ -15,7 +15,7 @@ from robotrial.observations import LazyObservation
 from robotrial.protocol.schedule import policy_seed
 from robotrial.protocol.schema import Setup
 from robotrial.protocol.steps import StepRule
-from robotrial.running.actions import NonFiniteActionError, conform
+from robotrial.running.actions import NonFiniteActionError, conformer
 from robotrial.running.bench import Bench
 from robotrial.running.environments import Env, time_limit
 from robotrial.running.policies import Policy, reset_policy
@@ -105,7 +105,7 @@ def roll_out(
     bench: Bench, recipe: Recipe, env: Env, policy: Policy, reset: int
 ) -> tuple[Start, Trace, str | None]:
     """The start, the trace, and the reason if it stopped early without terminating."""
-    patience, space = recipe.setup.timeout_s, env.action_space
+    patience, conform = recipe.setup.timeout_s, conformer(env.action_space)
     bench.expect(patience)
     observation, info, start = begin(env, recipe.setup, reset)
     recorder, reason = Recorder(observation, info), None
@@ -114,7 +114,7 @@ def roll_out(
     horizon = time_limit(env)
     for step in range(1, (horizon or LONGEST_UNLIMITED) + 1):
         try:
-            action = conform(policy(private(observation)), space)
+            action = conform(policy(private(observation)))
         except NonFiniteActionError:
             reason = scoring.NON_FINITE_ACTION
             break

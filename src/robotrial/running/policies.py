@@ -62,6 +62,13 @@ def is_reusable(policy: Policy) -> bool:
     return hasattr(policy, "reset")
 
 
+def is_as_loaded(policy: Policy, setup: Setup) -> bool:
+    """Whether building it again would only give this same function of the user's module."""
+    if setup.policy in BUILT_IN_POLICIES or setup.policy.endswith(".pkl"):
+        return False
+    return inspect.isfunction(policy) and not setup.policy_args and setup.checkpoint is None
+
+
 def reset_policy(policy: Policy, seed: int) -> None:
     seed_globals(seed)
     reset = getattr(policy, "reset", None)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,7 @@ class Recorder:
         self._signals.append(
             (reward if type(reward) is float else _one(reward), bool(ended), bool(cut))
         )
-        plain = _PLAIN.issuperset(map(type, info.values()))
+        plain = not info or _PLAIN.issuperset(map(type, info.values()))
         self._infos.append(dict(info) if plain else _scalars(info))
 
     def require_finite(self) -> None:
@@ -96,7 +97,7 @@ class Recorder:
                 columns[ACTION_TYPE + name] = np.array(["", *(v.dtype.name for v in values)])
         for name, values in _by_name("observation", self._observations):
             columns[name] = _stack(name, values)
-        for key in dict.fromkeys(key for info in self._infos for key in info):
+        for key in dict.fromkeys(chain.from_iterable(self._infos)):
             columns |= _info_column(f"info.{key}", [info.get(key) for info in self._infos])
         return Trace.from_columns({column_name(name): column for name, column in columns.items()})
 
