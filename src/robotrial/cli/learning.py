@@ -1,7 +1,7 @@
 """The commands that make a study's demonstrations and checkpoints."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 
 MOST_ERRORS_SHOWN = 5
 GATE_FAILED = "A frozen study trains and runs nothing until every replay succeeds."
+
+Cluster = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on, as tcp://HOST:PORT."),
+]
 
 
 def demos(folder: Folder, workers: Workers = None, json: JsonFlag = False) -> None:
@@ -35,10 +40,15 @@ def demos(folder: Folder, workers: Workers = None, json: JsonFlag = False) -> No
         raise typer.Exit(EvidenceError.exit_code)
 
 
-def train(folder: Folder, workers: Workers = None, json: JsonFlag = False) -> None:
+def train(
+    folder: Folder, workers: Workers = None, cluster: Cluster = None, json: JsonFlag = False
+) -> None:
     """Train the checkpoints that a frozen study lacks. Running it again resumes."""
-    with resumable("train", folder, "Trainings are kept as far as they were saved"):
-        found = Study(folder).train(workers=workers)
+    kept = (
+        "Finished trainings are kept" if cluster else "Trainings are kept as far as they were saved"
+    )
+    with resumable("train", folder, kept):
+        found = Study(folder).train(workers=workers, cluster=cluster)
     if json:
         print_json(found.to_json())
     else:

@@ -7,8 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robotrial.cli.learning import gate_line
-from robotrial.cli.output import Folder, JsonFlag, Workers, next_step, print_json, resumable, say
+from robotrial.cli.learning import Cluster, gate_line
+from robotrial.cli.output import (
+    Folder,
+    JsonFlag,
+    Workers,
+    next_step,
+    print_json,
+    resumable,
+    say,
+    template_names,
+)
 from robotrial.cli.results import show_results
 from robotrial.errors import IncompleteError, listing
 from robotrial.study import Study
@@ -49,6 +58,7 @@ def new(
         str,
         typer.Option(
             metavar="NAME",
+            autocompletion=template_names,
             help="compare, drawer, latency, real-robot, underwater, integral-gain or "
             "action-interface.",
         ),
@@ -97,6 +107,7 @@ def freeze(folder: Folder, json: JsonFlag = False) -> None:
 def run(
     folder: Folder,
     workers: Workers = None,
+    cluster: Cluster = None,
     timeout: Annotated[
         float | None,
         typer.Option(metavar="SECONDS", help="How long one step may take, in place of timeout_s."),
@@ -104,7 +115,7 @@ def run(
     json: JsonFlag = False,
 ) -> None:
     """Run the trials that have no outcome. Running it again resumes."""
-    finished = _run(Study(folder), workers, timeout)
+    finished = _run(Study(folder), workers, timeout, cluster)
     _show_status(finished, folder, json)
     if not finished.complete:
         raise typer.Exit(IncompleteError.exit_code)
@@ -115,9 +126,11 @@ def status(folder: Folder, json: JsonFlag = False) -> None:
     _show_status(Study(folder).status(), folder, json)
 
 
-def _run(study: Study, workers: int | None, timeout: float | None) -> "Status":
+def _run(
+    study: Study, workers: int | None, timeout: float | None, cluster: str | None = None
+) -> "Status":
     with resumable("run", study.path, "Finished trials are kept"):
-        return study.run(workers=workers, timeout_s=timeout)
+        return study.run(workers=workers, cluster=cluster, timeout_s=timeout)
 
 
 def _show_status(state: "Status", folder: Path, json: bool) -> None:

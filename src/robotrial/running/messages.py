@@ -30,3 +30,5 @@ class Fault:
     reason: str
     fatal: bool = False
     """Frozen code or data has changed, so that no further trial may run."""
+    killed: bool = False
+    """The worker was ended from outside, which need not be this job's doing."""

@@ -2,12 +2,14 @@
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
@@ -40,7 +42,7 @@ QUEUED_WORK_S = 0.3
 MOST_QUEUED = 64
 
 # One thread a library whatever the worker count: sums in another order give other outcomes.
-_REPRODUCIBLE = {
+REPRODUCIBLE = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
@@ -50,6 +52,8 @@ _PROGRAM = (
     "import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; "
     "from robotrial.running.worker import serve; serve()"
 )
+# As systems end a process that has run out of time or memory. Windows has only the first.
+_KILLS = {getattr(signal, name, None) for name in ("SIGTERM", "SIGKILL", "SIGHUP")}
 GONE = object()
 
 
@@ -75,17 +79,18 @@ def run_jobs(
     count = available_cores() if workers is None else workers
     if not 1 <= count <= MOST_WORKERS:
         raise InputError(f"{count} workers will not do. Choose from 1 to {MOST_WORKERS}.")
-    pool: _Pool[K] = _Pool(iter(jobs), count, (folder.resolve(), frozen), advanced)
-    try:
-        while pool.fill():
-            batch = pool.collect()
-            fatal = [result for _, result in batch if isinstance(result, Fault) and result.fatal]
-            if sound := [(key, result) for key, result in batch if result not in fatal]:
-                yield sound
-            if fatal:
-                raise EvidenceError(fatal[0].reason)
-    finally:
-        pool.close()
+    with closing(Pool[K](count, partial(Worker, settings=(folder.resolve(), frozen)))) as pool:
+        for batch in pool.run(jobs, advanced):
+            yield from until_fatal(batch)
+
+
+def until_fatal(batch: list[tuple[K, Any]]) -> Iterator[list[tuple[K, Any]]]:
+    """The batch's sound results if it has any, and then its fatal fault as an exception."""
+    fatal = [result for _, result in batch if isinstance(result, Fault) and result.fatal]
+    if sound := [(key, result) for key, result in batch if result not in fatal]:
+        yield sound
+    if fatal:
+        raise EvidenceError(fatal[0].reason)
 
 
 class Worker(Generic[K]):
@@ -95,7 +100,9 @@ class Worker(Generic[K]):
         settings: tuple[Path, Any],
         answers: SimpleQueue[Any],
         log: BinaryIO | None = None,
-        defaults: Mapping[str, str] = _REPRODUCIBLE,
+        defaults: Mapping[str, str] = REPRODUCIBLE,
+        inherited: Mapping[str, str] = os.environ,
+        paths: Sequence[Path] = (),
     ) -> None:
         self.isolation = isolation
         self.jobs: deque[tuple[K, Any]] = deque()
@@ -103,13 +110,14 @@ class Worker(Generic[K]):
         self.silence_s = 0.0
         self.patience_s = STARTING_S
         self.job_s = 2 * QUEUED_WORK_S
+        search = [str(entry.resolve()) for entry in (*paths, *map(Path, sys.path))]
         self.process = subprocess.Popen(
-            [sys.executable, "-c", _PROGRAM, *(str(Path(entry).resolve()) for entry in sys.path)],
+            [sys.executable, "-c", _PROGRAM, *search],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
             cwd=settings[0],
-            env={**defaults, **os.environ},
+            env={**defaults, **inherited},
             start_new_session=True,  # Out of reach of Ctrl-C, which would read as a crash.
         )
         self._outgoing: SimpleQueue[bytes | None] = SimpleQueue()
@@ -146,7 +154,8 @@ class Worker(Generic[K]):
             f"the worker hung: no step for {self.patience_s:.0f} s. If a step can take that "
             "long, raise timeout_s."
             if hung
-            else f"the worker crashed with {ending}."
+            else f"the worker crashed with {ending}.",
+            killed=not hung and -code in _KILLS,
         )
 
     def _write(self) -> None:
@@ -164,23 +173,35 @@ class Worker(Generic[K]):
         answers.put((self, GONE))
 
 
-class _Pool(Generic[K]):
-    def __init__(
-        self,
-        jobs: Iterator[tuple[K, Any]],
-        size: int,
-        settings: tuple[Path, Any],
-        advanced: Callable[[K, int], None] | None,
-    ):
-        self._jobs = jobs
-        self._advanced = advanced
+class Pool(Generic[K]):
+    """Up to `size` workers, which `start` makes from an isolation and a queue for `answers`."""
+
+    def __init__(self, size: int, start: Callable[..., Worker[K]]):
+        self._jobs: Iterator[tuple[K, Any]] = iter(())
+        self._advanced: Callable[[K, int], None] | None = None
         self._returned: deque[tuple[K, Any]] = deque()
         self._size = size
-        self._settings = settings
+        self._start = start
         self._workers: list[Worker[K]] = []
         self._answers: SimpleQueue[tuple[Worker[K], Any]] = SimpleQueue()
 
-    def fill(self) -> bool:
+    def run(
+        self, jobs: Iterable[tuple[K, Any]], advanced: Callable[[K, int], None] | None
+    ) -> Iterator[list[tuple[K, Any]]]:
+        """A batch, which may be empty, at least once a tick. The workers stay for further jobs."""
+        self._jobs, self._advanced = iter(jobs), advanced
+        for worker in [worker for worker in self._workers if worker.process.poll() is not None]:
+            self._lose(worker, hung=False)  # It ended while idle, which is no job's doing.
+        while self._fill():
+            yield self._collect()
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.stop()
+        for worker in self._workers:
+            worker.wait()
+
+    def _fill(self) -> bool:
         """Hand out jobs, starting workers as needed. False when there is no work left."""
         while job := (self._returned.popleft() if self._returned else next(self._jobs, None)):
             worker = self._worker_for(job[1].isolation)
@@ -198,12 +219,12 @@ class _Pool(Generic[K]):
         if idle := next((worker for worker in self._workers if not worker.jobs), None):
             self._lose(idle, hung=False)  # First, so that its memory is free for the next.
         if len(self._workers) < self._size:
-            self._workers.append(Worker(isolation, self._settings, self._answers))
+            self._workers.append(self._start(isolation, answers=self._answers))
             return self._workers[-1]
         has_room = best is not None and len(best.jobs) < best.depth
         return best if has_room and self._advanced is None else None
 
-    def collect(self) -> list[tuple[K, Any]]:
+    def _collect(self) -> list[tuple[K, Any]]:
         """Gather results for one tick, or until a worker runs short of jobs."""
         began, batch = time.monotonic(), list[tuple[K, Any]]()
         with suppress(Empty):
@@ -218,12 +239,6 @@ class _Pool(Generic[K]):
                 batch += self._lose(worker, hung=True)
             worker.silence_s += waited if worker.jobs else 0
         return batch
-
-    def close(self) -> None:
-        for worker in self._workers:
-            worker.stop()
-        for worker in self._workers:
-            worker.wait()
 
     def _take(self, worker: Worker[K], answer: Any) -> list[tuple[K, Any]]:
         if worker not in self._workers:

@@ -14,10 +14,14 @@ from typing import Any
 from robotrial.errors import InputError, suggest
 
 STUDY_FOLDER = "ROBOTRIAL_STUDY"  # the environment variable that tells a worker its study
+MIRROR = "ROBOTRIAL_MIRROR"  # and, on a cluster, where its copies of the coordinator's files are
 
 
 def anchored(name: str) -> Path:
     """From the study folder, even after the user's code has changed the working directory."""
+    if MIRROR in os.environ and Path(name).is_absolute():
+        copy = Path(os.environ[MIRROR], *Path(name).parts[1:])
+        return copy if copy.exists() else Path(name)
     return Path(os.environ.get(STUDY_FOLDER, ""), name)
 
 

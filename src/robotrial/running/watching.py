@@ -10,7 +10,8 @@ from typing import Any
 
 from robotrial.errors import EvidenceError
 from robotrial.evidence.hashing import path_digest
-from robotrial.running.references import FreshLoader
+from robotrial.evidence.sources import name_from
+from robotrial.running.references import FreshLoader, anchored
 
 AMEND = "Restore it, or record the change with `robotrial amend`."
 _LIBRARIES = (
@@ -63,13 +64,13 @@ class Watch:
         return set(map(self._name, unfrozen - code))
 
     def check_checkpoint(self, name: str, expected: str) -> None:
-        path = (self._folder / name).resolve()
+        path = (self._folder / anchored(name)).resolve()
         if path not in self._verified and path_digest(path) != expected:
             raise EvidenceError(f"The checkpoint {name} has changed since the freeze. {AMEND}")
         self._verified.add(path)
 
     def _name(self, path: Path) -> str:
-        return Path(os.path.relpath(path, self._folder)).as_posix()
+        return name_from(self._folder, path)
 
     def _verify(self, path: Path, frozen: Mapping[Path, str]) -> bool:
         """Whether the lock covers the file. It may have been edited since the run began."""

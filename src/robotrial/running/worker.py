@@ -16,7 +16,7 @@ from queue import SimpleQueue
 from threading import Event, Thread
 from typing import Any, BinaryIO
 
-from robotrial.errors import EvidenceError, RobotrialError
+from robotrial.errors import EvidenceError, RobotrialError, plain_warnings
 from robotrial.running.bench import Bench
 from robotrial.running.messages import INTERRUPT, Advanced, Alive, Done, Fault
 from robotrial.running.references import STUDY_FOLDER
@@ -31,6 +31,7 @@ interrupted = Event()
 
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the coordinator's to handle.
+    plain_warnings()
     inbox, outbox = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # What users' code prints must not enter the channel.

@@ -1,7 +1,7 @@
 """`run`: play every open trial, and put each on disk before counting it as done."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from robotrial.running.episode import Episode
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
 from robotrial.study.attendant import Attendant
+from robotrial.study.clustering import for_trials, joined, require_portable
 from robotrial.study.desk import require_env
 from robotrial.study.frozen_code import frozen_recipes, require_unchanged
 from robotrial.study.inventory import machine
@@ -40,20 +41,24 @@ def run(
     timeout_s: float | None,
     show_progress: bool,
     attendant: Attendant | None = None,
+    cluster: object = None,
 ) -> Status:
     if timeout_s is not None and not 0 < timeout_s < float("inf"):
         raise InputError(f"A timeout of {timeout_s} s will not do. Give a number above zero.")
     require_frozen(folder)
-    with exclusively(folder):
+    with exclusively(folder), ExitStack() as stack:
         history = open_study(folder)
+        if cluster is not None:
+            require_portable(history)
+        client = stack.enter_context(joined(cluster, workers))
         require_env(folder, history.current.conditions)
         frozen = require_unchanged(history)
         if history.current.lock.demonstrations:
-            frozen |= _learned(history, frozen, workers)
+            frozen |= _learned(history, frozen, 1 if client else workers)
         try:
             if history.current.protocol.operator:
                 return _attend(history, frozen, timeout_s, attendant)
-            _play_all(history, frozen, workers, timeout_s, show_progress)
+            _play_all(history, frozen, workers, timeout_s, show_progress, client)
         except OSError as error:
             raise IncompleteError(
                 f"The run stopped: {error}. Every trial in the ledger is safe. Mend the cause, "
@@ -124,15 +129,20 @@ def _play_all(
     workers: int | None,
     timeout_s: float | None,
     show_progress: bool,
+    client: object = None,
 ) -> None:
     folder = history.folder
     if not _has_work(history):
         return
-    opening: list[Entry] = [SittingEntry(context=machine(), unrecorded=len(history.stray_traces()))]
+    context, jobs = machine(), _jobs(history, timeout_s)
+    if client is None:
+        batches = run_jobs(jobs, folder.path, workers=workers, frozen=frozen)
+    else:
+        context["workers"] = "Dask cluster"
+        batches = for_trials(history, client).run_jobs(jobs)
+    opening: list[Entry] = [SittingEntry(context=context, unrecorded=len(history.stray_traces()))]
     with (
-        closing(
-            run_jobs(_jobs(history, timeout_s), folder.path, workers=workers, frozen=frozen)
-        ) as batches,
+        closing(batches),
         progress("Trials", len(_ready(history)), shown=show_progress) as advance,
     ):
         for batch in batches:

@@ -1,14 +1,13 @@
 """Before the study's code runs again: is it still what was frozen?"""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from importlib import metadata
 from pathlib import Path
 
 from robotrial.errors import EvidenceError
 from robotrial.evidence.history import History
 from robotrial.evidence.sources import locate, mismatches
 from robotrial.running.recipe import Recipe
+from robotrial.running.versions import changed_versions
 from robotrial.study.jobs import recipe
 from robotrial.study.opening import command
 
@@ -21,7 +20,7 @@ def require_unchanged(history: History, *, checkpoints: bool = True) -> dict[Pat
         f"{name} {'has changed' if exists else 'is missing'}"
         for name, exists in mismatches(folder.path, files)
     ]
-    if changes := changes + list(_changed_versions(lock.versions)):
+    if changes := changes + list(changed_versions(lock.versions)):
         lines = "".join(f"\n  {change}" for change in changes)
         raise EvidenceError(
             f"Since the freeze:{lines}\nRestore what was frozen, or record the change with "
@@ -49,10 +48,3 @@ def frozen_recipes(history: History) -> dict[tuple[int, str | None], Recipe]:
                 model_digest=current.lock.apparatus[position].model,
             )
     return recipes
-
-
-def _changed_versions(versions: dict[str, str]) -> Iterator[str]:
-    for package, frozen in versions.items():
-        installed = next((d.version for d in metadata.distributions(name=package)), None)
-        if installed != frozen:
-            yield f"{package} was {frozen} and is {installed or 'not installed'}"

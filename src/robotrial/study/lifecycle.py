@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    import distributed
     import polars
 
     from robotrial.analysis.planning import StudyPlan
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from robotrial.study.sheets import Imported
     from robotrial.study.status import Status
     from robotrial.study.verifying import Verification
+
+    Dask = str | distributed.Client | distributed.deploy.Cluster
 
 Location = str | PathLike[str]
 
@@ -93,27 +96,34 @@ class Study:
 
         return freeze(self._folder)
 
-    def train(self, *, workers: int | None = None, progress: bool = True) -> Trainings:
-        """Train the checkpoints that a frozen study lacks, and put their hashes into the ledger."""
+    def train(
+        self, *, workers: int | None = None, cluster: Dask | None = None, progress: bool = True
+    ) -> Trainings:
+        """Train the checkpoints that a frozen study lacks, and put their hashes into the ledger.
+
+        `cluster` is a Dask client, a Dask cluster or a scheduler's address.
+        """
         from robotrial.study.learning.training import train
 
-        return train(self._folder, workers, progress)
+        return train(self._folder, workers, progress, cluster)
 
     def run(
         self,
         *,
         workers: int | None = None,
+        cluster: Dask | None = None,
         timeout_s: float | None = None,
         progress: bool = True,
         attendant: Attendant | None = None,
     ) -> Status:
         """Run every trial that has no outcome. `timeout_s` overrides the protocol's.
 
+        `cluster` is a Dask client, a Dask cluster or a scheduler's address.
         On a real robot, `attendant` answers in place of the operator at the terminal.
         """
         from robotrial.study.executing import run
 
-        return run(self._folder, workers, timeout_s, progress, attendant)
+        return run(self._folder, workers, timeout_s, progress, attendant, cluster)
 
     def status(self) -> Status:
         """Progress and errors, without any outcome."""

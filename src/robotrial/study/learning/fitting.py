@@ -3,12 +3,16 @@
 from collections.abc import Generator, Mapping
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from robotrial.evidence.folder import Folder
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
 from robotrial.study.learning.jobs import Fit, Fitted
 from robotrial.study.progress import progress
+
+if TYPE_CHECKING:
+    from robotrial.running.cluster.dispatching import Cluster
 
 # Roughly what a window costs. It decides only the order, so that the last training is a short one.
 _COSTS = {"act": 3, "diffusion": 2, "bc": 1}
@@ -20,6 +24,7 @@ def fit_all(
     workers: int | None,
     show_progress: bool,
     frozen: Mapping[Path, str] | None = None,
+    cluster: "Cluster | None" = None,
 ) -> Generator[tuple[str, Fitted | Fault], None, None]:
     """Each job's key with its result, as it finishes."""
     windows = {key: job.settings.windows for key, job in jobs.items()}
@@ -33,7 +38,11 @@ def fit_all(
             before, done[key] = done[key], max(done[key], min(so_far, windows[key]))
             advance(done[key] - before, failed)
 
-        batches = run_jobs(ordered, folder.path, workers=workers, frozen=frozen, advanced=advanced)
+        batches = (
+            cluster.run_jobs(ordered, advanced)
+            if cluster
+            else run_jobs(ordered, folder.path, workers=workers, frozen=frozen, advanced=advanced)
+        )
         with closing(batches):
             for key, result in (item for batch in batches for item in batch):
                 advanced(key, windows[key], isinstance(result, Fault))

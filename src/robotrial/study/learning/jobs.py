@@ -17,6 +17,7 @@ from robotrial.running.bench import Bench
 from robotrial.running.demonstrating import Demonstrator, demonstrate, succeeds_open_loop
 from robotrial.running.probe import Used, env_modules, used_by
 from robotrial.running.recipe import Recipe, trimmed
+from robotrial.running.references import anchored
 
 TOLERANCE = 1e-4  # of a command or a state, between a recording and its repeat
 IMAGE_TOLERANCE = 2.0  # mean grey levels of 255, since renderers differ a little
@@ -130,7 +131,7 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Fit:
-    """Train one checkpoint, or go on with its interrupted training."""
+    """Train one checkpoint, or go on with its interrupted training. Paths start at the study."""
 
     demonstrations: Path
     settings: Settings
@@ -144,5 +145,8 @@ class Fit:
         from robotrial.learn import train
 
         bench.expect(TRAINING_PATIENCE_S)
-        trained = train(self.demonstrations, self.settings, self.checkpoint, progress=bench.advance)
+        demonstrations, checkpoint = (
+            anchored(str(p)) for p in (self.demonstrations, self.checkpoint)
+        )
+        trained = train(demonstrations, self.settings, checkpoint, progress=bench.advance)
         return Fitted(trained.cpu_seconds, trained.device, used_by(bench, ()))

@@ -15,8 +15,9 @@ from robotrial.evidence.history import History
 from robotrial.learn import read_metadata, require_torch
 from robotrial.report.dossier import TrainingRecord
 from robotrial.running.messages import Fault
+from robotrial.study.clustering import for_trainings, joined
 from robotrial.study.frozen_code import require_unchanged
-from robotrial.study.learning.datasets import home_of, settings_in
+from robotrial.study.learning.datasets import settings_in
 from robotrial.study.learning.fitting import fit_all
 from robotrial.study.learning.gating import pass_gates
 from robotrial.study.learning.integrity import frozen_dataset, require_intact, stated
@@ -45,14 +46,16 @@ class Trainings:
         return {"complete": self.complete, **asdict(self)}
 
 
-def train(folder: Folder, workers: int | None, show_progress: bool) -> Trainings:
+def train(
+    folder: Folder, workers: int | None, show_progress: bool, cluster: object = None
+) -> Trainings:
     if not is_frozen(folder):
         raise InputError(
             "The study is not frozen, and a checkpoint from before the freeze could have been "
             f"picked. Run `{command('freeze', folder)}` first, or tune with "
             f"`{command('pilot', folder)}`."
         )
-    with exclusively(folder):
+    with exclusively(folder), joined(cluster, workers) as client:
         history = open_study(folder)
         lock = history.current.lock
         if not lock.trainings:
@@ -63,11 +66,11 @@ def train(folder: Folder, workers: int | None, show_progress: bool) -> Trainings
         require_torch()
         frozen = require_unchanged(history, checkpoints=False)
         absent = require_intact(history)
-        pass_gates(history, frozen, workers)
+        pass_gates(history, frozen, 1 if client else workers)
         new = history.learning.untrained(lock)
         try:
             lost = [name for name in absent if not _place(history, name)]
-            errors = _train_all(history, [*new, *lost], frozen, workers, show_progress)
+            errors = _train_all(history, [*new, *lost], frozen, workers, show_progress, client)
         except OSError as error:
             raise IncompleteError(
                 f"The training stopped: {error}. Every checkpoint in the ledger is safe. Mend the "
@@ -88,17 +91,20 @@ def _train_all(
     frozen: Mapping[Path, str],
     workers: int | None,
     show_progress: bool,
+    client: object,
 ) -> dict[str, str]:
     folder, plans, jobs = history.folder, history.current.lock.trainings, {}
-    for demonstrations in {plans[name].demonstrations for name in names}:
+    needed = {plans[name].demonstrations for name in names}
+    for demonstrations in needed:
         frozen_dataset(history, demonstrations)
     for name in names:
         staged = _staged(history, name)
         staged.parent.mkdir(exist_ok=True)
         staged.unlink(missing_ok=True)  # Only what a worker hands over is taken as trained.
-        jobs[name] = Fit(home_of(folder, plans[name]), settings_in(plans[name]), staged)
-    errors = {}
-    with closing(fit_all(folder, jobs, workers, show_progress, frozen)) as results:
+        target = Path(folder.scratch.name, staged.parent.name, staged.name)
+        jobs[name] = Fit(Path(plans[name].demonstrations), settings_in(plans[name]), target)
+    errors, cluster = {}, for_trainings(history, client, needed) if client else None
+    with closing(fit_all(folder, jobs, workers, show_progress, frozen, cluster)) as results:
         for name, result in results:
             if isinstance(result, Fault):
                 errors[name] = result.reason

@@ -1,0 +1,83 @@
+"""From an address, or the user's own Dask object, to a client that works."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+from robotrial.errors import InputError
+
+CONNECT_S = 5.0
+# Dask starts a cluster of its own for an empty address, and guesses a missing host or port.
+_ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[\w:.%]+\]):(?P<port>\d{1,5})")
+
+
+@contextmanager
+def connected(cluster: object) -> Iterator[Any]:
+    """A client that the user gave stays open."""
+    if find_spec("distributed") is None:
+        raise InputError(
+            'A cluster needs the cluster extra (Dask): run `pip install ".[cluster]"` in '
+            "robotrial's folder."
+        )
+    if isinstance(cluster, str):
+        _require_address(cluster)
+    from distributed import Client
+    from distributed.deploy import Cluster
+
+    if isinstance(cluster, Client):
+        if cluster.status != "running" or cluster.asynchronous:
+            state = "asynchronous" if cluster.status == "running" else cluster.status
+            raise InputError(f"The Dask client is {state}. Give an open, blocking client.")
+        yield cluster
+    elif isinstance(cluster, str | Cluster):
+        with _quiet(), _open(cluster) as client:
+            yield client
+    else:
+        raise InputError(
+            f"cluster={cluster!r:.80} will not do. Give a Dask client, a Dask cluster or the "
+            "address of a scheduler."
+        )
+
+
+def _require_address(address: str) -> None:
+    match = _ADDRESS.fullmatch(address)
+    if not (match and 0 < int(match["port"]) < 1 << 16):
+        raise InputError(
+            f'"{address:.80}" is not the address of a Dask scheduler. Write tcp://HOST:PORT or '
+            "tls://HOST:PORT, as `dask scheduler` prints it."
+        )
+
+
+@contextmanager
+def _open(cluster: Any) -> Iterator[Any]:
+    from distributed import Client
+
+    address = getattr(cluster, "scheduler_address", cluster)
+    try:
+        client: Any = Client(cluster, timeout=CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]
+    except Exception as error:  # What listens there may be anything, and so may the failure.
+        cause = str(error.__cause__ or error).rpartition(">: ")[2].rstrip(".")
+        raise InputError(
+            f"No Dask scheduler answers at {address} ({cause or 'timed out':.200}). Check that it "
+            "runs, and that this is its own port and not a worker's or the dashboard's. tls:// "
+            "needs the certificates in Dask's configuration."
+        ) from None
+    try:
+        yield client
+    finally:
+        client.close()
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Dask logs, with tracebacks, the failures that are reported here in a sentence."""
+    logger = logging.getLogger("distributed")
+    before = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(before)

@@ -1,0 +1,227 @@
+"""The coordinator's side: hand Dask a bounded number of tasks, and take each one's results."""
+
+import os
+import pickle
+import sys
+import time
+import uuid
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any, Generic, TypeVar
+
+from distributed import KilledWorker
+
+from robotrial.errors import EvidenceError, IncompleteError, InputError
+from robotrial.evidence.folder import write_whole
+from robotrial.running.cluster.cargo import Cargo
+from robotrial.running.cluster.courier import Courier
+from robotrial.running.cluster.orders import ADVANCED, WANTED, Errand, Order, Receipt
+from robotrial.running.cluster.site import leave
+from robotrial.running.messages import Fault
+from robotrial.running.pool import REPRODUCIBLE, TICK_S, until_fatal
+from robotrial.running.versions import own_code
+
+K = TypeVar("K")
+
+# A task costs Dask some milliseconds, so quick jobs share one, up to the first of these limits.
+TASK_S = 0.5
+TASK_BYTES = 8 << 20
+TASK_JOBS = 256
+COORDINATOR_S = 0.02  # Its time for a task. Where many workers share it, tasks must be longer.
+TASKS_A_THREAD = 12  # A backlog of over five seconds is what makes an adaptive cluster grow.
+COUNT_EVERY_S = 1.0
+MOST_KILLS = 3
+LEAVING_S = 10.0
+RESUMES = "What is in the ledger is safe, and the same command resumes."
+
+# As text, so that the scheduler needs no robotrial, and a worker without it can say so.
+_TASK = "__import__('pkgutil').resolve_name('robotrial.running.cluster.site:attend')(*arguments)"
+
+
+@dataclass(frozen=True)
+class Cluster:
+    client: Any
+    cargo: Cargo
+    errand: Callable[[Any], Errand]
+
+    def run_jobs(
+        self, jobs: Iterable[tuple[K, Any]], advanced: Callable[[K, int], None] | None = None
+    ) -> Generator[list[tuple[K, Any]], None, None]:
+        """As `pool.run_jobs`. The files that a job makes are in the study folder by then."""
+        errands = ((key, self.errand(job)) for key, job in jobs)
+        with closing(_Dispatch(self.client, self.cargo, errands, advanced)) as dispatch:
+            for batch in dispatch.results():
+                yield from until_fatal(batch)
+
+
+class _Dispatch(Generic[K]):
+    def __init__(
+        self,
+        client: Any,
+        cargo: Cargo,
+        errands: Iterator[tuple[K, Errand]],
+        advanced: Callable[[K, int], None] | None,
+    ) -> None:
+        self._client, self._cargo, self._advanced = client, cargo, advanced
+        self._address = client.scheduler.address
+        self._run, self._code = f"robotrial-{uuid.uuid4().hex}", own_code()
+        # The coordinator's, since Dask gives its workers a hash seed of its own.
+        self._environment = {name: os.environ.get(name, v) for name, v in REPRODUCIBLE.items()}
+        self._coming, self._task_numbers = enumerate(errands), count()
+        self._open: dict[int, tuple[K, Errand]] = {}
+        self._waiting: deque[int] = deque()
+        self._flying: dict[Any, list[int]] = {}
+        self._news: SimpleQueue[Any] = SimpleQueue()
+        self._costs: dict[str, tuple[float, float]] = {}
+        """Seconds and bytes of a job, by isolation."""
+        self._kills: Counter[int] = Counter()
+        self._threads: int | None = None
+        self._next_count = 0.0
+        self._workers: set[str] = set()
+        self._courier = Courier(client, self._run, cargo)
+        self._token = client.submit(bool, key=self._run)  # Workers clear up once it is gone.
+        client.subscribe_topic(self._run, self._hear)
+
+    def results(self) -> Iterator[list[tuple[K, Any]]]:
+        while self._fill():
+            if self._courier.failure:
+                raise IncompleteError(f"{self._courier.failure} {RESUMES}")
+            try:
+                news = self._news.get(timeout=TICK_S)
+            except Empty:
+                continue
+            if not isinstance(news, dict):
+                yield self._settle(news)
+            elif self._advanced and (number := news[ADVANCED][0]) in self._open:
+                self._advanced(self._open[number][0], news[ADVANCED][1])
+
+    def close(self) -> None:
+        """If the scheduler is out of reach, the workers clear up by themselves."""
+        self._courier.close()
+        with suppress(Exception):
+            if self._client.status == "running":
+                self._client.cancel([*self._flying, self._token])
+                self._client.unsubscribe_topic(self._run)
+                known = self._workers | self._courier.served
+                if workers := [worker for worker in self._client.nthreads() if worker in known]:
+                    options = {"on_error": "ignore", "callback_timeout": LEAVING_S}
+                    self._client.run(leave, self._run, workers=workers, **options)
+
+    def _hear(self, event: tuple[float, dict[str, Any]]) -> None:
+        """Called in Dask's thread."""
+        if WANTED in event[1]:
+            self._courier.ask(event[1]["by"], event[1][WANTED])
+        else:
+            self._news.put(event[1])
+
+    def _fill(self) -> bool:
+        """Submit tasks while there is room. False when there is no work left."""
+        if self._next_isolation() is None and not self._flying:
+            return False
+        threads = max(1, self._count_threads())
+        while (isolation := self._next_isolation()) is not None:
+            cost = None if self._advanced else self._costs.get(isolation)
+            if len(self._flying) >= threads * (TASKS_A_THREAD if cost else 2):
+                break
+            task_s = max(TASK_S, COORDINATOR_S * threads)
+            size = min(task_s / cost[0], TASK_BYTES / cost[1], TASK_JOBS) if cost else 1
+            numbers = [self._waiting.popleft()]
+            while len(numbers) + 1 <= size and self._next_isolation() == isolation:
+                numbers.append(self._waiting.popleft())
+            self._submit(numbers)
+        return True
+
+    def _next_isolation(self) -> str | None:
+        if not self._waiting and (coming := next(self._coming, None)):
+            self._open[coming[0]] = coming[1]
+            self._waiting.append(coming[0])
+        return self._open[self._waiting[0]][1].job.isolation if self._waiting else None
+
+    def _count_threads(self) -> int:
+        if self._client.status != "running":
+            raise self._scheduler_lost()
+        if time.monotonic() > self._next_count:
+            before, self._next_count = self._threads, time.monotonic() + COUNT_EVERY_S
+            try:
+                self._threads = sum(self._client.nthreads().values())
+            except (OSError, CancelledError):
+                raise self._scheduler_lost() from None
+            if self._threads == 0 != before:
+                notice = "has no workers. Waiting for one to join; Ctrl-C stops."
+                print(f"The cluster at {self._address} {notice}", file=sys.stderr)
+        return self._threads or 0
+
+    def _submit(self, numbers: list[int]) -> None:
+        errands = {number: self._open[number][1] for number in numbers}
+        order = Order(self._cargo, self._environment, errands, self._advanced is not None)
+        names = {"arguments": (self._run, self._code, pickle.dumps(order))}
+        key = (f"jobs-{self._run}", next(self._task_numbers))
+        future = self._client.submit(eval, _TASK, names, key=key, priority=-numbers[0])
+        self._flying[future] = numbers
+        future.add_done_callback(self._news.put)
+
+    def _settle(self, future: Any) -> list[tuple[K, Any]]:
+        """The task's results. Its other jobs wait again, ahead of the rest."""
+        numbers, receipt = self._flying[future], self._receipt(future)
+        del self._flying[future]
+        future.release()
+        results = {} if receipt is None else self._accept(receipt)
+        self._waiting.extendleft(reversed([number for number in numbers if number not in results]))
+        return [(self._open.pop(number)[0], result) for number, result in results.items()]
+
+    def _receipt(self, future: Any) -> Receipt | None:
+        first = self._flying[future][0]
+        try:
+            answer = future.result()
+        except KilledWorker:  # Dask has tried several workers, and gives up.
+            self._kills[first] += 1
+            if self._kills[first] < MOST_KILLS:
+                return None
+            raise IncompleteError(
+                f"Workers keep dying at one task: see their logs, and their memory. {RESUMES}"
+            ) from None
+        except CancelledError:
+            raise self._scheduler_lost() from None
+        except ImportError as error:
+            raise InputError(
+                f"A worker cannot import robotrial ({error}). Install {self._code} on every worker."
+            ) from None
+        except Exception as error:
+            raise IncompleteError(f"A worker failed: {error!r:.500}. {RESUMES}") from None
+        if isinstance(answer, str):
+            raise EvidenceError(
+                f"{answer}\nSo it may not serve. Give every worker the "
+                "coordinator's packages and files, or take this one out of the cluster."
+            )
+        receipt: Receipt = pickle.loads(answer)
+        if done := len(receipt.results):
+            isolation = self._open[first][1].job.isolation
+            self._costs[isolation] = max(1e-4, receipt.seconds / done), len(answer) / done
+        return receipt
+
+    def _accept(self, receipt: Receipt) -> dict[int, Any]:
+        self._workers.add(receipt.worker)
+        results = {}
+        for number, result in receipt.results.items():
+            if isinstance(result, Fault) and result.killed:
+                # A batch system that ends a job may reach our process before Dask's.
+                self._kills[number] += 1
+                if self._kills[number] < MOST_KILLS:
+                    continue
+            if isinstance(result, Fault) and (mend := self._cargo.unsent(result.reason)):
+                raise InputError(f"On the worker {receipt.worker}: {result.reason}\n{mend}")
+            results[number] = result
+            for name in receipt.files.keys() & self._open[number][1].makes:
+                write_whole(Path(self._cargo.folder, name), receipt.files[name])
+        return results
+
+    def _scheduler_lost(self) -> IncompleteError:
+        return IncompleteError(
+            f"The scheduler at {self._address} is out of reach, or has dropped the run. {RESUMES}"
+        )

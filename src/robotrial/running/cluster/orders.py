@@ -1,0 +1,46 @@
+"""What the coordinator and a Dask worker tell each other."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from robotrial.running.cluster.cargo import Cargo
+
+WANTED, ADVANCED = "wanted", "advanced"  # the events that a worker publishes
+
+
+class Errand(NamedTuple):
+    """A job, with the names of the parcels that it reads and of the files that it makes."""
+
+    job: Any
+    needs: tuple[str, ...] = ()
+    makes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Order:
+    """One Dask task: errands that can share a process, by their numbers."""
+
+    cargo: Cargo
+    environment: Mapping[str, str]
+    errands: Mapping[int, Errand]
+    is_long: bool
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """Errands with no result were broken off, and are to be ordered again."""
+
+    worker: str
+    results: Mapping[int, Any]
+    files: Mapping[str, bytes]
+    seconds: float
+
+
+class Piece(NamedTuple):
+    """Of a file in transit."""
+
+    place: str
+    offset: int
+    content: bytes
+    executable: bool

@@ -1,0 +1,186 @@
+"""One run's place on one Dask worker: a mirror of the study, and robotrial workers in it.
+
+The user's code never runs in the Dask worker itself, so it can crash or hang as it can locally.
+"""
+
+import asyncio
+import os
+import pickle
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from threading import Condition, Event, Lock, Thread
+from typing import Any
+
+from distributed import get_worker
+
+from robotrial.errors import EvidenceError
+from robotrial.running.cluster.mirror import Mirror
+from robotrial.running.cluster.orders import ADVANCED, WANTED, Order, Piece, Receipt
+from robotrial.running.messages import Fault
+from robotrial.running.pool import Pool, Worker
+from robotrial.running.references import MIRROR
+from robotrial.running.versions import own_code
+
+ASK_EVERY_S = 1.0  # whether the run is still on
+ANSWER_S = 10.0
+# Dask sets this for its own workers. It would slow every large allocation in ours.
+_DASKS_OWN = "MALLOC_TRIM_THRESHOLD_"
+
+_sites: dict[tuple[str, str], "Site"] = {}  # by run and worker, which may share a process
+_opening = Lock()
+
+
+def attend(run: str, code: str, message: bytes) -> bytes | str:
+    """The Dask task: a pickled `Receipt`, or why this worker may not serve.
+
+    Only plain values pass, since the two sides are not yet known to have the same classes.
+    """
+    worker: Any = get_worker()
+    try:
+        with _opening:
+            site = _sites.get((run, worker.address))
+            if site is None and (mine := own_code()) != code:
+                raise EvidenceError(f"has {mine}, and the coordinator has {code}.")
+            order: Order = pickle.loads(message)
+            if site is None and _is_on(worker, run):
+                site = _sites[run, worker.address] = Site(worker, run, order)
+        return pickle.dumps(site.fulfil(order) if site else Receipt(worker.address, {}, {}, 0))
+    except EvidenceError as error:
+        return f"The worker {worker.address} {error}"
+
+
+async def receive(run: str, pieces: bytes, *, last: bool, dask_worker: Any) -> None:
+    if site := _sites.get((run, dask_worker.address)):
+        await asyncio.to_thread(site.receive, pickle.loads(pieces), last=last)
+
+
+async def leave(run: str, *, dask_worker: Any) -> None:
+    if site := _sites.get((run, dask_worker.address)):
+        await asyncio.to_thread(site.close)
+
+
+def _is_on(worker: Any, run: str) -> bool:
+    """The coordinator holds a task named `run`. Dask forgets it when that client is gone."""
+
+    async def state() -> str | None:
+        states: dict[str, str | None] = await worker.scheduler.get_task_status(keys=[run])
+        return states[run]
+
+    if worker.status.name in ("closing", "closed", "failed"):
+        return False
+    with suppress(OSError):  # A worker that has lost its scheduler for good closes.
+        asked = asyncio.run_coroutine_threadsafe(state(), worker.loop.asyncio_loop)
+        return asked.result(ANSWER_S) not in (None, "forgotten")
+    return True
+
+
+class Site:
+    def __init__(self, worker: Any, run: str, order: Order) -> None:
+        self._worker, self._run = worker, run
+        # Dask clears this folder when the worker ends or, if it is killed, when another starts.
+        root = Path(tempfile.mkdtemp(prefix="robotrial-", dir=worker.local_directory)).resolve()
+        self._mirror = mirror = Mirror(root, order.cargo)
+        inherited = {name: value for name, value in os.environ.items() if name != _DASKS_OWN}
+        self._start = partial(
+            Worker,
+            settings=(mirror.folder, mirror.frozen),
+            inherited={**inherited, **order.environment, MIRROR: str(root)},
+            paths=mirror.import_roots,
+        )
+        self._idle: list[tuple[str, Pool[int]]] = []
+        self._users = 0
+        self._state = Condition()
+        self._fetching = Lock()
+        self._arrived, self._closed = Event(), Event()
+        Thread(target=self._close_when_abandoned, daemon=True).start()
+
+    def fulfil(self, order: Order) -> Receipt:
+        errands, results = order.errands, dict[int, Any]()
+        nothing = Receipt(self._worker.address, {}, {}, 0)
+        with self._in_use() as is_open:
+            if not (is_open and self._fetch([n for e in errands.values() for n in e.needs])):
+                return nothing
+            made = [name for errand in errands.values() for name in errand.makes]
+            self._mirror.make_room(made)
+            jobs, began = [(n, errand.job) for n, errand in errands.items()], time.monotonic()
+            with self._pool(jobs[0][1].isolation) as pool:
+                for batch in pool.run(jobs, self._advanced if order.is_long else None):
+                    if self._closed.is_set():
+                        return nothing
+                    results |= {number: self._translated(result) for number, result in batch}
+            files = self._mirror.take(made)
+        return Receipt(self._worker.address, results, files, time.monotonic() - began)
+
+    def receive(self, pieces: list[Piece], *, last: bool) -> None:
+        with self._in_use() as is_open:
+            for piece in pieces if is_open else ():
+                self._mirror.write(piece)
+        if last:
+            self._arrived.set()
+
+    def close(self) -> None:
+        with self._state:
+            self._closed.set()
+            self._arrived.set()
+            self._state.wait_for(lambda: not self._users)
+            while self._idle:
+                self._idle.pop()[1].close()
+            shutil.rmtree(self._mirror.root, ignore_errors=True)
+            if _sites.get((self._run, self._worker.address)) is self:
+                del _sites[self._run, self._worker.address]
+
+    def _fetch(self, needs: list[str]) -> bool:
+        """False if the site closed first."""
+        with self._fetching:
+            self._arrived.clear()
+            if not self._closed.is_set() and (lacking := self._mirror.lacking(needs)):
+                self._worker.log_event(self._run, {WANTED: lacking, "by": self._worker.address})
+                self._arrived.wait()
+                if not self._closed.is_set():
+                    self._mirror.prove(lacking)
+        return not self._closed.is_set()
+
+    @contextmanager
+    def _in_use(self) -> Iterator[bool]:
+        with self._state:
+            self._users += 1
+        try:
+            yield not self._closed.is_set()
+        finally:
+            with self._state:
+                self._users -= 1
+                self._state.notify_all()
+
+    @contextmanager
+    def _pool(self, isolation: str) -> Iterator[Pool[int]]:
+        """Of one process, so that there are as many processes as Dask has threads here."""
+        with self._state:
+            self._idle.sort(key=lambda idle: idle[0] == isolation)
+            pool = self._idle.pop()[1] if self._idle else Pool[int](1, self._start)
+        try:
+            yield pool
+        except BaseException:
+            pool.close()
+            raise
+        with self._state:
+            self._idle.append((isolation, pool))
+
+    def _advanced(self, number: int, done: int) -> None:
+        self._worker.log_event(self._run, {ADVANCED: (number, done)})
+
+    def _translated(self, result: object) -> object:
+        if isinstance(result, Fault):
+            return replace(result, reason=self._mirror.translate(result.reason))
+        return result
+
+    def _close_when_abandoned(self) -> None:
+        with suppress(RuntimeError):  # The worker's event loop has ended.
+            while not self._closed.wait(ASK_EVERY_S) and _is_on(self._worker, self._run):
+                pass
+        self.close()
