@@ -21,6 +21,10 @@ Cluster = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on, as tcp://HOST:PORT."),
 ]
+Wait = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", help="How long the cluster may have no workers. Default: 30."),
+]
 
 
 def demos(folder: Folder, workers: Workers = None, json: JsonFlag = False) -> None:
@@ -41,14 +45,18 @@ def demos(folder: Folder, workers: Workers = None, json: JsonFlag = False) -> No
 
 
 def train(
-    folder: Folder, workers: Workers = None, cluster: Cluster = None, json: JsonFlag = False
+    folder: Folder,
+    workers: Workers = None,
+    cluster: Cluster = None,
+    wait: Wait = None,
+    json: JsonFlag = False,
 ) -> None:
     """Train the checkpoints that a frozen study lacks. Running it again resumes."""
     kept = (
         "Finished trainings are kept" if cluster else "Trainings are kept as far as they were saved"
     )
     with resumable("train", folder, kept):
-        found = Study(folder).train(workers=workers, cluster=cluster)
+        found = Study(folder).train(workers=workers, cluster=cluster, wait_s=wait)
     if json:
         print_json(found.to_json())
     else:

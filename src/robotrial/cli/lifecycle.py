@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robotrial.cli.learning import Cluster, gate_line
+from robotrial.cli.learning import Cluster, Wait, gate_line
 from robotrial.cli.output import (
     Folder,
     JsonFlag,
@@ -108,6 +108,7 @@ def run(
     folder: Folder,
     workers: Workers = None,
     cluster: Cluster = None,
+    wait: Wait = None,
     timeout: Annotated[
         float | None,
         typer.Option(metavar="SECONDS", help="How long one step may take, in place of timeout_s."),
@@ -115,7 +116,7 @@ def run(
     json: JsonFlag = False,
 ) -> None:
     """Run the trials that have no outcome. Running it again resumes."""
-    finished = _run(Study(folder), workers, timeout, cluster)
+    finished = _run(Study(folder), workers, timeout, cluster, wait)
     _show_status(finished, folder, json)
     if not finished.complete:
         raise typer.Exit(IncompleteError.exit_code)
@@ -127,10 +128,14 @@ def status(folder: Folder, json: JsonFlag = False) -> None:
 
 
 def _run(
-    study: Study, workers: int | None, timeout: float | None, cluster: str | None = None
+    study: Study,
+    workers: int | None,
+    timeout: float | None,
+    cluster: str | None = None,
+    wait: float | None = None,
 ) -> "Status":
     with resumable("run", study.path, "Finished trials are kept"):
-        return study.run(workers=workers, cluster=cluster, timeout_s=timeout)
+        return study.run(workers=workers, cluster=cluster, wait_s=wait, timeout_s=timeout)
 
 
 def _show_status(state: "Status", folder: Path, json: bool) -> None:

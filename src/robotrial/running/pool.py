@@ -48,6 +48,8 @@ REPRODUCIBLE = {
     "MKL_NUM_THREADS": "1",
     "PYTHONHASHSEED": "0",
 }
+# Dask puts these into any process that starts its workers, a notebook included.
+_DASKS_OWN = {("PYTHONHASHSEED", "6640"), ("MALLOC_TRIM_THRESHOLD_", "65536")}
 _PROGRAM = (
     "import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; "
     "from robotrial.running.worker import serve; serve()"
@@ -60,6 +62,10 @@ GONE = object()
 def available_cores() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
     return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def users_environment() -> dict[str, str]:
+    return dict(pair for pair in os.environ.items() if pair not in _DASKS_OWN)
 
 
 def run_jobs(
@@ -101,7 +107,7 @@ class Worker(Generic[K]):
         answers: SimpleQueue[Any],
         log: BinaryIO | None = None,
         defaults: Mapping[str, str] = REPRODUCIBLE,
-        inherited: Mapping[str, str] = os.environ,
+        overrides: Mapping[str, str] | None = None,
         paths: Sequence[Path] = (),
     ) -> None:
         self.isolation = isolation
@@ -117,7 +123,7 @@ class Worker(Generic[K]):
             stdout=subprocess.PIPE,
             stderr=log,
             cwd=settings[0],
-            env={**defaults, **inherited},
+            env={**defaults, **users_environment(), **(overrides or {})},
             start_new_session=True,  # Out of reach of Ctrl-C, which would read as a crash.
         )
         self._outgoing: SimpleQueue[bytes | None] = SimpleQueue()

@@ -2,26 +2,40 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from robotrial.errors import InputError
 from robotrial.evidence.hashing import path_digest
 from robotrial.evidence.history import History
+from robotrial.evidence.sources import MODULE, locate
 from robotrial.protocol.fields import is_server
 from robotrial.running.episode import Play
 from robotrial.study.opening import command
 
 if TYPE_CHECKING:
     from robotrial.running.cluster.dispatching import Cluster
+    from robotrial.running.cluster.link import Link
+
+LARGEST_SEARCHED = 1 << 20  # bytes, of a file that is searched for a server's key
+# Not any name with "key" in it, as robots turn keys and models have keyframes.
+_SECRET_FILE = re.compile(
+    r"\..*|.*\.(pem|key|env|p12)|id_(rsa|ecdsa|ed25519)|key(\.txt)?"
+    r"|(.*[_.-])?(secrets?|credentials?|passwords?|token|(api|access)[_-]?key)(\.\w+)?",
+    re.IGNORECASE,
+)
 
 
 @contextmanager
-def joined(cluster: object, workers: int | None) -> Iterator[Any]:
-    """The Dask client for what the user gave as `cluster`, or None for None."""
+def joined(cluster: object, workers: int | None, wait_s: float | None) -> Iterator[Link | None]:
+    """The line to what the user gave as `cluster`, or None for None."""
     if cluster is None:
+        if wait_s is not None:
+            raise InputError("--wait is for a cluster's workers. Add --cluster, or leave it out.")
         yield None
         return
     if workers is not None:
@@ -29,10 +43,13 @@ def joined(cluster: object, workers: int | None) -> Iterator[Any]:
             "--workers and --cluster exclude each other: a cluster runs one worker process for "
             "each of its threads. Leave out --workers, and size the cluster in Dask."
         )
+    if wait_s is not None and not (isinstance(wait_s, int | float) and wait_s >= 0):
+        raise InputError(f"A wait of {wait_s!r:.80} s will not do. Give a number from 0, or inf.")
     from robotrial.running.cluster.connecting import connected
+    from robotrial.running.cluster.link import Link
 
     with connected(cluster) as client:
-        yield client
+        yield Link(client, wait_s)
 
 
 def require_portable(history: History) -> None:
@@ -53,29 +70,77 @@ def require_portable(history: History) -> None:
             )
 
 
-def for_trials(history: History, client: Any) -> Cluster:
-    return _cluster(history, client, history.learning.checkpoints(history.current.lock))
+def for_trials(history: History, link: Link) -> Cluster:
+    checkpoints = history.learning.checkpoints(history.current.lock)
+    return _cluster(history, link, checkpoints, _key_variables(history))
 
 
-def for_trainings(history: History, client: Any, demonstrations: set[str]) -> Cluster:
+def for_trainings(history: History, link: Link, demonstrations: set[str]) -> Cluster:
     """The demonstrations have just been checked against the lock."""
     digests = {name: path_digest(history.folder.path / name) or "" for name in demonstrations}
-    return _cluster(history, client, digests)
+    return _cluster(history, link, digests, [])
 
 
-def _cluster(history: History, client: Any, digests: dict[str, str]) -> Cluster:
+def _cluster(
+    history: History, link: Link, digests: dict[str, str], key_variables: list[str]
+) -> Cluster:
     from robotrial.running.cluster.cargo import Cargo
     from robotrial.running.cluster.dispatching import Cluster
     from robotrial.running.cluster.orders import Errand
-    from robotrial.study.learning.jobs import Fit
 
     def errand(job: object) -> Errand:
+        if isinstance(job, Play):
+            checkpoint = job.recipe.setup.checkpoint
+            return Errand(job, (checkpoint,) if checkpoint else ())
+        from robotrial.study.learning.jobs import Fit
+
         if isinstance(job, Fit):
             needs = (name for name in digests if Path(name) == job.demonstrations)
             return Errand(job, tuple(needs), makes=(job.checkpoint.as_posix(),))
-        checkpoint = job.recipe.setup.checkpoint if isinstance(job, Play) else None
-        return Errand(job, (checkpoint,) if checkpoint else ())
+        return Errand(job)
 
-    lock = history.current.lock
-    cargo = Cargo.of(history.folder.path, lock.sources | digests, lock.sources, lock.versions)
-    return Cluster(client, cargo, errand)
+    lock, folder = history.current.lock, history.folder.path
+    cargo = Cargo.of(folder, lock.sources | digests, lock.sources, lock.versions, key_variables)
+    _require_no_secret(history, [name for name in lock.sources if cargo.parcels[name].place])
+    return Cluster(link, cargo, errand)
+
+
+def _key_variables(history: History) -> list[str]:
+    served = (c.setup for c in history.current.conditions if is_server(c.setup.policy))
+    return sorted({str(name) for s in served if (name := s.policy_args.get("api_key_env"))})
+
+
+def _require_no_secret(history: History, names: list[str]) -> None:
+    """A freeze takes in whatever the study's code reads. Only `files` is the user's own word."""
+    folder, current = history.folder.path, history.current
+    listed = [(folder / name).resolve() for name in current.protocol.files]
+    keys = _keys(history)
+    for name in names:
+        path = locate(folder, name)
+        if path is None or any(path.resolve().is_relative_to(other) for other in listed):
+            continue
+        small = keys and path.is_file() and path.stat().st_size <= LARGEST_SEARCHED
+        holds_key = small and any(key in path.read_bytes() for key in keys)
+        if holds_key or _looks_secret(name.removeprefix(MODULE)):
+            raise InputError(
+                f"Nothing was sent to the cluster. The study's code reads {name}, which "
+                + ("holds a server's key" if holds_key else "by its name may hold a secret")
+                + ". Have the code take secrets from the environment or, to send the file, add "
+                f'files = ["{name}"] to the top of the protocol. Then run '
+                f"`{command('amend', history.folder)} --reason TEXT`."
+            )
+
+
+def _keys(history: History) -> list[bytes]:
+    if not (names := _key_variables(history)):
+        return []
+    from robotrial.running.remote.settings import SHORTEST_SOUGHT_KEY
+
+    keys = (os.environ.get(name, "").strip() for name in names)
+    return [os.fsencode(key) for key in keys if len(key) >= SHORTEST_SOUGHT_KEY]
+
+
+def _looks_secret(name: str) -> bool:
+    *folders, file = Path(name).parts
+    hidden = any(part.startswith(".") and part != ".." for part in folders)
+    return bool(_SECRET_FILE.fullmatch(file)) or (hidden and not file.endswith(".py"))

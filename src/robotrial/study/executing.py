@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from robotrial.audit import AuditResult
 from robotrial.errors import EvidenceError, IncompleteError, InputError, listing
@@ -17,7 +17,7 @@ from robotrial.evidence.entries import (
     OutcomeEntry,
     SittingEntry,
 )
-from robotrial.evidence.folder import UNFINISHED, Folder, unfinished, write_durably
+from robotrial.evidence.folder import UNFINISHED, Folder, unfinished, write_all_durably
 from robotrial.evidence.hashing import digest
 from robotrial.evidence.history import History
 from robotrial.protocol.schedule import Trial
@@ -34,6 +34,9 @@ from robotrial.study.opening import command, exclusively, open_study, require_fr
 from robotrial.study.progress import progress
 from robotrial.study.status import Status, summarise
 
+if TYPE_CHECKING:
+    from robotrial.running.cluster.link import Link
+
 
 def run(
     folder: Folder,
@@ -42,6 +45,7 @@ def run(
     show_progress: bool,
     attendant: Attendant | None = None,
     cluster: object = None,
+    wait_s: float | None = None,
 ) -> Status:
     if timeout_s is not None and not 0 < timeout_s < float("inf"):
         raise InputError(f"A timeout of {timeout_s} s will not do. Give a number above zero.")
@@ -50,15 +54,15 @@ def run(
         history = open_study(folder)
         if cluster is not None:
             require_portable(history)
-        client = stack.enter_context(joined(cluster, workers))
+        link = stack.enter_context(joined(cluster, workers, wait_s))
         require_env(folder, history.current.conditions)
         frozen = require_unchanged(history)
         if history.current.lock.demonstrations:
-            frozen |= _learned(history, frozen, 1 if client else workers)
+            frozen |= _learned(history, frozen, 1 if link else workers)
         try:
             if history.current.protocol.operator:
                 return _attend(history, frozen, timeout_s, attendant)
-            _play_all(history, frozen, workers, timeout_s, show_progress, client)
+            _play_all(history, frozen, workers, timeout_s, show_progress, link)
         except OSError as error:
             raise IncompleteError(
                 f"The run stopped: {error}. Every trial in the ledger is safe. Mend the cause, "
@@ -129,17 +133,17 @@ def _play_all(
     workers: int | None,
     timeout_s: float | None,
     show_progress: bool,
-    client: object = None,
+    link: "Link | None" = None,
 ) -> None:
     folder = history.folder
     if not _has_work(history):
         return
     context, jobs = machine(), _jobs(history, timeout_s)
-    if client is None:
+    if link is None:
         batches = run_jobs(jobs, folder.path, workers=workers, frozen=frozen)
     else:
         context["workers"] = "Dask cluster"
-        batches = for_trials(history, client).run_jobs(jobs)
+        batches = for_trials(history, link).run_jobs(jobs)
     opening: list[Entry] = [SittingEntry(context=context, unrecorded=len(history.stray_traces()))]
     with (
         closing(batches),
@@ -174,15 +178,15 @@ def _record(
 ) -> None:
     """A trace is on disk before its ledger entry, and gets its name after it. So a crash leaves
     neither an entry without a trace, nor a trace that looks as if its entry had been removed."""
-    folder, entries, written = history.folder, list(opening), []
+    folder, entries, written = history.folder, list(opening), {}
     for key, result in batch:
         if isinstance(key, str):
             entries.append(_audit_entry(key, result))
             continue
         entries.append(_trial_entry(history, key, result))
         if isinstance(result, Episode):
-            written.append(folder.trace(key.number))
-            write_durably(unfinished(written[-1]), result.trace)
+            written[folder.trace(key.number)] = result.trace
+    write_all_durably([(unfinished(path), trace) for path, trace in written.items()])
     history.append(entries)
     for path in written:
         unfinished(path).replace(path)

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    import distributed
     import polars
+    from distributed import Client
+    from distributed.deploy.cluster import Cluster
 
     from robotrial.analysis.planning import StudyPlan
     from robotrial.analysis.results import Results
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from robotrial.study.status import Status
     from robotrial.study.verifying import Verification
 
-    Dask = str | distributed.Client | distributed.deploy.Cluster
+    Dask = str | Client | Cluster
 
 Location = str | PathLike[str]
 
@@ -97,33 +98,40 @@ class Study:
         return freeze(self._folder)
 
     def train(
-        self, *, workers: int | None = None, cluster: Dask | None = None, progress: bool = True
+        self,
+        *,
+        workers: int | None = None,
+        cluster: Dask | None = None,
+        wait_s: float | None = None,
+        progress: bool = True,
     ) -> Trainings:
         """Train the checkpoints that a frozen study lacks, and put their hashes into the ledger.
 
-        `cluster` is a Dask client, a Dask cluster or a scheduler's address.
+        `cluster` and `wait_s` are as for `run`.
         """
         from robotrial.study.learning.training import train
 
-        return train(self._folder, workers, progress, cluster)
+        return train(self._folder, workers, progress, cluster, wait_s)
 
     def run(
         self,
         *,
         workers: int | None = None,
         cluster: Dask | None = None,
+        wait_s: float | None = None,
         timeout_s: float | None = None,
         progress: bool = True,
         attendant: Attendant | None = None,
     ) -> Status:
         """Run every trial that has no outcome. `timeout_s` overrides the protocol's.
 
-        `cluster` is a Dask client, a Dask cluster or a scheduler's address.
+        `cluster` is a Dask client, a Dask cluster or a scheduler's address, and `wait_s` is how
+        long it may be without workers.
         On a real robot, `attendant` answers in place of the operator at the terminal.
         """
         from robotrial.study.executing import run
 
-        return run(self._folder, workers, timeout_s, progress, attendant, cluster)
+        return run(self._folder, workers, timeout_s, progress, attendant, cluster, wait_s)
 
     def status(self) -> Status:
         """Progress and errors, without any outcome."""

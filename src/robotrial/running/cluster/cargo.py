@@ -36,6 +36,8 @@ class Cargo:
     sources: tuple[str, ...]
     """The parcels that every job needs."""
     versions: Mapping[str, str]
+    key_variables: tuple[str, ...]
+    """The names of those that hold servers' keys. Each worker must have its own."""
 
     @classmethod
     def of(
@@ -44,10 +46,12 @@ class Cargo:
         digests: Mapping[str, str],
         sources: Collection[str],
         versions: Mapping[str, str],
+        key_variables: Collection[str] = (),
     ) -> "Cargo":
         folder = folder.resolve()
         parcels = {name: _parcel(folder, name, digest) for name, digest in digests.items()}
-        return cls(str(folder), place_of(folder), parcels, tuple(sources), versions)
+        place = place_of(folder)
+        return cls(str(folder), place, parcels, tuple(sources), versions, tuple(key_variables))
 
     def unsent(self, reason: str) -> str | None:
         """Where a job failed for want of something that only the coordinator has: what to do."""

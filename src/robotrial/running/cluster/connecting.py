@@ -9,7 +9,7 @@ from typing import Any
 
 from robotrial.errors import InputError
 
-CONNECT_S = 5.0
+CONNECT_S = 10.0
 # Dask starts a cluster of its own for an empty address, and guesses a missing host or port.
 _ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[\w:.%]+\]):(?P<port>\d{1,5})")
 
@@ -25,7 +25,7 @@ def connected(cluster: object) -> Iterator[Any]:
     if isinstance(cluster, str):
         _require_address(cluster)
     from distributed import Client
-    from distributed.deploy import Cluster
+    from distributed.deploy.cluster import Cluster
 
     if isinstance(cluster, Client):
         if cluster.status != "running" or cluster.asynchronous:

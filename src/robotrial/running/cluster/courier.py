@@ -47,11 +47,10 @@ class Courier:
     def _insist(self, worker: str, names: Sequence[str]) -> None:
         for attempt in range(1, ATTEMPTS + 1):
             if self._closed.is_set() or worker not in self._client.nthreads():
-                return (
-                    None  # Dask gives a lost worker's task to another, which will ask for itself.
-                )
+                return  # Dask gives a lost worker's task to another, which will ask for itself.
             try:
-                return self._deliver(worker, names)
+                self._deliver(worker, names)
+                return
             except OSError:
                 if attempt == ATTEMPTS and worker in self._client.nthreads():
                     raise

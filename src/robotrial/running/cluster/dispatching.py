@@ -1,9 +1,6 @@
 """The coordinator's side: hand Dask a bounded number of tasks, and take each one's results."""
 
-import os
 import pickle
-import sys
-import time
 import uuid
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -17,28 +14,27 @@ from typing import Any, Generic, TypeVar
 
 from distributed import KilledWorker
 
-from robotrial.errors import EvidenceError, IncompleteError, InputError
+from robotrial.errors import EvidenceError, IncompleteError, InputError, RobotrialError
 from robotrial.evidence.folder import write_whole
 from robotrial.running.cluster.cargo import Cargo
 from robotrial.running.cluster.courier import Courier
-from robotrial.running.cluster.orders import ADVANCED, WANTED, Errand, Order, Receipt
+from robotrial.running.cluster.link import RESUMES, Link
+from robotrial.running.cluster.orders import ADVANCED, TASK_BYTES, WANTED, Errand, Order, Receipt
 from robotrial.running.cluster.site import leave
 from robotrial.running.messages import Fault
-from robotrial.running.pool import REPRODUCIBLE, TICK_S, until_fatal
+from robotrial.running.pool import REPRODUCIBLE, TICK_S, until_fatal, users_environment
 from robotrial.running.versions import own_code
 
 K = TypeVar("K")
 
-# A task costs Dask some milliseconds, so quick jobs share one, up to the first of these limits.
+# A task costs Dask some milliseconds, so quick jobs share one, up to these limits or TASK_BYTES.
 TASK_S = 0.5
-TASK_BYTES = 8 << 20
 TASK_JOBS = 256
 COORDINATOR_S = 0.02  # Its time for a task. Where many workers share it, tasks must be longer.
 TASKS_A_THREAD = 12  # A backlog of over five seconds is what makes an adaptive cluster grow.
-COUNT_EVERY_S = 1.0
+OVERRUN = 4  # A task that has taken this many times as long as planned is broken off.
 MOST_KILLS = 3
 LEAVING_S = 10.0
-RESUMES = "What is in the ledger is safe, and the same command resumes."
 
 # As text, so that the scheduler needs no robotrial, and a worker without it can say so.
 _TASK = "__import__('pkgutil').resolve_name('robotrial.running.cluster.site:attend')(*arguments)"
@@ -46,7 +42,7 @@ _TASK = "__import__('pkgutil').resolve_name('robotrial.running.cluster.site:atte
 
 @dataclass(frozen=True)
 class Cluster:
-    client: Any
+    link: Link
     cargo: Cargo
     errand: Callable[[Any], Errand]
 
@@ -55,7 +51,7 @@ class Cluster:
     ) -> Generator[list[tuple[K, Any]], None, None]:
         """As `pool.run_jobs`. The files that a job makes are in the study folder by then."""
         errands = ((key, self.errand(job)) for key, job in jobs)
-        with closing(_Dispatch(self.client, self.cargo, errands, advanced)) as dispatch:
+        with closing(_Dispatch(self.link, self.cargo, errands, advanced)) as dispatch:
             for batch in dispatch.results():
                 yield from until_fatal(batch)
 
@@ -63,16 +59,16 @@ class Cluster:
 class _Dispatch(Generic[K]):
     def __init__(
         self,
-        client: Any,
+        link: Link,
         cargo: Cargo,
         errands: Iterator[tuple[K, Errand]],
         advanced: Callable[[K, int], None] | None,
     ) -> None:
-        self._client, self._cargo, self._advanced = client, cargo, advanced
-        self._address = client.scheduler.address
+        self._link, self._cargo, self._advanced = link, cargo, advanced
+        self._client = client = link.client
         self._run, self._code = f"robotrial-{uuid.uuid4().hex}", own_code()
-        # The coordinator's, since Dask gives its workers a hash seed of its own.
-        self._environment = {name: os.environ.get(name, v) for name, v in REPRODUCIBLE.items()}
+        given = users_environment()  # As local workers would get them. No other variable is sent.
+        self._environment = {name: given.get(name, value) for name, value in REPRODUCIBLE.items()}
         self._coming, self._task_numbers = enumerate(errands), count()
         self._open: dict[int, tuple[K, Errand]] = {}
         self._waiting: deque[int] = deque()
@@ -81,8 +77,6 @@ class _Dispatch(Generic[K]):
         self._costs: dict[str, tuple[float, float]] = {}
         """Seconds and bytes of a job, by isolation."""
         self._kills: Counter[int] = Counter()
-        self._threads: int | None = None
-        self._next_count = 0.0
         self._workers: set[str] = set()
         self._courier = Courier(client, self._run, cargo)
         self._token = client.submit(bool, key=self._run)  # Workers clear up once it is gone.
@@ -124,7 +118,7 @@ class _Dispatch(Generic[K]):
         """Submit tasks while there is room. False when there is no work left."""
         if self._next_isolation() is None and not self._flying:
             return False
-        threads = max(1, self._count_threads())
+        threads = max(1, self._link.threads())
         while (isolation := self._next_isolation()) is not None:
             cost = None if self._advanced else self._costs.get(isolation)
             if len(self._flying) >= threads * (TASKS_A_THREAD if cost else 2):
@@ -134,7 +128,7 @@ class _Dispatch(Generic[K]):
             numbers = [self._waiting.popleft()]
             while len(numbers) + 1 <= size and self._next_isolation() == isolation:
                 numbers.append(self._waiting.popleft())
-            self._submit(numbers)
+            self._submit(numbers, OVERRUN * task_s)
         return True
 
     def _next_isolation(self) -> str | None:
@@ -143,23 +137,9 @@ class _Dispatch(Generic[K]):
             self._waiting.append(coming[0])
         return self._open[self._waiting[0]][1].job.isolation if self._waiting else None
 
-    def _count_threads(self) -> int:
-        if self._client.status != "running":
-            raise self._scheduler_lost()
-        if time.monotonic() > self._next_count:
-            before, self._next_count = self._threads, time.monotonic() + COUNT_EVERY_S
-            try:
-                self._threads = sum(self._client.nthreads().values())
-            except (OSError, CancelledError):
-                raise self._scheduler_lost() from None
-            if self._threads == 0 != before:
-                notice = "has no workers. Waiting for one to join; Ctrl-C stops."
-                print(f"The cluster at {self._address} {notice}", file=sys.stderr)
-        return self._threads or 0
-
-    def _submit(self, numbers: list[int]) -> None:
+    def _submit(self, numbers: list[int], most_s: float) -> None:
         errands = {number: self._open[number][1] for number in numbers}
-        order = Order(self._cargo, self._environment, errands, self._advanced is not None)
+        order = Order(self._cargo, self._environment, errands, most_s, self._advanced is not None)
         names = {"arguments": (self._run, self._code, pickle.dumps(order))}
         key = (f"jobs-{self._run}", next(self._task_numbers))
         future = self._client.submit(eval, _TASK, names, key=key, priority=-numbers[0])
@@ -178,7 +158,7 @@ class _Dispatch(Generic[K]):
     def _receipt(self, future: Any) -> Receipt | None:
         first = self._flying[future][0]
         try:
-            answer = future.result()
+            answer = self._link.result(future)
         except KilledWorker:  # Dask has tried several workers, and gives up.
             self._kills[first] += 1
             if self._kills[first] < MOST_KILLS:
@@ -187,13 +167,9 @@ class _Dispatch(Generic[K]):
                 f"Workers keep dying at one task: see their logs, and their memory. {RESUMES}"
             ) from None
         except CancelledError:
-            raise self._scheduler_lost() from None
-        except ImportError as error:
-            raise InputError(
-                f"A worker cannot import robotrial ({error}). Install {self._code} on every worker."
-            ) from None
+            raise self._link.lost() from None
         except Exception as error:
-            raise IncompleteError(f"A worker failed: {error!r:.500}. {RESUMES}") from None
+            raise self._explained(error) from None
         if isinstance(answer, str):
             raise EvidenceError(
                 f"{answer}\nSo it may not serve. Give every worker the "
@@ -204,6 +180,15 @@ class _Dispatch(Generic[K]):
             isolation = self._open[first][1].job.isolation
             self._costs[isolation] = max(1e-4, receipt.seconds / done), len(answer) / done
         return receipt
+
+    def _explained(self, error: Exception) -> RobotrialError:
+        if isinstance(error, RobotrialError):
+            return error
+        if isinstance(error, ImportError):
+            return InputError(
+                f"A worker cannot import robotrial ({error}). Install {self._code} on every worker."
+            )
+        return IncompleteError(f"A task failed on the cluster: {error!r:.500}. {RESUMES}")
 
     def _accept(self, receipt: Receipt) -> dict[int, Any]:
         self._workers.add(receipt.worker)
@@ -220,8 +205,3 @@ class _Dispatch(Generic[K]):
             for name in receipt.files.keys() & self._open[number][1].makes:
                 write_whole(Path(self._cargo.folder, name), receipt.files[name])
         return results
-
-    def _scheduler_lost(self) -> IncompleteError:
-        return IncompleteError(
-            f"The scheduler at {self._address} is out of reach, or has dropped the run. {RESUMES}"
-        )

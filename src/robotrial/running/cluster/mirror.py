@@ -19,6 +19,7 @@ class Mirror:
         self.folder = root / cargo.place
         self._cargo = cargo
         self._proved: set[str] = set()
+        self._in_use: set[Path] = set()
         self._versions_proved = False
         self._own = {name: path for name in cargo.parcels if (path := self._own_copy(name))}
         self.folder.mkdir(parents=True)
@@ -48,6 +49,7 @@ class Mirror:
             path = self._path(name)
             if path and self._cargo.parcels[name].digest == (found := path_digest(path)):
                 self._proved.add(name)
+                self._in_use.add(path)
                 if not name.startswith(MODULE) and not Path(name).anchor:
                     (self.folder / name).parent.mkdir(parents=True, exist_ok=True)  # for "a/../b"
             else:
@@ -57,6 +59,8 @@ class Mirror:
 
     def write(self, piece: Piece) -> None:
         path = self.root / piece.place
+        if self._in_use & {path, *path.parents}:
+            return None  # It came with another parcel, and a job may be reading it.
         if piece.place.endswith("/"):
             return path.mkdir(parents=True, exist_ok=True)
         path.parent.mkdir(parents=True, exist_ok=True)

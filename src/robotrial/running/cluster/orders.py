@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from robotrial.running.cluster.cargo import Cargo
 
 WANTED, ADVANCED = "wanted", "advanced"  # the events that a worker publishes
+TASK_BYTES = 8 << 20  # of results. A worker starts no further errand of an order that has as many.
 
 
 class Errand(NamedTuple):
@@ -24,6 +25,8 @@ class Order:
     cargo: Cargo
     environment: Mapping[str, str]
     errands: Mapping[int, Errand]
+    most_s: float
+    """After this long it starts no further errand, so that others can take the rest."""
     is_long: bool
 
 

@@ -10,18 +10,20 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from threading import Condition, Event, Lock, Thread
 from typing import Any
 
 from distributed import get_worker
 
-from robotrial.errors import EvidenceError
+from robotrial.errors import EvidenceError, InputError
 from robotrial.running.cluster.mirror import Mirror
-from robotrial.running.cluster.orders import ADVANCED, WANTED, Order, Piece, Receipt
+from robotrial.running.cluster.orders import ADVANCED, TASK_BYTES, WANTED, Order, Piece, Receipt
 from robotrial.running.messages import Fault
 from robotrial.running.pool import Pool, Worker
 from robotrial.running.references import MIRROR
@@ -29,8 +31,6 @@ from robotrial.running.versions import own_code
 
 ASK_EVERY_S = 1.0  # whether the run is still on
 ANSWER_S = 10.0
-# Dask sets this for its own workers. It would slow every large allocation in ours.
-_DASKS_OWN = "MALLOC_TRIM_THRESHOLD_"
 
 _sites: dict[tuple[str, str], "Site"] = {}  # by run and worker, which may share a process
 _opening = Lock()
@@ -83,14 +83,19 @@ def _is_on(worker: Any, run: str) -> bool:
 class Site:
     def __init__(self, worker: Any, run: str, order: Order) -> None:
         self._worker, self._run = worker, run
+        for name in order.cargo.key_variables:
+            if not os.environ.get(name, "").strip():
+                raise InputError(
+                    f"The worker {worker.address} lacks the environment variable {name}. A "
+                    "server's key is never sent to workers: set it where each of them starts."
+                )
         # Dask clears this folder when the worker ends or, if it is killed, when another starts.
         root = Path(tempfile.mkdtemp(prefix="robotrial-", dir=worker.local_directory)).resolve()
         self._mirror = mirror = Mirror(root, order.cargo)
-        inherited = {name: value for name, value in os.environ.items() if name != _DASKS_OWN}
         self._start = partial(
             Worker,
             settings=(mirror.folder, mirror.frozen),
-            inherited={**inherited, **order.environment, MIRROR: str(root)},
+            overrides={**order.environment, MIRROR: str(root)},
             paths=mirror.import_roots,
         )
         self._idle: list[tuple[str, Pool[int]]] = []
@@ -101,19 +106,14 @@ class Site:
         Thread(target=self._close_when_abandoned, daemon=True).start()
 
     def fulfil(self, order: Order) -> Receipt:
-        errands, results = order.errands, dict[int, Any]()
-        nothing = Receipt(self._worker.address, {}, {}, 0)
+        errands = order.errands
         with self._in_use() as is_open:
             if not (is_open and self._fetch([n for e in errands.values() for n in e.needs])):
-                return nothing
+                return Receipt(self._worker.address, {}, {}, 0)
             made = [name for errand in errands.values() for name in errand.makes]
             self._mirror.make_room(made)
-            jobs, began = [(n, errand.job) for n, errand in errands.items()], time.monotonic()
-            with self._pool(jobs[0][1].isolation) as pool:
-                for batch in pool.run(jobs, self._advanced if order.is_long else None):
-                    if self._closed.is_set():
-                        return nothing
-                    results |= {number: self._translated(result) for number, result in batch}
+            began = time.monotonic()
+            results = self._work(order, until=began + order.most_s)
             files = self._mirror.take(made)
         return Receipt(self._worker.address, results, files, time.monotonic() - began)
 
@@ -134,6 +134,23 @@ class Site:
             shutil.rmtree(self._mirror.root, ignore_errors=True)
             if _sites.get((self._run, self._worker.address)) is self:
                 del _sites[self._run, self._worker.address]
+
+    def _work(self, order: Order, until: float) -> dict[int, Any]:
+        """The order's size was a guess from earlier jobs, which may have been far smaller."""
+        jobs = [(number, errand.job) for number, errand in order.errands.items()]
+        results, size = dict[int, Any](), 0
+
+        def has_room(job: object) -> bool:
+            return not results or (size < TASK_BYTES and time.monotonic() < until)
+
+        advanced = self._advanced if order.is_long else None
+        with self._pool(jobs[0][1].isolation) as pool:
+            for batch in pool.run(takewhile(has_room, jobs), advanced):
+                if self._closed.is_set():
+                    return {}
+                results |= {number: self._translated(result) for number, result in batch}
+                size += len(pickle.dumps(batch))
+        return results
 
     def _fetch(self, needs: list[str]) -> bool:
         """False if the site closed first."""
@@ -180,7 +197,7 @@ class Site:
         return result
 
     def _close_when_abandoned(self) -> None:
-        with suppress(RuntimeError):  # The worker's event loop has ended.
+        with suppress(RuntimeError, CancelledError):  # The worker's event loop has ended.
             while not self._closed.wait(ASK_EVERY_S) and _is_on(self._worker, self._run):
                 pass
         self.close()

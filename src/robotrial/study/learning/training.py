@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from robotrial.errors import EvidenceError, IncompleteError, InputError
 from robotrial.evidence.entries import TrainingEntry
@@ -24,6 +24,9 @@ from robotrial.study.learning.integrity import frozen_dataset, require_intact, s
 from robotrial.study.learning.jobs import Fit, Fitted
 from robotrial.study.opening import command, exclusively, is_frozen, open_study
 from robotrial.study.training_records import training_records
+
+if TYPE_CHECKING:
+    from robotrial.running.cluster.link import Link
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,11 @@ class Trainings:
 
 
 def train(
-    folder: Folder, workers: int | None, show_progress: bool, cluster: object = None
+    folder: Folder,
+    workers: int | None,
+    show_progress: bool,
+    cluster: object = None,
+    wait_s: float | None = None,
 ) -> Trainings:
     if not is_frozen(folder):
         raise InputError(
@@ -55,7 +62,7 @@ def train(
             f"picked. Run `{command('freeze', folder)}` first, or tune with "
             f"`{command('pilot', folder)}`."
         )
-    with exclusively(folder), joined(cluster, workers) as client:
+    with exclusively(folder), joined(cluster, workers, wait_s) as link:
         history = open_study(folder)
         lock = history.current.lock
         if not lock.trainings:
@@ -66,11 +73,11 @@ def train(
         require_torch()
         frozen = require_unchanged(history, checkpoints=False)
         absent = require_intact(history)
-        pass_gates(history, frozen, 1 if client else workers)
+        pass_gates(history, frozen, 1 if link else workers)
         new = history.learning.untrained(lock)
         try:
             lost = [name for name in absent if not _place(history, name)]
-            errors = _train_all(history, [*new, *lost], frozen, workers, show_progress, client)
+            errors = _train_all(history, [*new, *lost], frozen, workers, show_progress, link)
         except OSError as error:
             raise IncompleteError(
                 f"The training stopped: {error}. Every checkpoint in the ledger is safe. Mend the "
@@ -91,7 +98,7 @@ def _train_all(
     frozen: Mapping[Path, str],
     workers: int | None,
     show_progress: bool,
-    client: object,
+    link: "Link | None",
 ) -> dict[str, str]:
     folder, plans, jobs = history.folder, history.current.lock.trainings, {}
     needed = {plans[name].demonstrations for name in names}
@@ -103,7 +110,7 @@ def _train_all(
         staged.unlink(missing_ok=True)  # Only what a worker hands over is taken as trained.
         target = Path(folder.scratch.name, staged.parent.name, staged.name)
         jobs[name] = Fit(Path(plans[name].demonstrations), settings_in(plans[name]), target)
-    errors, cluster = {}, for_trainings(history, client, needed) if client else None
+    errors, cluster = {}, for_trainings(history, link, needed) if link else None
     with closing(fit_all(folder, jobs, workers, show_progress, frozen, cluster)) as results:
         for name, result in results:
             if isinstance(result, Fault):
