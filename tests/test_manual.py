@@ -1,36 +1,211 @@
-"""The manual's example and links work."""
+"""What the manual shows runs, and its references agree with the code."""
 
+import csv
+import dataclasses
+import inspect
+import json
 import re
+import shlex
 import subprocess
 import sys
+import tomllib
+from importlib import import_module
+from itertools import groupby
 from pathlib import Path
 
+import pytest
+import typer
+
+import robotrial
+from robotrial import Results, Study
+from robotrial.cli import app
+from robotrial.cli.output import template_names
+from robotrial.importers import limits
+
 ROOT = Path(__file__).parents[1]
+PAGES = {
+    path.stem: path.read_text(encoding="utf-8")
+    for path in (ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md"))
+}
+COMMANDS = typer.main.get_command(app).commands
 
 
-def test_the_python_example_of_the_first_study_runs_as_a_script(tmp_path):
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/first-study.md").read_text(), re.S)
-    (tmp_path / "example.py").write_text(code)
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page], re.S | re.M)
+
+
+def rows(page, heading):
+    """The cells of the first table under a heading."""
+    table = re.search(rf"^#+ {heading}\n.*?\|---\|\n(.*?)(\n\n|\Z)", PAGES[page], re.S | re.M)[1]
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()]
+
+
+def quoted(cell):
+    return re.findall(r"`([^`]+)`", cell)
+
+
+def command_lines(page):
+    """The arguments of each robotrial command in the page's shell blocks."""
+    for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
+        if line.startswith("robotrial "):
+            words = shlex.split(line, comments=True)
+            for _, (first, *rest) in groupby(words, lambda word: word[0] in "&|>"):
+                if first == "robotrial":
+                    yield rest
+
+
+@pytest.fixture
+def follow(tmp_path, monkeypatch, capsys):
+    """Runs commands in an empty folder, and gives what each printed."""
+    (tmp_path / "my work").mkdir()
+    monkeypatch.chdir(tmp_path / "my work")
+
+    def run(lines):
+        printed = {}
+        for arguments in lines:
+            assert not app(arguments, standalone_mode=False), arguments
+            printed[arguments[0]] = " ".join(capsys.readouterr().out.split())
+        return printed
+
+    return run
+
+
+def test_the_commands_of_the_readme_do_what_it_says(follow):
+    printed = follow(command_lines("README"))
+    assert printed["verdict"].startswith("Supported")
+    assert re.search(r"# (\d+ trials a side)", PAGES["README"])[1] in printed["plan"]
+    (shown,) = tomllib.loads(*blocks("README", "toml"))["claims"]
+    written = tomllib.loads(Path("my-study/protocol.toml").read_text("utf-8"))["claims"][0]
+    assert shown.items() <= written.items()
+
+    results = json.loads(follow([["verdict", "my-study", "--json"]])["verdict"])
+    assert [claim["method"] for claim in results["claims"]] == ["tango", "clopper-pearson"]
+    control = results["cells"][2]
+    assert control["levels"] == {"policy": "nothing"}
+    assert (control["successes"], control["trials"]) == (0, 100)
+    page = Path("my-study/report.html").read_text("utf-8")
+    assert Study("my-study").status().digest in page
+    assert not re.search(r'(src|href)="(?!#|data:)', page)
+
+
+def test_the_first_study_gives_the_verdict_shown(follow):
+    Path("puck").mkdir()
+    for text in blocks("first-study", "python") + blocks("first-study", "toml"):
+        Path(re.match(r"# (\S+)\n", text)[1]).write_text(text, "utf-8")
+    printed = follow(command_lines("first-study"))
+    (shown,) = blocks("first-study", "text")
+    assert printed["verdict"].startswith(" ".join(shown.split()))
+
+
+def test_the_python_example_runs_as_a_script(tmp_path):
+    (tmp_path / "example.py").write_text(*blocks("python", "python"))
     output = subprocess.check_output([sys.executable, "example.py"], cwd=tmp_path, text=True)
     assert output.startswith("Supported: swing is better than nothing")
 
 
+@pytest.mark.parametrize(
+    ("page", "outcome"),
+    [
+        ("latency", "actions == [0] * 5 + [0, 1, 2, 3, 4, 10, 11]"),
+        ("pick-place", "info['is_success']"),
+        ("reports", "Path('paper/report.tex').exists()"),
+        ("scoring", "[cell.successes for cell in results.cells] == [24, 33]"),
+        ("statistics", "lower < estimate < upper and low < high"),
+    ],
+)
+def test_the_code_of_a_page_runs(page, outcome, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(blocks(page, "python")[0], names)
+    assert eval(outcome, names)
+
+
+def test_every_command_line_parses():
+    for page in PAGES:
+        for name, *arguments in command_lines(page):
+            if not name.startswith("-"):
+                COMMANDS[name].make_context(f"{page}: {name}", arguments)
+
+
+def test_the_command_reference_has_every_command_option_and_template():
+    listed = {quoted(use)[0]: quoted(options) for use, options, _ in rows("commands", "Commands")}
+    real = {}
+    for name, command in COMMANDS.items():
+        options = [p for p in command.params if p.param_type_name == "option"]
+        places = [p for p in command.params if p not in options]
+        use = [p.metavar if p.required else f"[{p.metavar.strip('[]')}]" for p in places]
+        real[" ".join([name, *use])] = [option.opts[0] for option in options]
+    assert listed == real
+    assert sorted(quoted(name)[0] for name, _ in rows("commands", "Templates")) == template_names()
+
+
+def signature(function):
+    """As the reference writes it: without types or `self`."""
+    given = inspect.signature(function).parameters.values()
+    bare = [p.replace(annotation=p.empty) for p in given if p.name != "self"]
+    return f"{function.__name__}{inspect.Signature(bare)}"
+
+
+def test_the_python_reference_has_every_name_signature_and_field():
+    public = [getattr(robotrial, name) for name in robotrial.__all__]
+    methods = [getattr(Study, name) for name in vars(Study) if not name.startswith("_")]
+    for heading, real in (("Study", methods), ("Functions", filter(inspect.isfunction, public))):
+        listed = {quoted(call)[0]: quoted(kind)[0] for call, kind, _ in rows("python", heading)}
+        returns = {signature(f): f.__annotations__["return"] for f in real}
+        assert listed == {call: getattr(kind, "__name__", kind) for call, kind in returns.items()}
+    fields = {name for names, _ in rows("python", "Results") for name in quoted(names)}
+    assert fields == {field.name for field in dataclasses.fields(Results)}
+    for name in robotrial.__all__:
+        assert re.search(rf"`(robotrial\.)?{name}[`(]", PAGES["python"]), name
+
+
+ENFORCED = {
+    "Bytes in a protocol": "protocol.reading.LARGEST_PROTOCOL",
+    "Levels of nesting in a protocol": "protocol.reading.DEEPEST_NESTING",
+    "Conditions, before any are skipped": "protocol.conditions.MOST_CONDITIONS",
+    "Trials in a study": "protocol.conditions.MOST_TRIALS",
+    "Characters in a rule": "protocol.expressions.LONGEST_RULE",
+    "Comparisons in a claim's rule": "protocol.rules.MOST_COMPARISONS",
+    "Steps of an episode with no time limit": "running.episode.LONGEST_UNLIMITED",
+    "Files in a checkpoint folder": "evidence.hashing.MOST_FILES",
+    "Values in a latency file": "importers.latencies.MOST_LATENCIES",
+    "Workers": "running.pool.MOST_WORKERS",
+    "Bytes in a server's reply": "running.remote.link.LARGEST_REPLY",
+    "Characters in a server's metadata": "running.remote.policy.LONGEST_METADATA",
+    "Characters in an amendment's reason": "study.amending.LONGEST_REASON",
+    "Characters in an operator's note": "study.desk.LONGEST_NOTE",
+    "Bytes in a photo": "study.desk.LARGEST_PHOTO",
+    "Bytes in a lock": "evidence.lock.LARGEST_LOCK",
+    "Episodes in a recording": "protocol.schema.MOST_DEMONSTRATIONS",
+    "Windows in a training": "protocol.schema.MOST_WINDOWS",
+    "Runs a side": "analysis.planning.rates.MOST_RUNS",
+    "Cells in a budget": "analysis.planning.rates.MOST_CELLS",
+}
+
+
+def test_the_stated_limits_are_the_enforced_ones():
+    for what, place in ENFORCED.items():
+        module, name = f"robotrial.{place}".rsplit(".", 1)
+        assert f"| {what} | {getattr(import_module(module), name):,} |" in PAGES["limits"]
+    scoring = [limit.most for limit in vars(limits).values() if isinstance(limit, limits.Limit)]
+    stated = [int(most.replace(",", "")) for _, most in rows("limits", "Scoring")]
+    assert sorted(stated) == sorted([*scoring, csv.field_size_limit()])
+
+
 def test_every_link_leads_to_a_file_and_a_heading():
     def anchors(page):
-        headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+        headings = re.findall(r"^#+ (.*)", PAGES[page.stem], re.M)
         return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
-        for path, anchor in links:
+    broken = []
+    for page in (ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")):
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", PAGES[page.stem]):
             target = page.parent / path if path else page
-            assert target.exists(), f"{page.name}: {path}"
-            assert not anchor or anchor in anchors(target), f"{page.name}: {path}#{anchor}"
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert not broken, "\n".join(broken)
 
 
-def test_the_scheduler_of_the_latency_page_gives_the_actions_shown():
-    page = (ROOT / "docs/latency.md").read_text("utf-8")
-    (code,) = re.findall(r"```python\n(.*?)```", page, re.S)
-    names = {}
-    exec(code, names)
-    assert names["actions"] == [0] * 5 + [0, 1, 2, 3, 4, 10, 11]
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"\(docs/([\w-]+)\.md\)", PAGES["README"].split("## Manual")[1]))
+    assert listed >= {page.stem for page in ROOT.glob("docs/*.md")}

@@ -13,23 +13,6 @@ from robotrial import Study
 from toy_study import PROTOCOL, edit, entries, robotrial, write
 
 
-def test_the_compare_template_goes_from_new_to_a_verdict(tmp_path):
-    folder = tmp_path / "my study"
-    for step in (["new", "--template", "compare"], ["freeze"], ["run"], ["report"]):
-        assert robotrial(*step, folder).returncode == 0
-    done = robotrial("verdict", folder, "--json")
-    results = json.loads(done.stdout)
-    assert (done.returncode, results["verdict"]) == (0, "supported")
-    assert [claim["method"] for claim in results["claims"]] == ["tango", "clopper-pearson"]
-    assert results["cells"][2]["levels"] == {"policy": "nothing"}
-    assert (results["cells"][2]["successes"], results["cells"][2]["trials"]) == (0, 100)
-    page = (folder / "report.html").read_text()
-    assert Study(folder).status().digest in page
-    assert not re.search(r'(src|href)="(?!#|data:)', page)
-    again = robotrial("new", folder)
-    assert (again.returncode, "already has" in again.stderr) == (2, True)
-
-
 @pytest.mark.parametrize(
     ("rules", "verdict", "code"),
     [
@@ -83,6 +66,7 @@ def test_corrupt_evidence_is_refused_with_exit_code_6(finished):
     [
         (["verdict", "nowhere"], "nowhere is not a folder"),
         (["new", "x", "--template", "drawr"], 'Did you mean "drawer"'),
+        (["new", "."], "already has"),
         (["export", ".", "-o", "t.xlsx"], "must end in .csv or .parquet"),
         (["run", ".", "--workers", "0"], "Choose from 1"),
         (["replay", ".", "99"], "Trial 99 is not in the study"),
