@@ -15,6 +15,7 @@ from robotrial.errors import InputError, RobotrialError, suggest
 ASSETS = Path(__file__).parent / "assets"
 RENDER_MODES = ("human", "rgb_array")
 FRAME_WIDTH_PX, FRAME_HEIGHT_PX = 640, 480
+OLDEST_SCENE_MUJOCO = (3, 14)  # The underwater tasks' contacts are tested on nothing older.
 
 Observation = TypeVar("Observation")
 
@@ -26,6 +27,13 @@ def load_model(file_name: str) -> mujoco.MjModel:
 
 def load_scene(file_name: str, elements: str) -> mujoco.MjModel:
     """Compile a bundled MJCF file together with more elements, which may include other files."""
+    if tuple(map(int, mujoco.__version__.split(".")[:2])) < OLDEST_SCENE_MUJOCO:
+        oldest = ".".join(map(str, OLDEST_SCENE_MUJOCO))
+        raise InputError(
+            f"The underwater tasks need MuJoCo {oldest} or later, and this is "
+            f'{mujoco.__version__}. Run `pip install "mujoco>={oldest}"`, in another virtual '
+            "environment if a simulator of yours pins this one."
+        )
     files = {path.name: path.read_bytes() for path in ASSETS.glob("*.xml")}
     text = f'<mujoco><include file="{file_name}"/>{elements}</mujoco>'
     return mujoco.MjModel.from_xml_string(text, files)

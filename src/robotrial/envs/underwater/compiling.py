@@ -18,7 +18,10 @@ def compiled(function: Function) -> Function:
     """Numba notices a change only in the function's own file, and would go on running old physics
     from another. It names its cache after the function, so the name takes a digest of them all."""
     function.__qualname__ += f"_{_DIGEST[:16]}"
-    return cast("Function", njit(cache=True, error_model="numpy")(function))
+    try:
+        return cast("Function", njit(cache=True, error_model="numpy")(function))
+    except RuntimeError:  # No folder can be written, as in a read-only container.
+        return cast("Function", njit(error_model="numpy")(function))
 
 
 def shared(function: Function) -> Function:
