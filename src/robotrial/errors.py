@@ -6,6 +6,7 @@ import shlex
 import sys
 import warnings
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 MOST_NAMES_LISTED = 20
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -31,6 +32,25 @@ class EvidenceError(RobotrialError):
     """The study's files contradict each other, or differ from what was frozen."""
 
     exit_code = 6
+
+
+EXTRAS = {
+    "cluster": ("distributed",),
+    "console": ("fastapi", "segno", "uvicorn"),
+    "learn": ("torch", "safetensors"),
+    "remote": ("msgpack", "websockets"),
+    "video": ("imageio_ffmpeg",),
+}
+
+
+def require_extra(extra: str, what: str) -> None:
+    """Say how to install what is missing, without the cost of importing it."""
+    if not all(map(find_spec, EXTRAS[extra])):
+        packages = " ".join(EXTRAS[extra]).replace("_", "-")
+        raise InputError(
+            f'{what} needs the {extra} extra: run `pip install ".[{extra}]"` in robotrial\'s '
+            f"folder, or `pip install {packages}`."
+        )
 
 
 def listing(names: Iterable[object], most: int = MOST_NAMES_LISTED) -> str:

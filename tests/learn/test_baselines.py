@@ -9,14 +9,16 @@ import pytest
 from robotrial.errors import InputError
 from robotrial.learn import Policy, Settings, read_metadata, train
 from robotrial.learn.dataset import Demonstration
-from robotrial.observations import LazyObservation
+from robotrial.observations import Later, LazyObservation
 
 torch = pytest.importorskip("torch")
 
 from safetensors.torch import load_file  # noqa: E402
 
 from robotrial.learn.networks import runtime  # noqa: E402
+from robotrial.learn.networks.anchors import SHARE, anchor_slopes  # noqa: E402
 from robotrial.learn.networks.storage import read_model  # noqa: E402
+from robotrial.learn.networks.trainer import Trainer  # noqa: E402
 from robotrial.learn.networks.windows import Batch, Windows  # noqa: E402
 
 FAMILIES = ("act", "diffusion", "bc")
@@ -194,6 +196,30 @@ def test_pytorchs_switches_are_left_as_they_were(dataset, noise, tmp_path):
     assert np.float32(1e-38) / np.float32(100) > 0
 
 
+def test_one_seed_gives_unrelated_starts_across_data_interfaces_and_families(
+    dataset, record, noise
+):
+    def start(data=dataset, family="bc", interface=None):
+        trainer = Trainer(data, small(family, interface=interface), torch.device("cpu"), list)
+        return trainer.result.encoder.mix.weight.flatten()[:4].tolist()
+
+    other = record(dataset.folder.parent / "other", [noise(reset) for reset in (7, 8, 9)])
+    starts = [start(), start(), start(other), start(family="act"), start(interface="ee")]
+    assert [starts.count(weights) for weights in starts] == [2, 2, 1, 1, 1]
+
+
+def test_a_slow_target_is_anchored_on_the_state_that_follows_it_and_a_gripper_is_not():
+    time = torch.arange(2000.0).double()
+    state = torch.stack([(time / 90).sin(), (time / 90 + 0.4).sin(), (time / 70).cos()], 1)
+    gripper = (state[:, 2] > 0).double()
+    actions = torch.stack([3 * state[:, 0], state[:, 0] - state[:, 2], gripper], 1)
+    chunks = actions.unfold(0, 16, 1).transpose(1, 2)
+    slopes = anchor_slopes(state[: len(chunks), [0, 2]], chunks)
+    np.testing.assert_allclose(slopes.T / SHARE, [[3, 0], [1, -1], [0, 0]], atol=1e-3)
+    with_a_lookalike = anchor_slopes(state[: len(chunks)], chunks)
+    np.testing.assert_allclose(with_a_lookalike[:, 0] / SHARE, [3, 0, 0], atol=1e-3)
+
+
 @pytest.fixture(scope="module")
 def two_modes(tmp_path_factory, record):
     """From one and the same observation, half of the demonstrations go left and half go right."""
@@ -253,7 +279,7 @@ def test_each_family_learns_to_look_and_a_blank_image_blinds_it(record, tmp_path
 
     seen = aims(Policy(tmp_path / "policy"), [{"wrist": spot(column)} for column in columns])
     np.testing.assert_allclose(seen, targets, atol=0.2)
-    unread = LazyObservation({}, {"wrist": lambda: pytest.fail("The image was rendered.")})
+    unread = LazyObservation(wrist=Later(pytest.fail, "The image was rendered."))
     blind = aims(Policy(tmp_path / "policy", blank_image=True), [{"wrist": spot(2)}, unread])
     assert blind[0] == blind[1]
 

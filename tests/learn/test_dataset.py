@@ -15,7 +15,7 @@ from robotrial.learn.dataset import (
     write_manifest,
 )
 from robotrial.learn.observing import part_named
-from robotrial.observations import LazyObservation
+from robotrial.observations import Later, LazyObservation
 
 
 def test_a_moved_folder_gives_back_what_was_recorded(dataset, noise, tmp_path):
@@ -135,7 +135,7 @@ def test_what_cannot_be_learnt_from_is_refused(observations, commands, message):
 def test_parts_are_copies_and_one_is_found_without_rendering_another():
     joints, renders = np.zeros(2), []
     observation = LazyObservation(
-        {"arm": {"joints": joints}}, {"image": lambda: renders.append(1) or np.zeros((2, 2, 3))}
+        arm={"joints": joints}, image=Later(lambda: renders.append(1) or np.zeros((2, 2, 3)))
     )
     assert part_named(observation, "arm/joints").shape == (2,)
     assert part_named(observation, "arm/jaw") is None

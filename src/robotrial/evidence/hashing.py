@@ -1,6 +1,7 @@
 """SHA-256 of files and folders, the same after a move, a zip or a git checkout on any system."""
 
 import hashlib
+import json
 import os
 import unicodedata
 from collections.abc import Iterator
@@ -20,6 +21,11 @@ def digest(content: bytes) -> str:
 
 def text_digest(text: str) -> str:
     return digest(text.encode())
+
+
+def value_digest(value: object) -> str:
+    """Of anything that JSON holds, whatever the order of its keys."""
+    return text_digest(json.dumps(value, sort_keys=True))
 
 
 def path_digest(path: Path) -> str | None:

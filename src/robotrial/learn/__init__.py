@@ -2,7 +2,6 @@
 
 from robotrial.learn.checkpoint import Metadata, read_metadata
 from robotrial.learn.dataset import Dataset, open_dataset
-from robotrial.learn.extra import require_torch
 from robotrial.learn.policy import Policy
 from robotrial.learn.settings import Settings
 from robotrial.learn.training import Trained, train
@@ -15,6 +14,5 @@ __all__ = [
     "Trained",
     "open_dataset",
     "read_metadata",
-    "require_torch",
     "train",
 ]

@@ -1,6 +1,5 @@
 """A folder of demonstrations: one .npz file an episode, and a manifest that hashes them all."""
 
-import hashlib
 import json
 import zlib
 from collections.abc import Mapping, Sequence
@@ -12,8 +11,9 @@ from zipfile import BadZipFile
 from pydantic import BaseModel, ConfigDict, JsonValue, NonNegativeInt, PositiveInt, ValidationError
 
 from robotrial.errors import InputError, suggest
+from robotrial.evidence.folder import write_whole
+from robotrial.evidence.hashing import digest, path_digest, value_digest
 from robotrial.learn.demonstration import Demonstration
-from robotrial.learn.files import file_digest, value_digest, write_whole
 from robotrial.learn.observing import Part, observation_parts
 
 __all__ = [
@@ -114,9 +114,10 @@ def write_episode(folder: Path, demonstration: Demonstration) -> Episode:
     episode = Episode(
         reset=demonstration.reset,
         steps=demonstration.steps,
-        file_digest=hashlib.sha256(content).hexdigest(),
+        file_digest=digest(content),
         image_digest=demonstration.image_digest,
     )
+    folder.mkdir(parents=True, exist_ok=True)
     write_whole(folder / episode.file, content)
     return episode
 
@@ -162,7 +163,7 @@ def open_dataset(folder: str | Path) -> Dataset:
     dataset = Dataset(Path(folder), _read_manifest(Path(folder) / MANIFEST_FILE))
     for episode in dataset.manifest.episodes:
         path = dataset.folder / episode.file
-        _check_file(path, episode, file_digest(path) if path.is_file() else None)
+        _check_file(path, episode, path_digest(path))
     return dataset
 
 
@@ -184,14 +185,14 @@ def _read_manifest(path: Path) -> Manifest:
             f"{path} has format {found!r:.40}, and this version reads format {FORMAT}. Upgrade "
             "robotrial, or record the demonstrations again."
         )
-    digest = document.pop("digest", None)
+    stated = document.pop("digest", None)
     try:
         manifest = Manifest.model_validate(document)
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"]))
         raise InputError(f"{path}, {place}: {fault['msg'].lower()}. {_MEND}") from None
-    if digest != manifest.digest:
+    if stated != manifest.digest:
         raise InputError(f"{path} was changed after the recording: its digest differs. {_MEND}")
     return manifest
 
@@ -199,14 +200,14 @@ def _read_manifest(path: Path) -> Manifest:
 def _read(folder: Path, episode: Episode) -> Demonstration:
     path = folder / episode.file
     content = path.read_bytes() if path.is_file() else None
-    _check_file(path, episode, None if content is None else hashlib.sha256(content).hexdigest())
+    _check_file(path, episode, None if content is None else digest(content))
     try:
         return Demonstration.unpacked(episode.reset, content or b"")
     except (BadZipFile, EOFError, OSError, TypeError, ValueError, zlib.error) as error:
         raise InputError(f"{path} is not an episode ({error}). {_MEND}") from None
 
 
-def _check_file(path: Path, episode: Episode, digest: str | None) -> None:
-    if digest != episode.file_digest:
-        fault = "is missing" if digest is None else "was changed after the recording"
+def _check_file(path: Path, episode: Episode, found: str | None) -> None:
+    if found != episode.file_digest:
+        fault = "is missing" if found is None else "was changed after the recording"
         raise InputError(f"{path} {fault}. {_MEND}")

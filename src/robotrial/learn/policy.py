@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from robotrial.errors import InputError, listing
+from robotrial.errors import InputError, listing, require_extra
 from robotrial.learn.checkpoint import read_metadata
-from robotrial.learn.extra import require_torch
 from robotrial.learn.observing import Array, Part, part_named
 
 
@@ -19,7 +18,7 @@ class Policy:
     """
 
     def __init__(self, checkpoint: str | Path, blank_image: bool = False) -> None:
-        require_torch()
+        require_extra("learn", "A learned baseline")
         self._path = Path(checkpoint)
         self.metadata = read_metadata(self._path)
         self.interface = self.metadata.interface
@@ -27,7 +26,7 @@ class Policy:
         if not isinstance(blank_image, bool):
             raise InputError(f"blank_image is {blank_image!r:.40}. Give true or false.")
         if blank_image and not any(part.is_image for part in parts.values()):
-            raise InputError(f"{self._path} was trained without images. Remove blank_image.")
+            raise InputError(f"{self._path.name} was trained without images. Remove blank_image.")
         self._read = [name for name, part in parts.items() if not (blank_image and part.is_image)]
 
         from robotrial.learn.networks.storage import read_model
@@ -54,6 +53,7 @@ class Policy:
         else:
             found = "no named parts"
         raise InputError(
-            f'{self._path} was trained on observations whose "{name}" is {expected}, but this one '
-            f"has {found}. Use the env and env_args of its demonstrations, or train on this env."
+            f'{self._path.name} was trained on observations whose "{name}" is {expected}, but '
+            f"this one has {found}. Use the env and env_args of its demonstrations, or train on "
+            "this env."
         )

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from robotrial.errors import InputError, suggest
-from robotrial.learn.files import value_digest
+from robotrial.evidence.hashing import value_digest
 
 MOST_WINDOWS = 10**10
 
@@ -19,11 +19,13 @@ class Args(_Table):
     """What the families have in common."""
 
     chunk: int = Field(16, ge=4, le=256, multiple_of=4)
-    batch: int = Field(64, ge=1, le=4096)
+    batch: int = Field(96, ge=1, le=4096)
     learning_rate: float = Field(3e-3, gt=0, le=1)
     weight_decay: float = Field(0.01, ge=0, le=1)
-    state_noise: float = Field(0.05, ge=0, le=10)
-    """Added to the state in training, in standard deviations of each of its numbers."""
+    state_noise: float = Field(0.2, ge=0, le=10)
+    """Added to the state beside an image in training, in standard deviations of each number."""
+    state_dropout: float = Field(0.3, ge=0, le=1)
+    """The share of training windows whose image comes with no state."""
     image_size: int = Field(64, ge=16, le=256, multiple_of=16)
     """Images of any other shape are resized to this square."""
     channels: int = Field(16, ge=1, le=128)

@@ -6,10 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from robotrial.errors import InputError
+from robotrial.errors import InputError, require_extra
 from robotrial.learn.checkpoint import Metadata
 from robotrial.learn.dataset import open_dataset
-from robotrial.learn.extra import require_torch
 from robotrial.learn.settings import Settings
 
 SAVE_EVERY_S = 15.0
@@ -39,11 +38,12 @@ def train(
     started, path = time.process_time(), Path(checkpoint)
     if path.exists():
         raise InputError(f"{path} exists, and a checkpoint is never replaced. Give another path.")
-    require_torch()
+    require_extra("learn", "Training")
     from robotrial.learn.networks import runtime, storage
     from robotrial.learn.networks.trainer import Trainer
 
     dataset = open_dataset(demos)
+    path.parent.mkdir(parents=True, exist_ok=True)
     resume = path.with_name(f"{path.name}.resume")
     identity = f"{dataset.digest} {settings.digest}"
     with runtime.one_thread(), runtime.no_denormals():

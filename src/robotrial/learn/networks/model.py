@@ -15,32 +15,39 @@ from robotrial.learn.networks.runtime import Random, normal, one_thread
 from robotrial.learn.networks.scales import Scales
 from robotrial.learn.networks.windows import Batch
 from robotrial.learn.observing import Array, Part
-from robotrial.learn.settings import ActArgs, DiffusionArgs, Settings
+from robotrial.learn.settings import ActArgs, Args, BcArgs, DiffusionArgs
 
 
 class Model(nn.Module):
-    def __init__(self, settings: Settings, parts: Mapping[str, Part], action_size: int) -> None:
+    def __init__(self, args: Args, parts: Mapping[str, Part], action_size: int, seed: int) -> None:
         super().__init__()
-        self.args = args = settings.args
+        self.args = args
         self.layout = Layout(parts, args.image_size)
         self.scales = Scales(self.layout, args.chunk, action_size)
         self.head: Head
         with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(settings.seed)
+            torch.default_generator.manual_seed(seed)
             self.encoder = Encoder(self.layout, args)
             if isinstance(args, ActArgs):
                 self.head = Act(args, action_size, self.encoder)
             elif isinstance(args, DiffusionArgs):
                 self.head = Diffusion(args, action_size)
             else:
+                assert isinstance(args, BcArgs)
                 self.head = Bc(args, action_size)
 
     def loss(self, batch: Batch, random: Random) -> Tensor:
-        """The chunk stays as demonstrated while the state is jogged, which teaches a way back."""
         state = self.scales.state(batch.state)
-        state = state + self.args.state_noise * normal(random, state.shape, state.device)
-        seen = self.encoder(state, batch.patches, self.scales)
+        seen = self.encoder(self._veiled(state, random), batch.patches, self.scales)
         return self.head.loss(seen, self.scales.residuals(batch.chunks, state), batch.real, random)
+
+    def _veiled(self, state: Tensor, random: Random) -> Tensor:
+        """With a sharp state a network recites the demonstrations by it, and never looks."""
+        if not self.layout.cameras:
+            return state
+        noise = self.args.state_noise * normal(random, state.shape, state.device)
+        kept = random.random((len(state), 1)) >= self.args.state_dropout
+        return (state + noise) * torch.from_numpy(kept).to(state.device)
 
     def predict(self, state: Tensor, patches: Tensor, random: Random) -> Tensor:
         state = self.scales.state(state)

@@ -3,29 +3,26 @@
 import torch
 from torch import Tensor, nn
 
+from robotrial.learn.networks.anchors import AHEAD, anchor_slopes
 from robotrial.learn.networks.inputs import Layout
 from robotrial.learn.networks.windows import Windows
 
 MOST_WINDOWS_FITTED = 20_000
 MOST_FRAMES_FITTED = 256
 _CONSTANT = 1e-6  # a spread under this is rounding
-_LEAST_RIDGE = 1e-4
+_LEAST_SPREAD = 0.02  # of the largest, so that an action which hardly varies weighs little
 _PIXEL_NOISE = 8.0  # of 255; whitening does not magnify contrasts below it
 
 
 class Scales(nn.Module):
-    """The networks predict what a linear map of the state leaves unexplained.
-
-    An absolute target lies close to the state, so that rest is small, and the same relative error
-    is a much smaller error in metres. For other actions the map explains less, and does no harm.
-    """
+    """The networks predict each action's offset from its anchor, in units of its spread."""
 
     state_mean: Tensor
     state_gain: Tensor
     patch_mean: Tensor
     whitening: Tensor
     chunk_mean: Tensor
-    chunk_slope: Tensor
+    anchor_slope: Tensor
     chunk_spread: Tensor
     action_low: Tensor
     action_high: Tensor
@@ -39,7 +36,7 @@ class Scales(nn.Module):
             "patch_mean": (cameras, values),
             "whitening": (cameras, values, values),
             "chunk_mean": (chunk, action_size),
-            "chunk_slope": (layout.state_size, chunk * action_size),
+            "anchor_slope": (layout.state_size, action_size),
             "chunk_spread": (action_size,),
             "action_low": (action_size,),
             "action_high": (action_size,),
@@ -52,42 +49,37 @@ class Scales(nn.Module):
         return (raw - self.state_mean) * self.state_gain
 
     def residuals(self, chunks: Tensor, state: Tensor) -> Tensor:
-        return (chunks - self._linear(state)) / self.chunk_spread
+        return (chunks - self._anchors(state)) / self.chunk_spread
 
     def chunks(self, residuals: Tensor, state: Tensor) -> Tensor:
-        chunks = self._linear(state) + residuals * self.chunk_spread
+        chunks = self._anchors(state) + residuals * self.chunk_spread
         # Clamping would turn an infinity into a valid action, and hide a diverged training.
         return torch.where(
             chunks.isfinite(), chunks.clamp(self.action_low, self.action_high), chunks
         )
 
-    def _linear(self, state: Tensor) -> Tensor:
-        return self.chunk_mean + (state @ self.chunk_slope).view(-1, *self.chunk_mean.shape)
+    def _anchors(self, state: Tensor) -> Tensor:
+        return self.chunk_mean + (state @ self.anchor_slope)[:, None]
 
-    def fit(self, windows: Windows, state_noise: float) -> None:
+    def fit(self, windows: Windows) -> None:
         spread, mean = torch.std_mean(windows.state, dim=0, correction=0)
         self.state_mean.copy_(mean)
         self.state_gain.copy_(torch.where(spread > _CONSTANT, 1 / spread, 0))
         self.action_low.copy_(windows.commands.amin(0))
         self.action_high.copy_(windows.commands.amax(0))
-        self._fit_chunks(windows, state_noise)
+        self._fit_chunks(windows)
         self._fit_patches(windows.patches[windows.spread_out(MOST_FRAMES_FITTED)])
 
-    def _fit_chunks(self, windows: Windows, state_noise: float) -> None:
-        """Least squares on the noisy state, which is ridge regression on the clean one."""
+    def _fit_chunks(self, windows: Windows) -> None:
         rows = windows.spread_out(MOST_WINDOWS_FITTED)
-        state, chunks = self.state(windows.state[rows]).double(), windows.chunks(rows)[0].double()
-        mean = chunks.mean(0)
-        centred = (chunks - mean).flatten(1)
-        ridge = (state_noise**2 + _LEAST_RIDGE) * torch.eye(state.shape[1])
-        slope = torch.linalg.solve(
-            state.T @ state / len(rows) + ridge, state.T @ centred / len(rows)
+        chunks, later = windows.chunks(rows)[0], self.state(windows.later_state(rows, AHEAD))
+        self.chunk_mean.copy_(chunks.double().mean(0))
+        self.anchor_slope.copy_(anchor_slopes(later.double(), chunks.double()))
+        offsets = chunks - self._anchors(self.state(windows.state[rows]))
+        spread = offsets.square().mean((0, 1)).sqrt()
+        self.chunk_spread.copy_(
+            spread.clamp(min=max(_CONSTANT, _LEAST_SPREAD * spread.max().item()))
         )
-        variance = (centred - state @ slope).square().mean(0)
-        variance += state_noise**2 * slope.square().sum(0)
-        self.chunk_mean.copy_(mean)
-        self.chunk_slope.copy_(slope)
-        self.chunk_spread.copy_(variance.view_as(mean).mean(0).sqrt().clamp(min=_CONSTANT))
 
     def _fit_patches(self, patches: Tensor) -> None:
         """ZCA whitening: edges and hues then weigh as much as brightness, and are learnt sooner."""

@@ -10,8 +10,8 @@ from safetensors import torch as safetensors
 from torch import Tensor
 
 from robotrial.errors import InputError
+from robotrial.evidence.folder import write_whole
 from robotrial.learn.checkpoint import METADATA_KEY, Metadata
-from robotrial.learn.files import write_whole
 from robotrial.learn.networks.model import Model
 
 
@@ -22,7 +22,7 @@ def write_checkpoint(path: Path, model: Model, metadata: Metadata) -> None:
 
 
 def read_model(path: Path, metadata: Metadata) -> Model:
-    model = Model(metadata.settings, metadata.parts, math.prod(metadata.action_shape))
+    model = Model(metadata.settings.args, metadata.parts, math.prod(metadata.action_shape), 0)
     try:
         model.load_state_dict(safetensors.load(path.read_bytes()))
     except (RuntimeError, SafetensorError):

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from robotrial.evidence.hashing import value_digest
 from robotrial.learn.dataset import Dataset
 from robotrial.learn.networks.model import Model
 from robotrial.learn.networks.optimiser import Optimiser
@@ -18,7 +19,7 @@ from robotrial.learn.settings import DiffusionArgs, Settings
 WARM_UP = 0.03  # of the budget
 LOSS_FROM = 0.9  # of the budget
 MOST_WINDOWS_VALIDATED = 4096
-_ORDER, _NOISE, _VALIDATION = range(3)
+_ORDER, _WEIGHTS, _NOISE, _VALIDATION = range(4)
 
 
 class Trainer:
@@ -35,12 +36,16 @@ class Trainer:
         self.device = device
         self._settings, args = settings, settings.args
         action_size = math.prod(dataset.manifest.interfaces[self.interface])
-        self._model = model = Model(settings, dataset.manifest.parts, action_size)
+        # One seed then gives unrelated trainings on another task or through another interface.
+        data = [episode.file_digest for episode in dataset.episodes("training")]
+        self._entropy = int(value_digest([settings.seed, self.interface, data]), 16)
+        seed = int(self._random(_WEIGHTS, 0).integers(2**63))
+        self._model = model = Model(args, dataset.manifest.parts, action_size, seed)
         self._training, self._validation = (
             Windows(dataset, episodes, model.layout, self.interface, args.chunk, on_episode)
             for episodes in (dataset.episodes("training"), dataset.episodes("validation"))
         )
-        model.scales.fit(self._training, args.state_noise)
+        model.scales.fit(self._training)
         model.to(device)
         self._ema_decay = args.ema_decay if isinstance(args, DiffusionArgs) else 0.0
         self.result = copy.deepcopy(model) if self._ema_decay else model
@@ -113,5 +118,6 @@ class Trainer:
         return torch.cat(pieces)
 
     def _random(self, purpose: int, index: int) -> Random:
-        seeds = np.random.SeedSequence(self._settings.seed, spawn_key=(purpose, index))
+        family = 0 if purpose == _ORDER else int.from_bytes(self._settings.family.encode())
+        seeds = np.random.SeedSequence(self._entropy, spawn_key=(purpose, index, family))
         return np.random.default_rng(seeds)

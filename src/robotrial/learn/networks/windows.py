@@ -70,6 +70,9 @@ class Windows:
         ahead, last = rows[:, None] + self._ahead, self._last[rows, None]
         return self.commands[torch.minimum(ahead, last)], (ahead <= last).float()[..., None]
 
+    def later_state(self, rows: Tensor, steps: int) -> Tensor:
+        return self.state[torch.minimum(rows + steps, self._last[rows])]
+
     def spread_out(self, most: int) -> Tensor:
         """Rows at even intervals: all of them, if there are no more than `most`."""
         count = min(most, len(self))

@@ -10,8 +10,8 @@ from pydantic import ValidationError
 
 from robotrial.errors import EvidenceError, InputError
 from robotrial.evidence.folder import Folder, unfinished, write_whole
+from robotrial.evidence.hashing import path_digest
 from robotrial.learn.dataset import MANIFEST_FILE, Episode, write_manifest
-from robotrial.learn.files import file_digest
 from robotrial.protocol.learning import Recording
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
@@ -42,7 +42,7 @@ class _Take:
             with suppress(FileNotFoundError, ValidationError):
                 attempt = Attempt.model_validate_json(self._note(reset).read_bytes())
                 made = attempt.episode
-                if made is None or file_digest(self.path / made.file) == made.file_digest:
+                if made is None or path_digest(self.path / made.file) == made.file_digest:
                     self._count(reset, attempt)
 
     @property

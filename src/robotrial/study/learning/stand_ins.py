@@ -10,7 +10,7 @@ from operator import or_
 from pathlib import Path
 
 from robotrial import learn
-from robotrial.errors import InputError, listing
+from robotrial.errors import InputError, listing, require_extra
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.hashing import path_digest, text_digest
 from robotrial.evidence.history import History
@@ -75,7 +75,7 @@ def _require_untrained(
     folder: Folder, plans: Mapping[str, TrainingPlan], history: History | None
 ) -> None:
     if plans:
-        learn.require_torch()
+        require_extra("learn", "Training")
     for name in plans:
         if not is_inside(name):
             raise InputError(
@@ -160,7 +160,7 @@ def pilot_checkpoints(
     otherwise its own. That has another seed, or a pilot would show which seeds to list."""
     trained = History(folder).learning.trained if is_frozen(folder) else {}
     plans = plans_of(conditions, open_all(folder, conditions))
-    learn.require_torch()
+    require_extra("learn", "Training")
     code = f"{path_digest(Path(learn.__file__).parent)} {metadata.version('torch')}"
     found, jobs = {}, {}
     for name, plan in plans.items():

@@ -7,12 +7,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from robotrial.errors import EvidenceError, IncompleteError, InputError
+from robotrial.errors import EvidenceError, IncompleteError, InputError, require_extra
 from robotrial.evidence.entries import TrainingEntry
 from robotrial.evidence.folder import Folder, write_whole
 from robotrial.evidence.hashing import path_digest, text_digest
 from robotrial.evidence.history import History
-from robotrial.learn import read_metadata, require_torch
+from robotrial.learn import read_metadata
 from robotrial.report.dossier import TrainingRecord
 from robotrial.running.messages import Fault
 from robotrial.study.clustering import for_trainings, joined
@@ -70,7 +70,7 @@ def train(
                 f"{folder.protocol} has no `train`, so there is nothing to train. Run "
                 f"`{command('run', folder)}`."
             )
-        require_torch()
+        require_extra("learn", "Training")
         frozen = require_unchanged(history, checkpoints=False)
         absent = require_intact(history)
         pass_gates(history, frozen, 1 if link else workers)
