@@ -1,13 +1,10 @@
 """The operator at a terminal. Questions go to stderr, which leaves stdout to the results."""
 
-import re
 import sys
 
-from robotrial.errors import InputError
+from robotrial.errors import InputError, printable
 from robotrial.protocol.operator import Operator
 from robotrial.study.attendant import Answer, Attendant, Ticket
-
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 if sys.platform == "win32":
     import msvcrt
@@ -82,7 +79,7 @@ class Terminal(Attendant):
         return None
 
     def tell(self, message: str) -> None:
-        print(_CONTROL.sub("?", message), file=sys.stderr)
+        print(printable(message), file=sys.stderr)
 
     def refused(self, error: InputError) -> None:
         self.tell(str(error))
@@ -110,7 +107,7 @@ class Terminal(Attendant):
 
     def _ask(self, question: str) -> str:
         _forget_typed()  # Or an Enter that was pressed while waiting would start the robot.
-        print(_CONTROL.sub("?", question), end=" ", file=sys.stderr, flush=True)
+        print(printable(question), end=" ", file=sys.stderr, flush=True)
         line = sys.stdin.readline()
         if not line:
             raise KeyboardInterrupt

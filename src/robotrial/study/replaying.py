@@ -1,10 +1,9 @@
 """Simulate recorded actions again: to check the traces, or to watch a trial."""
 
 from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path
 
-from robotrial.errors import EvidenceError, InputError
+from robotrial.errors import EvidenceError, InputError, require_extra
 from robotrial.evidence import scoring
 from robotrial.evidence.folder import Folder, unfinished
 from robotrial.evidence.history import History
@@ -75,11 +74,8 @@ def film(folder: Folder, numbers: tuple[int, ...], output: Path | None) -> Path:
     kind = target.suffix.lower()
     if kind not in (".gif", ".mp4") or not target.parent.is_dir():
         raise InputError(f'"{target}" must end in .gif or .mp4, in a folder that exists.')
-    if kind == ".mp4" and find_spec("imageio_ffmpeg") is None:
-        raise InputError(
-            'MP4 needs the video extra: run `pip install ".[video]"` in robotrial\'s folder. A '
-            ".gif needs nothing."
-        )
+    if kind == ".mp4":
+        require_extra("video", "MP4, unlike GIF,")
     history = open_study(folder)
     if history.current.protocol.operator:
         raise InputError("A real robot's trials cannot be replayed: that would move the robot.")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import cast
 
 from robotrial.analysis.results import ContrastResult, Results
-from robotrial.errors import IncompleteError
+from robotrial.errors import IncompleteError, counted
 from robotrial.evidence.entries import (
     AmendmentEntry,
     CorrectionEntry,
@@ -31,7 +31,6 @@ from robotrial.report import (
     write_paper,
 )
 from robotrial.report.naming import clock
-from robotrial.report.rounding import counted
 from robotrial.study.attempts import correction_event, operation, sitting_event
 from robotrial.study.checking import sound_evidence
 from robotrial.study.deciding import record_look, results

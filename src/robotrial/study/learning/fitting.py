@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from robotrial.errors import counted
 from robotrial.evidence.folder import Folder
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
@@ -31,7 +32,7 @@ def fit_all(
     costs = {key: windows[key] * _COSTS[job.settings.family] for key, job in jobs.items()}
     ordered = sorted(jobs.items(), key=lambda item: -costs[item[0]])
     done = dict.fromkeys(jobs, 0)
-    what = f"Windows of {len(jobs):,} training{'s' * (len(jobs) != 1)}"
+    what = f"Windows of {counted(len(jobs), 'training')}"
     with progress(what, sum(windows.values()), shown=show_progress) as advance:
 
         def advanced(key: str, so_far: int, failed: int = 0) -> None:
