@@ -304,12 +304,17 @@ def test_a_malformed_address_never_reaches_dask(frozen, monkeypatch, address):
         frozen.run(cluster=address)
 
 
-def test_other_bad_input(frozen, monkeypatch):
+def test_other_bad_input(client, frozen, monkeypatch):
+    with pytest.raises(InputError, match="a worker does"):
+        frozen.run(cluster=min(client.nthreads()))
     monkeypatch.setattr(connecting, "CONNECT_S", 0.2)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(InputError, match=f"No Dask scheduler answers at {address}"):
+            frozen.run(cluster=address)
+        silent.listen()
+        with pytest.raises(InputError, match="timed out"):
             frozen.run(cluster=address)
         with pytest.raises(InputError, match="exclude each other"):
             frozen.run(cluster=address, workers=2)

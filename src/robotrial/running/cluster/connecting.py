@@ -1,9 +1,12 @@
 """From an address, or the user's own Dask object, to a client that works."""
 
+import asyncio
 import logging
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -57,6 +60,9 @@ def _open(cluster: Any) -> Iterator[Any]:
 
     address = getattr(cluster, "scheduler_address", cluster)
     try:
+        if isinstance(cluster, str):
+            with ThreadPoolExecutor(1) as thread:  # A notebook's own thread has a loop already.
+                thread.submit(asyncio.run, _require_scheduler(cluster)).result()
         client: Any = Client(cluster, timeout=CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]
     except Exception as error:  # What listens there may be anything, and so may the failure.
         cause = str(error.__cause__ or error).rpartition(">: ")[2].rstrip(".")
@@ -71,13 +77,30 @@ def _open(cluster: Any) -> Iterator[Any]:
         client.close()
 
 
+async def _require_scheduler(address: str) -> None:
+    """Dask's client waits for ever on a port that accepts and stays silent, as a dashboard does."""
+    distributed: Any = import_module("distributed")
+    options = distributed.Security().get_connection_args("client")
+    async with asyncio.timeout(CONNECT_S):
+        comm = await distributed.comm.connect(address, CONNECT_S / 2, **options)
+        try:
+            await comm.write({"op": "identity", "reply": True})
+            kind = (await comm.read()).get("type")
+        finally:
+            comm.abort()
+    if kind in ("Worker", "Nanny"):
+        raise ConnectionError("a worker does")
+
+
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Dask logs, with tracebacks, the failures that are reported here in a sentence."""
-    logger = logging.getLogger("distributed")
-    before = logger.level
-    logger.setLevel(logging.CRITICAL)
+    loggers = map(logging.getLogger, ("distributed", "distributed.client"))
+    levels = {logger: logger.level for logger in loggers}
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL)
     try:
         yield
     finally:
-        logger.setLevel(before)
+        for logger, level in levels.items():
+            logger.setLevel(level)
