@@ -13,8 +13,8 @@ from robotrial.protocol.learning import recordings, trainings
 from robotrial.protocol.reading import parse_protocol
 from robotrial.report import Dossier, render_html, results_text
 from robotrial.report.document import Figure, Table
-from robotrial.report.latex import latex
-from robotrial.report.markdown import markdown
+from robotrial.report.formats.latex import latex
+from robotrial.report.formats.markdown import markdown
 from robotrial.report.outline import outline
 
 NAMES = ("underwater", "integral-gain", "action-interface")

@@ -8,10 +8,10 @@ import pytest
 from robotrial.errors import InputError
 from robotrial.report import write_paper
 from robotrial.report.document import Listing, Paragraph, Table
-from robotrial.report.fonts import Fonts
-from robotrial.report.latex import latex, latex_block
-from robotrial.report.latex_text import escape
-from robotrial.report.markdown import markdown_block
+from robotrial.report.formats.fonts import Fonts
+from robotrial.report.formats.latex import latex, latex_block
+from robotrial.report.formats.latex_text import escape
+from robotrial.report.formats.markdown import markdown_block
 from robotrial.report.outline import outline
 from robotrial.report.rounding import MINUS
 

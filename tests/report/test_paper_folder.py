@@ -3,7 +3,7 @@
 import pytest
 
 from robotrial import score
-from robotrial.report import drawing
+from robotrial.report.formats import drawing
 
 
 @pytest.fixture(autouse=True)

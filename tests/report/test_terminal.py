@@ -9,9 +9,9 @@ from rich.console import Console
 
 from robotrial.report import print_results, results_text
 from robotrial.report.document import Table
+from robotrial.report.formats.text_layout import table_lines
 from robotrial.report.outline import outline
 from robotrial.report.rounding import MINUS
-from robotrial.report.text_layout import table_lines
 
 
 def printed(results, dossier, **options):

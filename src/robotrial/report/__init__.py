@@ -9,9 +9,9 @@ from robotrial.report.dossier import (
     Operation,
     Preregistration,
 )
-from robotrial.report.page import render_html
-from robotrial.report.paper import write_paper
-from robotrial.report.terminal import print_results, results_text
+from robotrial.report.formats.page import render_html
+from robotrial.report.formats.paper import write_paper
+from robotrial.report.formats.terminal import print_results, results_text
 
 __all__ = [
     "Attempt",

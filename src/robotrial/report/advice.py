@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from robotrial.analysis.results import Results, Verdict
 from robotrial.report.document import Block, Listing, Paragraph
 from robotrial.report.dossier import Dossier
-from robotrial.report.naming import mode_of
+from robotrial.report.standing import mode_of
 
 
 def advice(results: Results, dossier: Dossier) -> Iterator[Block]:

@@ -32,6 +32,11 @@ class Axis:
                 break
         return cls(tuple(float(n * step) for n in range(first, last + 1)))
 
+    @classmethod
+    def from_zero(cls, values: Iterable[float | None]) -> "Axis":
+        """For a quantity that is never negative."""
+        return cls(tuple(tick for tick in cls.around([0.0, *values]).values if tick >= 0))
+
     def position(self, value: float) -> float:
         low, high = self.values[0], self.values[-1]
         return min(1.0, max(0.0, (value - low) / (high - low)))

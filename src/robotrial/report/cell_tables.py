@@ -10,6 +10,7 @@ from robotrial.analysis.results import (
     Results,
     RunResult,
 )
+from robotrial.report.amounts import average_counts, count_of
 from robotrial.report.columns import (
     bootstrap_column,
     bootstrap_note,
@@ -42,26 +43,6 @@ def cell_tables(results: Results) -> Iterator[Table]:
         yield _metric(results, metric, f"metric-{position}")
 
 
-def average_counts(results: Results) -> tuple[str, ...]:
-    """For each average, the successes and trials of the cells behind it."""
-    task = results.task_factor or ""
-    primary = [cell for cell in results.cells if cell.role == "primary"] or results.cells
-    tasks = {cell.levels.get(task) for cell in primary}
-    behind: dict[frozenset[tuple[str, str]], list[CellResult]] = {}
-    for cell in results.cells:
-        if cell.levels.get(task) in tasks:
-            others = frozenset(item for item in cell.levels.items() if item[0] != task)
-            behind.setdefault(others, []).append(cell)
-
-    def count(average: AverageResult) -> str:
-        cells = behind.get(frozenset(average.levels.items()), [])
-        cells = [cell for cell in cells if average.role != "primary" or cell.role == "primary"]
-        total = f"{sum(cell.successes for cell in cells)}/{sum(cell.trials for cell in cells)}"
-        return total if all(cell.complete for cell in cells) else f"{total} (so far)"
-
-    return tuple(map(count, results.averages))
-
-
 def _estimate_columns(
     results: Results,
     rows: Sequence[CellResult | AverageResult | MetricCell],
@@ -72,12 +53,6 @@ def _estimate_columns(
         Column(header, tuple(scale.number(row.mean) for row in rows)),
         Column(interval_header(results), tuple(scale.interval(r.lower, r.upper) for r in rows)),
     )
-
-
-def count_of(counts: CellResult | RunResult, *, complete: bool) -> str:
-    if not counts.trials:
-        return "none"
-    return f"{counts.successes}/{counts.trials}" + ("" if complete else " (so far)")
 
 
 def _error_note(results: Results) -> str:

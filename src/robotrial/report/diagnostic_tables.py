@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from robotrial.analysis.results import DiagnosticResult, Results
+from robotrial.report.amounts import column_scale
 from robotrial.report.columns import (
     NOT_APPLICABLE,
     bootstrap_column,
@@ -18,14 +19,8 @@ from robotrial.report.columns import (
     zero_note,
 )
 from robotrial.report.document import Column, Table, table
-from robotrial.report.naming import (
-    by_diagnostic,
-    column_scale,
-    comparison_title,
-    diagnostic_title,
-    full_title_of,
-)
 from robotrial.report.rounding import metric_scale
+from robotrial.report.titles import by_diagnostic, comparison_title, diagnostic_title, full_title_of
 
 
 def tables_by_diagnostic(results: Results) -> Iterator[Table]:

@@ -152,6 +152,12 @@ class Document:
     """Set tightly, to print on one page."""
 
     @property
+    def opening(self) -> tuple[Paragraph, ...]:
+        """What stands between the title and the first section of a paper."""
+        named = ((self.hypothesis, "Hypothesis:"), (self.digest, "Digest:"))
+        return (*self.summary, *(Paragraph(text, lead) for text, lead in named if text))
+
+    @property
     def blocks(self) -> Iterator[Block]:
         for section in self.sections:
             yield from section.blocks

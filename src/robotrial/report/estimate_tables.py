@@ -6,6 +6,7 @@ from dataclasses import replace
 from robotrial.analysis.results import ContrastResult, Results
 from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label
+from robotrial.report.amounts import counts_of, interval_of, scale_of
 from robotrial.report.columns import (
     bootstrap_column,
     bootstrap_note,
@@ -22,19 +23,10 @@ from robotrial.report.columns import (
 from robotrial.report.diagnostic_tables import exposure_table, tables_by_diagnostic
 from robotrial.report.document import Column, Table, table
 from robotrial.report.findings import detectable, reading, subject
-from robotrial.report.naming import (
-    by_diagnostic,
-    capitalised,
-    counts_of,
-    decides,
-    full_title_of,
-    interval_of,
-    joined,
-    measured_claims,
-    scale_of,
-    title_of,
-)
+from robotrial.report.naming import capitalised, joined
 from robotrial.report.rounding import Scale
+from robotrial.report.standing import decides
+from robotrial.report.titles import by_diagnostic, full_title_of, measured_claims, title_of
 
 
 def claim_tables(results: Results) -> Iterator[Table]:

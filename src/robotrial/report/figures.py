@@ -5,31 +5,22 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from robotrial.analysis.results import (
-    ClaimResult,
-    ContrastResult,
-    Results,
-    Verdict,
-)
+from robotrial.analysis.results import ClaimResult, ContrastResult, Results, Verdict
 from robotrial.protocol.rules import Rule
 from robotrial.protocol.schema import SUCCESS
+from robotrial.report.amounts import column_scale, counts_of, interval_of, scale_of, thresholds_of
 from robotrial.report.axes import RATE_AXIS, Axis
 from robotrial.report.bounds import clauses
 from robotrial.report.columns import interval_header, label_notes, method_note
 from robotrial.report.document import Figure, Lane, Panel, Row, Tone
-from robotrial.report.naming import (
+from robotrial.report.rounding import MISSING, Scale
+from robotrial.report.titles import (
     by_diagnostic,
-    column_scale,
     comparison_title,
-    counts_of,
     diagnostic_title,
-    interval_of,
     measured_claims,
-    scale_of,
-    thresholds_of,
     title_of,
 )
-from robotrial.report.rounding import MISSING, Scale
 
 MOST_ROWS = 40  # what a printed page holds
 MOST_ROWS_WITHOUT_HEADINGS = 8

@@ -6,16 +6,11 @@ from robotrial.analysis.results import ClaimResult, ContrastResult, Verdict
 from robotrial.protocol.rules import Rule
 from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label
+from robotrial.report.amounts import counts_of, interval_of, scale_of
 from robotrial.report.bounds import Bound, bounds
-from robotrial.report.naming import (
-    counts_of,
-    interval_of,
-    joined,
-    scale_of,
-    setting_of,
-    sides_of,
-)
+from robotrial.report.naming import joined
 from robotrial.report.rounding import Scale, percent
+from robotrial.report.titles import setting_of, sides_of
 
 
 def subject(estimate: ContrastResult) -> str:

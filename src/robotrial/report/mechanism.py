@@ -13,19 +13,14 @@ from robotrial.analysis.results import (
 from robotrial.protocol.metrics import CAUSAL_CHAIN, LATENCY_METRICS, PIVOT_METRICS
 from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label
+from robotrial.report.amounts import interval_of, scale_of
 from robotrial.report.axes import Axis
 from robotrial.report.columns import interval_header, method_note
 from robotrial.report.document import Block, Column, Figure, Panel, Paragraph, Row, Table, table
-from robotrial.report.naming import (
-    capitalised,
-    decides,
-    interval_of,
-    joined,
-    scale_of,
-    setting_of,
-    sides_of,
-)
+from robotrial.report.naming import capitalised, joined
 from robotrial.report.rounding import MISSING, Scale, metric_scale
+from robotrial.report.standing import decides
+from robotrial.report.titles import setting_of, sides_of
 
 MOST_CONDITIONS_DRAWN = 6
 DECIDE_NOTHING = "These are secondary results, unadjusted for their number."
@@ -71,10 +66,12 @@ def _measured(results: Results, names: Sequence[str]) -> list[MetricResult]:
     return [by_name[n] for n in names if n in by_name] if "request_rate" in by_name else []
 
 
-def _words(name: str, unit: str | None = None) -> str:
-    return capitalised(name.replace("_", " ").replace("rms", "RMS")) + (
-        f" ({unit})" if unit else ""
-    )
+def _spelt(metric: str) -> str:
+    return metric.replace("_", " ").replace("rms", "RMS")
+
+
+def _words(metric: str, unit: str | None = None) -> str:
+    return capitalised(_spelt(metric)) + (f" ({unit})" if unit else "")
 
 
 def _scale(metric: MetricResult) -> Scale:
@@ -85,8 +82,7 @@ def _chain_figure(results: Results, links: Sequence[MetricResult]) -> Figure:
     panels = []
     for position, metric in enumerate(links, start=1):
         cells, scale = metric.cells[:MOST_CONDITIONS_DRAWN], _scale(metric)
-        axis = Axis.around([0.0, *(value for c in cells for value in (c.mean, c.upper))])
-        axis = Axis(tuple(tick for tick in axis.values if tick >= 0))
+        axis = Axis.from_zero(value for cell in cells for value in (cell.mean, cell.upper))
         rows = [_row(cell, series, axis, scale) for series, cell in enumerate(cells)]
         rows[0] = replace(rows[0], heading=f"{position}. {_words(metric.name)}")
         panels.append(Panel(_words(metric.name, metric.unit), axis.ticks(scale), None, tuple(rows)))
@@ -130,11 +126,7 @@ def _links_of(results: Results, claim: ClaimResult, name: str) -> Iterator[Block
     inner = [link for link in links[:-1] if link.metric != CAUSAL_CHAIN[0]]
     if decides(results) and (headline := _direction(claim)) in ("higher", "lower"):
         expected = "lower" if headline == "higher" else "higher"
-        unmet = [
-            link.metric.replace("_", " ").replace("rms", "RMS")
-            for link in inner
-            if _direction(link) != expected
-        ]
+        unmet = [_spelt(link.metric) for link in inner if _direction(link) != expected]
         if unmet:
             yield Paragraph(
                 f"success is {headline} with {first}, but {joined(unmet)} "

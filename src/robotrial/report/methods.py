@@ -6,9 +6,11 @@ from collections.abc import Iterable, Iterator
 from robotrial.analysis.results import Estimate, Results
 from robotrial.report.columns import label_notes
 from robotrial.report.dossier import Dossier, Operation
-from robotrial.report.naming import joined, measured_claims, method_name, mode_of, title_of
+from robotrial.report.naming import joined, method_name
 from robotrial.report.operator_rules import blocking, exclusion_rule
 from robotrial.report.rounding import counted, percent
+from robotrial.report.standing import mode_of
+from robotrial.report.titles import measured_claims, title_of
 
 INTERVALS = {
     "clopper-pearson": "the exact binomial interval of Clopper and Pearson (1934)",

@@ -14,9 +14,10 @@ from robotrial.protocol.selection import estimand
 from robotrial.report.document import Block, Column, Document, Paragraph, Section, printable, table
 from robotrial.report.dossier import Dossier, Preregistration
 from robotrial.report.learning import prerequisite_tables, recipes
-from robotrial.report.naming import REHEARSAL, clock, joined, method_name
+from robotrial.report.naming import clock, joined, method_name
 from robotrial.report.operator_rules import blocking, exclusion_rule, rubric
 from robotrial.report.rounding import counted, percent
+from robotrial.report.standing import REHEARSAL
 
 MOST_FILES_LISTED = 12
 

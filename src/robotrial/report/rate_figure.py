@@ -3,20 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from robotrial.analysis.results import (
-    AverageResult,
-    CellResult,
-    Results,
-)
+from robotrial.analysis.results import AverageResult, CellResult, Results
 from robotrial.protocol.selection import label
+from robotrial.report.amounts import average_counts, count_of
 from robotrial.report.axes import RATE_AXIS
-from robotrial.report.cell_tables import average_counts, count_of
 from robotrial.report.columns import method_note, role_notes
 from robotrial.report.document import Figure, Panel, Row
 from robotrial.report.figures import AVERAGE, MOST_ROWS, interval_key, part_shown
-from robotrial.report.naming import (
-    with_role,
-)
+from robotrial.report.naming import with_role
 from robotrial.report.rounding import MISSING, rate_scale
 
 MOST_DOTS = 50

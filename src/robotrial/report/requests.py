@@ -15,7 +15,7 @@ def timeline_figure(trial: TrialTimeline | None) -> Iterator[Figure]:
         return
     shown = trial.inferences[:MOST_REQUESTS]
     end_s = max(max(one.requested_s + one.latency_s, one.switched_s or 0) for one in shown)
-    axis = Axis(tuple(tick for tick in Axis.around([0.0, end_s]).values if tick >= 0))
+    axis = Axis.from_zero([end_s])
     rows = [_row(number, inference, axis) for number, inference in enumerate(shown, start=1)]
     if missed := [time_s for time_s in trial.missed_s if time_s <= end_s]:
         dots = tuple(map(axis.position, missed))

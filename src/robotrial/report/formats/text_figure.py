@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.cells import cell_len
 
 from robotrial.report.document import Figure, Lane, Panel, Row, Tone
-from robotrial.report.text_layout import INDENT, pad, wrap
+from robotrial.report.formats.text_layout import INDENT, pad, wrap
 
 WIDEST_LABEL = 32
 WIDEST_TRACK = 61

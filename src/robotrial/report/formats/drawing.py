@@ -13,7 +13,7 @@ from matplotlib.figure import Figure as Canvas
 from rich.cells import cell_len, chop_cells
 
 from robotrial.report.document import SERIES_COLOURS, Figure, Lane, Panel, Row
-from robotrial.report.fonts import Fonts
+from robotrial.report.formats.fonts import Fonts
 
 # Lengths are in points, from the top left corner.
 WIDTH = 468.0

@@ -7,20 +7,12 @@ from rich.console import Console
 from rich.text import Text
 
 from robotrial.analysis.results import Results
-from robotrial.report.document import (
-    Block,
-    Bullets,
-    Document,
-    Figure,
-    Listing,
-    Paragraph,
-    Table,
-)
+from robotrial.report.document import Block, Bullets, Document, Figure, Listing, Paragraph, Table
 from robotrial.report.dossier import Dossier
+from robotrial.report.formats.text_figure import figure_lines
+from robotrial.report.formats.text_layout import INDENT, table_lines, wrap
 from robotrial.report.outline import outline
 from robotrial.report.rounding import MINUS
-from robotrial.report.text_figure import figure_lines
-from robotrial.report.text_layout import INDENT, table_lines, wrap
 
 PLAIN_WIDTH = 80
 WIDEST_PROSE = 100

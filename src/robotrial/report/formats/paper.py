@@ -8,8 +8,8 @@ from robotrial.analysis.results import Results
 from robotrial.errors import InputError
 from robotrial.report.document import Block, Document, Figure, Paragraph, Table
 from robotrial.report.dossier import Dossier
-from robotrial.report.latex import latex, latex_block
-from robotrial.report.markdown import markdown, markdown_block
+from robotrial.report.formats.latex import latex, latex_block
+from robotrial.report.formats.markdown import markdown, markdown_block
 from robotrial.report.outline import outline
 
 _FIGURE = re.compile(r"^!\[.*\]\((figure-[\w-]+)\.svg\)$", re.MULTILINE)
@@ -40,7 +40,7 @@ def write_paper(
 def _write(
     document: Document, folder: Path, check: Callable[[Iterable[Path]], None]
 ) -> tuple[Path, ...]:
-    from robotrial.report.drawing import save_figure
+    from robotrial.report.formats.drawing import save_figure
 
     parts: dict[str, Block] = {"methods": Paragraph(document.methods)}
     parts |= {f"table-{b.name}": b for b in document.blocks if isinstance(b, Table)}

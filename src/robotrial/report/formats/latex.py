@@ -1,16 +1,8 @@
 """A report as LaTeX, with booktabs tables."""
 
-from robotrial.report.document import (
-    Block,
-    Bullets,
-    Document,
-    Figure,
-    Listing,
-    Paragraph,
-    Table,
-)
-from robotrial.report.latex_table import latex_table
-from robotrial.report.latex_text import environment, escape, escape_code, stand_ins
+from robotrial.report.document import Block, Bullets, Document, Figure, Listing, Paragraph, Table
+from robotrial.report.formats.latex_table import latex_table
+from robotrial.report.formats.latex_text import environment, escape, escape_code, stand_ins
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2cm]{geometry}
@@ -23,10 +15,7 @@ _PREAMBLE = r"""\documentclass{article}
 def latex(document: Document) -> str:
     """A document that compiles as it stands."""
     title = escape(document.title)
-    parts = [rf"{{\Large\raggedright\bfseries {title}\par}}", *map(latex_block, document.summary)]
-    for lead, text in (("Hypothesis:", document.hypothesis), ("Digest:", document.digest)):
-        if text:
-            parts.append(latex_block(Paragraph(text, lead)))
+    parts = [rf"{{\Large\raggedright\bfseries {title}\par}}", *map(latex_block, document.opening)]
     for section in document.sections:
         parts.append(rf"\section*{{{escape(section.title)}}}")
         # Floats would drift out of their sections, as there is little text to hold them.

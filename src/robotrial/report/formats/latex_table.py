@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from robotrial.report.document import Column, Table
-from robotrial.report.latex_text import LONGEST_WORD, environment, escape, escape_code
+from robotrial.report.formats.latex_text import LONGEST_WORD, environment, escape, escape_code
 
 # Widths are in characters of the tables' type size.
 LINE = 116  # across 17 cm

@@ -10,10 +10,7 @@ _LIST_MARKER = re.compile(r"^(\d*)([-+=.)])(?=\s|$|[-=])")
 
 
 def markdown(document: Document) -> str:
-    parts = [f"# {escape(document.title)}", *map(markdown_block, document.summary)]
-    for lead, text in (("Hypothesis:", document.hypothesis), ("Digest:", document.digest)):
-        if text:
-            parts.append(markdown_block(Paragraph(text, lead)))
+    parts = [f"# {escape(document.title)}", *map(markdown_block, document.opening)]
     for section in document.sections:
         parts += [f"## {escape(section.title)}", *map(markdown_block, section.blocks)]
     return "\n\n".join(parts)

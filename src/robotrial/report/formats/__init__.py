@@ -1,0 +1,1 @@
+"""One document as terminal text, HTML, Markdown, LaTeX, SVG and PDF."""

@@ -1,0 +1,32 @@
+"""How much a set of results may be said to show, and the marks that say so."""
+
+from robotrial.analysis.results import (
+    Results,
+    Verdict,
+)
+
+MARKS = {
+    "progress": "Progress report, no verdict",
+    "pilot": "Pilot, not evidence",
+    "exploratory": "Exploratory, not preregistered",
+}
+REHEARSAL = "Rehearsal, not evidence"
+
+
+def mode_of(results: Results) -> str:
+    return "progress" if results.verdict is Verdict.INCOMPLETE else results.mode
+
+
+def mark_of(results: Results) -> str:
+    return ". ".join(filter(None, (REHEARSAL * results.rehearsal, MARKS.get(mode_of(results)))))
+
+
+def decides(results: Results) -> bool:
+    """Whether a reader may be shown what the rules make of these results."""
+    return mode_of(results) == "confirmatory"
+
+
+def verdict_words(verdict: Verdict) -> str:
+    if verdict in (Verdict.REFUTED, Verdict.INCONCLUSIVE):
+        return f"not supported ({verdict})"
+    return str(verdict)
