@@ -2,7 +2,7 @@
 
 import pytest
 
-from robotrial import score
+from robotrial import InputError, score
 from robotrial.report.formats import drawing
 
 
@@ -26,8 +26,21 @@ def test_parts_of_an_earlier_report_go_and_the_authors_files_stay(tmp_path):
     assert names(folder) == names(tmp_path / "fresh") | own
 
 
-def test_a_report_of_the_authors_own_deletes_nothing(tmp_path):
-    (tmp_path / "report.md").write_text("![Robot](figure-robot.svg)\n")
-    (tmp_path / "figure-robot.svg").write_text("<svg/>")
+@pytest.mark.parametrize(
+    "name", ["report.md", "report.tex", "methods.tex", "figure-conditions.pdf"]
+)
+def test_a_paper_of_the_authors_own_is_neither_replaced_nor_deleted(tmp_path, name):
+    own = {name: "![Robot](figure-robot.svg)\n", "figure-robot.svg": "<svg/>"}
+    for file, text in own.items():
+        (tmp_path / file).write_text(text)
+    with pytest.raises(InputError, match=f"already holds {name},"):
+        score("1/2", paper=tmp_path)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == own
+
+
+def test_a_report_is_replaced_though_its_methods_are_not_part_of_it(tmp_path):
+    """So it is with a preregistration."""
     score("1/2", paper=tmp_path)
-    assert "figure-robot.svg" in names(tmp_path)
+    (tmp_path / "methods.md").write_text("The protocol was frozen.")
+    score("3/4", paper=tmp_path)
+    assert "4 trials" in (tmp_path / "methods.md").read_text()

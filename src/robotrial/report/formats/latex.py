@@ -4,7 +4,7 @@ from robotrial.report.document import Block, Bullets, Document, Figure, Listing,
 from robotrial.report.formats.latex_table import latex_table
 from robotrial.report.formats.latex_text import environment, escape, escape_code, stand_ins
 
-_PREAMBLE = r"""\documentclass{article}
+PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2cm]{geometry}
 \usepackage{array,booktabs,float,graphicx,iftex,longtable}
 \setlength{\parindent}{0pt}
@@ -24,7 +24,7 @@ def latex(document: Document) -> str:
     head = (
         rf"\pagestyle{{myheadings}}\markright{{{escape(document.mark)}}}" if document.mark else ""
     )
-    lines = (_PREAMBLE, stand_ins(body), head, r"\begin{document}", body, r"\end{document}")
+    lines = (PREAMBLE, stand_ins(body), head, r"\begin{document}", body, r"\end{document}")
     return "\n".join(filter(None, lines))
 
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from robotrial.analysis.results import Results
-from robotrial.errors import InputError
+from robotrial.errors import InputError, listing
 from robotrial.report.document import Block, Document, Figure, Paragraph, Table
 from robotrial.report.dossier import Dossier
-from robotrial.report.formats.latex import latex, latex_block
+from robotrial.report.formats.latex import PREAMBLE, latex, latex_block
 from robotrial.report.formats.markdown import markdown, markdown_block
 from robotrial.report.outline import outline
 
@@ -25,7 +25,8 @@ def write_paper(
     """Write the report and each of its parts into `folder`, and return the files' paths.
 
     The parts of an earlier report there that this one lacks are deleted. Before anything changes,
-    `check` gets every path that will, and may raise.
+    `check` gets every path that will, and may raise. A folder without an earlier report is refused
+    if it has a file of the same name as a part.
     """
     document = outline(results, dossier)
     try:
@@ -56,6 +57,7 @@ def _write(
     paths = tuple(folder / name for name in (*texts, *figures))
     stale = set(_earlier_parts(folder)).difference(paths)
     check({*paths, *stale})
+    _refuse_authors_files(folder, paths)
     folder.mkdir(parents=True, exist_ok=True)
     for path in stale:
         path.unlink(missing_ok=True)
@@ -66,11 +68,27 @@ def _write(
     return paths
 
 
+def _refuse_authors_files(folder: Path, paths: Iterable[Path]) -> None:
+    """A paper's own folder may well hold a methods.tex."""
+    if _has_report(folder) or _text(folder / "report.tex").startswith(PREAMBLE):
+        return
+    if taken := [path.name for path in paths if path.exists()]:
+        raise InputError(
+            f"{folder} already holds {listing(taken, 4)}, and no report of robotrial's. Name "
+            "another folder, or move those files."
+        )
+
+
+def _has_report(folder: Path) -> bool:
+    methods = _text(folder / "methods.md").strip()
+    return bool(methods) and methods in _text(folder / "report.md")
+
+
 def _earlier_parts(folder: Path) -> Iterator[Path]:
     """The files that the folder's report is made of. A table of the author's own is not in it."""
-    report, methods = _text(folder / "report.md"), _text(folder / "methods.md").strip()
-    if not methods or methods not in report:
+    if not _has_report(folder):
         return
+    report = _text(folder / "report.md")
     for table in folder.glob("table-*.md"):
         if (text := _text(table).strip()) and text in report:
             yield from (table, table.with_suffix(".tex"))
