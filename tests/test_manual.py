@@ -19,7 +19,7 @@ import typer
 import robotrial
 from robotrial import Results, Study
 from robotrial.cli import app
-from robotrial.cli.output import template_names
+from robotrial.cli.options import template_names
 from robotrial.importers import limits
 
 ROOT = Path(__file__).parents[1]
@@ -169,7 +169,7 @@ ENFORCED = {
     "Steps of an episode with no time limit": "running.episode.LONGEST_UNLIMITED",
     "Files in a checkpoint folder": "evidence.hashing.MOST_FILES",
     "Values in a latency file": "importers.latencies.MOST_LATENCIES",
-    "Workers": "running.pool.MOST_WORKERS",
+    "Workers": "study.arguments.MOST_WORKERS",
     "Bytes in a server's reply": "running.remote.link.LARGEST_REPLY",
     "Characters in a server's metadata": "running.remote.policy.LONGEST_METADATA",
     "Characters in an amendment's reason": "study.amending.LONGEST_REASON",

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from robotrial import EvidenceError, InputError, Study, Trace
-from robotrial.cli import lifecycle
+from robotrial.cli.status import status as show_status
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.scoring import measure
 from robotrial.latency import SCHEDULERS, Async, VirtualClock, uniform
@@ -380,7 +380,7 @@ def test_errors_are_no_outcomes_stay_on_the_record_and_name_no_condition(arm, ca
     first, second = (entry["reason"] for entry in kinds(arm, "trial"))
     assert ("zebra is unwell" in first, "exit code 3" in second) == (True, True)
     assert script.codes[0] == script.codes[1] != script.codes[2]
-    lifecycle.status(arm.path)
+    show_status(arm.path)
     shown = capfd.readouterr()
     assert script.codes[2] in shown.out
     seen = json.dumps([script.told, status.to_json(), shown])

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -9,12 +10,14 @@ import typer
 from robotrial.cli import evidence, learning, lifecycle, operating, results
 from robotrial.cli.audit import audit
 from robotrial.cli.console import console
-from robotrial.cli.output import print_json, printable
+from robotrial.cli.options import Command
+from robotrial.cli.output import print_json
 from robotrial.cli.plan import plan
 from robotrial.cli.schema import schema
 from robotrial.cli.score import score
+from robotrial.cli.status import status
 from robotrial.cli.streams import flush_output, prepare_streams
-from robotrial.errors import InputError, RobotrialError, plain_warnings
+from robotrial.errors import InputError, RobotrialError, plain_warnings, printable
 
 app = typer.Typer(
     help="Preregistered experiments on robot policies. Start with `robotrial demo`.",
@@ -27,19 +30,11 @@ app = typer.Typer(
 )
 for command in (
     *(lifecycle.demo, lifecycle.new, learning.demos, lifecycle.pilot, plan, lifecycle.freeze),
-    *(learning.train, lifecycle.run, lifecycle.status),
-    *(results.verdict, results.report, results.export),
+    *(learning.train, lifecycle.run, status, results.verdict, results.report, results.export),
     *(evidence.verify, evidence.amend, evidence.replay, audit, score),
+    *(console, operating.sheet, operating.import_sheet, operating.correct, schema),
 ):
-    app.command()(command)
-for name, job in (
-    ("console", console),
-    ("sheet", operating.sheet),
-    ("import", operating.import_sheet),
-    ("correct", operating.correct),
-    ("schema", schema),
-):
-    app.command(name)(job)
+    app.command("import" if command is operating.import_sheet else None, cls=Command)(command)
 
 
 def _show_version(asked: bool) -> None:
@@ -59,26 +54,28 @@ def _options(
     pass
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command, by default with the process's arguments, and exit with its code."""
     # Idle BLAS threads spin, taking cores from the workers, and nothing here is large enough to
     # gain from them. Workers would get this setting in any case.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     prepare_streams()
     plain_warnings()
+    as_json = "--json" in (sys.argv if arguments is None else arguments)
     try:
         try:
-            app(prog_name="robotrial")
+            app(arguments, prog_name="robotrial")
         finally:
             flush_output()  # At exit it would be too late to report a failure.
     except RobotrialError as error:
-        _fail(str(error), error.exit_code)
+        _fail(str(error), error.exit_code, as_json)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        _fail(f"{place}{error.strerror or error}.", InputError.exit_code)
+        _fail(f"{place}{error.strerror or error}.", InputError.exit_code, as_json)
 
 
-def _fail(message: str, code: int) -> None:
+def _fail(message: str, code: int, as_json: bool) -> None:
     print(f"Error: {printable(message)}", file=sys.stderr)
-    if "--json" in sys.argv:
+    if as_json:
         print_json({"error": message, "exit_code": code})
     sys.exit(code)

@@ -9,7 +9,7 @@ import typer
 
 from robotrial.audit import AuditResult
 from robotrial.audit import audit as audit_env
-from robotrial.cli.output import JsonFlag, console, print_json
+from robotrial.cli.output import JsonFlag, console, print_json, tally
 from robotrial.errors import EvidenceError, InputError
 
 _STYLES = {"pass": "green", "fail": "bold red", "skipped": "yellow"}
@@ -80,10 +80,5 @@ def _show(result: AuditResult) -> None:
 
 
 def _headline(result: AuditResult) -> str:
-    statuses = [check.status for check in result.checks]
-    counts = ", ".join(
-        f"{statuses.count(status)} {word}"
-        for status, word in (("fail", "failed"), ("pass", "passed"), ("skipped", "skipped"))
-        if status in statuses
-    )
+    counts = tally([check.status for check in result.checks])
     return f"{result.env} {'passes' if result.passed else 'fails'} the audit: {counts}."

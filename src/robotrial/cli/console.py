@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from robotrial.cli.output import next_step, say
+from robotrial.errors import InputError, require_extra
 
 DEFAULT_PORT = 8420
 
@@ -28,10 +29,9 @@ def console(
     ] = False,
 ) -> None:
     """Serve the operator's page for real-robot trials."""
-    from robotrial.console import rehearsal_study, require_extra, serve
-    from robotrial.errors import InputError
+    require_extra("console", "The console")
+    from robotrial.console import rehearsal_study, serve
 
-    require_extra()
     if rehearsal:
         folder = rehearsal_study(folder)
         say(f"A rehearsal on a simulated robot, in {folder}. Its results mean nothing.")

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from robotrial.cli.output import Folder, JsonFlag, Workers, next_step, print_json, say
+from robotrial.cli.options import Folder, Reason, Workers
+from robotrial.cli.output import JsonFlag, next_step, print_json, say, tally
 from robotrial.errors import EvidenceError
 from robotrial.study import Study
 
@@ -28,11 +29,9 @@ def verify(
     if json:
         print_json(found.to_json())
     else:
-        statuses = [check.status for check in found.checks]
-        words = {"fail": "failed", "pass": "passed", "not checked": "not checked"}
-        tally = ", ".join(f"{statuses.count(s)} {w}" for s, w in words.items() if s in statuses)
+        counts = tally([check.status for check in found.checks])
         holds = "holds" if found.complete else "holds so far, in an incomplete study"
-        say(f"The evidence {holds if found.passed else 'does not hold'}: {tally}.", "")
+        say(f"The evidence {holds if found.passed else 'does not hold'}: {counts}.", "")
         for check in found.checks:
             say(f"{check.status:12}{check.name}", textwrap.indent(check.detail, " " * 14))
         if found.digest:
@@ -43,7 +42,7 @@ def verify(
 
 def amend(
     folder: Folder,
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. Readers will see it.")],
+    reason: Reason,
     json: JsonFlag = False,
 ) -> None:
     """Record the edits made to a frozen study."""

@@ -1,30 +1,21 @@
 """The commands that make a study's demonstrations and checkpoints."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
-from robotrial.cli.output import Folder, JsonFlag, Workers, next_step, print_json, resumable, say
+from robotrial.cli.options import Cluster, Folder, Wait, Workers
+from robotrial.cli.output import JsonFlag, next_step, print_json, resumable, say
+from robotrial.cli.status import error_lines, gate_line
 from robotrial.errors import EvidenceError, IncompleteError
 from robotrial.study import Study
 
 if TYPE_CHECKING:
-    from robotrial.analysis.results import Prerequisite
     from robotrial.study.learning.demos import Recorded
     from robotrial.study.learning.training import Trainings
 
-MOST_ERRORS_SHOWN = 5
 GATE_FAILED = "A frozen study trains and runs nothing until every replay succeeds."
-
-Cluster = Annotated[
-    str | None,
-    typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on, as tcp://HOST:PORT."),
-]
-Wait = Annotated[
-    float | None,
-    typer.Option(metavar="SECONDS", help="How long the cluster may have no workers. Default: 30."),
-]
 
 
 def demos(folder: Folder, workers: Workers = None, json: JsonFlag = False) -> None:
@@ -65,12 +56,6 @@ def train(
         raise typer.Exit(IncompleteError.exit_code)
 
 
-def gate_line(gate: "Prerequisite") -> str:
-    counts = ", ".join(f"{name} {n}/{gate.episodes}" for name, n in gate.successes.items())
-    word = {"pass": f"passed ({counts})", "fail": f"failed ({counts})", "pending": "is pending"}
-    return f"Prerequisite: the replay gate of {gate.demonstrations} {word[gate.status]}."
-
-
 def _folder_lines(recorded: "Recorded") -> Iterator[str]:
     yield (
         f"{'Reused' if recorded.reused else 'Recorded'} {recorded.folder}: {recorded.kept:,} "
@@ -95,8 +80,5 @@ def _training_lines(found: "Trainings") -> Iterator[str]:
         told = "diverged, and is kept" if loss is None else f"loss {loss:#.3g}"
         told += "" if error is None else f", held-out error {error:#.3g}"
         yield f"  {training.checkpoint:{width}}  {training.sha256:.12}  {told}"
-    for name, reason in list(found.errors.items())[:MOST_ERRORS_SHOWN]:
-        yield f"  {name}: {reason}"
-    if len(found.errors) > MOST_ERRORS_SHOWN:
-        yield f"  And {len(found.errors) - MOST_ERRORS_SHOWN:,} more errors; --json has all."
+    yield from error_lines(list(found.errors.items()))
     yield f"Ledger digest: {found.ledger_digest}"

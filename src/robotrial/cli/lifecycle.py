@@ -7,18 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robotrial.cli.learning import Cluster, Wait, gate_line
-from robotrial.cli.output import (
-    Folder,
-    JsonFlag,
-    Workers,
-    next_step,
-    print_json,
-    resumable,
-    say,
-    template_names,
-)
+from robotrial.cli.options import Cluster, Folder, Wait, Workers, template_names
+from robotrial.cli.output import JsonFlag, next_step, print_json, resumable, say
 from robotrial.cli.results import show_results
+from robotrial.cli.status import REHEARSAL, show_status
 from robotrial.errors import IncompleteError, listing
 from robotrial.study import Study
 
@@ -26,8 +18,6 @@ if TYPE_CHECKING:
     from robotrial.study.status import Status
 
 DEMO_FOLDER = "robotrial-demo"
-MOST_ERRORS_SHOWN = 5
-REHEARSAL = "This study is a rehearsal: its results are not evidence."
 
 
 def demo(
@@ -44,7 +34,7 @@ def demo(
     print(f"Digest: {study.freeze().digest}", file=sys.stderr)
     finished = _run(study, workers, None)
     if not finished.complete:
-        _show_status(finished, study.path, json)
+        show_status(finished, study.path, json)
         raise typer.Exit(IncompleteError.exit_code)
     page = study.report()
     show_results(study.verdict(), json)
@@ -90,11 +80,10 @@ def freeze(folder: Folder, json: JsonFlag = False) -> None:
     if json:
         return print_json(frozen.to_json())
     own = [name for name in frozen.files if not name.startswith("module:")]
-    size = f"{frozen.trials:,} trials" + f" and {frozen.trainings:,} trainings" * bool(
-        frozen.trainings
-    )
+    trainings = f" and {frozen.trainings:,} trainings" if frozen.trainings else ""
     return say(
-        f"Frozen: {size}. Files covered: {listing(['protocol.toml', *own], 8)}.",
+        f"Frozen: {frozen.trials:,} trials{trainings}. "
+        f"Files covered: {listing(['protocol.toml', *own], 8)}.",
         *[REHEARSAL] * frozen.rehearsal,
         *(f"Warning: {note}" for note in frozen.notes),
         "",
@@ -117,14 +106,9 @@ def run(
 ) -> None:
     """Run the trials that have no outcome. Running it again resumes."""
     finished = _run(Study(folder), workers, timeout, cluster, wait)
-    _show_status(finished, folder, json)
+    show_status(finished, folder, json)
     if not finished.complete:
         raise typer.Exit(IncompleteError.exit_code)
-
-
-def status(folder: Folder, json: JsonFlag = False) -> None:
-    """Show progress and errors, but no outcomes."""
-    _show_status(Study(folder).status(), folder, json)
 
 
 def _run(
@@ -136,46 +120,3 @@ def _run(
 ) -> "Status":
     with resumable("run", study.path, "Finished trials are kept"):
         return study.run(workers=workers, cluster=cluster, wait_s=wait, timeout_s=timeout)
-
-
-def _show_status(state: "Status", folder: Path, json: bool) -> None:
-    if json:
-        return print_json(state.to_json())
-    if not state.frozen:
-        return say(
-            f"Not frozen: {state.trials:,} trials planned.",
-            *[REHEARSAL] * state.rehearsal,
-            next_step("demos" if state.unrecorded else "freeze", folder),
-        )
-    word = "Complete" if state.complete else "Running" if state.running else "Incomplete"
-    counts = {"with errors": state.errors, "pending": state.pending, "after a retry": state.retried}
-    counts |= {"of them excluded": state.excluded, "audits open": state.open_audits}
-    rest = "".join(f", {number:,} {what}" for what, number in counts.items() if number)
-    lines = [f"{word}: {state.done:,} of {state.trials:,} trials have an outcome{rest}."]
-    lines += [REHEARSAL] * state.rehearsal
-    lines += map(gate_line, state.prerequisites)
-    if state.trainings:
-        lines.append(f"Trainings: {state.trained:,} of {state.trainings:,} are in the ledger.")
-    for error in state.open_errors[:MOST_ERRORS_SHOWN]:
-        which = f"Trial {error.trial} ({error.name}, reset {error.reset})"
-        lines.append(f"  {which if error.trial else error.name}: {error.reason}")
-    if len(state.open_errors) > MOST_ERRORS_SHOWN:
-        lines.append(f"  And {len(state.open_errors) - MOST_ERRORS_SHOWN:,} more; --json has all.")
-    if state.complete:
-        lines.append(f"Ledger digest: {state.ledger_digest}")
-    return say(*lines, *_what_next(state, folder))
-
-
-def _what_next(state: "Status", folder: Path) -> list[str]:
-    if state.complete:
-        return [next_step("verdict", folder)]
-    if state.running:
-        return []
-    if any(gate.status == "fail" for gate in state.prerequisites):
-        stopped = "Nothing can be trained or run until the cause is mended."
-        return [stopped, next_step("amend", folder) + " --reason TEXT"]
-    if state.trained < state.trainings:
-        return [next_step("train", folder) + " (then run)"]
-    if state.operated:
-        return [next_step("console", folder)]
-    return [next_step("run", folder) + " (it retries errors)" * bool(state.open_errors)]

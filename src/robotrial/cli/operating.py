@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from robotrial.cli.output import Folder, JsonFlag, next_step, print_json, printable, say
-from robotrial.errors import command_line
+from robotrial.cli.options import Folder, Reason
+from robotrial.cli.output import JsonFlag, next_step, print_json, say
+from robotrial.errors import command_line, printable
 from robotrial.study import Study
 
 
@@ -56,7 +57,7 @@ def import_sheet(
 def correct(
     folder: Folder,
     code: Annotated[str, typer.Argument(metavar="CODE", help="The trial's blind code.")],
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. Readers will see it.")],
+    reason: Reason,
 ) -> None:
     """Withdraw an operator's judgement, so that it can be entered again."""
     Study(folder).correct(code, reason)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from robotrial.cli.output import say
+from robotrial.errors import InputError
 
 
 def schema(
@@ -14,7 +15,6 @@ def schema(
     ] = None,
 ) -> None:
     """Print the JSON Schema of protocol.toml, for an editor."""
-    from robotrial.errors import InputError
     from robotrial.protocol.json_schema import schema_text
 
     if output is None:

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from robotrial.analysis.results import CellResult, ClaimResult, ContrastResult, Results, Verdict
-from robotrial.errors import listing
+from robotrial.errors import counted, listing
 from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label
 from robotrial.report.amounts import average_counts
@@ -13,7 +13,7 @@ from robotrial.report.naming import (
     capitalised,
     joined,
 )
-from robotrial.report.rounding import counted, percent, rate_scale
+from robotrial.report.rounding import percent, rate_scale
 from robotrial.report.standing import MARKS, decides, mode_of, verdict_words
 from robotrial.report.titles import measured_claims, title_of
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from robotrial.errors import counted
 from robotrial.protocol.blocks import blocks
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.operator import Operator
 from robotrial.report.document import Paragraph
 from robotrial.report.naming import joined
-from robotrial.report.rounding import counted
 
 
 def rubric(operator: Operator) -> Iterator[Paragraph]:

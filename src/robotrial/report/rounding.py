@@ -123,10 +123,6 @@ def percent(confidence: float) -> str:
     return rate_scale().exact(confidence)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
-
-
 def _landmarks(*values: Fraction | int) -> tuple[Decimal, ...]:
     return tuple(_decimal(value) for value in values)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from robotrial.analysis.results import ContrastResult, Results, Verdict
-from robotrial.errors import listing
+from robotrial.errors import counted, listing
 from robotrial.protocol.selection import label
 from robotrial.report.document import Paragraph, Tone
 from robotrial.report.findings import includes_zero, not_equivalence
@@ -17,7 +17,6 @@ from robotrial.report.headline import (
     headline,
 )
 from robotrial.report.naming import CORRECTIONS, EXCLUSIONS, IMBALANCE, SAME_VERDICT, joined
-from robotrial.report.rounding import counted
 from robotrial.report.standing import REHEARSAL, decides, mode_of, verdict_words
 from robotrial.report.titles import title_of
 
