@@ -11,6 +11,7 @@ import pytest
 
 import toy_study
 from robotrial import EvidenceError, IncompleteError, InputError, Study, policy_seed
+from robotrial.evidence.folder import write_all_durably
 from toy_study import command, edit, entries, robotrial
 
 
@@ -135,6 +136,21 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(frozen, finished):
     assert 0 < frozen.status().done < 40
     frozen.run()
     assert_same_trials(frozen, finished)
+
+
+def test_every_file_of_a_batch_is_synced_and_a_failed_sync_is_raised(tmp_path, monkeypatch):
+    files, sizes = [(tmp_path / str(size), bytes(size)) for size in range(70)], []
+
+    def fsync(descriptor):
+        sizes.append(os.fstat(descriptor).st_size)
+        if sizes[-1] == 99:
+            raise OSError("the disk has failed")
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    write_all_durably(files)
+    assert sorted(sizes) == list(range(70))
+    with pytest.raises(OSError, match="has failed"):
+        write_all_durably([*files[:2], (tmp_path / "last", bytes(99))])
 
 
 def test_an_exception_a_crash_and_a_hang_are_errors_that_the_next_run_retries(

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from robotrial.protocol.reading import PROTOCOL_FILE
 
 UNFINISHED = ".part"  # ends the name of a file that is written but not yet in its place
 MOST_OPEN = 64  # files at once; macOS allows a process 256
+SYNCING_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def write_durably(path: Path, content: bytes) -> None:
 
 def write_all_durably(files: Sequence[tuple[Path, bytes]]) -> None:
     """Every file gets its own fsync. Starting all the writes first lets the disk do them at once,
-    so that most of those calls find little left to wait for."""
+    and several threads share the waiting, which on a busy machine outlasts a short episode."""
     for first in range(0, len(files), MOST_OPEN):
         with ExitStack() as stack:
             descriptors = []
@@ -82,8 +84,14 @@ def write_all_durably(files: Sequence[tuple[Path, bytes]]) -> None:
                 descriptors.append(file.fileno())
             for descriptor in descriptors:
                 _start_writing(descriptor)
-            for descriptor in descriptors:
-                os.fsync(descriptor)
+            shares = [descriptors[i::SYNCING_THREADS] for i in range(SYNCING_THREADS)]
+            with ThreadPoolExecutor(SYNCING_THREADS) as threads:
+                list(threads.map(_sync, filter(None, shares)))
+
+
+def _sync(descriptors: Sequence[int]) -> None:
+    for descriptor in descriptors:
+        os.fsync(descriptor)
 
 
 def _start_writing(descriptor: int) -> None:

@@ -39,7 +39,7 @@ STARTING_S = 300.0  # for a worker's imports, on a slow shared disk
 # Each worker has this much work waiting, in at most so many jobs. It then never waits for the disk,
 # and quick trials reach the ledger in batches, which cost far less than one write each.
 QUEUED_WORK_S = 0.3
-MOST_QUEUED = 64
+MOST_QUEUED = 256
 
 # One thread a library whatever the worker count: sums in another order give other outcomes.
 REPRODUCIBLE = {

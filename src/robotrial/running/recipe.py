@@ -1,7 +1,9 @@
 """All that a worker needs to play one condition with one checkpoint."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import pickle
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,7 +36,7 @@ class Recipe:
     def noise_seed(self) -> int:
         return self.seed if self.setup.noise_seed is None else self.setup.noise_seed
 
-    @property
+    @cached_property
     def isolation(self) -> str:
         """Jobs share a process only if this is equal. Module-level state, and modules of the same
         name in two folders, would otherwise carry one condition's code or weights into another."""
@@ -45,16 +47,29 @@ class Recipe:
         scheduler = setup.scheduler_args if is_reference(setup.scheduler or "") else None
         return repr((env, policy, scheduler, code))
 
-    @property
+    @cached_property
     def env_key(self) -> str:
         return repr((self.setup.env, self.setup.env_args, self.setup.max_steps))
 
-    @property
+    @cached_property
     def policy_key(self) -> str:
         """A built-in policy is made for its environment. The user's knows nothing of it."""
         setup = self.setup
         made_for = self.env_key if setup.policy in BUILT_IN_POLICIES else None
         return repr((setup.policy, setup.policy_args, setup.checkpoint, made_for))
+
+    def __reduce__(self) -> tuple[Callable[[bytes], "Recipe"], tuple[bytes]]:
+        """Every job carries its recipe, so each process packs or unpacks it only once."""
+        return _unpacked, (self._packed,)
+
+    @cached_property
+    def _packed(self) -> bytes:
+        return pickle.dumps([getattr(self, part.name) for part in fields(self)])
+
+
+@lru_cache(maxsize=64)
+def _unpacked(content: bytes) -> Recipe:
+    return Recipe(*pickle.loads(content))
 
 
 def trimmed(setup: Setup, checkpoint: str | None) -> Setup:

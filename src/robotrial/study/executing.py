@@ -178,18 +178,19 @@ def _record(
 ) -> None:
     """A trace is on disk before its ledger entry, and gets its name after it. So a crash leaves
     neither an entry without a trace, nor a trace that looks as if its entry had been removed."""
-    folder, entries, written = history.folder, list(opening), {}
+    folder, entries, written = history.folder, list(opening), []
     for key, result in batch:
         if isinstance(key, str):
             entries.append(_audit_entry(key, result))
             continue
         entries.append(_trial_entry(history, key, result))
         if isinstance(result, Episode):
-            written[folder.trace(key.number)] = result.trace
-    write_all_durably([(unfinished(path), trace) for path, trace in written.items()])
+            path = folder.trace(key.number)
+            written.append((unfinished(path), result.trace, path))
+    write_all_durably([(part, trace) for part, trace, _ in written])
     history.append(entries)
-    for path in written:
-        unfinished(path).replace(path)
+    for part, _, path in written:
+        part.replace(path)
 
 
 def _recover(history: History) -> None:
