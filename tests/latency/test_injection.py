@@ -17,7 +17,7 @@ from robotrial.running.chunks import as_action, as_chunk
 from robotrial.running.episode import Play
 from robotrial.running.recipe import Recipe
 from robotrial.running.scheduled import require_one_policy
-from toy_study import POLICIES, PROTOCOL, write
+from toy_study import ENVIRONMENT, POLICIES, PROTOCOL, write
 
 
 class Follower(gymnasium.Env):
@@ -160,6 +160,28 @@ def test_a_non_finite_action_fails_only_when_it_is_executed():
 def test_what_does_not_fit_is_refused(keys, message):
     with pytest.raises(InputError, match=message):
         played(**keys)
+
+
+def test_a_stated_control_rate_goes_before_a_dt_that_is_only_the_physics_step(monkeypatch):
+    _, expected = played(scheduler="sync")
+    monkeypatch.setattr(Follower, "dt", 0.01)
+    monkeypatch.setattr(Follower, "control_hz", 10, raising=False)
+    assert played(scheduler="sync")[1].encode() == expected.encode()
+
+
+def test_freeze_doubts_a_dt_that_is_far_shorter_than_a_frame(tmp_path):
+    protocol = """format = 1
+        title = "Toy"
+        [setup]
+        env = "line.py:Line"
+        policy = "policies.py:slow"
+        resets = "1-2"
+        max_steps = 3
+        latency.mean_ms = 20
+    """
+    line = ENVIRONMENT.replace("dt = 0.1", "dt = 0.01")
+    notes = Study(write(tmp_path / "study", protocol_toml=protocol, line_py=line)).freeze().notes
+    assert any("100 Hz, though its render_fps is 10." in note for note in notes)
 
 
 def test_discrete_and_dict_actions_come_in_chunks_too():

@@ -57,12 +57,19 @@ def time_limit(env: Env) -> int | None:
 
 
 def control_period(env: Env, control_hz: float | None) -> float | None:
-    """In seconds: from the protocol, the environment's `dt`, or else its frame rate."""
-    dt, frames = getattr(env.unwrapped, "dt", None), env.metadata.get("render_fps")
-    if control_hz is None and isinstance(dt, Real) and float(dt) > 0:
-        return float(dt)
-    rate_hz = control_hz or frames
+    """In seconds: from the protocol, the environment's own, or else its frame rate."""
+    if control_hz is None and (period_s := own_period(env)):
+        return period_s
+    rate_hz = control_hz or env.metadata.get("render_fps")
     return 1 / rate_hz if rate_hz else None
+
+
+def own_period(env: Env) -> float | None:
+    """One that states a `control_hz`, as Push-T does, may keep its physics step in `dt`."""
+    rate_hz, dt = (getattr(env.unwrapped, name, None) for name in ("control_hz", "dt"))
+    if isinstance(rate_hz, Real) and float(rate_hz) > 0:
+        return 1 / float(rate_hz)
+    return float(dt) if isinstance(dt, Real) and float(dt) > 0 else None
 
 
 def interface_of(env: Env, args: Mapping[str, Any]) -> str:

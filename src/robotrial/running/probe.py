@@ -17,7 +17,14 @@ from robotrial.evidence.scoring import solved_at_reset
 from robotrial.protocol.fields import is_reference, is_server
 from robotrial.protocol.steps import StepRule
 from robotrial.running.bench import Bench
-from robotrial.running.environments import Env, control_period, declares, env_source, time_limit
+from robotrial.running.environments import (
+    Env,
+    control_period,
+    declares,
+    env_source,
+    own_period,
+    time_limit,
+)
 from robotrial.running.episode import Episode, Play, begin
 from robotrial.running.policies import is_reusable
 from robotrial.running.recipe import Recipe
@@ -36,7 +43,8 @@ class Tryout:
     """What building the policy costs in each episode."""
     used: "Used"
     own_period_s: float | None
-    """The environment's `dt`."""
+    """From the environment's `control_hz` or `dt`."""
+    render_fps: float | None
     has_hold: bool
 
 
@@ -64,7 +72,8 @@ class Probe:
         apparatus = apparatus.model_copy(update={"server": _metadata(bench, self.recipe)})
         used = used_by(bench, (*env_modules(env), *self._named_modules()))
         declared = (
-            control_period(env, None) if hasattr(env.unwrapped, "dt") else None,
+            own_period(env),
+            env.metadata.get("render_fps"),
             declares(env, "hold_action") is not None,
         )
         return Tryout(apparatus, episode, distinct, solved, rebuild_s, used, *declared)

@@ -1,5 +1,6 @@
 """What a tryout found that does not stop a freeze, and that a reader should know."""
 
+import math
 from collections.abc import Iterator
 
 from robotrial.evidence import scoring
@@ -61,13 +62,19 @@ def _latency_notes(fresh: Tryout, setup: Setup) -> Iterator[str]:
         and fresh.own_period_s
     ):
         yield (
-            f"control_hz is {setup.control_hz:g} in {{}}, but the environment's dt gives "
+            f"control_hz is {setup.control_hz:g} in {{}}, but the environment itself gives "
             f"{1 / fresh.own_period_s:g} Hz. Unless a wrapper repeats steps, all times are wrong."
         )
     if setup.control_hz is None and fresh.own_period_s is None:
         yield (
             f"The control rate of {{}} is taken to be its render_fps, {fresh.apparatus.rate_hz:g}. "
             "If it is not, set control_hz."
+        )
+    steps_a_frame = (fresh.apparatus.rate_hz or 0) / (fresh.render_fps or math.inf)
+    if setup.control_hz is None and steps_a_frame >= 2:
+        yield (
+            f"The control rate of {{}} is taken to be {fresh.apparatus.rate_hz:g} Hz, though its "
+            f"render_fps is {fresh.render_fps:g}. If its dt is only a physics step, set control_hz."
         )
     if fresh.episode.metrics.get("deadline_miss_rate", 0) > STARVED:
         yield "An action was seldom ready in a pilot episode of {}. Does the delay outlast a chunk?"
