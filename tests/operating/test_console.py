@@ -347,7 +347,7 @@ def test_what_cannot_be_served_is_refused_with_its_mend(operated, monkeypatch):
         serve(operated.path, port=0, lan=True, address="my-laptop")
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="--port"):
         serve(operated.path, port=taken.getsockname()[1])
-    monkeypatch.setattr(serving, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "segno", None)
     with pytest.raises(InputError, match=r'pip install ".\[console\]"'):
         serve(operated.path, port=0)
 

@@ -53,6 +53,17 @@ def test_a_broken_recording_resumes_on_more_workers_to_the_same_digest(
     assert study.demos(workers=2, progress=False).folders == stages[1].folders
 
 
+def test_a_broken_recording_starts_again_once_its_code_has_changed(stages, tmp_path, monkeypatch):
+    study = Study(write(tmp_path, RECORDED))
+    edit(tmp_path / "slide.py", "seed % 4 == 1", "seed % 4 in (1, 2)")
+    monkeypatch.setenv("TOY_RAISE", "104")
+    with pytest.raises(InputError, match="reset 104"):
+        study.demos(workers=1, progress=False)
+    monkeypatch.delenv("TOY_RAISE")
+    write(tmp_path, RECORDED)
+    assert study.demos(workers=1, progress=False).folders == stages[1].folders
+
+
 def test_too_few_successes_are_an_error(tmp_path):
     study = Study(write(tmp_path, RECORDED.replace("100-119", "100-106")))
     with pytest.raises(InputError, match="succeeded on 4 of the first 6 resets, so the 7 listed"):

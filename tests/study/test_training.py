@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +11,7 @@ from robotrial import EvidenceError, IncompleteError, InputError, Study
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.hashing import path_digest
 from robotrial.evidence.history import History
-from robotrial.learn import read_metadata
+from robotrial.learn import open_dataset, policy, read_metadata
 from robotrial.protocol.conditions import conditions
 from robotrial.running.probe import Used
 from robotrial.study import freezing
@@ -229,7 +231,7 @@ def test_a_diverged_training_is_kept_and_named(copy_of):
 
 def test_a_published_folder_opens_and_says_what_it_lacks(copy_of):
     study = copy_of("finished")
-    whole = study.verdict()
+    whole, page = study.verdict(), (study.path / "report.html").read_bytes()
     for name in ("checkpoints", "demos", "traces", ".robotrial"):
         shutil.rmtree(study.path / name)
     checks = study.verify().checks
@@ -244,14 +246,70 @@ def test_a_published_folder_opens_and_says_what_it_lacks(copy_of):
     assert any("computed from the traces, which this copy" in note for note in results.notes)
     assert "Trainings: 6 of 6" in study.report().read_text(encoding="utf-8")
 
+    assert (study.path / "report.html").read_bytes() == page
+    (study.path / "report-without-traces.html").replace(study.path / "report.html")
+    assert study.report().name == "report.html"  # That one has nothing to lose.
+
+
+def borrower(folder, lender, more=""):
+    head = TRAINED[: TRAINED.index("demos =")]
+    head = head.replace("checkpoints/{family}", f"../{lender}/checkpoints/bc")
+    return Study(write(folder / "later", head + more))
+
 
 def test_a_later_study_loads_a_checkpoint_and_refuses_it_on_another_interface(copy_of, tmp_path):
     copy_of("trained")
-    head = TRAINED[: TRAINED.index("demos =")].replace(
-        "checkpoints/{family}", "../trained/checkpoints/bc"
-    )
-    study = Study(write(tmp_path / "later", head + 'env_args.action_mode = "delta"\n'))
+    study = borrower(tmp_path, "trained", 'env_args.action_mode = "delta"\n')
     with pytest.raises(InputError, match='"target" actions, and the environment takes "delta"'):
+        study.freeze()
+
+
+@pytest.mark.parametrize(
+    ("lender", "why"),
+    [
+        ("nowhere", "does not exist.* train that study first"),
+        ("recorded", "Train that study first, with `robotrial train"),
+        ("frozen", "Train that study first, with `robotrial train"),
+        ("trained", f'{FIRST}" is not the one in the ledger'),
+    ],
+)
+def test_a_later_study_takes_only_what_the_other_ledger_has(stages, copy_of, tmp_path, lender, why):
+    if lender != "nowhere":
+        theirs = copy_of(lender).path / "checkpoints"
+        shutil.copytree(stages / "trained/checkpoints", theirs, dirs_exist_ok=True)
+        shutil.copyfile(theirs / "act-17.safetensors", theirs.parent / FIRST)
+    study = borrower(tmp_path, lender)
+    for step in (study.pilot, study.freeze):
+        with pytest.raises(InputError, match=why):
+            step()
+
+
+def test_a_borrowed_checkpoint_needs_the_code_that_trained_it(copy_of, tmp_path, monkeypatch):
+    lender, study = copy_of("trained"), borrower(tmp_path, "trained")
+    lock, name = History(Folder(lender.path)).current.lock, "robotrial.learn.policy"
+    found = Findings(lock.apparatus[:1], Used(frozenset({(name, Path(policy.__file__))})), ())
+    monkeypatch.setattr(freezing, "try_out", lambda *_: found)
+    early = Study(shutil.copytree(study.path, tmp_path / "early"))
+    assert early.freeze().notes == ()
+
+    edit(lender.path / "lock.json", lock.sources["module:robotrial/learn/policy.py"], "0" * 64)
+    first, *rest = entries(lender.path)
+    forge(lender.path, [first | {"lock": path_digest(lender.path / "lock.json")}, *rest])
+    with pytest.raises(InputError, match=r"another version of robotrial/learn/policy\.py"):
+        study.freeze()
+    edit(early.path / "protocol.toml", '"Trained"', '"Borrowed"')
+    assert "other code than trained them" in early.amend("A better title.").notes[0]
+
+
+def test_demonstrations_that_cannot_fit_in_memory_are_refused_at_the_freeze(copy_of, monkeypatch):
+    study = copy_of("recorded")
+    small = open_dataset(study.path / "demos")
+    *others, last = small.manifest.episodes
+    episodes = (*others, last.model_copy(update={"steps": 10**9}))
+    large = replace(small, manifest=small.manifest.model_copy(update={"episodes": episodes}))
+    monkeypatch.setattr(stand_ins, "open_all", lambda *_: {"demos": large})
+    monkeypatch.setattr(stand_ins, "_repeated", lambda *_: (Used(), ()))
+    with pytest.raises(InputError, match="over the limit of 3 GB"):
         study.freeze()
 
 

@@ -278,3 +278,22 @@ def test_differences_after_a_warm_up_are_reported_and_the_snapshot_must_match(tm
     study.run()
     assert "After the warm-up they differ: observation by up to 0.002." in details(study, "pass")
     assert "info.start.grip" in entries(tmp_path)[-1]["start_state"]
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        'policy_args = { prompt = "a", api_key = "sk-123" }',
+        'policy_args."Authorization" = "Bearer sk-123"',
+        'policy_args.api_key_env = "sk-123"',
+        'policy = "openpi://me:sk-123@gpu:8000"',
+        'policy = "openpi://gpu:8000/?k=sk-123"',
+        "# token: sk-123",
+        "HF_TOKEN=sk-123",
+    ],
+)
+def test_a_key_that_is_pasted_into_a_frozen_protocol_is_not_repeated(frozen, pasted):
+    edit(frozen.path / "protocol.toml", "[setup]", f'[setup]\n{pasted}\nx = "openpi://gpu:1"')
+    with pytest.raises(EvidenceError, match=r'may be a key>\n\+x = "openpi://gpu:1"') as refused:
+        frozen.status()
+    assert "sk-123" not in str(refused.value)

@@ -4,29 +4,21 @@ import secrets
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from importlib.util import find_spec
 from pathlib import Path
 
 from robotrial.console.blinding import concealed
 from robotrial.console.network import LOOPBACK, lan_address, listen
 from robotrial.console.sitting import Sitting
 from robotrial.console.view import Progress
-from robotrial.errors import InputError
+from robotrial.errors import InputError, require_extra
 from robotrial.evidence.folder import Folder
 from robotrial.study.desk import open_desk
 from robotrial.study.opening import command, find_study
 
 
-def require_extra() -> None:
-    if not all(map(find_spec, ("fastapi", "segno", "uvicorn"))):
-        raise InputError(
-            'The console needs its extra: run `pip install ".[console]"` in robotrial\'s folder.'
-        )
-
-
 def serve(path: Path, *, port: int, lan: bool = False, address: str | None = None) -> Progress:
     """Serve until Ctrl-C. Port 0 takes any free one."""
-    require_extra()
+    require_extra("console", "The console")
     if address and not lan:
         raise InputError(f"--address {address} needs --lan too.")
     token = secrets.token_urlsafe(16) if lan else None

@@ -98,8 +98,7 @@ class History:
     @property
     def is_rehearsal(self) -> bool:
         """An amendment cannot make evidence of what was run as a rehearsal."""
-        protocols = (stage.protocol for stage in self.stages[self.primary_stage :])
-        return any(p.rehearsal or bool(p.operator and p.operator.rehearsal) for p in protocols)
+        return any(stage.protocol.is_rehearsal for stage in self.stages[self.primary_stage :])
 
     @property
     def amendments(self) -> list[AmendmentEntry]:

@@ -9,6 +9,8 @@ from robotrial.errors import EvidenceError
 from robotrial.evidence.hashing import digest, text_digest
 from robotrial.evidence.records import Digest, Record, unreadable
 
+LARGEST_REPORT = 200_000_000  # bytes
+
 _SEALED = re.compile(rb"(.*)<!-- robotrial seal (\{[^\n]*\}) ([0-9a-f]{64}) -->\n?", re.DOTALL)
 
 

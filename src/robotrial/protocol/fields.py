@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from robotrial.errors import InputError
+from robotrial.protocol.keys import KEY_MEND
 from robotrial.protocol.resets import parse_resets, reset_ranges
 from robotrial.protocol.rules import Rule
 from robotrial.protocol.steps import StepRule
@@ -29,13 +30,6 @@ SERVERS = ("openpi://", "vla-eval://")
 
 _REFERENCE = re.compile(r"(.+\.py|[\w.]+):[A-Za-z_][\w.]*|.+\.pkl")
 _ADDRESS = re.compile(r"([a-z-]+://)(\[[0-9a-fA-F:.]+\]|[\w.-]+):([0-9]{1,5})/?", re.ASCII)
-_SECRET = re.compile(
-    r"key|auth|authorization|(.*[_/-])?((api|access|secret)[_-]?key|token|secret|password)", re.I
-)
-KEY_MEND = (
-    "The protocol is published, so put a key in an environment variable, and name that in "
-    "policy_args.api_key_env."
-)
 
 
 class Table(BaseModel):
@@ -51,10 +45,6 @@ def is_reference(text: str) -> bool:
 
 def is_server(text: str) -> bool:
     return text.startswith(SERVERS)
-
-
-def is_secret(name: str) -> bool:
-    return _SECRET.fullmatch(name) is not None
 
 
 class Address(NamedTuple):

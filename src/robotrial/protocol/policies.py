@@ -4,7 +4,8 @@ import re
 from typing import Any
 
 from robotrial.errors import suggest
-from robotrial.protocol.fields import KEY_MEND, is_reference, is_secret, is_server
+from robotrial.protocol.fields import is_reference, is_server
+from robotrial.protocol.keys import KEY_MEND, is_secret
 from robotrial.protocol.merging import Written, place_of
 from robotrial.protocol.places import ProtocolError, dotted
 from robotrial.protocol.schema import EXPERT

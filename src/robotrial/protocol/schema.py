@@ -249,6 +249,10 @@ class Protocol(Table):
         return any(setup.model_fields_set.intersection(keys) for setup in (self.setup, *levels))
 
     @property
+    def is_rehearsal(self) -> bool:
+        return self.rehearsal or bool(self.operator and self.operator.rehearsal)
+
+    @property
     def studies_latency(self) -> bool:
         return self.analysis.latency_metrics and self.mentions("latency", "scheduler", "clock")
 

@@ -17,6 +17,7 @@ from robotrial.study.opening import command, open_study
 from robotrial.study.rescoring import has_contract, trace_faults
 
 MOST_FAULTS = 10
+TRACES_NOT_SHIPPED = "The traces were not shipped with the folder"
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ def _operated(history: History) -> Iterator[Check]:
 
 def _traces(history: History) -> Iterator[Check]:
     if not has_traces(history):
-        why = "The traces were not shipped with the folder, so no outcome was scored again."
+        why = f"{TRACES_NOT_SHIPPED}, so no outcome was scored again."
         yield from (Check(name, "not checked", why) for name in ("traces", "rescoring"))
         return
     if not history.outcomes:

@@ -11,6 +11,7 @@ from robotrial.evidence.folder import Folder, write_whole
 from robotrial.evidence.history import History
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.schedule import Trial, policy_seed
+from robotrial.study.arguments import require_output
 from robotrial.study.checking import Evidence, sound_evidence
 from robotrial.study.deciding import record_look
 from robotrial.study.desk import Desk
@@ -28,11 +29,7 @@ def trials(folder: Folder) -> pl.DataFrame:
 
 
 def export(folder: Folder, output: Path) -> Path:
-    kind = output.suffix.lower()
-    if kind not in (".csv", ".parquet"):
-        raise InputError(f'"{output}" must end in .csv or .parquet.')
-    if not output.parent.is_dir():
-        raise InputError(f"The folder {output.parent} does not exist. Create it first.")
+    kind = require_output(output, (".csv", ".parquet"))
     evidence = sound_evidence(folder)
     history = evidence.history
     lock = history.current.lock

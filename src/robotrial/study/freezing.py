@@ -17,11 +17,13 @@ from robotrial.evidence.history import History
 from robotrial.evidence.ledger import seal
 from robotrial.evidence.lock import Lock, encode, resolve
 from robotrial.evidence.records import now
+from robotrial.evidence.sources import mismatches
 from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.learning import recordings
 from robotrial.protocol.schedule import Trial, draw_schedule
 from robotrial.protocol.schema import Protocol
 from robotrial.study import inventory
+from robotrial.study.borrowing import borrowed, code_notes
 from robotrial.study.opening import command, draft, exclusively, is_frozen
 from robotrial.study.pilots import read_pilots, require_apart
 from robotrial.study.planning import pilot_table
@@ -73,7 +75,7 @@ def freeze(folder: Folder) -> Freeze:
         notes=lock.notes,
         operated=not conditions(protocol)[0].setup.env,
         trainings=len(lock.trainings),
-        rehearsal=protocol.rehearsal or bool(protocol.operator and protocol.operator.rehearsal),
+        rehearsal=protocol.is_rehearsal,
     )
 
 
@@ -87,6 +89,8 @@ def make_lock(
     """`history` is that of a study which is being amended."""
     resolved = conditions(protocol)
     require_apart(resolved, read_pilots(folder).resets, f"were used in a pilot ({folder.pilot})")
+    settled = _unchanged_checkpoints(folder, history)
+    lenders = borrowed(folder, resolved, settled)
     checkpoints = inventory.checkpoint_digests(folder, resolved)
     # The analysis refuses an interval that does not fit the design: better now than at the end.
     unplayed = tabulate(
@@ -112,9 +116,14 @@ def make_lock(
         context=inventory.machine() | inventory.git_commit(folder) | others,
         plan=json.loads(json.dumps(plan.to_json())),
         plan_text=tuple(plan.sentences()),
-        notes=findings.notes,
+        notes=(*findings.notes, *code_notes(lenders, sources, settled)),
         schedule=tuple(trials),
     )
+
+
+def _unchanged_checkpoints(folder: Folder, history: History | None) -> set[str]:
+    frozen = history.current.lock.checkpoints if history else {}
+    return frozen.keys() - {name for name, _ in mismatches(folder.path, frozen)}
 
 
 def _try(

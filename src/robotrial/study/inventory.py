@@ -40,7 +40,7 @@ def checkpoint_digests(folder: Folder, conditions: Sequence[Condition]) -> dict[
     planned = trainings(conditions)
     for condition in conditions:
         paths = [path for path in condition.checkpoints.values() if path and path not in planned]
-        digests |= {p: _digest(folder, p, "checkpoint") for p in paths if p not in digests}
+        digests |= {p: file_digest(folder, p, "checkpoint") for p in paths if p not in digests}
         if len({digests[path] for path in paths}) < len(paths):
             raise InputError(
                 f'Two runs of "{condition.name}" have identical checkpoints, so they are one '
@@ -52,17 +52,9 @@ def checkpoint_digests(folder: Folder, conditions: Sequence[Condition]) -> dict[
 def source_digests(
     folder: Folder, protocol: Protocol, conditions: Sequence[Condition], used: Used
 ) -> dict[str, str]:
-    """The user's own code and the files that it read; of installed packages, the modules that
-    define the environment and the policy; and what `files` lists."""
+    """The files that the tryout used, and those that the protocol names."""
     root = folder.path.resolve()
-    named = [name for name in _references(protocol, conditions) if name.endswith((".py", ".pkl"))]
-    homes = {(root / name).resolve().parent: Path(name).parent for name in named} | {root: Path()}
-    modules = [(name, path.resolve()) for name, path in used.modules if path.is_file()]
-    own = {path for _, path in modules if is_users(path)}
-    names = {_name(path, homes, None) for path in used.read | _neighbours(own, root)}
-    for module, path in modules:
-        if path in own or module in used.defining or module.startswith(INSTRUMENTS):
-            names.add(_name(path, homes, module))
+    names = used_files(folder, _references(protocol, conditions), used)
     covered = [(root / p).resolve() for c in conditions for p in c.checkpoints.values() if p]
     covered += [root / file.name for file in (folder.protocol, folder.pilot, folder.ledger)]
     covered += [(root / name).resolve() for name in (*recordings(conditions), folder.scratch.name)]
@@ -72,12 +64,27 @@ def source_digests(
             raise InputError(f'files: "{name}" holds the study itself. List the files in it.')
     names |= _launched(root, conditions)
     names |= {*protocol.files, *filter(None, (c.setup.latency.file for c in conditions))}
-    return {name: _digest(folder, name, "file") for name in sorted(names)}
+    return {name: file_digest(folder, name, "file") for name in sorted(names)}
+
+
+def used_files(folder: Folder, references: Iterable[str], used: Used) -> set[str]:
+    """The user's own code and the files that it read; of installed packages, the modules that
+    define the environment and the policy."""
+    root = folder.path.resolve()
+    named = [name for name in map(_place, references) if name.endswith((".py", ".pkl"))]
+    homes = {(root / name).resolve().parent: Path(name).parent for name in named} | {root: Path()}
+    modules = [(name, path.resolve()) for name, path in used.modules if path.is_file()]
+    own = {path for _, path in modules if is_users(path)}
+    names = {_name(path, homes, None) for path in used.read | _neighbours(own, root)}
+    for module, path in modules:
+        if path in own or module in used.defining or module.startswith(INSTRUMENTS):
+            names.add(_name(path, homes, module))
+    return names
 
 
 def sources_of(folder: Folder, reference: str, sources: Iterable[str]) -> list[str]:
     """The frozen files behind `file.py:name` or `module:name`, with those that it imports."""
-    place = reference if reference.endswith(".pkl") else reference.rpartition(":")[0]
+    place = _place(reference)
     stem = place if place.endswith((".py", ".pkl")) else place.replace(".", "/")
     root, spellings = folder.path.resolve(), (stem, f"{stem}.py", f"{stem}/__init__.py")
     files = {(root / name).resolve() for name in spellings if (root / name).is_file()}
@@ -146,19 +153,26 @@ def _launched(root: Path, conditions: Sequence[Condition]) -> set[str]:
     return (names | {Path(os.path.relpath(p, root)).as_posix() for p in imported}) - checkpoints
 
 
-def _digest(folder: Folder, name: str, what: str) -> str:
+def file_digest(folder: Folder, name: str, what: str) -> str:
     path = locate(folder.path, name)
     digest = path_digest(path) if path else None
     if digest is None:
-        raise InputError(f'The {what} "{name}" does not exist. Paths start at {folder.path}.')
+        elsewhere = what == "checkpoint" and not is_inside(name)
+        raise InputError(
+            f'The {what} "{name}" does not exist. Paths start at {folder.path}.'
+            + " If another study makes it, train that study first." * elsewhere
+        )
     return digest
 
 
 def _references(protocol: Protocol, conditions: Sequence[Condition]) -> Iterator[str]:
-    names = [name for condition in conditions for name in condition.setup.code]
-    for name in (*names, *(audit.env for audit in protocol.audits)):
-        if isinstance(name, str):
-            yield name if name.endswith(".pkl") else name.rpartition(":")[0]
+    yield from (name for condition in conditions for name in condition.setup.code)
+    yield from (audit.env for audit in protocol.audits if audit.env)
+
+
+def _place(reference: str) -> str:
+    """The file or module that it names."""
+    return reference if reference.endswith(".pkl") else reference.rpartition(":")[0]
 
 
 def _name(path: Path, homes: dict[Path, Path], module: str | None) -> str:

@@ -7,6 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from robotrial.study import arguments
+
 if TYPE_CHECKING:
     import polars
     from distributed import Client
@@ -37,7 +39,7 @@ class Study:
     """
 
     def __init__(self, path: Location) -> None:
-        self.path = Path(path).expanduser()
+        self.path = arguments.path(path, "The study's folder")
 
     def __repr__(self) -> str:
         return f"Study({str(self.path)!r})"
@@ -51,7 +53,9 @@ class Study:
         from robotrial.study.creating import copy_template
 
         study = cls(path)
-        copy_template(study.path, template, quick)
+        copy_template(
+            study.path, arguments.text(template, "template"), arguments.flag(quick, "quick")
+        )
         return study
 
     @classmethod
@@ -71,7 +75,7 @@ class Study:
         """Record the demonstrations that the protocol needs and lacks, and replay their gates."""
         from robotrial.study.learning.demos import demos
 
-        return demos(self._folder, workers, progress)
+        return demos(self._folder, arguments.workers(workers), progress)
 
     def pilot(
         self,
@@ -83,7 +87,7 @@ class Study:
         """Try the study on its pilot resets. Never evidence."""
         from robotrial.study.piloting import pilot
 
-        return pilot(self._folder, workers, progress, attendant)
+        return pilot(self._folder, arguments.workers(workers), progress, _checked(attendant))
 
     def plan(self) -> StudyPlan:
         """Each claim's power at the study's size, from its assumed rates or the last pilot."""
@@ -111,7 +115,7 @@ class Study:
         """
         from robotrial.study.learning.training import train
 
-        return train(self._folder, workers, progress, cluster, wait_s)
+        return train(self._folder, arguments.workers(workers), progress, cluster, wait_s)
 
     def run(
         self,
@@ -131,7 +135,8 @@ class Study:
         """
         from robotrial.study.executing import run
 
-        return run(self._folder, workers, timeout_s, progress, attendant, cluster, wait_s)
+        limits = arguments.workers(workers), arguments.timeout(timeout_s)
+        return run(self._folder, *limits, progress, _checked(attendant), cluster, wait_s)
 
     def status(self) -> Status:
         """Progress and errors, without any outcome."""
@@ -147,13 +152,17 @@ class Study:
         """
         from robotrial.study.deciding import verdict
 
-        return verdict(self._folder, allow_incomplete)
+        return verdict(self._folder, arguments.flag(allow_incomplete, "allow_incomplete"))
 
     def report(self, *, allow_incomplete: bool = False, paper: Location | None = None) -> Path:
-        """Write report.html and, into the folder `paper`, tables and figures for a paper."""
+        """Write report.html and, into the folder `paper`, tables and figures for a paper.
+
+        A copy that lacks its traces keeps a fuller report.html, and gets another file beside it.
+        """
         from robotrial.study.reporting import report
 
-        return report(self._folder, allow_incomplete, None if paper is None else Path(paper))
+        early = arguments.flag(allow_incomplete, "allow_incomplete")
+        return report(self._folder, early, arguments.optional_path(paper, "paper"))
 
     def trials(self) -> polars.DataFrame:
         """One row a trial. On an incomplete study the ledger records this as an early look."""
@@ -165,7 +174,7 @@ class Study:
         """Write `trials()` as CSV or Parquet, by the file's ending."""
         from robotrial.study.exporting import export
 
-        return export(self._folder, Path(output))
+        return export(self._folder, arguments.path(output, "output"))
 
     def verify(
         self, *, against: str | None = None, replay: bool = False, workers: int | None = None
@@ -173,13 +182,15 @@ class Study:
         """Check all evidence. `replay` runs the study's code to simulate each trace again."""
         from robotrial.study.verifying import verify
 
-        return verify(self._folder, against, replay, workers)
+        digest = None if against is None else arguments.text(against, "against")
+        replays = arguments.flag(replay, "replay")
+        return verify(self._folder, digest, replays, arguments.workers(workers))
 
     def amend(self, reason: str) -> Amendment:
         """Record in the ledger what has been edited since the freeze or the last amendment."""
         from robotrial.study.amending import amend
 
-        return amend(self._folder, reason)
+        return amend(self._folder, arguments.text(reason, "reason"))
 
     def replay(
         self, trial: int, *, beside: int | None = None, output: Location | None = None
@@ -187,8 +198,9 @@ class Study:
         """Write a trial's video, or two trials side by side, as GIF or MP4."""
         from robotrial.study.replaying import film
 
-        trials = (trial,) if beside is None else (trial, beside)
-        return film(self._folder, trials, None if output is None else Path(output))
+        first = arguments.trial(trial, "trial")
+        trials = (first,) if beside is None else (first, arguments.trial(beside, "beside"))
+        return film(self._folder, trials, arguments.optional_path(output, "output"))
 
     def sheet(self, output: Location, *, key: Location | None = None) -> Path:
         """Write the open trials as CSV or xlsx, blinded, with an empty `outcome` column.
@@ -197,7 +209,8 @@ class Study:
         """
         from robotrial.study.sheets import write_sheet
 
-        return write_sheet(self._folder, Path(output), None if key is None else Path(key))
+        files = arguments.path(output, "output"), arguments.optional_path(key, "key")
+        return write_sheet(self._folder, *files)
 
     def import_sheet(
         self, file: Location, *, confirm: bool | Callable[[str], bool] = False
@@ -206,17 +219,25 @@ class Study:
         statements or for each in turn, that it held at every sitting."""
         from robotrial.study.sheets import import_sheet
 
-        return import_sheet(self._folder, Path(file), confirm)
+        answer = confirm if callable(confirm) else arguments.flag(confirm, "confirm")
+        return import_sheet(self._folder, arguments.path(file, "file"), answer)
 
     def correct(self, code: str, reason: str) -> None:
         """Withdraw an operator's judgement, so that the trial can be judged again."""
         from robotrial.study.desk import open_desk
 
         with open_desk(self._folder) as desk:
-            desk.withdraw(code, reason)
+            desk.withdraw(arguments.text(code, "code"), arguments.text(reason, "reason"))
 
     @property
     def _folder(self) -> Folder:
         from robotrial.study.opening import find_study
 
         return find_study(self.path)
+
+
+def _checked(attendant: Attendant | None) -> Attendant | None:
+    """Any object with an attendant's methods will do."""
+    if attendant is not None and (isinstance(attendant, type) or not hasattr(attendant, "judge")):
+        raise arguments.refusal("attendant", attendant, "Give an instance of an Attendant.")
+    return attendant

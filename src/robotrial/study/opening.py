@@ -10,10 +10,12 @@ from filelock import Timeout
 from robotrial.errors import EvidenceError, InputError, command_line
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
+from robotrial.protocol.keys import without_keys
 from robotrial.protocol.reading import PROTOCOL_FILE, parse_protocol, read_text
 from robotrial.protocol.schema import Protocol
 
 MOST_DIFF_LINES = 60
+LONGEST_DIFF_LINE = 500  # characters
 
 
 def find_study(path: Path) -> Folder:
@@ -75,7 +77,9 @@ def protocol_fault(history: History) -> str | None:
     if text == history.current.lock.protocol:
         return None
     lines = diff(history.current.lock.protocol, text, PROTOCOL_FILE).splitlines()
-    shown = "\n".join(lines[:MOST_DIFF_LINES] + ["..."] * (len(lines) > MOST_DIFF_LINES))
+    cut = (line[:LONGEST_DIFF_LINE] for line in lines[:MOST_DIFF_LINES])
+    safe = [without_keys(line) if line.startswith("+") else line for line in cut]
+    shown = "\n".join(safe + ["..."] * (len(lines) > MOST_DIFF_LINES))
     return (
         f"{PROTOCOL_FILE} differs from the frozen protocol:\n{shown}\nUndo the edit, or record it "
         f"with `{command('amend', folder)} --reason TEXT`."

@@ -16,6 +16,7 @@ from robotrial.protocol.schedule import Trial, schedule
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
 from robotrial.study.attendant import Attendant
+from robotrial.study.borrowing import borrowed
 from robotrial.study.desk import require_env
 from robotrial.study.display import readable
 from robotrial.study.inventory import checkpoint_digests
@@ -35,6 +36,7 @@ def pilot(
     protocol, _ = draft(folder)
     resolved = conditions(protocol)
     require_env(folder, resolved)
+    borrowed(folder, resolved)
     checkpoints = checkpoint_digests(folder, resolved)
     trials = schedule(resolved, protocol.seed, pilot=True)
     resets = {trial.reset for trial in trials}

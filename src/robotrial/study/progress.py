@@ -29,17 +29,23 @@ def progress(what: str, total: int, *, shown: bool) -> Iterator[Callable[[int, i
         disable=not (shown and live),
     )
     task = bar.add_task(what, total=total, errors="")
-    began = logged = time.monotonic()
+    logged = time.monotonic()
     done = errors = 0
+    first: tuple[float, int] | None = None  # The pace counts from here, to leave out the start-up.
 
     def advance(more: int, failed: int) -> None:
-        nonlocal done, errors, logged
+        nonlocal done, errors, logged, first
         done, errors, now = done + more, errors + failed, time.monotonic()
         tail = f", {errors:,} with errors" if errors else ""
         bar.update(task, advance=more, errors=tail)
-        if shown and more and not live and (done == total or now - logged > LOG_EVERY_S):
-            left = timedelta(seconds=round((now - began) / done * (total - done)))
-            console.print(f"{what} {done}/{total}, {left} left{tail}")
+        if not (shown and more) or live:
+            return
+        first = first or (now, done)
+        if done == total or now - logged > LOG_EVERY_S:
+            seconds, since = now - first[0], done - first[1]
+            if done < total and seconds >= LOG_EVERY_S:
+                tail = f", {timedelta(seconds=round(seconds / since * (total - done)))} left{tail}"
+            console.print(f"{what} {done}/{total}{tail}")
             logged = now
 
     if bar.disable:

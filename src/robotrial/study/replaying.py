@@ -13,6 +13,7 @@ from robotrial.running.filming import Film, Shot
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
 from robotrial.running.replay import Replay
+from robotrial.study.arguments import require_output
 from robotrial.study.caveats import code_of
 from robotrial.study.checking import Check, verdict_of
 from robotrial.study.deciding import record_look
@@ -71,9 +72,7 @@ def _replays(history: History) -> Iterator[tuple[int, Replay]]:
 
 def film(folder: Folder, numbers: tuple[int, ...], output: Path | None) -> Path:
     target = output or Path(f"trial-{'-'.join(map(str, numbers))}.gif")
-    kind = target.suffix.lower()
-    if kind not in (".gif", ".mp4") or not target.parent.is_dir():
-        raise InputError(f'"{target}" must end in .gif or .mp4, in a folder that exists.')
+    kind = require_output(target, (".gif", ".mp4"))
     if kind == ".mp4":
         require_extra("video", "MP4, unlike GIF,")
     history = open_study(folder)

@@ -11,6 +11,7 @@ from robotrial.evidence.folder import Folder, write_whole
 from robotrial.importers.files import read_file
 from robotrial.importers.options import Options
 from robotrial.protocol.operator import Operator
+from robotrial.study.arguments import require_output
 from robotrial.study.desk import Desk, open_desk
 from robotrial.study.opening import command
 from robotrial.study.sheet_files import KINDS, TO_FILL, Rows, csv_file, workbook
@@ -36,7 +37,7 @@ class Imported:
 
 def write_sheet(folder: Folder, output: Path, key: Path | None = None) -> Path:
     for path in filter(None, (output, key)):
-        _require_writable(path)
+        require_output(path, KINDS)
     if key and key.resolve() == output.resolve():
         raise InputError(f"{key} cannot be both the sheet and its key. Name two files.")
     with _paper_desk(folder) as desk:
@@ -96,13 +97,6 @@ def _key_rows(desk: Desk, tickets: Sequence[Ticket]) -> Iterator[dict[str, str]]
         loaded = condition.name, trial.run or "", condition.checkpoints[trial.run] or ""
         row = dict(zip(_KEY_COLUMNS, (ticket.code, str(ticket.placement), *loaded), strict=True))
         yield row | replacement(desk, ticket)
-
-
-def _require_writable(path: Path) -> None:
-    if path.suffix.lower() not in KINDS:
-        raise InputError(f'"{path}" must end in {" or ".join(KINDS)}.')
-    if not path.parent.is_dir():
-        raise InputError(f"The folder {path.parent} does not exist. Create it first.")
 
 
 def _has_content(path: Path) -> bool:

@@ -71,7 +71,7 @@ def status(folder: Folder) -> Status:
         frozen=False,
         trials=planned,
         pending=planned,
-        rehearsal=protocol.rehearsal or bool(protocol.operator and protocol.operator.rehearsal),
+        rehearsal=protocol.is_rehearsal,
         unrecorded=tuple(name for name in recordings(resolved) if is_absent(folder.path / name)),
         trainings=len(trainings(resolved)),
     )

@@ -8,13 +8,12 @@ from typing import Any
 from robotrial.errors import EvidenceError, InputError
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
-from robotrial.evidence.seal import read_seal
+from robotrial.evidence.seal import LARGEST_REPORT, read_seal
 from robotrial.study.checking import Check, evidence_checks, has_traces, stray_faults, verdict_of
 from robotrial.study.opening import protocol_fault, require_frozen
 from robotrial.study.prerequisites import gate_text
 
 SHORTEST_DIGEST = 16  # hex digits; fewer could be forged by search
-LARGEST_REPORT = 200_000_000  # bytes
 
 
 @dataclass(frozen=True)
@@ -71,8 +70,8 @@ def _digest(text: str) -> str:
     digest = text.strip().lower().removeprefix("sha256:")
     if not re.fullmatch(f"[0-9a-f]{{{SHORTEST_DIGEST},64}}", digest):
         raise InputError(
-            f'"{text}" is not a digest. Give the 64 hex digits that freeze or run printed, or at '
-            f"least the first {SHORTEST_DIGEST}."
+            f'"{text:.80}" is not a digest. Give the 64 hex digits that freeze or run printed, '
+            f"or at least the first {SHORTEST_DIGEST}."
         )
     return digest
 

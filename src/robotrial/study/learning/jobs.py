@@ -55,7 +55,10 @@ class Record(_OfRecipe):
     reset: int
     folder: Path
 
-    def __call__(self, bench: Bench) -> Attempt:
+    def __call__(self, bench: Bench) -> tuple[Attempt, Used]:
+        return self._attempt(bench), _used(bench, self.recipe)
+
+    def _attempt(self, bench: Bench) -> Attempt:
         shown = demonstrate(bench, self.recipe, self.reset)
         if shown is None:
             return Attempt()
@@ -78,8 +81,12 @@ class Repeat(_OfRecipe):
         shown = demonstrate(bench, self.recipe, self.episode.reset)
         setup = self.recipe.setup
         found = _difference(self.dataset.read(self.episode), shown) if setup.deterministic else None
-        named = [setup.policy.rpartition(":")[0]] * is_reference(setup.policy)
-        return found, used_by(bench, (*env_modules(bench.env(self.recipe)), *named))
+        return found, _used(bench, self.recipe)
+
+
+def _used(bench: Bench, recipe: Recipe) -> Used:
+    named = [recipe.setup.policy.rpartition(":")[0]] * is_reference(recipe.setup.policy)
+    return used_by(bench, (*env_modules(bench.env(recipe)), *named))
 
 
 def _difference(stored: Demonstration, shown: Demonstrator | None) -> str | None:
@@ -136,6 +143,8 @@ class Fit:
     demonstrations: Path
     settings: Settings
     checkpoint: Path
+    excerpt_of: Dataset | None = None
+    """The whole folder, which has to fit in memory too."""
 
     @property
     def isolation(self) -> str:
@@ -145,8 +154,19 @@ class Fit:
         from robotrial.learn import train
 
         bench.expect(TRAINING_PATIENCE_S)
+        if self.excerpt_of is not None:
+            _require_room(self.excerpt_of, self.settings)
         demonstrations, checkpoint = (
             anchored(str(p)) for p in (self.demonstrations, self.checkpoint)
         )
         trained = train(demonstrations, self.settings, checkpoint, progress=bench.advance)
         return Fitted(trained.cpu_seconds, trained.device, used_by(bench, ()))
+
+
+def _require_room(dataset: Dataset, settings: Settings) -> None:
+    """Windows of no episode take no memory, and refuse a folder that is too large."""
+    from robotrial.learn.networks.inputs import Layout
+    from robotrial.learn.networks.windows import Windows
+
+    layout = Layout(dataset.manifest.parts, settings.args.image_size)
+    Windows(dataset, (), layout, dataset.interface(settings.interface), settings.args.chunk)

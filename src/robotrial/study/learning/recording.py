@@ -1,24 +1,40 @@
 """Record folders of demonstrations: in parallel, resumably, and the same for any worker count."""
 
-import json
 import shutil
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import BaseModel, JsonValue, ValidationError
 
-from robotrial.errors import EvidenceError, InputError
+from robotrial.errors import EvidenceError, InputError, printable
 from robotrial.evidence.folder import Folder, unfinished, write_whole
 from robotrial.evidence.hashing import path_digest
+from robotrial.evidence.sources import mismatches
 from robotrial.learn.dataset import MANIFEST_FILE, Episode, write_manifest
 from robotrial.protocol.learning import Recording
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
+from robotrial.running.probe import Used
+from robotrial.running.versions import changed_versions
+from robotrial.study.inventory import file_digest, package_versions, used_files
 from robotrial.study.learning.jobs import Attempt, Record, recording_recipe
 from robotrial.study.progress import progress
 
 RECIPE_FILE = "recipe.json"
+
+
+class _Origin(BaseModel):
+    """What made the episodes so far. A recording resumes only while all of it is the same."""
+
+    recipe: dict[str, JsonValue]
+    sources: dict[str, str] = {}
+    versions: dict[str, str] = {}
+
+    def holds(self, study: Folder, recording: Recording) -> bool:
+        changes = [*mismatches(study.path, self.sources), *changed_versions(self.versions)]
+        return self.recipe == recording.recipe and not changes
 
 
 class _Take:
@@ -30,14 +46,10 @@ class _Take:
         self.path = unfinished(self.home)
         self.attempts: dict[int, Attempt | Fault] = {}
         self.successes = self.failures = self.faults = 0
-        recipe, note = (
-            json.dumps(recording.recipe, sort_keys=True).encode(),
-            self.path / RECIPE_FILE,
-        )
-        if note.is_file() and note.read_bytes() != recipe:
-            shutil.rmtree(self.path)
+        self._study, self._used = study, Used()
+        self._origin = self._resumed() or _Origin(recipe=recording.recipe)
         self.path.mkdir(parents=True, exist_ok=True)
-        write_whole(note, recipe)
+        self._save_origin()
         for reset in recording.demos.resets:
             with suppress(FileNotFoundError, ValidationError):
                 attempt = Attempt.model_validate_json(self._note(reset).read_bytes())
@@ -58,9 +70,15 @@ class _Take:
             if reset not in self.attempts:
                 yield (self, reset), Record(recipe, reset, self.path)
 
-    def add(self, reset: int, attempt: Attempt | Fault) -> None:
-        if isinstance(attempt, Attempt):
-            write_whole(self._note(reset), attempt.model_dump_json().encode())
+    def add(self, reset: int, result: tuple[Attempt, Used] | Fault) -> None:
+        if isinstance(result, Fault):
+            self._count(reset, result)
+            return
+        attempt, used = result
+        if (grown := self._used | used) != self._used:
+            self._used = grown
+            self._cover(grown)
+        write_whole(self._note(reset), attempt.model_dump_json().encode())
         self._count(reset, attempt)
 
     def finish(self, frozen_digest: str | None) -> None:
@@ -86,6 +104,30 @@ class _Take:
         if self.home.is_dir():
             self.home.rmdir()
         self.path.rename(self.home)
+
+    def _resumed(self) -> _Origin | None:
+        note = self.path / RECIPE_FILE
+        if not note.is_file():
+            return None
+        with suppress(ValidationError):
+            origin = _Origin.model_validate_json(note.read_bytes())
+            if origin.holds(self._study, self.recording):
+                return origin
+        shutil.rmtree(self.path)
+        name = printable(self.recording.folder)
+        print(f"{name} is recorded anew, as its recipe or code has changed.", file=sys.stderr)
+        return None
+
+    def _cover(self, used: Used) -> None:
+        """A file keeps its first hash, so that an edit in the middle of a sitting shows too."""
+        origin, names = self._origin, used_files(self._study, self.recording.setup.code, used)
+        for name in names - origin.sources.keys():
+            origin.sources[name] = file_digest(self._study, name, "file")
+        origin.versions = package_versions(used)[0] | origin.versions
+        self._save_origin()
+
+    def _save_origin(self) -> None:
+        write_whole(self.path / RECIPE_FILE, self._origin.model_dump_json().encode())
 
     def _first_successes(self) -> tuple[list[int], list[Episode], str]:
         demos, tried, episodes = self.recording.demos, list[int](), list[Episode]()

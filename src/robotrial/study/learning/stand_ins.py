@@ -131,7 +131,9 @@ def _throwaways(
         settings = settings_in(plan).model_copy(update={"seed": 0, "windows": TRYOUT_WINDOWS})
         if (key := plan.data + settings.digest) not in paths:
             paths[key] = scratch / f"{len(paths)}.safetensors"
-            jobs[name] = Fit(excerpts[plan.data], settings, paths[key])
+            jobs[name] = Fit(
+                excerpts[plan.data], settings, paths[key], datasets[plan.demonstrations]
+            )
         stand_ins[name] = str(paths[key])
     return stand_ins, jobs
 

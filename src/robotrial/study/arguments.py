@@ -1,0 +1,87 @@
+"""What a caller gives `Study`, checked before anything is read, written or run."""
+
+import errno
+import math
+import os
+from collections.abc import Hashable, Sequence
+from numbers import Integral, Real
+from pathlib import Path
+from reprlib import Repr
+
+from robotrial.errors import InputError
+
+MOST_WORKERS = 512
+
+_SHORT = Repr()
+_SHORT.maxstring = _SHORT.maxother = 80
+
+
+def refusal(name: str, value: object, mend: str) -> InputError:
+    return InputError(f"{name} cannot be {_SHORT.repr(value)}. {mend}")
+
+
+def path(value: object, name: str) -> Path:
+    written = os.fspath(value) if isinstance(value, str | os.PathLike) else None
+    if not isinstance(written, str) or not written.strip():
+        raise refusal(name, value, "Give a path.")
+    expanded = Path(os.path.expanduser(written))  # noqa: PTH111 (pathlib's can raise)
+    try:
+        expanded.lstat()
+    except ValueError:
+        raise refusal(name, written, "Give a path.") from None
+    except OSError as error:
+        if error.errno == errno.ENAMETOOLONG:
+            raise refusal(name, written, "Give a shorter path.") from None
+    return expanded
+
+
+def optional_path(value: object, name: str) -> Path | None:
+    return None if value is None else path(value, name)
+
+
+def require_output(file: Path, endings: Sequence[str]) -> str:
+    """Returns its ending."""
+    if (ending := file.suffix.lower()) not in endings:
+        raise InputError(f'"{file}" must end in {" or ".join(endings)}.')
+    if not file.parent.is_dir():
+        raise InputError(f"The folder {file.parent} does not exist. Create it first.")
+    if file.is_dir():
+        raise InputError(f"{file} is a folder. Name a file.")
+    return ending
+
+
+def text(value: object, name: str) -> str:
+    """Bytes that a shell could not decode become question marks."""
+    if not isinstance(value, str):
+        raise refusal(name, value, "Give text.")
+    return value.encode(errors="replace").decode()
+
+
+def flag(value: object, name: str) -> bool:
+    """The text "no" would count as true, and record a look or run a stranger's code."""
+    if not (isinstance(value, Hashable) and value in (True, False, None)):
+        raise refusal(name, value, "Give True or False.")
+    return bool(value)
+
+
+def trial(value: object, name: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise refusal(name, value, "Give a trial's number, as in the first column of `export`.")
+    return int(value)
+
+
+def workers(value: object) -> int | None:
+    if value is None:
+        return None
+    count = int(value) if isinstance(value, Integral) and not isinstance(value, bool) else 0
+    if not 1 <= count <= MOST_WORKERS:
+        raise refusal("The number of workers", value, f"Choose from 1 to {MOST_WORKERS}.")
+    return count
+
+
+def timeout(value: object) -> float | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or not (isinstance(value, Real) and 0 < float(value) < math.inf):
+        raise refusal("The timeout", value, "Give a number of seconds above zero.")
+    return float(value)
