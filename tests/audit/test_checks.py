@@ -260,6 +260,10 @@ def test_an_environment_that_hangs_fails(monkeypatch):
     ("call", "message"),
     [
         (lambda: audit("Nowhere-v0"), "Nowhere"),
+        (lambda: audit(None), "env is of type NoneType"),
+        (lambda: audit(DRAWER, "action_mode=torque"), "args is of type str"),
+        (lambda: audit(DRAWER, {1: 2}), "by their names"),
+        (lambda: audit(DRAWER, object=np.ones(2)), "object is of type ndarray"),
         (lambda: audit(DRAWER, {"action_mode": "x"}), "action_mode 'x'"),
         (lambda: audit(DRAWER, object="drawr"), 'Did you mean "drawer"'),
         (lambda: audit(DRAWER, object="world"), 'no body "world"'),

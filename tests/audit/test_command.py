@@ -51,7 +51,12 @@ def test_a_failed_check_exits_with_6_and_comes_first(run):
 
 @pytest.mark.parametrize(
     ("words", "message"),
-    [(["--arg", "torque"], "not KEY=VALUE"), (["--arg", "a=1", "--arg", "a=2"], '"a" twice')],
+    [
+        (["--arg", "torque"], "not KEY=VALUE"),
+        (["--arg", "a=1", "--arg", "a=2"], '"a" twice'),
+        (["--arg", "a=" + "[" * 5000], "too large"),
+        (["--arg", "a=" + "9" * 5000], "too large"),
+    ],
 )
 def test_bad_arguments_are_refused(run, words, message):
     with pytest.raises(InputError, match=message):

@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import gymnasium
+
 from robotrial.audit.conformance import check_conformance
 from robotrial.audit.copies import check_copies
 from robotrial.audit.determinism import check_determinism
@@ -16,7 +18,7 @@ from robotrial.audit.subject import Subject, declared
 from robotrial.audit.success import check_success
 from robotrial.audit.truncation import check_truncation
 from robotrial.audit.watchdog import Hung
-from robotrial.errors import InputError, suggest
+from robotrial.errors import InputError, listing, suggest
 from robotrial.evidence.models import find_mujoco, model_fingerprint
 from robotrial.running.environments import Env
 
@@ -34,7 +36,7 @@ def _check_leaks(subject: Subject) -> Finding:
     if subject.body is None:
         return "skipped", (
             "No object is named. Pass --object BODY, or set object_body on the environment. "
-            + suggest("", _bodies(found[0]))
+            f"Valid names: {listing(_bodies(found[0]))}."
         )
     from robotrial.audit.leaks.check import check_leaks  # It needs MuJoCo, which is slow to import.
 
@@ -53,6 +55,7 @@ CHECKS: Mapping[str, Callable[[Subject], Finding]] = {
 
 
 def run_checks(source: Any, args: Mapping[str, Any] | None, body: str | None) -> AuditResult:
+    _check_arguments(source, args, body)
     subject = Subject(source, args, body)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The first check reports them, once.
@@ -66,6 +69,23 @@ def run_checks(source: Any, args: Mapping[str, Any] | None, body: str | None) ->
             return AuditResult(subject.name, None, _unbuildable(error))
         checks = tuple(_run(name, check, subject) for name, check in CHECKS.items())
     return AuditResult(subject.name, fingerprint, checks)
+
+
+def _check_arguments(source: object, args: object, body: object) -> None:
+    """Later these would raise while the environment is built, and be held against it."""
+    if not (isinstance(source, str | gymnasium.Env) or callable(source)):
+        raise InputError(
+            f"env is of type {type(source).__name__}. Give a Gymnasium id, package:Id, "
+            "file.py:factory, a factory, or one gymnasium.Env."
+        )
+    named = isinstance(args, Mapping) and all(isinstance(key, str) for key in args)
+    if not (args is None or named):
+        raise InputError(
+            f"args is of type {type(args).__name__}. Give the environment's arguments by their "
+            'names, as in {"action_mode": "torque"}.'
+        )
+    if not isinstance(body, str | None):
+        raise InputError(f"object is of type {type(body).__name__}. Give a MuJoCo body's name.")
 
 
 def _run(name: str, check: Callable[[Subject], Finding], subject: Subject) -> Check:

@@ -59,6 +59,8 @@ def _parse_value(text: str) -> Any:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         return _PYTHON_WORDS.get(text, text)
+    except (RecursionError, ValueError):  # Thousands of brackets, or of digits.
+        raise InputError(f'--arg "{text:.40}..." is too large to read. Use a factory.') from None
 
 
 def _show(result: AuditResult) -> None:
