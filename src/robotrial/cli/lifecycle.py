@@ -12,7 +12,7 @@ from robotrial.cli.output import JsonFlag, next_step, print_json, resumable, say
 from robotrial.cli.results import show_results
 from robotrial.cli.status import REHEARSAL, show_status
 from robotrial.errors import IncompleteError, listing
-from robotrial.study import Study
+from robotrial.study import Study, arguments
 
 if TYPE_CHECKING:
     from robotrial.study.status import Status
@@ -28,6 +28,7 @@ def demo(
     json: JsonFlag = False,
 ) -> None:
     """Make, freeze, run and report the drawer study."""
+    arguments.workers(workers)  # Before anything is written.
     names = (Path(DEMO_FOLDER + (f"-{n}" if n > 1 else "")) for n in count(1))
     study = Study.new(folder or next(name for name in names if not name.exists()), "drawer")
     print(f"Freezing the drawer study in {study.path}", file=sys.stderr)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from robotrial.cli.output import say
-from robotrial.errors import InputError
+from robotrial.study import arguments
 
 
 def schema(
@@ -19,7 +19,7 @@ def schema(
 
     if output is None:
         return say(schema_text())
-    if output.suffix.lower() != ".json":
-        raise InputError(f"{output} must end in .json. Write, say, protocol.schema.json.")
+    output = arguments.path(output, "--output")
+    arguments.require_output(output, [".json"])
     output.write_text(f"{schema_text()}\n", encoding="utf-8", newline="\n")
     return say(f"Wrote {output}")
