@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import reprlib
 import shlex
 import sys
 import warnings
@@ -59,6 +60,22 @@ def listing(names: Iterable[object], most: int = MOST_NAMES_LISTED) -> str:
     texts = [str(name) for name in names]
     rest = f" and {len(texts) - most} more" if len(texts) > most else ""
     return (", ".join(texts[:most]) or "none") + rest
+
+
+def refusal(name: str, value: object, mend: str) -> InputError:
+    """For an argument, whatever its type and size."""
+    brief = reprlib.Repr()
+    brief.maxstring = brief.maxother = 80
+    try:
+        shown = brief.repr(value)
+    except ValueError:  # Python prints no integer of thousands of digits.
+        shown = "so large"
+    return InputError(f"{name} cannot be {shown}. {mend}")
+
+
+def shortened(text: str, most: int) -> str:
+    """Without its middle, as a message begins with the place and ends with the mend."""
+    return text if len(text) <= most else f"{text[: most // 2]} ... {text[-most // 2 :]}"
 
 
 def counted(number: int, noun: str) -> str:

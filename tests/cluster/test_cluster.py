@@ -322,7 +322,7 @@ def test_other_bad_input(client, frozen, monkeypatch):
             frozen.run(cluster=address, wait_s=float("nan"))
         with pytest.raises(InputError, match="Give a Dask client"):
             frozen.run(cluster=Path("scheduler.json"))
-        monkeypatch.setattr(connecting, "find_spec", lambda name: None)
+        monkeypatch.setitem(sys.modules, "distributed", None)
         with pytest.raises(InputError, match=r"\[cluster\]"):
             frozen.run(cluster=address)
 

@@ -8,17 +8,8 @@ from robotrial.protocol.schedule import Trial
 # What makes a condition's trials the trials that they are.
 DEFINING = (
     *("env", "env_args", "policy", "policy_args", "max_steps", "seed_hook", "noise_seed"),
-    *(
-        "latency",
-        "scheduler",
-        "scheduler_args",
-        "hold",
-        "control_hz",
-        "tool",
-        "grasping",
-        "clock",
-        "launch",
-    ),
+    *("latency", "scheduler", "scheduler_args", "hold", "control_hz", "tool", "grasping"),
+    *("clock", "launch"),
 )
 
 

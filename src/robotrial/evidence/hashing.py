@@ -34,14 +34,15 @@ def path_digest(path: Path) -> str | None:
         return _file_digest(path)
     if not path.is_dir():
         return None
-    files = list(islice(_files(path), MOST_FILES + 1))
+    files = list(islice(files_in(path), MOST_FILES + 1))
     if len(files) > MOST_FILES:
         raise InputError(f"{path} holds more than the limit of {MOST_FILES:,} files.")
     names = {unicodedata.normalize("NFC", f.relative_to(path).as_posix()): f for f in files}
     return text_digest("".join(f"{_file_digest(names[n])}  {n}\n" for n in sorted(names)))
 
 
-def _files(folder: Path) -> Iterator[Path]:
+def files_in(folder: Path) -> Iterator[Path]:
+    """Those that its digest covers."""
     for parent, folders, files in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if name not in _LITTER]
         paths = (Path(parent, name) for name in files if name not in _LITTER)

@@ -14,25 +14,12 @@ from robotrial.protocol.schema import BUILT_IN_METRICS, SUCCESS, Claim, Contrast
 # Columns of the exported table, which a factor or a metric would collide with.
 RESERVED = (
     *("trial", "run", "reset", "status", SUCCESS, *BUILT_IN_METRICS),
-    *(
-        "reason",
-        "policy_seed",
-        "checkpoint_sha256",
-        "start_sha256",
-        "post_hoc",
-        "is_reference",
-        "rehearsal",
-    ),
+    *("reason", "policy_seed", "checkpoint_sha256", "start_sha256"),
+    *("post_hoc", "is_reference", "rehearsal"),
 )
 OPERATOR_COLUMNS = (
-    "code",
-    "block",
-    "placement",
-    "description",
-    "outcome",
-    "time",
-    "seconds",
-    "note",
+    *("code", "block", "placement", "description"),
+    *("outcome", "time", "seconds", "note"),
 )
 
 
@@ -73,9 +60,8 @@ def check_operated(protocol: Protocol, conditions: Sequence[Condition]) -> None:
     ):
         raise ProtocolError(("operator",), "metrics, diagnostics and audits need an env.")
     for name, levels in protocol.operator.blocked_by.items():
-        if name in (*RESERVED, *OPERATOR_COLUMNS, *protocol.factors) or len(set(levels)) < len(
-            levels
-        ):
+        is_taken = name in (*RESERVED, *OPERATOR_COLUMNS, *protocol.factors)
+        if is_taken or len(set(levels)) < len(levels):
             raise ProtocolError(
                 ("operator", "blocked_by", name), "give it a name of its own, and each level once."
             )

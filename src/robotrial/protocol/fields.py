@@ -43,6 +43,11 @@ def is_reference(text: str) -> bool:
     return _REFERENCE.fullmatch(text) is not None
 
 
+def place_named(reference: str) -> str:
+    """Its file or module."""
+    return reference if reference.endswith(".pkl") else reference.rpartition(":")[0]
+
+
 def is_server(text: str) -> bool:
     return text.startswith(SERVERS)
 

@@ -1,6 +1,8 @@
 """Read protocol.toml, turning every fault into a message with its place and mend."""
 
+import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -8,7 +10,7 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from robotrial.errors import InputError, suggest
+from robotrial.errors import InputError, shortened, suggest
 from robotrial.protocol.blocks import blocks
 from robotrial.protocol.checks import check, check_operated
 from robotrial.protocol.conditions import conditions
@@ -20,7 +22,9 @@ from robotrial.protocol.skipping import check_skips
 PROTOCOL_FILE = "protocol.toml"
 LARGEST_PROTOCOL = 1_000_000  # bytes
 DEEPEST_NESTING = 32
+MOST_DIGITS = 100
 MOST_FAULTS_SHOWN = 10
+LONGEST_FAULT = 1500  # characters
 
 _WHY_NEEDED = {
     "refuted_if": 'A claim must say what would refute it: add, say, refuted_if = "upper < 0.05".',
@@ -56,29 +60,43 @@ def parse_protocol(text: str, source: str = PROTOCOL_FILE) -> Protocol:
         faults = [error]
     except tomllib.TOMLDecodeError as error:
         raise InputError(
-            f"{source} is not valid TOML: {error}. Text goes in straight quotes, and each key and "
-            "table is written once."
+            f"{source} is not valid TOML: {error}. {_odd_character(text, error)}Text goes in "
+            "straight quotes, and each key and table is written once."
         ) from None
     else:
         return protocol
-    lines = ((line_of(fault.place, text), fault) for fault in faults[:MOST_FAULTS_SHOWN])
-    raise InputError(
-        "\n".join(f"{source}{f', line {line}' if line else ''}: {fault}" for line, fault in lines)
-    )
+    lines = []
+    for fault in faults[:MOST_FAULTS_SHOWN]:
+        line = line_of(fault.place, text)
+        lines.append(f"{source}{f', line {line}' if line else ''}: {fault}")
+    raise InputError("\n".join(shortened(line, LONGEST_FAULT) for line in lines))
+
+
+def _odd_character(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Text that is copied from a web page has characters that look like the right ones."""
+    at, lines = re.search(r"line (\d+), column (\d+)\)$", str(error)), text.split("\n")
+    found = lines[int(at[1]) - 1][int(at[2]) - 1 :][:1] if at else ""
+    if found.isascii():
+        return ""
+    return f"That is a {unicodedata.name(found, 'character beyond ASCII').lower()}. "
 
 
 def _tables(text: str) -> dict[str, Any]:
     too_deep = ProtocolError((), f"values are nested deeper than the limit of {DEEPEST_NESTING}.")
+    too_long = f"a number has more than the limit of {MOST_DIGITS} digits."
     try:
         tables = tomllib.loads(text)
     except RecursionError:
         raise too_deep from None
-    layer: list[Any] = [tables]
-    for _ in range(DEEPEST_NESTING):
-        nested = (v.values() if isinstance(v, dict) else v for v in layer)
-        layer = [value for values in nested for value in values if isinstance(value, dict | list)]
-    if layer:
-        raise too_deep
+    except tomllib.TOMLDecodeError:
+        raise
+    except ValueError:  # Python's own limit on digits.
+        raise ProtocolError((), too_long) from None
+    for place, value in _values(tables, ()):
+        if isinstance(value, dict | list) and len(place) >= DEEPEST_NESTING:
+            raise too_deep
+        if isinstance(value, int) and abs(value) >= 10**MOST_DIGITS:
+            raise ProtocolError(place, too_long)
     written = tables.get("format", FORMAT)
     if written != FORMAT:
         raise ProtocolError(
@@ -87,6 +105,14 @@ def _tables(text: str) -> dict[str, Any]:
             "upgrade robotrial if the study comes from a later one.",
         )
     return tables
+
+
+def _values(value: Any, place: Place) -> Iterator[tuple[Place, Any]]:
+    """Each table or list before what it holds."""
+    yield place, value
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _values(inner, (*place, key))
 
 
 def _faults(error: ValidationError) -> Iterator[ProtocolError]:

@@ -3,10 +3,13 @@
 import hashlib
 import secrets
 from collections.abc import Iterator, Sequence
+from numbers import Integral
 from typing import NamedTuple
 
+from robotrial.errors import refusal
 from robotrial.protocol.blocks import blocks
 from robotrial.protocol.conditions import Condition, conditions
+from robotrial.protocol.resets import LARGEST_RESET
 from robotrial.protocol.schema import Protocol
 
 
@@ -33,7 +36,10 @@ def policy_seed(reset: int, seed: int = 0) -> int:
     It differs from the reset id, or the policy's generator would repeat the draws that made the
     scene. It is the same in every condition, so that paired trials meet the same noise.
     """
-    return stream_seed("policy", seed, reset)
+    for name, value in (("reset", reset), ("seed", seed)):
+        if not (isinstance(value, Integral) and 0 <= int(value) <= LARGEST_RESET):
+            raise refusal(name, value, "Give a whole number from 0.")
+    return stream_seed("policy", int(seed), int(reset))
 
 
 def slots(conditions: Sequence[Condition], *, pilot: bool = False) -> Iterator[tuple[int, Slot]]:

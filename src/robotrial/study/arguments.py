@@ -1,23 +1,22 @@
 """What a caller gives `Study`, checked before anything is read, written or run."""
 
 import errno
-import math
 import os
+import sys
 from collections.abc import Hashable, Sequence
 from numbers import Integral, Real
 from pathlib import Path
-from reprlib import Repr
+from typing import Any
 
-from robotrial.errors import InputError
+from robotrial.errors import InputError, refusal
 
 MOST_WORKERS = 512
 
-_SHORT = Repr()
-_SHORT.maxstring = _SHORT.maxother = 80
-
-
-def refusal(name: str, value: object, mend: str) -> InputError:
-    return InputError(f"{name} cannot be {_SHORT.repr(value)}. {mend}")
+_MENDS = {
+    errno.ENAMETOOLONG: "Give a shorter path.",
+    errno.ELOOP: "Mend the link in it that leads to itself.",
+    errno.ENOTDIR: "A file stands where it needs a folder: give another path.",
+}
 
 
 def path(value: object, name: str) -> Path:
@@ -25,14 +24,19 @@ def path(value: object, name: str) -> Path:
     if not isinstance(written, str) or not written.strip():
         raise refusal(name, value, "Give a path.")
     expanded = Path(os.path.expanduser(written))  # noqa: PTH111 (pathlib's can raise)
-    try:
-        expanded.lstat()
-    except ValueError:
-        raise refusal(name, written, "Give a path.") from None
-    except OSError as error:
-        if error.errno == errno.ENAMETOOLONG:
-            raise refusal(name, written, "Give a shorter path.") from None
+    require_possible(expanded, name)
     return expanded
+
+
+def require_possible(place: Path, name: str) -> None:
+    """It need not exist."""
+    try:
+        place.stat()
+    except ValueError:
+        raise refusal(name, str(place), "Remove the characters that no path may have.") from None
+    except OSError as error:
+        if error.errno in _MENDS:
+            raise refusal(name, str(place), _MENDS[error.errno]) from None
 
 
 def optional_path(value: object, name: str) -> Path | None:
@@ -65,7 +69,7 @@ def flag(value: object, name: str) -> bool:
 
 
 def trial(value: object, name: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral):
+    if isinstance(value, bool) or not isinstance(value, Integral) or abs(int(value)) > sys.maxsize:
         raise refusal(name, value, "Give a trial's number, as in the first column of `export`.")
     return int(value)
 
@@ -82,6 +86,7 @@ def workers(value: object) -> int | None:
 def timeout(value: object) -> float | None:
     if value is None:
         return None
-    if isinstance(value, bool) or not (isinstance(value, Real) and 0 < float(value) < math.inf):
+    seconds: Any = value if isinstance(value, Real) and not isinstance(value, bool) else 0
+    if not 0 < seconds < sys.float_info.max:
         raise refusal("The timeout", value, "Give a number of seconds above zero.")
-    return float(value)
+    return float(seconds)

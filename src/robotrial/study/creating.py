@@ -14,7 +14,7 @@ import cloudpickle
 import tomli_w
 
 from robotrial.errors import InputError, listing, suggest
-from robotrial.protocol.reading import PROTOCOL_FILE, parse_protocol
+from robotrial.protocol.reading import LARGEST_PROTOCOL, PROTOCOL_FILE, parse_protocol
 from robotrial.protocol.resets import parse_resets, reset_ranges
 from robotrial.protocol.schema import CODE_KEYS, FORMAT
 
@@ -25,7 +25,9 @@ _SETUP_DEPTHS = {"setup": 2, "audits": 2, "factors": 4}  # where the keys of a s
 def copy_template(path: Path, template: str, quick: bool) -> None:
     templates = {t.name: t for t in (files("robotrial") / "templates").iterdir() if t.is_dir()}
     if template not in templates:
-        raise InputError(f'"{template}" is not a template. {suggest(template, sorted(templates))}')
+        raise InputError(
+            f'"{template:.80}" is not a template. {suggest(template, sorted(templates))}'
+        )
     contents = {f.name: f.read_bytes() for f in templates[template].iterdir() if f.is_file()}
     reduced = contents.pop(QUICK_FILE, None)
     if quick and reduced is None:
@@ -39,7 +41,21 @@ def copy_template(path: Path, template: str, quick: bool) -> None:
 
 def write_protocol(path: Path, tables: Mapping[str, Any]) -> None:
     objects: dict[str, bytes] = {}
-    text = tomli_w.dumps(_plain({"format": FORMAT, **tables}, (), objects))
+    try:
+        text = tomli_w.dumps(_plain({"format": FORMAT, **tables}, (), objects))
+        size = len(text.encode())
+    except InputError:
+        raise
+    except (RecursionError, ValueError) as error:
+        raise InputError(
+            f"A protocol cannot hold these values ({error!s:.120}). Use plain numbers, text, lists "
+            "and dicts."
+        ) from None
+    if size > LARGEST_PROTOCOL:
+        raise InputError(
+            f"The protocol would be larger than the limit of {LARGEST_PROTOCOL:,} bytes. Put long "
+            "values into a file that the study's code reads."
+        )
     parse_protocol(text)
     _write_all(path, {**objects, PROTOCOL_FILE: text.encode()})
 

@@ -13,6 +13,7 @@ from robotrial.evidence.folder import Folder
 from robotrial.evidence.hashing import path_digest
 from robotrial.evidence.sources import MODULE, is_inside, locate
 from robotrial.protocol.conditions import Condition
+from robotrial.protocol.fields import place_named
 from robotrial.protocol.launch import sample_commands
 from robotrial.protocol.learning import recordings, trainings
 from robotrial.protocol.schema import Protocol
@@ -71,11 +72,15 @@ def used_files(folder: Folder, references: Iterable[str], used: Used) -> set[str
     """The user's own code and the files that it read; of installed packages, the modules that
     define the environment and the policy."""
     root = folder.path.resolve()
-    named = [name for name in map(_place, references) if name.endswith((".py", ".pkl"))]
+    named = [name for name in map(place_named, references) if name.endswith((".py", ".pkl"))]
     homes = {(root / name).resolve().parent: Path(name).parent for name in named} | {root: Path()}
     modules = [(name, path.resolve()) for name, path in used.modules if path.is_file()]
     own = {path for _, path in modules if is_users(path)}
-    names = {_name(path, homes, None) for path in used.read | _neighbours(own, root)}
+    names = {
+        _name(path, homes, None)
+        for path in (used.read | _neighbours(own, root))
+        if path.resolve() not in own
+    }
     for module, path in modules:
         if path in own or module in used.defining or module.startswith(INSTRUMENTS):
             names.add(_name(path, homes, module))
@@ -84,7 +89,7 @@ def used_files(folder: Folder, references: Iterable[str], used: Used) -> set[str
 
 def sources_of(folder: Folder, reference: str, sources: Iterable[str]) -> list[str]:
     """The frozen files behind `file.py:name` or `module:name`, with those that it imports."""
-    place = _place(reference)
+    place = place_named(reference)
     stem = place if place.endswith((".py", ".pkl")) else place.replace(".", "/")
     root, spellings = folder.path.resolve(), (stem, f"{stem}.py", f"{stem}/__init__.py")
     files = {(root / name).resolve() for name in spellings if (root / name).is_file()}
@@ -168,11 +173,6 @@ def file_digest(folder: Folder, name: str, what: str) -> str:
 def _references(protocol: Protocol, conditions: Sequence[Condition]) -> Iterator[str]:
     yield from (name for condition in conditions for name in condition.setup.code)
     yield from (audit.env for audit in protocol.audits if audit.env)
-
-
-def _place(reference: str) -> str:
-    """The file or module that it names."""
-    return reference if reference.endswith(".pkl") else reference.rpartition(":")[0]
 
 
 def _name(path: Path, homes: dict[Path, Path], module: str | None) -> str:

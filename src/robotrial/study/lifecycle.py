@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from robotrial.errors import refusal
 from robotrial.study import arguments
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ class Study:
         """Record the demonstrations that the protocol needs and lacks, and replay their gates."""
         from robotrial.study.learning.demos import demos
 
-        return demos(self._folder, arguments.workers(workers), progress)
+        return demos(self._folder, arguments.workers(workers), arguments.flag(progress, "progress"))
 
     def pilot(
         self,
@@ -87,7 +88,12 @@ class Study:
         """Try the study on its pilot resets. Never evidence."""
         from robotrial.study.piloting import pilot
 
-        return pilot(self._folder, arguments.workers(workers), progress, _checked(attendant))
+        return pilot(
+            self._folder,
+            arguments.workers(workers),
+            arguments.flag(progress, "progress"),
+            _checked(attendant),
+        )
 
     def plan(self) -> StudyPlan:
         """Each claim's power at the study's size, from its assumed rates or the last pilot."""
@@ -115,7 +121,13 @@ class Study:
         """
         from robotrial.study.learning.training import train
 
-        return train(self._folder, arguments.workers(workers), progress, cluster, wait_s)
+        return train(
+            self._folder,
+            arguments.workers(workers),
+            arguments.flag(progress, "progress"),
+            cluster,
+            wait_s,
+        )
 
     def run(
         self,
@@ -136,7 +148,14 @@ class Study:
         from robotrial.study.executing import run
 
         limits = arguments.workers(workers), arguments.timeout(timeout_s)
-        return run(self._folder, *limits, progress, _checked(attendant), cluster, wait_s)
+        return run(
+            self._folder,
+            *limits,
+            arguments.flag(progress, "progress"),
+            _checked(attendant),
+            cluster,
+            wait_s,
+        )
 
     def status(self) -> Status:
         """Progress and errors, without any outcome."""
@@ -239,5 +258,5 @@ class Study:
 def _checked(attendant: Attendant | None) -> Attendant | None:
     """Any object with an attendant's methods will do."""
     if attendant is not None and (isinstance(attendant, type) or not hasattr(attendant, "judge")):
-        raise arguments.refusal("attendant", attendant, "Give an instance of an Attendant.")
+        raise refusal("attendant", attendant, "Give an instance of an Attendant.")
     return attendant

@@ -10,10 +10,14 @@ from filelock import Timeout
 from robotrial.errors import EvidenceError, InputError, command_line
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
+from robotrial.protocol.conditions import conditions
+from robotrial.protocol.fields import is_reference, place_named
 from robotrial.protocol.keys import without_keys
 from robotrial.protocol.reading import PROTOCOL_FILE, parse_protocol, read_text
 from robotrial.protocol.schema import Protocol
+from robotrial.study.arguments import require_possible
 
+_MISSING = f"{PROTOCOL_FILE} is missing. lock.json holds its text."
 MOST_DIFF_LINES = 60
 LONGEST_DIFF_LINE = 500  # characters
 
@@ -33,9 +37,21 @@ def command(name: str, folder: Folder) -> str:
 def draft(folder: Folder) -> tuple[Protocol, str]:
     """The protocol as it stands in the folder now, and its text."""
     if not folder.protocol.is_file():
-        raise EvidenceError(f"{PROTOCOL_FILE} is missing. {folder.lock.name} holds its text.")
+        raise EvidenceError(_MISSING)
     text = read_text(folder.protocol)
-    return parse_protocol(text, str(folder.protocol)), text
+    protocol = parse_protocol(text, str(folder.protocol))
+    for name in dict.fromkeys(_paths(protocol)):
+        require_possible(folder.path / name, f"A path in {folder.protocol}")
+    return protocol, text
+
+
+def _paths(protocol: Protocol) -> Iterator[str]:
+    yield from protocol.files
+    for condition in conditions(protocol):
+        setup = condition.setup
+        yield from filter(None, (setup.latency.file, setup.demos and setup.demos.folder))
+        yield from filter(None, condition.checkpoints.values())
+        yield from (place_named(name) for name in setup.code if is_reference(name))
 
 
 def is_frozen(folder: Folder) -> bool:
@@ -69,7 +85,7 @@ def open_study(folder: Folder) -> History:
 def protocol_fault(history: History) -> str | None:
     folder = history.folder
     if not folder.protocol.is_file():
-        return f"{PROTOCOL_FILE} is missing. {folder.lock.name} holds its text."
+        return _MISSING
     try:
         text = read_text(folder.protocol)
     except InputError as error:

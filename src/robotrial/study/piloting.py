@@ -22,7 +22,7 @@ from robotrial.study.display import readable
 from robotrial.study.inventory import checkpoint_digests
 from robotrial.study.jobs import Recipes, plays, recipe
 from robotrial.study.opening import draft, is_frozen
-from robotrial.study.pilots import Pilots, read_pilots, require_apart, setup_key
+from robotrial.study.pilots import Pilots, Played, read_pilots, require_apart, setup_key
 from robotrial.study.progress import progress
 from robotrial.study.tabulating import Row, analysed, outcome_row, tabulate
 from robotrial.study.tryout import PairedStarts
@@ -120,9 +120,7 @@ def _simulated(
     return rows
 
 
-def _outcomes(
-    resolved: tuple[Condition, ...], rows: list[Row]
-) -> dict[str, tuple[tuple[str | None, int, bool], ...]]:
+def _outcomes(resolved: tuple[Condition, ...], rows: list[Row]) -> dict[str, Played]:
     grouped: list[list[tuple[str | None, int, bool]]] = [[] for _ in resolved]
     for trial, status, *_ in sorted(rows, key=lambda row: row.trial.number):
         grouped[trial.condition].append((trial.run, trial.reset, status is Status.SUCCESS))

@@ -1,18 +1,22 @@
 """pilot.json: which resets have been piloted, and what the last pilot gave."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from robotrial.errors import InputError
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.hashing import text_digest
 from robotrial.evidence.records import Record
 from robotrial.protocol.conditions import Condition
-from robotrial.protocol.resets import format_resets
+from robotrial.protocol.resets import LARGEST_RESET, format_resets
 from robotrial.protocol.schema import Setup
 
+LARGEST_PILOTS = 100_000_000  # bytes
+
+Reset = Annotated[int, Field(ge=0, le=LARGEST_RESET)]
+Played = tuple[tuple[str | None, Reset, bool], ...]  # run, reset and success
 _SCORED = set(Setup.model_fields) - {"resets", "pilot_resets", "timeout_s", "reference"}
 
 
@@ -20,8 +24,8 @@ class Pilots(Record):
     format: Literal[1] = 1
     resets: tuple[int, ...] = ()
     """Of every pilot so far."""
-    outcomes: dict[str, tuple[tuple[str | None, int, bool], ...]] = {}  # noqa: RUF012
-    """Run, reset and success, by `setup_key`."""
+    outcomes: dict[str, Played] = {}  # noqa: RUF012
+    """By `setup_key`."""
 
 
 def setup_key(condition: Condition) -> str:
@@ -34,10 +38,27 @@ def setup_key(condition: Condition) -> str:
 def read_pilots(folder: Folder) -> Pilots:
     if not folder.pilot.is_file():
         return Pilots()
+    if folder.pilot.stat().st_size > LARGEST_PILOTS:
+        raise _damaged(folder)
     try:
         return Pilots.model_validate_json(folder.pilot.read_bytes())
     except ValidationError:
-        raise InputError(f"{folder.pilot} is damaged. Restore it, or delete it.") from None
+        raise _damaged(folder) from None
+
+
+def last_pilot(folder: Folder, resolved: Sequence[Condition]) -> list[Played] | None:
+    """By condition, unless one has been added or changed since."""
+    outcomes, keys = read_pilots(folder).outcomes, list(map(setup_key, resolved))
+    if not set(keys) <= set(outcomes):
+        return None
+    for condition, key in zip(resolved, keys, strict=True):
+        if not {run for run, _, _ in outcomes[key]} <= condition.checkpoints.keys():
+            raise _damaged(folder)
+    return [outcomes[key] for key in keys]
+
+
+def _damaged(folder: Folder) -> InputError:
+    return InputError(f"{folder.pilot} is damaged. Restore it, or delete it.")
 
 
 def require_apart(tested: Sequence[Condition], piloted: Iterable[int], why: str) -> None:

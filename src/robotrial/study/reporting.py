@@ -32,8 +32,8 @@ WITHOUT_TRACES = "report-without-traces.html"
 
 
 def report(folder: Folder, allow_incomplete: bool, paper: Path | None) -> Path:
-    if paper is not None and any(p.is_file() for p in (paper, *paper.parents)):
-        raise InputError(f"{paper} cannot be a folder, as a file is in its way. Name another.")
+    if paper is not None and paper.is_file():
+        raise InputError(f"{paper} is a file. Name a folder for the paper's files.")
     evidence = sound_evidence(folder)
     history = evidence.history
     if allow_incomplete:

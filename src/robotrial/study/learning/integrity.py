@@ -24,14 +24,14 @@ class _Found:
 
 
 def frozen_dataset(history: History, name: str) -> Dataset:
-    path = (history.folder.path / name).resolve()
+    path = history.folder.path / name
     if is_absent(path):
         raise EvidenceError(
             f"{name} is missing. Restore it, or run `{command('demos', history.folder)}`, which "
             "records it again and keeps it if it has the frozen digest."
         )
     try:
-        dataset = open_dataset(path)
+        dataset = open_dataset(path.resolve())
     except InputError as error:
         raise EvidenceError(str(error)) from None
     if dataset.digest != history.current.lock.demonstrations[name].digest:
