@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
-from robotrial.errors import InputError
+from robotrial.errors import InputError, refusal, require_extra
 
 CONNECT_S = 10.0
 # Dask starts a cluster of its own for an empty address, and guesses a missing host or port.
@@ -20,11 +19,7 @@ _ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[\w:.%]+\]):(?P<port>\d{1,5})"
 @contextmanager
 def connected(cluster: object) -> Iterator[Any]:
     """A client that the user gave stays open."""
-    if find_spec("distributed") is None:
-        raise InputError(
-            'A cluster needs the cluster extra (Dask): run `pip install ".[cluster]"` in '
-            "robotrial's folder."
-        )
+    require_extra("cluster", "A cluster")
     if isinstance(cluster, str):
         _require_address(cluster)
     from distributed import Client
@@ -39,9 +34,8 @@ def connected(cluster: object) -> Iterator[Any]:
         with _quiet(), _open(cluster) as client:
             yield client
     else:
-        raise InputError(
-            f"cluster={cluster!r:.80} will not do. Give a Dask client, a Dask cluster or the "
-            "address of a scheduler."
+        raise refusal(
+            "cluster", cluster, "Give a Dask client, a Dask cluster or the address of a scheduler."
         )
 
 

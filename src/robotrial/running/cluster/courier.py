@@ -8,7 +8,7 @@ from queue import SimpleQueue
 from threading import Event, Thread
 from typing import Any
 
-from robotrial.evidence.hashing import _files
+from robotrial.evidence.hashing import files_in
 from robotrial.evidence.sources import locate
 from robotrial.running.cluster.cargo import Cargo
 from robotrial.running.cluster.orders import Piece
@@ -76,7 +76,7 @@ class Courier:
             path, place = locate(Path(self._cargo.folder), name), self._cargo.parcels[name].place
             if path and path.is_dir():
                 yield Piece(f"{place}/", 0, b"", executable=False)
-                files |= {f"{place}/{f.relative_to(path).as_posix()}": f for f in _files(path)}
+                files |= {f"{place}/{f.relative_to(path).as_posix()}": f for f in files_in(path)}
             elif path and place and path.is_file():
                 files[place] = path
         for place, path in files.items():
