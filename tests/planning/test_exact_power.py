@@ -13,15 +13,15 @@ from hypothesis import strategies as st
 from robotrial import stats
 from robotrial.analysis.planning.criteria import criterion
 from robotrial.protocol.rules import Rule
-from robotrial.stats.power_exact import exact_probability
-from robotrial.stats.power_outcomes import (
+from robotrial.stats.power.exact import exact_probability
+from robotrial.stats.power.outcomes import (
     Interval,
     correlation_range,
     one_rate_rows,
     paired_rows,
     unpaired_rows,
 )
-from robotrial.stats.power_search import LARGEST_SEARCHED, search_exact
+from robotrial.stats.power.search import LARGEST_SEARCHED, search_exact
 
 comparisons = st.builds(
     "{} {} {}".format,

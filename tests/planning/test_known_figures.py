@@ -4,7 +4,7 @@ import pytest
 from scipy.special import ndtr
 
 from robotrial.analysis.planning import plan
-from robotrial.stats.power import textbook_size
+from robotrial.stats.power.search import textbook_size
 
 RULE = "lower > 0 and estimate >= 0.10"
 INTERVALS = ("wald", "newcombe", "miettinen_nurminen")

@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 from robotrial.analysis.planning import plan_protocol
 from robotrial.cli.plan import plan
 from robotrial.errors import InputError
-from robotrial.report.planning import plan_text
-from robotrial.report.planning_figure import power_figure
+from robotrial.report.planning.figure import power_figure
+from robotrial.report.planning.text import plan_text
 
 RATES = ["--baseline", "0.55", "--candidate", "0.75"]
 RULE = ["--supported-if", "lower > 0 and estimate >= 0.10"]
@@ -63,7 +63,7 @@ def test_advice(arguments, expected):
         ([], "nothing to plan"),
         (["study", "--trials", 9], "--trials cannot go with"),
         ([*RATES, "--runs", 3], "need --run-sd"),
-        ([*RATES, "--figure", "curve.docx"], "End it in .png"),
+        ([*RATES, "--figure", "curve.docx"], "must end in .png"),
         ([*RATES, "--figure", "no/such/curve.png"], "does not exist"),
     ],
 )

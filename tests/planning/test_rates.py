@@ -9,7 +9,7 @@ import pytest
 from robotrial.analysis.planning import plan
 from robotrial.analysis.planning.wording import answer, chance, sentences
 from robotrial.errors import InputError
-from robotrial.report.planning import plan_text
+from robotrial.report.planning.text import plan_text
 
 RULE = "lower > 0 and estimate >= 0.10"
 

@@ -14,8 +14,8 @@ from robotrial.analysis.planning.layout import blank_grid, lay_out
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.schema import Analysis
 from robotrial.stats import Block, crossed_t
-from robotrial.stats.power_model import SimulatedCell, reset_share
-from robotrial.stats.power_simulation import Simulator, detectable_sds
+from robotrial.stats.power.model import SimulatedCell, reset_share
+from robotrial.stats.power.simulation import Simulator, detectable_sds
 
 RUNS = {"runs": [1, 2, 3], "checkpoint": "{policy}-{run}.pt", "resets": "1-20"}
 TASKS = {"task": {"door": {}, "valve": {"resets": "1-10"}}}

@@ -1,5 +1,5 @@
 """Trial tables to cells, contrasts, claims and verdicts."""
 
-from robotrial.analysis.scoring import analyse
+from robotrial.analysis.analysing import analyse
 
 __all__ = ["analyse"]

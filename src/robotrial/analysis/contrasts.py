@@ -6,8 +6,7 @@ from typing import Literal
 
 from robotrial.analysis.answers import Answer
 from robotrial.analysis.detectable import detectable_effects
-from robotrial.analysis.outcomes import Mode
-from robotrial.analysis.results import ClaimResult, ContrastResult, Side, Verdict
+from robotrial.analysis.results import ClaimResult, ContrastResult, Mode, Side, Verdict
 from robotrial.errors import InputError
 from robotrial.protocol.schema import SUCCESS, Claim
 from robotrial.protocol.selection import confounding

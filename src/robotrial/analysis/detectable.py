@@ -14,11 +14,12 @@ from scipy.special import ndtri, stdtrit
 
 from robotrial.analysis.answers import Answer
 from robotrial.analysis.estimation import Finding
-from robotrial.stats.checks import upper_tail
-from robotrial.stats.crossed import SPANS
-from robotrial.stats.power import Criterion, Floats
-from robotrial.stats.power_exact import exact_probability
-from robotrial.stats.power_outcomes import PAIRED_METHOD, Interval, paired_rows, unpaired_rows
+from robotrial.stats.checks import Floats, upper_tail
+from robotrial.stats.crossed import CROSSED_T, SPANS
+from robotrial.stats.intervals import PAIRED
+from robotrial.stats.power.exact import exact_probability
+from robotrial.stats.power.outcomes import Interval, paired_rows, unpaired_rows
+from robotrial.stats.power.signs import Criterion
 
 POWER = 0.8
 
@@ -69,7 +70,7 @@ def _width(finding: Finding) -> float:
 
 
 def _duel(finding: Finding) -> _Duel | None:
-    if finding.method == "crossed-t":
+    if finding.method == CROSSED_T:
         return None
     mean = float(sum(finding.means) / 2)
     fewer, more = sorted(int(term.sample.trials[0]) for term in finding.terms)
@@ -100,7 +101,7 @@ def _bisect(duels: Sequence[_Duel], interval: Interval) -> Floats:
     def power(effect: Floats) -> Floats:
         second = np.clip(mean - effect / 2, 0, 1 - effect)
         first = np.minimum(second + effect, 1)
-        if interval.method == PAIRED_METHOD:
+        if interval.method == PAIRED:
             rows = paired_rows(first, second, n1, correlation)
         else:
             rows = unpaired_rows(first, n1, second, n0)

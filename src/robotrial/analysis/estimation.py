@@ -15,19 +15,19 @@ from typing import TypedDict
 import numpy as np
 
 from robotrial import stats
-from robotrial.analysis.methods import ONE_RATE, UNPAIRED, choose
+from robotrial.analysis.methods import choose
 from robotrial.analysis.pairing import Design, Term, describe, pair
 from robotrial.analysis.samples import Sample
 from robotrial.protocol.rules import Number
 from robotrial.protocol.schema import Analysis, Interval
-from robotrial.stats.crossed import SPANS, Scale
-from robotrial.stats.intervals import Ends
+from robotrial.stats.crossed import CROSSED_T, SPANS, Scale
+from robotrial.stats.intervals import ONE_RATE, PAIRED, UNPAIRED, Ends
 
 DIGITS = 12
 """Significant digits, relative to the size of the data, that results keep. Doubles have 16, and
 the last ones hold the error of arithmetic, which must not decide a tie with a rule's number."""
 
-_FROM_COUNTS: dict[str, Callable[..., Ends]] = {**ONE_RATE, **UNPAIRED, "tango": stats.tango}
+_FROM_COUNTS: dict[str, Callable[..., Ends]] = {**ONE_RATE, **UNPAIRED, PAIRED: stats.tango}
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +129,7 @@ def _find(question: Question) -> Finding:
         why=why,
         estimate=value,
         means=means,
-        pairs=_pairs(terms) if method == "tango" else None,
+        pairs=_pairs(terms) if method == PAIRED else None,
         pairs_lost=_trials(terms) < _trials(question.terms),
         decimals=decimals,
     )
@@ -145,7 +145,7 @@ def _intervals(
             lower, upper = interval(*counts, confidence=confidence)
             yield from zip(alike, zip(lower.tolist(), upper.tolist(), strict=True), strict=True)
     for i, finding in enumerate(findings):
-        if finding.method == "crossed-t":
+        if finding.method == CROSSED_T:
             yield i, _crossed_ends(finding.terms, questions[i].scale, confidence)
 
 

@@ -3,11 +3,8 @@
 from robotrial.analysis.pairing import Design
 from robotrial.errors import InputError, listing
 from robotrial.protocol.schema import Interval
-from robotrial.stats import clopper_pearson, miettinen_nurminen, newcombe, wald, wilson
-from robotrial.stats.crossed import Scale
-
-ONE_RATE = {"clopper-pearson": clopper_pearson, "wilson": wilson}
-UNPAIRED = {"miettinen-nurminen": miettinen_nurminen, "newcombe": newcombe, "wald": wald}
+from robotrial.stats.crossed import CROSSED_T, Scale
+from robotrial.stats.intervals import ONE_RATE, PAIRED, UNPAIRED
 
 _RESETS = {"all": "on shared resets", "some": "on partly shared resets", "none": "not paired"}
 _RUNS = {
@@ -19,7 +16,8 @@ _RUNS = {
 
 def choose(design: Design, scale: Scale, chosen: Interval | None, name: str) -> tuple[str, str]:
     """The method and the reason for it. A chosen interval that does not fit is an error."""
-    fitting, reason = _fitting(design, scale), _reason(design, scale)
+    paired, reason = design.shared_resets == "all", _reason(design, scale)
+    fitting = fitting_methods(scale, design.terms, design.most_runs, paired=paired)
     if chosen is None or chosen == fitting[0]:
         return fitting[0], reason
     if chosen not in fitting:
@@ -27,18 +25,18 @@ def choose(design: Design, scale: Scale, chosen: Interval | None, name: str) -> 
             f'"{name}": interval = "{chosen}" does not fit its data ({reason}). Leave the key '
             f"out, or use one that fits: {listing(fitting)}."
         )
-    if fitting[0] == "tango":
+    if fitting[0] == PAIRED:
         return chosen, "chosen in the protocol: one checkpoint a side, ignoring the shared resets"
     return chosen, f"chosen in the protocol: {reason}"
 
 
-def _fitting(design: Design, scale: Scale) -> tuple[str, ...]:
+def fitting_methods(scale: Scale, terms: int, most_runs: int, *, paired: bool) -> tuple[str, ...]:
     """The default comes first."""
-    if design.most_runs == 1 and (scale, design.terms) == ("rate", 1):
+    if most_runs == 1 and (scale, terms) == ("rate", 1):
         return tuple(ONE_RATE)
-    if design.most_runs == 1 and (scale, design.terms) == ("difference", 2):
-        return ("tango", *UNPAIRED) if design.shared_resets == "all" else tuple(UNPAIRED)
-    return ("crossed-t",)
+    if most_runs == 1 and (scale, terms) == ("difference", 2):
+        return (PAIRED, *UNPAIRED) if paired else tuple(UNPAIRED)
+    return (CROSSED_T,)
 
 
 def _reason(design: Design, scale: Scale) -> str:

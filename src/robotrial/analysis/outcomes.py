@@ -6,13 +6,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from robotrial.analysis.results import Mode
 from robotrial.analysis.samples import Sample
-from robotrial.analysis.table import Cell, Status, TrialTable, count_statuses
-from robotrial.errors import InputError, listing
+from robotrial.analysis.table import Cell, Status, TrialTable
 from robotrial.protocol.schema import SUCCESS
-from robotrial.protocol.selection import label
 
-Mode = Literal["confirmatory", "progress", "pilot", "exploratory"]
 ErrorsAre = Literal["missing", "failures", "left out"]
 
 
@@ -71,38 +69,3 @@ def metric_values(cell: Cell, metric: str) -> NDArray[np.float64]:
     values = cell.metrics.get(metric, np.nan)
     finished = (cell.status == Status.SUCCESS) | (cell.status == Status.FAILURE)
     return np.where(finished & np.isfinite(values), values, np.nan)
-
-
-def check(table: TrialTable) -> None:
-    """Refuse a table that contradicts itself, as either reading could give a wrong number."""
-    if not table.cells:
-        raise InputError("there are no trials to analyse.")
-    if table.task_factor not in (None, *table.factors):
-        raise InputError(f'the task "{table.task_factor}" is not among {listing(table.factors)}.')
-    seen = set()
-    for cell in table.cells:
-        if set(cell.levels) != set(table.factors):
-            raise InputError(f'"{label(cell.levels)}" needs a level of {listing(table.factors)}.')
-        if (condition := frozenset(cell.levels.items())) in seen:
-            raise InputError(f'"{label(cell.levels)}" has two cells. Give each condition one.')
-        seen.add(condition)
-        if not _consistent(cell):
-            raise InputError(
-                f'the runs, resets, statuses, metrics and counts of "{label(cell.levels)}" '
-                "disagree. Give one row a run, one column a reset, and counts of those statuses."
-            )
-
-
-def _consistent(cell: Cell) -> bool:
-    runs = len(cell.runs)
-    if not runs or len(cell.run_keys) != runs or cell.counts.shape != (runs, len(Status)):
-        return False
-    if cell.status is None or cell.resets is None:
-        return cell.status is None and cell.resets is None and bool((cell.counts >= 0).all())
-    shapes = {cell.status.shape, *(values.shape for values in cell.metrics.values())}
-    if shapes != {(runs, len(cell.resets))}:
-        return False
-    # A missing run may be counted as no trials at all while its row holds pending ones.
-    missing = ~cell.counts.any(axis=1) & (cell.status == Status.PENDING).all(axis=1)
-    agrees = (cell.counts == count_statuses(cell.status)).all(axis=1)
-    return bool((missing | agrees).all())

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from robotrial.protocol.selection import Levels
 
+Mode = Literal["confirmatory", "progress", "pilot", "exploratory"]
+
 
 class Verdict(StrEnum):
     SUPPORTED = "supported"
@@ -166,7 +168,7 @@ class Prerequisite:
 
 @dataclass(frozen=True, kw_only=True)
 class Results:
-    mode: Literal["confirmatory", "progress", "pilot", "exploratory"]
+    mode: Mode
     verdict: Verdict | None
     """None for a study without claims, a pilot and `score`; INCOMPLETE in a progress report."""
     confidence: float

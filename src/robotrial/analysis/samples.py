@@ -1,6 +1,5 @@
 """A cell's values in an order that does not depend on how its rows were written."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from robotrial.analysis.table import Cell
+from robotrial.analysis.table import Cell, natural_key
 from robotrial.errors import InputError
 from robotrial.protocol.selection import label
 from robotrial.stats.checks import Floats
@@ -91,11 +90,7 @@ def _tally(values: Floats) -> tuple[Floats, NDArray[np.int64]]:
 
 
 def _natural_order(labels: Sequence[str | None]) -> list[int]:
-    def key(row: int) -> list[tuple[int, str]]:
-        pieces = re.split(r"([0-9]+)", labels[row] or "")
-        return [(len(piece) if place % 2 else 0, piece) for place, piece in enumerate(pieces)]
-
-    return sorted(range(len(labels)), key=key)
+    return sorted(range(len(labels)), key=lambda row: natural_key(labels[row] or ""))
 
 
 def _run_keys(cell: Cell, rows: Sequence[int]) -> tuple[RunKey, ...]:

@@ -1,5 +1,6 @@
 """The trial table: what a study's ledger or an imported file hands to the analysis."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -7,6 +8,9 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+from robotrial.errors import InputError, listing
+from robotrial.protocol.selection import label
 
 Role = Literal["primary", "reference", "post hoc"]
 
@@ -46,6 +50,12 @@ class Cell:
     """Only primary cells enter rankings, or an average over a factor that a claim leaves open."""
 
 
+def natural_key(run: str) -> list[tuple[int, str]]:
+    """Sorts seed9 before seed10."""
+    pieces = re.split(r"([0-9]+)", run)
+    return [(len(piece) if place % 2 else 0, piece) for place, piece in enumerate(pieces)]
+
+
 def count_statuses(status: NDArray[np.int8]) -> NDArray[np.int64]:
     """(R, N) statuses to the (R, len(Status)) counts of `Cell.counts`."""
     return np.stack([(status == value).sum(axis=1) for value in Status], axis=1)
@@ -62,3 +72,38 @@ class TrialTable:
     units: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     """What the source has to tell the reader, such as rows that were set aside. Whole sentences."""
+
+
+def check_table(table: TrialTable) -> None:
+    """Refuse a table that contradicts itself, as either reading could give a wrong number."""
+    if not table.cells:
+        raise InputError("there are no trials to analyse.")
+    if table.task_factor not in (None, *table.factors):
+        raise InputError(f'the task "{table.task_factor}" is not among {listing(table.factors)}.')
+    seen = set()
+    for cell in table.cells:
+        if set(cell.levels) != set(table.factors):
+            raise InputError(f'"{label(cell.levels)}" needs a level of {listing(table.factors)}.')
+        if (condition := frozenset(cell.levels.items())) in seen:
+            raise InputError(f'"{label(cell.levels)}" has two cells. Give each condition one.')
+        seen.add(condition)
+        if not _consistent(cell):
+            raise InputError(
+                f'the runs, resets, statuses, metrics and counts of "{label(cell.levels)}" '
+                "disagree. Give one row a run, one column a reset, and counts of those statuses."
+            )
+
+
+def _consistent(cell: Cell) -> bool:
+    runs = len(cell.runs)
+    if not runs or len(cell.run_keys) != runs or cell.counts.shape != (runs, len(Status)):
+        return False
+    if cell.status is None or cell.resets is None:
+        return cell.status is None and cell.resets is None and bool((cell.counts >= 0).all())
+    shapes = {cell.status.shape, *(values.shape for values in cell.metrics.values())}
+    if shapes != {(runs, len(cell.resets))}:
+        return False
+    # A missing run may be counted as no trials at all while its row holds pending ones.
+    missing = ~cell.counts.any(axis=1) & (cell.status == Status.PENDING).all(axis=1)
+    agrees = (cell.counts == count_statuses(cell.status)).all(axis=1)
+    return bool((missing | agrees).all())

@@ -9,7 +9,8 @@ import typer
 
 from robotrial.audit import AuditResult
 from robotrial.audit import audit as audit_env
-from robotrial.cli.output import JsonFlag, console, print_json, tally
+from robotrial.cli.options import JsonFlag
+from robotrial.cli.output import console, print_json, tally
 from robotrial.errors import EvidenceError, InputError
 
 _STYLES = {"pass": "green", "fail": "bold red", "skipped": "yellow"}

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from robotrial.cli.options import Folder, Reason, Workers
-from robotrial.cli.output import JsonFlag, next_step, print_json, say, tally
+from robotrial.cli.options import Folder, JsonFlag, Reason, Workers
+from robotrial.cli.output import next_step, print_json, say, tally
 from robotrial.errors import EvidenceError
 from robotrial.study import Study
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from robotrial.cli.options import Cluster, Folder, Wait, Workers
-from robotrial.cli.output import JsonFlag, next_step, print_json, resumable, say
+from robotrial.cli.options import Cluster, Folder, JsonFlag, Wait, Workers
+from robotrial.cli.output import next_step, print_json, resumable, say
 from robotrial.cli.status import error_lines, gate_line
 from robotrial.errors import EvidenceError, IncompleteError
 from robotrial.study import Study

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robotrial.cli.options import Cluster, Folder, Wait, Workers, template_names
-from robotrial.cli.output import JsonFlag, next_step, print_json, resumable, say
+from robotrial.cli.options import Cluster, Folder, JsonFlag, Wait, Workers, template_names
+from robotrial.cli.output import next_step, print_json, resumable, say
 from robotrial.cli.results import show_results
 from robotrial.cli.status import REHEARSAL, show_status
 from robotrial.errors import IncompleteError, listing

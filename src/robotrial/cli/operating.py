@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from robotrial.cli.options import Folder, Reason
-from robotrial.cli.output import JsonFlag, next_step, print_json, say
+from robotrial.cli.options import Folder, JsonFlag, Reason
+from robotrial.cli.output import next_step, print_json, say
 from robotrial.errors import command_line, printable
 from robotrial.study import Study
 

@@ -9,6 +9,7 @@ from typer.core import TyperCommand
 from robotrial.errors import InputError
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The study folder.")]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, with rates as fractions.")]
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. Readers will see it.")]
 Workers = Annotated[
     int | None, typer.Option(metavar="N", help="Worker processes. Default: the cores available.")
@@ -23,6 +24,11 @@ Wait = Annotated[
     float | None,
     typer.Option(metavar="SECONDS", help="How long the cluster may have no workers. Default: 30."),
 ]
+
+
+def flag(name: str) -> str:
+    """The option for a keyword of the Python API."""
+    return "--" + name.replace("_", "-")
 
 
 def template_names() -> list[str]:

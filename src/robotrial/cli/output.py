@@ -1,20 +1,16 @@
-"""What all commands share: results on stdout, everything else on stderr."""
+"""Printing: results go to stdout, and everything else to stderr."""
 
 import json
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from robotrial.errors import command_line, printable
 
 if TYPE_CHECKING:
     from rich.console import Console
-
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, with rates as fractions.")]
 
 
 def print_json(data: object) -> None:

@@ -1,13 +1,15 @@
 """The `plan` command."""
 
 import re
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from robotrial.cli.output import JsonFlag, print_json, say
+from robotrial.cli.options import JsonFlag, flag
+from robotrial.cli.output import print_json, say
+from robotrial.errors import InputError, command_line, listing
+from robotrial.study import Study, arguments
 
 if TYPE_CHECKING:
     from robotrial.analysis.planning import Plan, StudyPlan
@@ -50,7 +52,8 @@ def plan(
     json: JsonFlag = False,
 ) -> None:
     """Find the size and power of a study under the rule that will decide it."""
-    from robotrial.report import planning, planning_figure
+    from robotrial.report.planning.figure import SUFFIXES, write_power_curve
+    from robotrial.report.planning.text import plan_text
 
     settings = {
         "baseline": baseline,
@@ -72,21 +75,21 @@ def plan(
     }
     given = {name: value for name, value in settings.items() if value is not None}
     if figure:
-        planning_figure.check_path(figure)
+        figure = arguments.path(figure, "--figure")
+        arguments.require_output(figure, SUFFIXES)
     result = _from_rates(given) if folder is None else _from_study(folder, given)
     if figure:
-        planning_figure.write_power_curve(result, figure)
+        write_power_curve(result, figure)
         typer.echo(f"Wrote {figure}", err=True)
     if json:
         print_json(result.to_json())
     else:
-        say(planning.plan_text(result, shlex.quote(str(folder))))
+        say(plan_text(result, command_line(folder)))
 
 
 def _from_rates(given: dict[str, Any]) -> "Plan":
     """Messages from the Python API name its arguments, which are flags here."""
     from robotrial.analysis import planning
-    from robotrial.errors import InputError
 
     if not given:
         raise InputError(
@@ -95,22 +98,14 @@ def _from_rates(given: dict[str, Any]) -> "Plan":
     try:
         return planning.plan(**given)
     except InputError as error:
-        flagged = re.sub(r"`(\w+)`", lambda name: _flag(name[1]), str(error))
+        flagged = re.sub(r"`(\w+)`", lambda name: flag(name[1]), str(error))
         raise InputError(flagged) from None
 
 
 def _from_study(folder: Path, given: dict[str, Any]) -> "StudyPlan":
-    from robotrial.errors import InputError, listing
-
     if given:
         raise InputError(
-            f"a study is planned from its protocol, so {listing(map(_flag, given))} cannot go with "
+            f"a study is planned from its protocol, so {listing(map(flag, given))} cannot go with "
             f'"{folder}". Edit its [plan] table or a claim\'s assume table, or give rates alone.'
         )
-    from robotrial.study import Study
-
     return Study(folder).plan()
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robotrial.cli.options import Folder
-from robotrial.cli.output import JsonFlag, console, next_step, print_json, say
+from robotrial.cli.options import Folder, JsonFlag
+from robotrial.cli.output import console, next_step, print_json, say
 from robotrial.study import Study
 
 if TYPE_CHECKING:

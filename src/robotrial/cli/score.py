@@ -1,13 +1,14 @@
 """The `score` command."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from robotrial.cli.output import JsonFlag, console, print_json
+from robotrial.cli.options import JsonFlag, flag
+from robotrial.cli.output import console, print_json
+from robotrial.errors import InputError, command_line
 
 if TYPE_CHECKING:
     from robotrial.importers import AmbiguousColumnError
@@ -61,7 +62,6 @@ def score(
     as_json: JsonFlag = False,
 ) -> None:
     """Statistics for results that exist already. Plainly named columns need no flags."""
-    from robotrial.errors import InputError
     from robotrial.importers import AmbiguousColumnError, parse_options
     from robotrial.report import print_results
     from robotrial.study.scoring import Scoring
@@ -101,7 +101,7 @@ def _flags(values: Mapping[str, object]) -> list[str]:
         for name, given in values.items()
         for value in (given if isinstance(given, list | tuple) else [given])
         if value is not None
-        for word in (f"--{name.replace('_', '-')}", str(value))
+        for word in (flag(name), str(value))
     ]
 
 
@@ -111,5 +111,5 @@ def _with_commands(error: "AmbiguousColumnError", sources: Sequence[str], flags:
     for choice in error.choices:
         chosen = [*flags, *_flags({choice.flag: choice.columns})]
         words = [*chosen, "--", *sources] if dashed else [*sources, *chosen]
-        lines += [f"{choice.meaning}:", f"  robotrial score {shlex.join(words)}"]
+        lines += [f"{choice.meaning}:", f"  robotrial score {command_line(*words)}"]
     return "\n".join(lines)

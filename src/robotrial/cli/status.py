@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from robotrial.cli.options import Folder
-from robotrial.cli.output import JsonFlag, next_step, print_json, say
+from robotrial.cli.options import Folder, JsonFlag
+from robotrial.cli.output import next_step, print_json, say
 from robotrial.study import Study
 
 if TYPE_CHECKING:

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from robotrial.analysis.table import Cell, Status, TrialTable, count_statuses
-from robotrial.errors import InputError, listing
+from robotrial.errors import InputError, counted, listing
 from robotrial.importers import limits
 from robotrial.importers.column import Indices, members
 from robotrial.importers.consistency import Index, check_rows, index_rows
 from robotrial.importers.merging import merge
-from robotrial.importers.spelling import counted, quoted
+from robotrial.importers.spelling import quoted
 from robotrial.importers.trials import Trials
 from robotrial.protocol.selection import Levels, label
 

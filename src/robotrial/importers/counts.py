@@ -9,7 +9,8 @@ from robotrial.importers.outcome_columns import RATIO, Outcome, Outcomes
 from robotrial.importers.sheet import Sheet
 from robotrial.importers.spelling import quoted
 from robotrial.importers.trials import Counts
-from robotrial.importers.values import FLOAT32_ERROR, Floats, read_counts, read_rates
+from robotrial.importers.values import FLOAT32_ERROR, read_counts, read_rates
+from robotrial.stats.checks import Floats
 
 _SCALES = {"fraction": 1, "percent": 100}
 

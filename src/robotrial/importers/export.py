@@ -7,16 +7,15 @@ import numpy as np
 import polars as pl
 
 from robotrial.analysis.table import Role
-from robotrial.errors import InputError
+from robotrial.errors import InputError, counted
 from robotrial.importers.column import Mask
 from robotrial.importers.key_columns import Columns, Keys
 from robotrial.importers.outcome_columns import Outcome, Outcomes
 from robotrial.importers.sheet import Sheet
-from robotrial.importers.spelling import counted
+from robotrial.importers.spelling import FORMULA_GUARD
 from robotrial.protocol.schema import TASK
 
 _AFTER_FACTORS = ("run", "reset", "status", "steps")
-_GUARD = r"^'([=+\-@])"  # Keeps spreadsheets from reading the text as a formula.
 
 
 def _run_column(sheet: Sheet) -> int | None:
@@ -60,9 +59,9 @@ def is_export(sheet: Sheet) -> bool:
 def unguarded(sheet: Sheet) -> Sheet:
     return replace(
         sheet,
-        header=tuple(re.sub(_GUARD, r"\1", name) for name in sheet.header),
+        header=tuple(re.sub(FORMULA_GUARD, r"\1", name) for name in sheet.header),
         frame=sheet.frame.with_columns(
-            pl.col(name).str.replace(_GUARD, "${1}")
+            pl.col(name).str.replace(FORMULA_GUARD, "${1}")
             for name, dtype in sheet.frame.schema.items()
             if dtype == pl.String and sheet.frame[name].str.starts_with("'").any()
         ),

@@ -10,12 +10,12 @@ from robotrial.importers.lerobot import read_per_episode, read_per_task
 from robotrial.importers.options import Options
 from robotrial.importers.records import parse_json, read_json_lines, sheet_of_records
 from robotrial.importers.sheet import Sheet
+from robotrial.importers.sources import WORKBOOKS
 from robotrial.importers.spelling import quoted
 from robotrial.importers.text import whole_text
 from robotrial.importers.vla_eval import read_vla_eval
 from robotrial.importers.workbook import read_workbook
 
-WORKBOOKS = (".xlsx", ".xlsm")
 _DOCUMENTS = {"per_task": read_per_task, "per_episode": read_per_episode, "tasks": read_vla_eval}
 
 

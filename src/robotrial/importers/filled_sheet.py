@@ -8,10 +8,11 @@ from pathlib import Path
 from robotrial.analysis.table import Status
 from robotrial.errors import InputError
 from robotrial.importers import vocabulary
-from robotrial.importers.files import WORKBOOKS, read_file
+from robotrial.importers.files import read_file
 from robotrial.importers.options import Options
 from robotrial.importers.sheet import Sheet
-from robotrial.importers.spelling import name_key, quoted
+from robotrial.importers.sources import WORKBOOKS
+from robotrial.importers.spelling import FORMULA_GUARD, name_key, quoted
 
 _NAMES = {
     "code": ("code", "blind_code", "trial_code"),
@@ -20,7 +21,6 @@ _NAMES = {
     "note": ("note", "notes", "comment", "comments"),
 }
 _OPTIONS = Options(by=tuple(_NAMES))
-_GUARD = re.compile(r"^'(?=[=+\-@])")
 _FORMULA_ERROR = re.compile(r"#[A-Z][A-Z/0]+[?!]|Err:\d{3}")
 
 
@@ -87,7 +87,7 @@ def _columns(sheet: Sheet) -> dict[str, int]:
 def _texts(sheet: Sheet, column: int | None) -> list[str]:
     if column is None:
         return [""] * len(sheet)
-    return [_GUARD.sub("", sheet.text(column)[row]) for row in range(len(sheet))]
+    return [re.sub(FORMULA_GUARD, r"\1", sheet.text(column)[row]) for row in range(len(sheet))]
 
 
 def _as_typed(path: Path, sheet: Sheet, cells: Mapping[str, list[str]]) -> dict[str, list[str]]:

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from robotrial.errors import InputError, listing
+from robotrial.errors import InputError, counted, listing
 from robotrial.importers.column import Mask, differs_within, first_rows
 from robotrial.importers.key_columns import Columns, Keys
 from robotrial.importers.sheet import Sheet
-from robotrial.importers.spelling import counted, label_key, number, quoted, tidy
+from robotrial.importers.spelling import label_key, number, quoted, tidy
 
 Filters = Mapping[int, Mask]
 

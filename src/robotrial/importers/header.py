@@ -6,11 +6,11 @@ from statistics import median_high
 
 import polars as pl
 
-from robotrial.errors import InputError
+from robotrial.errors import InputError, counted
 from robotrial.importers.column import Indices, Mask
 from robotrial.importers.options import Options
 from robotrial.importers.sheet import Sheet
-from robotrial.importers.spelling import counted, name_key, number, quoted, tidy
+from robotrial.importers.spelling import name_key, number, quoted, tidy
 from robotrial.importers.vocabulary import KNOWN, OUTCOME, STATUS, SUCCESSES, plain_name, wide_name
 
 ROWS_SEARCHED = 100

@@ -12,7 +12,8 @@ from robotrial.importers.options import Options
 from robotrial.importers.sheet import Sheet
 from robotrial.importers.spelling import number, quoted
 from robotrial.importers.text import lines
-from robotrial.importers.values import Floats, read_metric
+from robotrial.importers.values import read_metric
+from robotrial.stats.checks import Floats
 
 MOST_LATENCIES = 100_000
 LIKELY_SECONDS = 5  # Latencies that are all below this may be in seconds.

@@ -1,17 +1,15 @@
 """All sources as one set of trials, with one spelling for each label."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from robotrial.analysis.table import natural_key
 from robotrial.errors import InputError, listing
 from robotrial.importers.column import Column, stacked
 from robotrial.importers.spelling import label_key, number, quoted
 from robotrial.importers.trials import KEY_SEPARATOR, Trials
-
-_DIGITS = re.compile(r"([0-9]+)")
 
 
 def merge(parts: Sequence[Trials]) -> tuple[Trials, list[str]]:
@@ -29,6 +27,7 @@ def merge(parts: Sequence[Trials]) -> tuple[Trials, list[str]]:
 
     factors = {name: stacked([part.factors[name] for part in parts]) for name in first.factors}
     runs = labels(stack(lambda part: part.run), "run")
+    runs = runs if exact else runs.map(_run_label)
     starts = np.cumsum([0, *map(len, parts)])
 
     def place(row: int) -> str:
@@ -41,7 +40,7 @@ def merge(parts: Sequence[Trials]) -> tuple[Trials, list[str]]:
         counts=np.concatenate([part.counts for part in parts]),
         factors={name: labels(column, name) for name, column in factors.items()},
         task_factor=first.task_factor,
-        run=_sorted(runs if exact else runs.map(_run_label), _natural),
+        run=_sorted(runs, lambda run: natural_key(run.casefold())),
         reset=_sorted(stack(lambda part: part.reset).map(_reset_key), lambda key: (len(key), key)),
         checkpoint=stack(lambda part: part.checkpoint),
         start=stack(lambda part: part.start),
@@ -101,12 +100,6 @@ def _reset_key(text: str) -> str:
     if KEY_SEPARATOR not in text:
         return label_key(text)
     return KEY_SEPARATOR.join(map(label_key, text.split(KEY_SEPARATOR)))
-
-
-def _natural(text: str) -> Iterable[object]:
-    """Orders seed9 before seed10."""
-    parts = _DIGITS.split(text.casefold())
-    return [(len(part) if index % 2 else 0, part) for index, part in enumerate(parts)]
 
 
 def _sorted(column: Column, key: Callable[[str], Any]) -> Column:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from robotrial.errors import InputError
+from robotrial.importers import limits
 from robotrial.importers import vocabulary as words
 from robotrial.importers.options import Options
 from robotrial.importers.sheet import Sheet
@@ -130,7 +131,7 @@ def _trials(
     if not whole(options.trials) >= 1:
         raise InputError(
             f"--trials {quoted(options.trials)} is no number of trials. "
-            "Give a whole number from 1 to 1000000000, or the name of a column."
+            f"Give a whole number from 1 to {limits.TRIALS.most}, or the name of a column."
         )
     return None, int(whole(options.trials))
 

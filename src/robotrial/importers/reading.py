@@ -13,7 +13,7 @@ from robotrial.importers.cells import build_table
 from robotrial.importers.column import Column
 from robotrial.importers.naming import Reading, named_parts
 from robotrial.importers.options import Options
-from robotrial.importers.sources import Count, Source
+from robotrial.importers.sources import WORKBOOKS, Count, Source
 from robotrial.importers.spelling import label_key, name_key, quoted
 from robotrial.importers.trials import KEY_SEPARATOR, Trials
 
@@ -50,7 +50,7 @@ def _check_options(sources: Sequence[Source], options: Options) -> None:
     if options.metrics and any(isinstance(content, Count) for content in contents):
         raise InputError("Counts such as 17/20 have no metrics. Leave out --metric.")
     suffixes = {content.suffix.lower() for content in contents if isinstance(content, Path)}
-    if options.sheet is not None and not suffixes & {".xlsx", ".xlsm"}:
+    if options.sheet is not None and suffixes.isdisjoint(WORKBOOKS):
         raise InputError(
             "--sheet chooses a sheet of an xlsx file, and none is given. Leave it out."
         )
@@ -73,7 +73,7 @@ def _read_all(sources: Sequence[Source], options: Options) -> list[Reading]:
                 _read_count(source, source.content, runs[name] if names[name] > 1 else None)
             )
         else:
-            from robotrial.importers.sheets import read_sheet
+            from robotrial.importers.tables import read_sheet
 
             readings.append(read_sheet(source, source.content, options))
     return readings

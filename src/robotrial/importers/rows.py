@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from robotrial.analysis.table import Status
-from robotrial.errors import InputError
+from robotrial.errors import InputError, counted
 from robotrial.importers import filters, limits, statuses
 from robotrial.importers import vocabulary as words
 from robotrial.importers.column import Column, Mask, joined
@@ -17,7 +17,7 @@ from robotrial.importers.layout import Layout, find_layout, layout_notes, unused
 from robotrial.importers.options import Options
 from robotrial.importers.outcome_columns import Outcome
 from robotrial.importers.sheet import Sheet
-from robotrial.importers.spelling import counted, split_unit
+from robotrial.importers.spelling import split_unit
 from robotrial.importers.stated_rates import check_stated_rates
 from robotrial.importers.totals import Totals, total_rows, unlabelled_totals
 from robotrial.importers.trials import KEY_SEPARATOR, POLICY_FACTOR, Counts, Trials

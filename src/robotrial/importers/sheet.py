@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from robotrial.errors import InputError, listing, suggest
+from robotrial.errors import InputError, counted, listing, suggest
 from robotrial.importers.column import Column, Indices, Mask, groups
-from robotrial.importers.spelling import counted, label_key, name_key, quoted, tidy
+from robotrial.importers.spelling import label_key, name_key, quoted, tidy
 from robotrial.importers.vocabulary import plain_name
 
 MOST_PLACES_LISTED = 5

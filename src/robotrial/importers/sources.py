@@ -13,6 +13,8 @@ from robotrial.errors import InputError, suggest
 from robotrial.importers import limits
 from robotrial.importers.spelling import label_key, quoted, tidy
 
+WORKBOOKS = (".xlsx", ".xlsm")
+
 _COUNT = re.compile(r"\s*([0-9]{1,18})\s*/\s*([0-9]{1,18})\s*")
 _NUMERIC = re.compile(r"[-+0-9.,%/:\s]+")
 _KINDS = (

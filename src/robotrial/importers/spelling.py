@@ -5,6 +5,7 @@ import unicodedata
 from decimal import Decimal
 
 MOST_CHARACTERS_QUOTED = 80
+FORMULA_GUARD = r"^'([=+\-@])"  # The apostrophe keeps a spreadsheet from reading a formula.
 
 _CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u00ad\u200b\u2060\ufeff]")
 _NUMBER = re.compile(r"[+-]?([0-9]{1,40}([.,][0-9]{0,40})?|[.,][0-9]{1,40})([eE][+-]?[0-9]{1,3})?")
@@ -62,7 +63,3 @@ def split_unit(name: str) -> tuple[str, str | None]:
     if found is None or not found.start():
         return name, None
     return name[: found.start()].strip(), found[1].strip() or None
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

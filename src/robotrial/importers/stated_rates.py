@@ -9,7 +9,8 @@ from robotrial.importers.outcome_columns import rate_scales
 from robotrial.importers.sheet import Sheet
 from robotrial.importers.spelling import quoted
 from robotrial.importers.trials import Counts, finished
-from robotrial.importers.values import Floats, read_rates
+from robotrial.importers.values import read_rates
+from robotrial.stats.checks import Floats
 
 
 def check_stated_rates(sheet: Sheet, column: int, keys: Keys, counts: Counts, summed: bool) -> str:

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from robotrial.analysis.table import Status
-from robotrial.errors import listing
+from robotrial.errors import counted, listing
 from robotrial.importers import vocabulary as words
 from robotrial.importers.column import Indices, Mask
 from robotrial.importers.sheet import Sheet
-from robotrial.importers.spelling import counted, label_key, number, quoted, tidy
+from robotrial.importers.spelling import label_key, number, quoted, tidy
 
 UNKNOWN = -1
 _NO_VALUE = frozenset(("null", "nan", "n/a", "#n/a", "na"))

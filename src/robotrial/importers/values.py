@@ -4,13 +4,11 @@ import math
 from decimal import Decimal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from robotrial.importers import limits
 from robotrial.importers.sheet import Sheet
 from robotrial.importers.spelling import may_be_thousands, number, quoted
-
-Floats = NDArray[np.float64]
+from robotrial.stats.checks import Floats
 
 FLOAT32_ERROR = 2e-7  # Rates are often means that were taken in single precision.
 COARSEST_ROUNDING = 0.005  # 0.3 is taken for 0.30, as programs drop the last zero.

@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import Field
 
-from robotrial.errors import InputError, listing
+from robotrial.errors import InputError, counted, listing
 from robotrial.importers import limits
 from robotrial.importers.documents import Part, Tally, Whole, parse, sheet_of_episodes
 from robotrial.importers.sheet import Sheet
-from robotrial.importers.spelling import counted, label_key, quoted, tidy
+from robotrial.importers.spelling import label_key, quoted, tidy
 from robotrial.importers.vocabulary import KNOWN, plain_name
 
 Record = tuple[str, dict[str, Any]]

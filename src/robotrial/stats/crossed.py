@@ -17,6 +17,7 @@ from robotrial.stats.checks import Floats
 
 Scale = Literal["rate", "difference", "difference of differences", "numeric"]
 
+CROSSED_T = "crossed-t"
 SPANS: dict[str, tuple[float, float]] = {
     "rate": (0.0, 1.0),
     "difference": (-1.0, 1.0),

@@ -19,6 +19,11 @@ Ends = tuple[Floats, Floats]
 _HALVINGS = 52  # From a bracket of at most 2 down to the spacing of doubles near 1.
 
 
+def critical_z(confidence: float) -> float:
+    """The normal quantile that ends a two-sided interval: 1.96 for 0.95."""
+    return float(ndtri(checks.upper_tail(confidence)))
+
+
 def clopper_pearson(k: ArrayLike, n: ArrayLike, *, confidence: float = 0.95) -> Ends:
     """The exact interval for k successes in n trials (Clopper and Pearson 1934, Biometrika 26)."""
     k, n = checks.proportion(k, n)
@@ -31,7 +36,7 @@ def clopper_pearson(k: ArrayLike, n: ArrayLike, *, confidence: float = 0.95) -> 
 def wilson(k: ArrayLike, n: ArrayLike, *, confidence: float = 0.95) -> Ends:
     """The score interval for k successes in n trials (Wilson 1927, JASA 22)."""
     k, n = checks.proportion(k, n)
-    z = ndtri(checks.upper_tail(confidence))
+    z = critical_z(confidence)
     centre = (k + z**2 / 2) / (n + z**2)
     half = z * np.sqrt(k * (n - k) / n + z**2 / 4) / (n + z**2)
     return np.where(k == 0, 0.0, centre - half)[()], np.where(k == n, 1.0, centre + half)[()]
@@ -46,7 +51,7 @@ def wald(
     """
     k1, n1, k0, n0 = checks.two_proportions(k1, n1, k0, n0)
     p1, p0 = k1 / n1, k0 / n0
-    half = ndtri(checks.upper_tail(confidence)) * np.sqrt(p1 * (1 - p1) / n1 + p0 * (1 - p0) / n0)
+    half = critical_z(confidence) * np.sqrt(p1 * (1 - p1) / n1 + p0 * (1 - p0) / n0)
     return np.maximum(p1 - p0 - half, -1.0), np.minimum(p1 - p0 + half, 1.0)
 
 
@@ -113,6 +118,16 @@ def tango_score(
     return _paired_score(b, c, n, delta)
 
 
+# By their names in a protocol. The first of each is the default.
+ONE_RATE: dict[str, Callable[..., Ends]] = {"clopper-pearson": clopper_pearson, "wilson": wilson}
+UNPAIRED: dict[str, Callable[..., Ends]] = {
+    "miettinen-nurminen": miettinen_nurminen,
+    "newcombe": newcombe,
+    "wald": wald,
+}
+PAIRED = "tango"
+
+
 def _unpaired_score(table: tuple[Floats, ...], delta: Floats) -> Floats:
     k1, n1, k0, n0 = table
     q1 = _restricted_rate(k1 / n1, k0 / n0, n0 / n1, delta)
@@ -148,7 +163,7 @@ def _standardise(excess: Floats, variance: Floats) -> Floats:
 
 def _invert(score: Callable[[Floats], Floats], estimate: Floats, confidence: float) -> Ends:
     """Bisect from the estimate towards -1 and 1 at once, to where the score test rejects."""
-    z = ndtri(checks.upper_tail(confidence))
+    z = critical_z(confidence)
     inside = np.stack([estimate, estimate])
     outside = np.stack([np.full_like(estimate, -1.0), np.full_like(estimate, 1.0)])
     for _ in range(_HALVINGS):

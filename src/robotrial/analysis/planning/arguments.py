@@ -7,7 +7,7 @@ from typing import Any
 from robotrial.analysis.planning.truths import Truth
 from robotrial.errors import InputError
 from robotrial.protocol.rules import Rule, example
-from robotrial.stats.power_outcomes import correlation_range
+from robotrial.stats.power.outcomes import correlation_range
 
 
 def number(name: str, value: object, low: float, high: float, usual: float) -> float:

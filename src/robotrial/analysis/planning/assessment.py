@@ -12,9 +12,8 @@ from robotrial.analysis.planning.question import Question
 from robotrial.analysis.planning.results import Plan, SizePower
 from robotrial.analysis.planning.tables import with_tables
 from robotrial.analysis.planning.truths import KINDS
-from robotrial.stats.power import textbook_size
-from robotrial.stats.power_search import LARGEST_SEARCHED
-from robotrial.stats.power_simulation import detectable_sds
+from robotrial.stats.power.search import LARGEST_SEARCHED, textbook_size
+from robotrial.stats.power.simulation import detectable_sds
 
 _NUMERIC_STUDIES_FACTOR = 10  # Run means alone are drawn, so studies are cheap.
 

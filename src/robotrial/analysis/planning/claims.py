@@ -14,7 +14,7 @@ from robotrial.analysis.planning.wording import points
 from robotrial.analysis.table import TrialTable
 from robotrial.protocol.planning import Assumption
 from robotrial.protocol.schema import SUCCESS, Claim
-from robotrial.stats.power_outcomes import UNPAIRED_METHODS
+from robotrial.stats.intervals import UNPAIRED
 
 
 def claim_question(
@@ -103,7 +103,7 @@ def _with_run_sd(
 
 
 def _no_correlation_note(design: Design) -> str:
-    gains = design.paired and design.interval not in UNPAIRED_METHODS
+    gains = design.paired and design.interval not in UNPAIRED
     return (
         "Outcomes from one reset are taken as uncorrelated. If some starts are harder than others, "
         f"power {'is usually higher' if gains else 'may be lower'}."

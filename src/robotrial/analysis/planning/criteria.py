@@ -8,7 +8,7 @@ import numpy as np
 from robotrial.analysis.planning.truths import Truth
 from robotrial.protocol.expressions import OPERATORS, Comparison, evaluate
 from robotrial.protocol.rules import Rule
-from robotrial.stats.power import Criterion, Flags, Signs
+from robotrial.stats.power.signs import Criterion, Flags, Signs
 
 # Shortest decimals of floats are coarser than this, so no threshold lies within it of another.
 _INFINITESIMAL = Fraction(1, 10**400)

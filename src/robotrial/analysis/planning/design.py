@@ -7,7 +7,6 @@ from fractions import Fraction
 
 from robotrial.analysis.planning.truths import Truth
 
-CROSSED_T = "crossed-t"
 DEFAULT_SEED = 20260929
 
 

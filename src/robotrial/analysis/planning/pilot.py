@@ -12,7 +12,7 @@ from robotrial.analysis.table import Status, TrialTable
 from robotrial.errors import listing
 from robotrial.protocol.selection import Levels, label
 from robotrial.stats import clopper_pearson
-from robotrial.stats.power import Counts
+from robotrial.stats.power.signs import Counts
 
 _MOST_CELLS_NAMED = 4
 

@@ -2,19 +2,20 @@
 
 from fractions import Fraction
 
+from robotrial.analysis.methods import fitting_methods
 from robotrial.analysis.planning import arguments
 from robotrial.analysis.planning.assessment import assess
 from robotrial.analysis.planning.budget import Cost
 from robotrial.analysis.planning.criteria import limit
-from robotrial.analysis.planning.design import CROSSED_T, DEFAULT_SEED, Design, PlannedCell
+from robotrial.analysis.planning.design import DEFAULT_SEED, Design, PlannedCell
 from robotrial.analysis.planning.question import Question
 from robotrial.analysis.planning.results import Plan
-from robotrial.analysis.planning.truths import Truth
+from robotrial.analysis.planning.truths import KINDS, Truth
 from robotrial.errors import InputError, listing
 from robotrial.protocol.planning import HIGHEST_POWER, LOWEST_POWER
 from robotrial.protocol.resets import MOST_RESETS
 from robotrial.protocol.rules import Rule
-from robotrial.stats.power_outcomes import ONE_RATE_METHODS, PAIRED_METHOD, UNPAIRED_METHODS
+from robotrial.stats.intervals import PAIRED
 
 MOST_RUNS = 100
 MOST_CELLS = 10_000
@@ -116,7 +117,7 @@ def _design(
     runs, run_sd = _runs(truth, runs, run_sd)
     if interval is not None:
         interval = str(interval).lower().replace("_", "-").replace(" ", "-")
-    shared = correlation is not None or runs > 1 or interval == PAIRED_METHOD
+    shared = correlation is not None or runs > 1 or interval == PAIRED
     cells = tuple(
         PlannedCell(
             side=side,
@@ -131,7 +132,7 @@ def _design(
     if correlation is not None:
         if len(cells) == 1 and runs == 1:
             raise InputError("one rate of one checkpoint has no pairs. Leave out `correlation`.")
-        least = -1 if chosen == PAIRED_METHOD else 0
+        least = -1 if chosen == PAIRED else 0
         correlation = arguments.number("correlation", correlation, least, 1, 0.3)
         arguments.admitted_correlation(correlation, truth)
     return Design(
@@ -162,9 +163,7 @@ def _runs(truth: Truth, runs: int | None, run_sd: float | None) -> tuple[int, fl
 
 
 def _interval(chosen: str | None, sides: int, runs: int, shared: bool) -> str:
-    fitting: tuple[str, ...] = (PAIRED_METHOD,) * shared + UNPAIRED_METHODS
-    if runs > 1 or sides == 1:
-        fitting = (CROSSED_T,) if runs > 1 else ONE_RATE_METHODS
+    fitting = fitting_methods(KINDS[sides], sides, runs, paired=shared)
     if chosen is not None and chosen not in fitting:
         raise InputError(f'`interval` "{chosen}" does not fit this design. Use {listing(fitting)}.')
     return chosen or fitting[0]

@@ -1,6 +1,7 @@
 """A plan in plain sentences."""
 
 from robotrial.analysis.planning.results import Budget, Outcome, Plan
+from robotrial.errors import counted
 from robotrial.protocol.rules import Rule
 
 _UNITS = {"rate": "", "difference": " a side", "difference of differences": " a cell"}
@@ -27,10 +28,6 @@ def chance(probability: float, target: float | None = None) -> str:
     while target and probability < target <= round(probability, decimals + 2):
         decimals += 1
     return f"{probability:.{decimals}%}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def size_text(plan: Plan, trials: int) -> str:

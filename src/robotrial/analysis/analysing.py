@@ -12,9 +12,9 @@ from robotrial.analysis.contrasts import claim_result, contrast_results, decides
 from robotrial.analysis.diagnostics import diagnose
 from robotrial.analysis.grid import Grid, Selection, selector
 from robotrial.analysis.joints import Channels
-from robotrial.analysis.outcomes import Mode, Outcomes, check
-from robotrial.analysis.results import ClaimResult, MetricResult, Results, Verdict
-from robotrial.analysis.table import Status, TrialTable
+from robotrial.analysis.outcomes import Outcomes
+from robotrial.analysis.results import ClaimResult, MetricResult, Mode, Results, Verdict
+from robotrial.analysis.table import Status, TrialTable, check_table
 from robotrial.errors import InputError, suggest
 from robotrial.protocol.schema import SUCCESS, Analysis, Claim, Contrast
 
@@ -65,7 +65,7 @@ def analyse(
     for name, value, valid in (("mode", mode, Mode), ("errors", errors, Errors)):
         if value not in get_args(valid):
             raise InputError(f'{name} cannot be "{value}". {suggest(str(value), get_args(valid))}')
-    check(table)
+    check_table(table)
     settings, grid = settings or Analysis(), Grid(table)
     numeric = [metric for metric in dict.fromkeys(metrics) if metric != SUCCESS]
     claimed = [grid.select(claim) for claim in claims]

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from robotrial.stats.power import Counts, Floats
+from robotrial.stats.checks import Floats
+from robotrial.stats.intervals import critical_z
+from robotrial.stats.power.signs import Counts
 
 LARGEST_SEARCHED = 10_000
 
@@ -80,3 +82,11 @@ def search_simulated(power: Callable[[int], float], target: float) -> SizeSearch
         short, enough = (short, size) if powers[size] >= target else (size, enough)
     best = max(powers, key=powers.__getitem__)
     return SizeSearch(enough, None, best, powers[best])
+
+
+def textbook_size(
+    mean_rate: float, effect: float, *, power: float = 0.8, confidence: float = 0.95
+) -> float:
+    """Independent trials a side for a two-sided z test against zero, before rounding up."""
+    z = critical_z(confidence) + float(ndtri(power))
+    return 2 * mean_rate * (1 - mean_rate) * (z / effect) * (z / effect)

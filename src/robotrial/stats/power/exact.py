@@ -11,8 +11,9 @@ from functools import partial
 import numpy as np
 from scipy.special import betainc
 
-from robotrial.stats.power import Counts, Criterion, Floats
-from robotrial.stats.power_outcomes import Interval, Rows, likely_range
+from robotrial.stats.checks import Floats
+from robotrial.stats.power.outcomes import Interval, Rows, likely_range
+from robotrial.stats.power.signs import Counts, Criterion
 
 # The signs whose first appearance along a row changes a comparison's answer.
 _TURNING_SIGNS = {">": (1,), "<=": (1,), ">=": (0,), "<": (0,), "==": (0, 1), "!=": (0, 1)}

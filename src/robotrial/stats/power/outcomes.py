@@ -17,11 +17,9 @@ from numpy.typing import ArrayLike
 from scipy.special import gammaln, xlog1py, xlogy
 
 from robotrial import stats
-from robotrial.stats.power import Counts, Flags, Floats, critical_z, float_signs, ratio_signs
-
-ONE_RATE_METHODS = ("clopper-pearson", "wilson")
-UNPAIRED_METHODS = ("miettinen-nurminen", "newcombe", "wald")
-PAIRED_METHOD = "tango"
+from robotrial.stats.checks import Floats
+from robotrial.stats.intervals import ONE_RATE, PAIRED, UNPAIRED, critical_z
+from robotrial.stats.power.signs import Counts, Flags, float_signs, ratio_signs
 
 _TAIL_EXPONENT = 25.0  # A tail that is left out has probability under exp(-25) = 1.4e-11.
 _NEGLIGIBLE = 1e-15
@@ -123,24 +121,22 @@ class Interval:
         """The sign of `quantity - number` at one count of each row."""
         if quantity == "estimate":
             return ratio_signs(*self._estimate(rows, count), number)
-        if self.method in ("miettinen-nurminen", PAIRED_METHOD):
+        if self.method in ("miettinen-nurminen", PAIRED):
             return self._score_signs(rows, count, 1 if quantity == "upper" else -1, number)
         lower, upper = self._ends(rows, count)
         return float_signs(upper if quantity == "upper" else lower, number)
 
     def _estimate(self, rows: Rows, count: Counts) -> tuple[Counts, Counts]:
-        if self.method == PAIRED_METHOD:
+        if self.method == PAIRED:
             return count - rows.against, rows.against_trials
         excess = count * rows.against_trials - rows.against * rows.trials
         return excess, rows.trials * rows.against_trials
 
     def _ends(self, rows: Rows, count: Counts) -> tuple[Floats, Floats]:
-        if self.method in ONE_RATE_METHODS:
-            single = stats.wilson if self.method == "wilson" else stats.clopper_pearson
-            lower, upper = single(count, rows.trials, confidence=self.confidence)
+        if self.method in ONE_RATE:
+            lower, upper = ONE_RATE[self.method](count, rows.trials, confidence=self.confidence)
         else:
-            double = stats.wald if self.method == "wald" else stats.newcombe
-            lower, upper = double(
+            lower, upper = UNPAIRED[self.method](
                 count, rows.trials, rows.against, rows.against_trials, confidence=self.confidence
             )
         return np.asarray(lower), np.asarray(upper)
@@ -151,7 +147,7 @@ class Interval:
             reached = ratio_signs(*self._estimate(rows, count), number) == 0
             return np.where(reached & (number == end), 0, -1 if number > 0 else 1)
         delta = float(number)
-        if self.method == PAIRED_METHOD:
+        if self.method == PAIRED:
             score = stats.tango_score(count, rows.against, rows.against_trials, delta)
         else:
             score = stats.miettinen_nurminen_score(

@@ -1,4 +1,4 @@
-"""What power calculations share: a rule as a test of signs, and the textbook sample size."""
+"""A rule as a test of signs, which many outcomes can take at once."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from fractions import Fraction
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
-Floats = NDArray[np.float64]
+from robotrial.stats.checks import Floats
+
 Counts = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
@@ -23,18 +23,6 @@ class Criterion:
     thresholds: tuple[tuple[str, str, Fraction], ...]
     """Each comparison as (quantity, operator, number)."""
     holds: Callable[[Signs], Flags]
-
-
-def critical_z(confidence: float) -> float:
-    return float(ndtri((1 + confidence) / 2))
-
-
-def textbook_size(
-    mean_rate: float, effect: float, *, power: float = 0.8, confidence: float = 0.95
-) -> float:
-    """Independent trials a side for a two-sided z test against zero, before rounding up."""
-    z = critical_z(confidence) + float(ndtri(power))
-    return 2 * mean_rate * (1 - mean_rate) * (z / effect) * (z / effect)
 
 
 def ratio_signs(numerator: Counts, denominator: Counts | int, number: Fraction) -> Counts:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from robotrial.analysis.planning import Plan, StudyPlan
 from robotrial.analysis.planning.wording import chance, rates_text, size_text
-from robotrial.errors import InputError, listing
-from robotrial.report.planning_chart import size_name
+from robotrial.errors import InputError
+from robotrial.report.planning.chart import size_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,15 +19,7 @@ SUFFIXES = (".png", ".svg", ".pdf")
 _SUPPORTED, _REFUTED, _GUIDE = "#0072B2", "#D55E00", "#666666"
 
 
-def check_path(path: Path) -> None:
-    if path.suffix.lower() not in SUFFIXES:
-        raise InputError(f'cannot tell the format of "{path}". End it in {listing(SUFFIXES)}.')
-    if not path.parent.is_dir():
-        raise InputError(f'the folder "{path.parent}" does not exist. Make it, or choose another.')
-
-
 def write_power_curve(result: Plan | StudyPlan, path: Path) -> None:
-    check_path(path)
     try:
         power_figure(result).savefig(path, dpi=150)
     except OSError as error:

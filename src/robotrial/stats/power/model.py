@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from robotrial.stats.power import Floats
+from robotrial.stats.checks import Floats
 
 _LARGEST_SHARE = 0.9995
 _NODES = np.linspace(-7, 7, 701)  # A step of 0.02 resolves the steepest curve of that share.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, stdtrit
 
 from robotrial.stats.blocks import Block
-from robotrial.stats.checks import upper_tail
+from robotrial.stats.checks import Floats, upper_tail
 from robotrial.stats.crossed import (
     SPANS,
     Scale,
@@ -21,8 +21,8 @@ from robotrial.stats.crossed import (
     effective_resets,
     run_term_of,
 )
-from robotrial.stats.power import Counts, Floats, float_signs, ratio_signs
-from robotrial.stats.power_model import SimulatedCell, reset_loadings, run_share, threshold
+from robotrial.stats.power.model import SimulatedCell, reset_loadings, run_share, threshold
+from robotrial.stats.power.signs import Counts, float_signs, ratio_signs
 
 _MOST_TRIALS_DRAWN = 1_200  # in one study; beyond this only each run's count is drawn
 _FEW_RESETS = 25  # A rate observed on fewer gives too biased an SD to stand for the true one.

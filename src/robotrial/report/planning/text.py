@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from robotrial.analysis.planning import Plan, StudyPlan, wording
 from robotrial.analysis.planning.wording import percent, size_text
-from robotrial.report import planning_tables as tables
-from robotrial.report.planning_chart import chart
+from robotrial.report.planning import tables
+from robotrial.report.planning.chart import chart
 
 _WIDEST = 100
 _NARROWEST = 60
