@@ -90,10 +90,11 @@ def test_a_study_shows_each_claim_with_what_is_known_of_it(make_protocol):
     assert by_effect.get_xlabel() == without_rates.get_xlabel() == "True effect (points)"
 
 
-def test_planning_from_rates_imports_nothing_heavy():
+def test_the_analysis_and_a_plan_from_rates_import_nothing_heavy():
+    heavy = {"scipy.stats", "scipy.optimize", "polars", "matplotlib", "mujoco", "gymnasium"}
     script = (
         "import sys; from robotrial.cli.plan import plan; plan(baseline=0.55, candidate=0.75); "
-        "print({'scipy.stats', 'polars', 'matplotlib', 'mujoco', 'gymnasium'} & set(sys.modules))"
+        f"import robotrial.analysis; print({heavy} & set(sys.modules))"
     )
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True

@@ -138,15 +138,15 @@ def test_a_near_miss_is_not_rounded_up_to_the_target():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"baseline": 55}, "`baseline` is 55. Write a percentage as a fraction: 0.55"),
-        ({"candidate": float("nan")}, "`candidate` is nan"),
-        ({"candidate": "0.7"}, "`candidate` is '0.7'"),
+        ({"baseline": 55}, "`baseline` cannot be 55. Write a percentage as a fraction: 0.55"),
+        ({"candidate": float("nan")}, "`candidate` cannot be nan"),
+        ({"candidate": "0.7"}, "`candidate` cannot be '0.7'"),
         ({"candidate": None}, "got `baseline`. Give"),
         ({"candidate": 0.55}, "both 0.55"),
         ({"rate": 0.5}, "`rate` alone"),
         ({"correlation": 0.9}, "0.9 is impossible .* -0.522 to 0.638"),
         ({"correlation": -0.2, "run_sd": 0.1}, "from 0 to 1"),
-        ({"trials": 0}, "`trials` is 0"),
+        ({"trials": 0}, "`trials` cannot be 0"),
         ({"trials": 10**12}, "1 to 1,000,000"),
         ({"trials": 9.5}, "whole number"),
         ({"power": 80}, "fraction: 0.8"),
@@ -162,7 +162,7 @@ def test_a_near_miss_is_not_rounded_up_to_the_target():
         ({"run_sd": 0.45}, "under 0.433"),
         ({"budget_hours": 9}, "needs `seconds_per_trial`"),
         ({"cells": 1, "seconds_per_trial": 90}, "from 2"),
-        ({"seconds_per_trial": -1}, "is -1"),
+        ({"seconds_per_trial": -1}, "cannot be -1"),
         ({"baseline": None, "candidate": None, "rate": 0.9}, "needs a rule"),
     ],
 )

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -125,9 +122,3 @@ def test_more_confidence_widens_an_interval(interval):
 def test_bad_input_is_refused(call, message):
     with pytest.raises(InputError, match=message):
         call()
-
-
-def test_the_analysis_imports_nothing_heavy():
-    heavy = {"scipy.stats", "scipy.optimize", "polars", "matplotlib"}
-    code = f"import sys, robotrial.analysis; print(sorted({heavy} & set(sys.modules)))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -29,7 +29,7 @@ def read_parquet(path: Path) -> Sheet:
 def read_frame(origin: str, frame: Any) -> Sheet:
     """Rows are numbered from 0, as both libraries do."""
     if isinstance(frame, pl.LazyFrame):
-        frame = frame.collect()
+        frame = _collected(origin, frame)
     limits.check_shape(len(frame), len(frame.columns), origin)
     if isinstance(frame, pl.DataFrame):
         return _sheet(origin, frame, first_row=0)
@@ -43,6 +43,14 @@ def read_frame(origin: str, frame: Any) -> Sheet:
         frame=pl.DataFrame({str(position): column for position, column in enumerate(columns)}),
         numbers=np.arange(len(frame)),
     )
+
+
+def _collected(origin: str, frame: pl.LazyFrame) -> pl.DataFrame:
+    try:
+        return frame.collect()
+    except (pl.exceptions.PolarsError, OSError) as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"{origin} cannot be collected ({reason}). Mend its query.") from error
 
 
 def read_outcomes(origin: str, outcomes: Any) -> Sheet:

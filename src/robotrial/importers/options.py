@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Number
 
-from robotrial.errors import InputError
+from robotrial.errors import InputError, refusal
 from robotrial.importers.spelling import quoted
 
 FILE_COLUMN = "file"  # Any flag may name it: it holds the name of the file that a row is from.
@@ -84,8 +84,9 @@ def _texts(value: object, name: str) -> tuple[str, ...]:
 def _each(value: object, name: str) -> tuple[str, ...]:
     items = value if isinstance(value, list | tuple | set | range) else [value]
     for item in items:
-        if not isinstance(item, str | Number) or not str(item).strip():
-            raise InputError(f"{_flag(name)} cannot be {item!r}. Give a name or a value.")
+        too_long = isinstance(item, int) and item.bit_length() > 128
+        if too_long or not isinstance(item, str | Number) or not str(item).strip():
+            raise refusal(_flag(name), item, "Give a name or a value.")
     return tuple(str(item).strip() for item in items)
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
@@ -114,8 +114,9 @@ def _content(value: Any, what: str) -> Path | Count | Frame | OutcomeList:
         return _count(int(value[0]), int(value[1]))
     if {"DataFrame", "LazyFrame"} & {kind.__name__ for kind in type(value).__mro__}:
         return Frame(value)
-    listed = isinstance(value, list | tuple | Mapping) or len(getattr(value, "shape", ())) == 1
-    if not listed:
+    shape = getattr(value, "shape", None)
+    vector = isinstance(shape, Sized) and len(shape) == 1
+    if not (vector or isinstance(value, list | tuple | Mapping)):
         raise InputError(f"{what} is of type {type(value).__name__}. Give {_KINDS}.")
     return OutcomeList(value)
 

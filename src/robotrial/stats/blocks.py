@@ -1,12 +1,13 @@
 """An estimate written as a weighted sum of means of runs-by-resets matrices."""
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from robotrial.errors import InputError
+from robotrial.errors import InputError, refusal
 from robotrial.stats import checks
 from robotrial.stats.checks import Floats
 
@@ -26,6 +27,9 @@ class Block:
     resets: Hashable
     weight: float = 1.0
 
+    def __post_init__(self) -> None:
+        _check_fields(self.weight, runs=self.runs, resets=self.resets)
+
 
 @dataclass(frozen=True, eq=False)
 class CountBlock:
@@ -36,6 +40,22 @@ class CountBlock:
     _: KW_ONLY
     runs: Hashable
     weight: float = 1.0
+
+    def __post_init__(self) -> None:
+        _check_fields(self.weight, runs=self.runs)
+
+
+def _check_fields(weight: float, **labels: object) -> None:
+    real = isinstance(weight, int | float | np.integer | np.floating)
+    if not (real and math.isfinite(checks.numbers("a block's weight", weight))):
+        raise refusal("a block's weight", weight, "Give a finite number, such as 1 or -1.")
+    for name, label in labels.items():
+        try:
+            hash(label)
+        except TypeError:
+            raise refusal(
+                name, label, "Give one label for the whole set, such as a name."
+            ) from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +69,7 @@ class Layout:
 
 
 def lay_out(blocks: Sequence[Block]) -> Layout:
+    checks.sequence("blocks", blocks, Block, "Block")
     if not blocks:
         raise InputError("an estimate needs at least one block.")
     values = [_matrix(block) for block in blocks]
@@ -86,8 +107,8 @@ def _matrix(block: Block) -> Floats:
     matrix = checks.numbers("a block's values", block.values)
     if matrix.ndim < 2 or matrix.size == 0:
         raise InputError(f"a block has shape {matrix.shape}. Give (..., runs, resets), not empty.")
-    if np.isinf(matrix).any() or not np.isfinite(block.weight):
-        raise InputError("a block's values and weight must be finite. Mark a missing value as NaN.")
+    if np.isinf(matrix).any():
+        raise InputError("a block's values must be finite. Mark a missing value as NaN.")
     if np.isnan(matrix).all(axis=-1).any():
         raise InputError("a run of a block has no values, so the block has no mean.")
     return matrix

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from robotrial.errors import InputError
+from robotrial.errors import InputError, refusal
 from robotrial.stats import checks
 from robotrial.stats.blocks import Block, Layout, lay_out
 from robotrial.stats.checks import Floats
 from robotrial.stats.patterns import Multinomial, Normal, sampler
 
 DRAWS = 20_000
+MOST_DRAWS = 10_000_000
 SEED = 20260929
 MOST_RESETS_BY_INDEX = 2_000
 """An estimate with more resets than this, over all its sets, is resampled by pattern."""
@@ -47,6 +48,7 @@ def crossed_bootstraps(
     confidence: float = 0.95,
 ) -> list[tuple[float, float]]:
     """`crossed_bootstrap` of each estimate. Those of one shape share the work of drawing."""
+    checks.sequence("estimates", estimates, object, "lists of Block")
     tail = checks.upper_tail(confidence)
     ends = {}
     for position, statistics in _resample(estimates, draws, seed):
@@ -73,9 +75,9 @@ def _quantiles(statistics: Floats, tail: float) -> tuple[float, float]:
 def _resample(
     estimates: Sequence[Sequence[Block]], draws: int, seed: int
 ) -> Iterator[tuple[int, Floats]]:
-    for name, value, least in (("draws", draws, 1), ("seed", seed, 0)):
-        if not isinstance(value, int | np.integer) or value < least:
-            raise InputError(f"{name} is {value!r}. Give a whole number from {least}.")
+    checks.whole("draws", draws, MOST_DRAWS)
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise refusal("seed", seed, "Give a whole number from 0.")
     waiting: dict[tuple[int, ...], dict[int, Layout]] = {}
     for position, blocks in enumerate(estimates):
         layout = lay_out(blocks)

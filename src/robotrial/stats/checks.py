@@ -1,33 +1,56 @@
 """Checks on the arguments of the statistical functions."""
 
+from collections.abc import Sequence
+from numbers import Integral
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from robotrial.errors import InputError
+from robotrial.errors import InputError, refusal
 
 Floats = NDArray[np.float64]
+
+LARGEST_COUNT = 10**12  # Far beyond any study. Much larger counts outrun the digits of a double.
 
 
 def upper_tail(confidence: float) -> float:
     """The probability whose quantile ends a two-sided interval: 0.975 for 0.95."""
-    if not 0 < confidence < 1:
-        raise InputError(f"confidence is {confidence!r}. Give a fraction between 0 and 1: 0.95.")
-    return (1 + confidence) / 2
+    level = numbers("confidence", confidence)
+    if level.ndim or not 0 < level < 1:
+        raise refusal("confidence", confidence, "Give a fraction between 0 and 1: 0.95.")
+    return (1 + float(level)) / 2
+
+
+def whole(name: str, value: object, most: int, least: int = 1) -> int:
+    if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most:
+        return int(value)
+    raise refusal(name, value, f"Give a whole number from {least} to {most:,}.")
+
+
+def sequence(name: str, value: object, kind: type, what: str) -> None:
+    listed = isinstance(value, Sequence) and all(isinstance(item, kind) for item in value)
+    if isinstance(value, str | bytes) or not listed:
+        raise refusal(name, value, f"Give a list of {what}.")
 
 
 def numbers(name: str, value: ArrayLike) -> Floats:
+    """What a masked array hides becomes NaN. NumPy's own conversion would show it again."""
     try:
+        if hasattr(value, "mask") and np.ma.isMaskedArray(value):  # np.ma is loaded on use.
+            value = np.ma.asarray(value, dtype=np.float64).filled(np.nan)
         return np.asarray(value, dtype=np.float64)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise InputError(f"{name} must be a number or a rectangular array of numbers.") from None
 
 
 def counts(name: str, value: ArrayLike, least: int = 0) -> Floats:
     """As floats, because products of large counts overflow 64-bit integers."""
     array = numbers(name, value)
-    wrong = ~np.isfinite(array) | (array < least) | (array != np.floor(array))
+    wrong = (array > LARGEST_COUNT) | (array < least) | (array != np.floor(array))
     if wrong.any():
-        raise InputError(f"{name} is {array[wrong][0]:g}. Give a whole number from {least}.")
+        raise InputError(
+            f"{name} is {array[wrong][0]:g}. Give a whole number from {least} to {LARGEST_COUNT:,}."
+        )
     return array
 
 

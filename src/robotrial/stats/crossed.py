@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from robotrial.errors import InputError, suggest
+from robotrial.errors import InputError, refusal, suggest
 from robotrial.stats import checks
 from robotrial.stats.blocks import Block, CountBlock, Layout, lay_out, number_sets
 from robotrial.stats.checks import Floats
@@ -40,6 +40,7 @@ def crossed_t(
         second = Block(y0, runs="ACT", resets="drawer", weight=-1)
         crossed_t([first, second], scale="difference")
     """
+    _check_scale(scale)
     tail, layout = checks.upper_tail(confidence), lay_out(blocks)
     run_means = _totals((g, z.mean(axis=-1)) for (g, _), z in layout.matrices.items())
     estimate = _sum(means.mean(axis=-1) for means in run_means)
@@ -55,6 +56,7 @@ def crossed_t_from_counts(
     The runs may all have met the same starts, so the run term is floored at the binomial term of
     one run's trials. A block with one run has no run term, and adds its binomial term.
     """
+    _check_scale(scale)
     tail = checks.upper_tail(confidence)
     tallies = _tallies(blocks)
     rates = [k / n for k, n in tallies]
@@ -77,7 +79,13 @@ def crossed_t_from_counts(
     return crossed_ends(estimate, squared, effective_resets(sizes), scale, tail)
 
 
+def _check_scale(scale: object) -> None:
+    if not (isinstance(scale, str) and scale in SPANS):
+        raise refusal("scale", scale, suggest(scale if isinstance(scale, str) else "", SPANS))
+
+
 def _tallies(blocks: Sequence[CountBlock]) -> list[tuple[Floats, Floats]]:
+    checks.sequence("blocks", blocks, CountBlock, "CountBlock")
     tallies = [checks.proportion(block.successes, block.trials) for block in blocks]
     if not tallies or any(k.ndim == 0 or k.size == 0 for k, _ in tallies):
         raise InputError("give at least one block, each with counts of shape (..., runs).")
@@ -153,8 +161,6 @@ def crossed_ends(
 
 
 def _within_span(estimate: Floats, scale: Scale) -> Floats:
-    if scale not in SPANS:
-        raise InputError(f'"{scale}" is not a scale. {suggest(str(scale), SPANS)}')
     low, high = SPANS[scale]
     if np.any((estimate < low - _ROUNDING) | (estimate > high + _ROUNDING)):
         raise InputError(

@@ -1,11 +1,11 @@
 """Checks on what a plan is asked for."""
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 from robotrial.analysis.planning.truths import Truth
-from robotrial.errors import InputError
+from robotrial.errors import InputError, refusal
 from robotrial.protocol.rules import Rule, example
 from robotrial.stats.power.outcomes import correlation_range
 
@@ -13,23 +13,19 @@ from robotrial.stats.power.outcomes import correlation_range
 def number(name: str, value: object, low: float, high: float, usual: float) -> float:
     if isinstance(value, Real) and not isinstance(value, bool) and _within(value, low, high):
         return float(value)
-    shown = f"{value:g}" if isinstance(value, float) else repr(value)
+    mend = f"Give a number from {low:g} to {high:g}, say {usual:g}."
     if isinstance(value, int | float) and high <= 1 and 1 < value <= 100 * high:
-        raise InputError(f"`{name}` is {shown}. Write a percentage as a fraction: {value / 100:g}.")
-    raise InputError(f"`{name}` is {shown}. Give a number from {low:g} to {high:g}, say {usual:g}.")
+        mend = f"Write a percentage as a fraction: {value / 100:g}."
+    raise refusal(f"`{name}`", value, mend)
 
 
 def _within(value: Any, low: float, high: float) -> bool:
     return bool(low <= value <= high)
 
 
-def whole(name: str, value: object, most: int, least: int = 1) -> int:
-    if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most:
-        return int(value)
-    raise InputError(f"`{name}` is {value!r}. Give a whole number from {least} to {most:,}.")
-
-
 def rule(name: str, written: str | Rule, truth: Truth) -> Rule:
+    if not isinstance(written, str | Rule):
+        raise refusal(f"`{name}`", written, 'Give a rule, such as "lower > 0".')
     parsed = Rule.parse(str(written))
     if example(parsed, span=truth.span) is None:
         low, high = truth.span

@@ -11,10 +11,11 @@ from robotrial.analysis.planning.design import DEFAULT_SEED, Design, PlannedCell
 from robotrial.analysis.planning.question import Question
 from robotrial.analysis.planning.results import Plan
 from robotrial.analysis.planning.truths import KINDS, Truth
-from robotrial.errors import InputError, listing
+from robotrial.errors import InputError, listing, refusal
 from robotrial.protocol.planning import HIGHEST_POWER, LOWEST_POWER
 from robotrial.protocol.resets import MOST_RESETS
 from robotrial.protocol.rules import Rule
+from robotrial.stats.checks import whole
 from robotrial.stats.intervals import PAIRED
 
 MOST_RUNS = 100
@@ -69,7 +70,7 @@ def plan(
         supported_if=support,
         refuted_if=kill,
         target_power=power,
-        trials=None if trials is None else arguments.whole("trials", trials, MOST_RESETS),
+        trials=None if trials is None else whole("`trials`", trials, MOST_RESETS),
         cost=_cost(design, seconds_per_trial, cells, budget_hours),
     )
     return assess(question, tables=tables)
@@ -115,8 +116,10 @@ def _design(
     seed: int,
 ) -> Design:
     runs, run_sd = _runs(truth, runs, run_sd)
+    if not isinstance(interval, str | None):
+        raise refusal("`interval`", interval, "Give a method's name, or leave it out.")
     if interval is not None:
-        interval = str(interval).lower().replace("_", "-").replace(" ", "-")
+        interval = interval.lower().replace("_", "-").replace(" ", "-")
     shared = correlation is not None or runs > 1 or interval == PAIRED
     cells = tuple(
         PlannedCell(
@@ -141,13 +144,13 @@ def _design(
         confidence=confidence,
         correlation=correlation or 0.0,
         run_sd=run_sd,
-        seed=arguments.whole("seed", seed, 2**63 - 1, least=0),
+        seed=whole("`seed`", seed, 2**63 - 1, least=0),
     )
 
 
 def _runs(truth: Truth, runs: int | None, run_sd: float | None) -> tuple[int, float]:
     usual = 1 if run_sd is None else USUAL_RUNS
-    runs = usual if runs is None else arguments.whole("runs", runs, MOST_RUNS)
+    runs = usual if runs is None else whole("`runs`", runs, MOST_RUNS)
     if run_sd is None:
         if runs > 1:
             raise InputError(
@@ -180,7 +183,7 @@ def _cost(
             )
         return None
     least = len(design.cells)
-    cells = least if cells is None else arguments.whole("cells", cells, MOST_CELLS, least=least)
+    cells = least if cells is None else whole("`cells`", cells, MOST_CELLS, least=least)
     return Cost(
         cells=cells,
         trials_per_reset=Fraction(cells * design.runs),
