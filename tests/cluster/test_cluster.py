@@ -171,7 +171,7 @@ def test_workers_need_no_shared_disk_and_get_each_file_once(
     sent = [(event["by"], name) for _, event in events for name in event["wanted"]]
     assert len(sent) == len(set(sent))
     names = {"line.py", "policies.py", "module:gains.py", "data", "../weights/speed.txt"}
-    assert names <= {name for _, name in sent} <= names | {"data/empty", "../library/gains.py"}
+    assert names <= {name for _, name in sent} <= names | {"data/empty"}
 
 
 def test_a_trial_that_raises_crashes_or_hangs_is_an_error_and_spares_dask(client, frozen):

@@ -24,7 +24,7 @@ from robotrial.running.robot import Robot
 from robotrial.running.timing import judged
 from robotrial.study import executing, piloting
 from robotrial.study.attendant import Answer, Attendant
-from robotrial.study.desk import Judgement, open_desk
+from robotrial.study.operating.desk import Judgement, open_desk
 from toy_study import entries
 
 PERIOD_S = 1 / 32  # exact in binary, as are the other times here
@@ -435,8 +435,8 @@ def test_a_study_with_no_env_points_to_the_console_and_the_sheet(operated):
 
 def test_the_terminal_asks_again_until_it_gets_an_answer(arm, monkeypatch):
     typed = iter(["y", "y", "", "", "maybe", "e", "b", "e", "7", "1", "", "It fell.", "q"])
-    monkeypatch.setattr("robotrial.study.prompts._forget_typed", lambda: None)
-    monkeypatch.setattr("robotrial.study.prompts._has_typed", lambda: False)
+    monkeypatch.setattr("robotrial.study.operating.prompts._forget_typed", lambda: None)
+    monkeypatch.setattr("robotrial.study.operating.prompts._has_typed", lambda: False)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
     monkeypatch.setattr(sys.stdin, "readline", lambda: next(typed) + os.linesep)

@@ -10,6 +10,7 @@ import toy_learning
 from robotrial import InputError, RobotrialError, Study, policy_seed
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.reading import parse_protocol
+from robotrial.running.environments import make_env
 from robotrial.study.pilots import setup_key
 from toy_study import PROTOCOL, write
 
@@ -79,6 +80,11 @@ def test_values_that_no_protocol_holds_are_refused(tmp_path):
     assert not contents(tmp_path)
 
 
+@pytest.mark.parametrize("env", [":", ".:x", "a:b:c", "a..b:Id", lambda size: None])
+def test_an_environment_that_cannot_be_made_is_bad_input(env):
+    refused(make_env, env, {"siz": 2})
+
+
 def test_a_policys_seed_takes_whole_numbers_only():
     assert policy_seed(np.int64(5), np.int32(1)) == policy_seed(5, 1)
     for value in (*OF_NO_USE, 5.0, "5", -1):
@@ -106,7 +112,7 @@ def test_a_value_past_all_reason_is_refused_before_any_tryout(tmp_path, old, new
     assert message in refused(study.freeze)
 
 
-@pytest.mark.parametrize("row", [[None, 10**30, True], []])
+@pytest.mark.parametrize("row", [["no such run", 1, True], [None, 10**30, True], []])
 def test_a_damaged_pilot_is_named(tmp_path, row):
     outcomes = {setup_key(c): [row] for c in conditions(parse_protocol(PROTOCOL))}
     study = Study(write(tmp_path, pilot_json=json.dumps({"outcomes": outcomes})))

@@ -239,6 +239,7 @@ def test_a_published_folder_opens_and_says_what_it_lacks(copy_of):
         *("demonstrations", "checkpoints", "traces", "rescoring", "published digest")
     }
     assert not failures(study)
+    assert study.run().complete
     results = study.verdict()
     assert (results.cells, results.contrasts) == (whole.cells, whole.contrasts)
     assert whole.diagnostics

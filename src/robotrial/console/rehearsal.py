@@ -14,7 +14,7 @@ from robotrial.evidence.history import History
 from robotrial.protocol.schedule import stream_seed
 from robotrial.study import Study
 from robotrial.study.opening import is_frozen
-from robotrial.study.tickets import Ticket
+from robotrial.study.operating.tickets import Ticket
 
 DEFAULT_FOLDER = "robotrial-rehearsal"
 RATES = {"baseline": 0.25, "candidate": 0.9}

@@ -12,8 +12,8 @@ from robotrial.console.sitting import Sitting
 from robotrial.console.view import Progress
 from robotrial.errors import InputError, require_extra
 from robotrial.evidence.folder import Folder
-from robotrial.study.desk import open_desk
 from robotrial.study.opening import command, find_study
+from robotrial.study.operating.desk import open_desk
 
 
 def serve(path: Path, *, port: int, lan: bool = False, address: str | None = None) -> Progress:

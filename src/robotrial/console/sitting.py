@@ -21,8 +21,8 @@ from robotrial.console.view import (
 )
 from robotrial.errors import InputError
 from robotrial.evidence.entries import JudgementEntry
-from robotrial.study.desk import ConflictError, Desk, Judgement
-from robotrial.study.tickets import Ticket
+from robotrial.study.operating.desk import ConflictError, Desk, Judgement
+from robotrial.study.operating.tickets import Ticket
 
 LONGEST_BREAK_S = 3600  # After it the robot has cooled and the light has changed: a new sitting.
 CRASHED = "(The launch command crashed.)"

@@ -67,10 +67,6 @@ def unfinished(path: Path) -> Path:
     return path.with_name(path.name + UNFINISHED)
 
 
-def write_durably(path: Path, content: bytes) -> None:
-    write_all_durably([(path, content)])
-
-
 def write_all_durably(files: Sequence[tuple[Path, bytes]]) -> None:
     """Every file gets its own fsync. Starting all the writes first lets the disk do them at once,
     and several threads share the waiting, which on a busy machine outlasts a short episode."""
@@ -104,7 +100,7 @@ def _start_writing(descriptor: int) -> None:
 def write_whole(path: Path, content: bytes) -> None:
     """Leave either the old file or the whole new one."""
     try:
-        write_durably(unfinished(path), content)
+        write_all_durably([(unfinished(path), content)])
         unfinished(path).replace(path)
     finally:
         unfinished(path).unlink(missing_ok=True)

@@ -13,7 +13,7 @@ from robotrial.errors import InputError
 from robotrial.protocol.fields import is_reference
 from robotrial.protocol.learning import INTERFACE
 from robotrial.running.recipe import BUNDLED
-from robotrial.running.references import load
+from robotrial.running.references import check_arguments, load
 
 Env = gymnasium.Env[Any, Any]
 
@@ -39,9 +39,7 @@ def env_source(env: str) -> list[str]:
     """Import the code behind an environment without building it. Returns its module's name."""
     if _names_code(env):
         return [load(env).__module__]
-    package, _, env_id = (f"robotrial.envs:{env}" if env.startswith(BUNDLED) else env).rpartition(
-        ":"
-    )
+    package, _, env_id = _qualified(env).rpartition(":")
     try:
         if package:
             import_module(package)
@@ -98,8 +96,18 @@ def _names_code(env: str) -> bool:
         return False
 
 
+def _qualified(env_id: str) -> str:
+    """With the package that registers it, where it is a bundled one."""
+    package, colon, name = env_id.partition(":")
+    if colon and (":" in name or not all(package.split("."))):
+        raise InputError(
+            f'env "{env_id:.80}" is no id. Write "Id", "package:Id" or "file.py:factory".'
+        )
+    return f"robotrial.envs:{env_id}" if env_id.startswith(BUNDLED) else env_id
+
+
 def _from_id(env_id: str, keywords: dict[str, Any]) -> Env:
-    qualified = f"robotrial.envs:{env_id}" if env_id.startswith(BUNDLED) else env_id
+    qualified = _qualified(env_id)
     try:
         return gymnasium.make(qualified, **keywords)
     except (gymnasium.error.Error, ModuleNotFoundError) as error:
@@ -117,6 +125,8 @@ def _from_factory(factory: Any, keywords: dict[str, Any], name: str) -> Env:
         if keywords:
             raise InputError(f"env {name} is built already, so it takes no arguments.")
         return factory
+    if callable(factory):
+        check_arguments(factory, (), keywords, f'env "{name}"')
     made = factory(**keywords) if callable(factory) else factory
     if not isinstance(made, gymnasium.Env):
         raise InputError(

@@ -19,7 +19,7 @@ from robotrial.running.actions import NonFiniteActionError, conformer
 from robotrial.running.bench import Bench
 from robotrial.running.environments import Env, time_limit
 from robotrial.running.policies import Policy, reset_policy
-from robotrial.running.recipe import Recipe
+from robotrial.running.recipe import OfRecipe, Recipe
 from robotrial.running.recording import Recorder, start_state
 from robotrial.running.references import load
 from robotrial.running.seeding import seed_globals
@@ -40,15 +40,10 @@ class Episode:
 
 
 @dataclass(frozen=True)
-class Play:
+class Play(OfRecipe):
     """The job of one trial."""
 
-    recipe: Recipe
     reset: int
-
-    @property
-    def isolation(self) -> str:
-        return self.recipe.isolation
 
     def __call__(self, bench: Bench) -> Episode:
         setup = self.recipe.setup

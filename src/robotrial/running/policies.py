@@ -7,13 +7,13 @@ from copy import deepcopy
 from functools import partial
 from typing import Any
 
-from robotrial.errors import InputError, listing
+from robotrial.errors import InputError
 from robotrial.protocol.policies import BUILT_IN_POLICIES
 from robotrial.protocol.schema import Setup
 from robotrial.running.actions import NonFiniteActionError, conform, zero
 from robotrial.running.environments import Env, interface_of
 from robotrial.running.recipe import LEARNED
-from robotrial.running.references import anchored, load
+from robotrial.running.references import anchored, check_arguments, load
 from robotrial.running.seeding import seed_globals
 
 Policy = Callable[[Any], Any]
@@ -82,23 +82,6 @@ def reset_policy(policy: Policy, seed: int) -> None:
     else:
         bound = signature.bind()
     reset(*bound.args, **bound.kwargs)
-
-
-def check_arguments(
-    target: Callable[..., Any], given: tuple[None, ...], keywords: dict[str, Any], what: str
-) -> None:
-    try:
-        signature = inspect.signature(target)
-    except ValueError:
-        return  # Compiled callables have no signature to check.
-    try:
-        signature.bind(*given, **keywords)
-    except TypeError as error:
-        call = ", ".join([*("observation" for _ in given), *(f"{key}=..." for key in keywords)])
-        raise InputError(
-            f"{what} is called with ({call}), but takes ({listing(signature.parameters)}): "
-            f"{error}. Change its arguments, or those that the protocol gives it."
-        ) from None
 
 
 def _built_in(setup: Setup, env: Env) -> Policy:

@@ -8,14 +8,15 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import TYPE_CHECKING, Any, BinaryIO, Generic, Protocol, TypeVar
 
-from robotrial.errors import EvidenceError, InputError
+from robotrial.errors import EvidenceError
 from robotrial.running.messages import INTERRUPT, Advanced, Alive, Fault
 
 if TYPE_CHECKING:
@@ -33,7 +34,6 @@ class Job(Protocol[R]):
     def __call__(self, bench: "Bench") -> R: ...
 
 
-MOST_WORKERS = 512
 TICK_S = 0.2
 STARTING_S = 300.0  # for a worker's imports, on a slow shared disk
 # Each worker has this much work waiting, in at most so many jobs. It then never waits for the disk,
@@ -83,11 +83,16 @@ def run_jobs(
     worker's queue while another worker could start it.
     """
     count = available_cores() if workers is None else workers
-    if not 1 <= count <= MOST_WORKERS:
-        raise InputError(f"{count} workers will not do. Choose from 1 to {MOST_WORKERS}.")
     with closing(Pool[K](count, partial(Worker, settings=(folder.resolve(), frozen)))) as pool:
         for batch in pool.run(jobs, advanced):
             yield from until_fatal(batch)
+
+
+@contextmanager
+def one_by_one(batches: Generator[list[R], None, None]) -> Iterator[Iterator[R]]:
+    """The results of `run_jobs` without their batches. The workers stop on the way out."""
+    with closing(batches):
+        yield chain.from_iterable(batches)
 
 
 def until_fatal(batch: list[tuple[K, Any]]) -> Iterator[list[tuple[K, Any]]]:

@@ -27,7 +27,7 @@ from robotrial.running.environments import (
 )
 from robotrial.running.episode import Episode, Play, begin
 from robotrial.running.policies import is_reusable
-from robotrial.running.recipe import Recipe
+from robotrial.running.recipe import OfRecipe, Recipe
 from robotrial.running.recording import Recorder
 from robotrial.running.references import load
 
@@ -102,9 +102,8 @@ class Probe:
             require_one_policy(bench.policy(self.recipe, env), observation)
         require_same_start(seen[0], seen[-1], self.recipe, self.resets[0])
         self._play(bench, self.resets[1])
-        return len({starts.fingerprint(start, setup.start_ignores) for start in seen[:-1]}), len(
-            solved
-        )
+        distinct = {starts.fingerprint(start, setup.start_ignores) for start in seen[:-1]}
+        return len(distinct), len(solved)
 
     def _named_modules(self) -> Iterator[str]:
         setup = self.recipe.setup
@@ -130,14 +129,8 @@ class Inventory:
 
 
 @dataclass(frozen=True)
-class Survey:
+class Survey(OfRecipe):
     """Import a condition's code and greet its server, without building environment or policy."""
-
-    recipe: Recipe
-
-    @property
-    def isolation(self) -> str:
-        return self.recipe.isolation
 
     def __call__(self, bench: Bench) -> tuple[Apparatus, "Used"]:
         setup = self.recipe.setup

@@ -72,6 +72,17 @@ def _unpacked(content: bytes) -> Recipe:
     return Recipe(*pickle.loads(content))
 
 
+@dataclass(frozen=True)
+class OfRecipe:
+    """A job that shares a process with the other jobs of its recipe."""
+
+    recipe: Recipe
+
+    @property
+    def isolation(self) -> str:
+        return self.recipe.isolation
+
+
 def trimmed(setup: Setup, checkpoint: str | None) -> Setup:
     unused = {"resets": (), "pilot_resets": (), "demos": None, "train": None}
     return setup.model_copy(update={"checkpoint": checkpoint, **unused})

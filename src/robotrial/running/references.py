@@ -3,15 +3,17 @@
 import hashlib
 import importlib
 import importlib.util
+import inspect
 import os
 import pickle
 import sys
+from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from robotrial.errors import InputError, suggest
+from robotrial.errors import InputError, listing, suggest
 
 STUDY_FOLDER = "ROBOTRIAL_STUDY"  # the environment variable that tells a worker its study
 MIRROR = "ROBOTRIAL_MIRROR"  # and, on a cluster, where its copies of the coordinator's files are
@@ -60,6 +62,8 @@ def _existing(name: str) -> Path:
 
 
 def _import_module(name: str) -> ModuleType:
+    if not all(name.split(".")):
+        raise InputError(f'"{name:.80}" is not the name of a module. Write "package.module".')
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
@@ -93,3 +97,20 @@ def _import_file(path: Path) -> ModuleType:
 def _leads_to(name: str, path: Path) -> bool:
     spec = importlib.util.find_spec(name) if name.isidentifier() and name != "__main__" else None
     return spec is not None and spec.origin is not None and Path(spec.origin).resolve() == path
+
+
+def check_arguments(
+    target: Callable[..., Any], given: tuple[None, ...], keywords: dict[str, Any], what: str
+) -> None:
+    try:
+        signature = inspect.signature(target)
+    except ValueError:
+        return  # Compiled callables have no signature to check.
+    try:
+        signature.bind(*given, **keywords)
+    except TypeError as error:
+        call = ", ".join([*("observation" for _ in given), *(f"{key}=..." for key in keywords)])
+        raise InputError(
+            f"{what} is called with ({call}), but takes ({listing(signature.parameters)}): "
+            f"{error}. Change its arguments, or those that it is given."
+        ) from None

@@ -14,7 +14,7 @@ from robotrial.protocol.steps import StepRule
 from robotrial.running.actions import NonFiniteActionError, Space
 from robotrial.running.bench import Bench
 from robotrial.running.episode import judge, roll_out
-from robotrial.running.recipe import Recipe
+from robotrial.running.recipe import OfRecipe
 from robotrial.running.recording import column_name
 
 
@@ -33,10 +33,9 @@ class Judge:
 
 
 @dataclass(frozen=True)
-class Replay:
+class Replay(OfRecipe):
     """Gives what differs between the record and a new simulation, or None."""
 
-    recipe: Recipe
     reset: int
     trace: bytes
     start: starts.Start
@@ -44,10 +43,6 @@ class Replay:
     """None where the outcome does not come from the trace."""
     channels: tuple[StepRule, ...]
     """The rules and metrics whose info must repeat. Other info may hold clock times."""
-
-    @property
-    def isolation(self) -> str:
-        return self.recipe.isolation
 
     def __call__(self, bench: Bench) -> str | None:
         env, setup, recorded = bench.env(self.recipe), self.recipe.setup, Trace.decode(self.trace)

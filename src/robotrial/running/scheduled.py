@@ -16,9 +16,9 @@ from robotrial.protocol.schema import Setup
 from robotrial.running.actions import Space
 from robotrial.running.chunks import as_action, as_chunk, is_continuous, width
 from robotrial.running.environments import Env, control_period, declares
-from robotrial.running.policies import Policy, check_arguments, reset_policy
+from robotrial.running.policies import Policy, reset_policy
 from robotrial.running.recipe import Recipe
-from robotrial.running.references import load
+from robotrial.running.references import check_arguments, load
 
 
 class Scheduled:

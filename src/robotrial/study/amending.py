@@ -18,7 +18,7 @@ from robotrial.protocol.reading import PROTOCOL_FILE
 from robotrial.protocol.schedule import Trial, draw_schedule
 from robotrial.protocol.schema import Protocol
 from robotrial.running.messages import Fault
-from robotrial.running.pool import run_jobs
+from robotrial.running.pool import one_by_one, run_jobs
 from robotrial.running.recipe import trimmed
 from robotrial.running.replay import Judge
 from robotrial.study.checking import has_traces
@@ -179,11 +179,12 @@ def _rescored(history: History, amended: Frozen) -> dict[int, bool]:
         for n, setup in sorted(judged.items(), key=lambda item: str(item[1].success))
     )
     changed = {}
-    for number, success in (item for b in run_jobs(jobs, history.folder.path) for item in b):
-        if isinstance(success, Fault):
-            raise InputError(f"Trial {number} cannot be scored as amended: {success.reason}")
-        if success != history.outcomes[number].success:
-            changed[number] = success
+    with one_by_one(run_jobs(jobs, history.folder.path)) as finished:
+        for number, success in finished:
+            if isinstance(success, Fault):
+                raise InputError(f"Trial {number} cannot be scored as amended: {success.reason}")
+            if success != history.outcomes[number].success:
+                changed[number] = success
     return changed
 
 

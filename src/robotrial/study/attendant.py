@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from robotrial.errors import InputError
 from robotrial.protocol.operator import Operator
-from robotrial.study.tickets import Ticket
+from robotrial.study.operating.tickets import Ticket
 
 __all__ = ["Answer", "Attendant", "Ticket"]
 

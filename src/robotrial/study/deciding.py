@@ -15,7 +15,7 @@ from robotrial.evidence.lock import Frozen
 from robotrial.study.caveats import caveats
 from robotrial.study.checking import Evidence, sound_evidence
 from robotrial.study.display import readable
-from robotrial.study.exclusions import operator_notes
+from robotrial.study.operating.exclusions import operator_notes
 from robotrial.study.prerequisites import failed_gates, learning_caveats, prerequisites
 from robotrial.study.tabulating import Row, analysed, tabulate
 from robotrial.study.views import (

@@ -18,7 +18,7 @@ from robotrial.report import (
     Event,
 )
 from robotrial.report.naming import clock
-from robotrial.study.attempts import correction_event, sitting_event
+from robotrial.study.operating.attempts import correction_event, sitting_event
 from robotrial.study.prerequisites import gate_text
 
 

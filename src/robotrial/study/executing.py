@@ -1,36 +1,28 @@
 """`run`: play every open trial, and put each on disk before counting it as done."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from robotrial.audit import AuditResult
 from robotrial.errors import EvidenceError, IncompleteError, InputError, listing
-from robotrial.evidence import starts
 from robotrial.evidence.entries import (
-    AuditCheck,
-    AuditEntry,
     Entry,
-    ErrorEntry,
-    OutcomeEntry,
     SittingEntry,
 )
-from robotrial.evidence.folder import UNFINISHED, Folder, unfinished, write_all_durably
-from robotrial.evidence.hashing import digest
+from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.protocol.schedule import Trial
-from robotrial.running.episode import Episode
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
 from robotrial.study.attendant import Attendant
 from robotrial.study.clustering import for_trials, joined, require_portable
-from robotrial.study.desk import require_env
+from robotrial.study.entering import enter, recover
 from robotrial.study.frozen_code import frozen_recipes, require_unchanged
 from robotrial.study.inventory import machine
 from robotrial.study.jobs import Inspect, Recipes, plays
-from robotrial.study.opening import command, exclusively, open_study, require_frozen
+from robotrial.study.opening import command, exclusively, open_study, require_env, require_frozen
 from robotrial.study.progress import progress
 from robotrial.study.status import Status, summarise
 
@@ -47,8 +39,6 @@ def run(
     cluster: object = None,
     wait_s: float | None = None,
 ) -> Status:
-    if timeout_s is not None and not 0 < timeout_s < float("inf"):
-        raise InputError(f"A timeout of {timeout_s} s will not do. Give a number above zero.")
     require_frozen(folder)
     with exclusively(folder), ExitStack() as stack:
         history = open_study(folder)
@@ -56,6 +46,9 @@ def run(
             require_portable(history)
         link = stack.enter_context(joined(cluster, workers, wait_s))
         require_env(folder, history.current.conditions)
+        if history.is_complete(history.current):  # Then a published copy needs no checkpoint.
+            recover(history)
+            return summarise(history, running=False)
         frozen = require_unchanged(history)
         if history.current.lock.demonstrations:
             frozen |= _learned(history, frozen, 1 if link else workers)
@@ -99,7 +92,7 @@ def _ready(history: History) -> list[Trial]:
 def _attend(
     history: History, frozen: dict[Path, str], timeout_s: float | None, attendant: Attendant | None
 ) -> Status:
-    from robotrial.study.robot_run import attend
+    from robotrial.study.operating.robot_run import attend
 
     current = history.current
     robots = {condition.setup.env for condition in current.conditions}
@@ -118,7 +111,7 @@ def _attend(
 
 def _has_work(history: History) -> bool:
     folder = history.folder
-    _recover(history)
+    recover(history)
     if history.is_complete(history.current):
         return False
     if history.outcomes and not folder.traces.is_dir():
@@ -150,7 +143,7 @@ def _play_all(
         progress("Trials", len(_ready(history)), shown=show_progress) as advance,
     ):
         for batch in batches:
-            _record(history, opening, batch)
+            enter(history, opening, batch)
             opening = []
             if results := [result for key, result in batch if isinstance(key, Trial)]:
                 advance(len(results), sum(isinstance(result, Fault) for result in results))
@@ -171,66 +164,3 @@ def _jobs(history: History, timeout_s: float | None) -> Iterator[tuple[Trial | s
             yield audit.name, Inspect.of(audit, current.protocol)
     if current.protocol.operator is None:  # A robot never moves unattended.
         yield from plays(_ready(history), recipes)
-
-
-def _record(
-    history: History, opening: list[Entry], batch: Sequence[tuple[Trial | str, Any]]
-) -> None:
-    """A trace is on disk before its ledger entry, and gets its name after it. So a crash leaves
-    neither an entry without a trace, nor a trace that looks as if its entry had been removed."""
-    folder, entries, written = history.folder, list(opening), []
-    for key, result in batch:
-        if isinstance(key, str):
-            entries.append(_audit_entry(key, result))
-            continue
-        entries.append(_trial_entry(history, key, result))
-        if isinstance(result, Episode):
-            path = folder.trace(key.number)
-            written.append((unfinished(path), result.trace, path))
-    write_all_durably([(part, trace) for part, trace, _ in written])
-    history.append(entries)
-    for part, _, path in written:
-        part.replace(path)
-
-
-def _recover(history: History) -> None:
-    """Finish or undo what an interrupted run left half done."""
-    if history.ledger.torn:
-        history.append([])
-    for path in history.folder.traces.glob(f"*{UNFINISHED}"):
-        number = path.name.partition(".")[0]
-        outcome = history.outcomes.get(int(number)) if number.isdecimal() else None
-        if outcome is not None and digest(path.read_bytes()) == outcome.trace:
-            path.replace(path.with_suffix(""))
-        else:
-            path.unlink()
-
-
-def _trial_entry(history: History, trial: Trial, result: Episode | Fault) -> Entry:
-    condition = history.current.conditions[trial.condition]
-    which: dict[str, Any] = {
-        "trial": trial.number,
-        "levels": condition.levels,
-        "run": trial.run,
-        "reset": trial.reset,
-    }
-    if isinstance(result, Fault):
-        return ErrorEntry(**which, reason=result.reason)
-    return OutcomeEntry(
-        **which,
-        status="success" if result.success else "failure",
-        reason=result.reason,
-        steps=result.steps,
-        metrics=result.metrics,
-        trace=digest(result.trace),
-        start=starts.fingerprint(result.start, condition.setup.start_ignores),
-        start_state=result.start,
-        solved_at_reset=result.solved_at_reset or None,
-        unfrozen=result.unfrozen or None,
-    )
-
-
-def _audit_entry(name: str, result: AuditResult | Fault) -> AuditEntry:
-    if isinstance(result, Fault):
-        return AuditEntry(name=name, error=result.reason)
-    return AuditEntry(name=name, checks=tuple(AuditCheck(**asdict(c)) for c in result.checks))

@@ -14,7 +14,7 @@ from robotrial.protocol.schedule import Trial, policy_seed
 from robotrial.study.arguments import require_output
 from robotrial.study.checking import Evidence, sound_evidence
 from robotrial.study.deciding import record_look
-from robotrial.study.desk import Desk
+from robotrial.study.operating.desk import Desk
 from robotrial.study.views import amended_rows, rescored_conditions
 
 _MARKS = ("post_hoc", "is_reference", "rehearsal")  # A column only where it is true of some trial.

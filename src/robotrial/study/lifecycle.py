@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from robotrial.study.freezing import Freeze
     from robotrial.study.learning.demos import Demos
     from robotrial.study.learning.training import Trainings
-    from robotrial.study.sheets import Imported
+    from robotrial.study.operating.sheets import Imported
     from robotrial.study.status import Status
     from robotrial.study.verifying import Verification
 
@@ -226,7 +226,7 @@ class Study:
 
         `key` is a second file, with each code's condition, for whoever loads the policies.
         """
-        from robotrial.study.sheets import write_sheet
+        from robotrial.study.operating.sheets import write_sheet
 
         files = arguments.path(output, "output"), arguments.optional_path(key, "key")
         return write_sheet(self._folder, *files)
@@ -236,14 +236,14 @@ class Study:
     ) -> Imported:
         """Record a filled-in sheet, all rows or none. `confirm` says, for all of the protocol's
         statements or for each in turn, that it held at every sitting."""
-        from robotrial.study.sheets import import_sheet
+        from robotrial.study.operating.sheets import import_sheet
 
         answer = confirm if callable(confirm) else arguments.flag(confirm, "confirm")
         return import_sheet(self._folder, arguments.path(file, "file"), answer)
 
     def correct(self, code: str, reason: str) -> None:
         """Withdraw an operator's judgement, so that the trial can be judged again."""
-        from robotrial.study.desk import open_desk
+        from robotrial.study.operating.desk import open_desk
 
         with open_desk(self._folder) as desk:
             desk.withdraw(arguments.text(code, "code"), arguments.text(reason, "reason"))

@@ -1,7 +1,7 @@
 """Find a study, and open it only if its protocol is the frozen one."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from filelock import Timeout
 from robotrial.errors import EvidenceError, InputError, command_line
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
-from robotrial.protocol.conditions import conditions
+from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.fields import is_reference, place_named
 from robotrial.protocol.keys import without_keys
 from robotrial.protocol.reading import PROTOCOL_FILE, parse_protocol, read_text
@@ -122,3 +122,11 @@ def exclusively(folder: Folder) -> Iterator[None]:
         yield
     finally:
         mutex.release()
+
+
+def require_env(folder: Folder, conditions: Sequence[Condition]) -> None:
+    if not conditions[0].setup.env:
+        raise InputError(
+            "The protocol has no env, so its trials are run by hand. Once it is frozen, use "
+            f"`{command('console', folder)}`, or `{command('sheet', folder)} --output FILE`."
+        )

@@ -14,14 +14,13 @@ from robotrial.protocol.learning import trainings
 from robotrial.protocol.operator import Operator
 from robotrial.protocol.schedule import Trial, schedule
 from robotrial.running.messages import Fault
-from robotrial.running.pool import run_jobs
+from robotrial.running.pool import one_by_one, run_jobs
 from robotrial.study.attendant import Attendant
 from robotrial.study.borrowing import borrowed
-from robotrial.study.desk import require_env
 from robotrial.study.display import readable
 from robotrial.study.inventory import checkpoint_digests
 from robotrial.study.jobs import Recipes, plays, recipe
-from robotrial.study.opening import draft, is_frozen
+from robotrial.study.opening import draft, is_frozen, require_env
 from robotrial.study.pilots import Pilots, Played, read_pilots, require_apart, setup_key
 from robotrial.study.progress import progress
 from robotrial.study.tabulating import Row, analysed, outcome_row, tabulate
@@ -43,7 +42,7 @@ def pilot(
     for stage in History(folder).stages if is_frozen(folder) else ():
         require_apart(stage.conditions, resets, "are frozen")
     if protocol.operator:  # Before the last pilot's outcomes are dropped.
-        from robotrial.study.attending import confirmed
+        from robotrial.study.operating.attending import confirmed
 
         attendant = confirmed(attendant, protocol.operator)
     stand_ins = {}
@@ -80,7 +79,7 @@ def _attended(
     operator: Operator,
 ) -> list[Row]:
     """Saved block by block, since a robot's trials are too dear to lose to Ctrl-C."""
-    from robotrial.study.robot_pilot import piloted_blocks
+    from robotrial.study.operating.robot_pilot import piloted_blocks
 
     rows: list[Row] = []
     with closing(piloted_blocks(folder, trials, recipes, attendant, operator)) as blocks:
@@ -103,20 +102,17 @@ def _simulated(
 ) -> list[Row]:
     rows, paired = [], PairedStarts(resolved)
     with (
-        closing(run_jobs(plays(trials, recipes), folder.path, workers=workers)) as batches,
+        one_by_one(run_jobs(plays(trials, recipes), folder.path, workers=workers)) as finished,
         progress("Pilot trials", len(trials), shown=show_progress) as advance,
     ):
-        for batch in batches:
-            for trial, episode in batch:
-                condition = resolved[trial.condition]
-                if isinstance(episode, Fault):
-                    raise InputError(f'"{condition.name}", reset {trial.reset}: {episode.reason}')
-                paired.add(trial.condition, trial.reset, episode.start)
-                start = starts.fingerprint(episode.start, condition.setup.start_ignores)
-                rows.append(
-                    outcome_row(trial, episode.success, episode.steps, episode.metrics, start)
-                )
-            advance(len(batch), 0)
+        for trial, episode in finished:
+            condition = resolved[trial.condition]
+            if isinstance(episode, Fault):
+                raise InputError(f'"{condition.name}", reset {trial.reset}: {episode.reason}')
+            paired.add(trial.condition, trial.reset, episode.start)
+            start = starts.fingerprint(episode.start, condition.setup.start_ignores)
+            rows.append(outcome_row(trial, episode.success, episode.steps, episode.metrics, start))
+            advance(1, 0)
     return rows
 
 

@@ -7,7 +7,7 @@ from robotrial.protocol.conditions import conditions
 from robotrial.protocol.schedule import Trial
 from robotrial.protocol.schema import Protocol
 from robotrial.study.opening import draft, is_frozen, open_study
-from robotrial.study.pilots import read_pilots, setup_key
+from robotrial.study.pilots import last_pilot
 from robotrial.study.tabulating import Row, tabulate
 
 
@@ -18,13 +18,12 @@ def plan(folder: Folder) -> StudyPlan:
 
 def pilot_table(folder: Folder, protocol: Protocol) -> TrialTable | None:
     """The last pilot, unless a condition has been added or changed since."""
-    resolved, outcomes = conditions(protocol), read_pilots(folder).outcomes
-    keys = [setup_key(condition) for condition in resolved]
-    if not set(keys) <= set(outcomes):
+    resolved = conditions(protocol)
+    if (outcomes := last_pilot(folder, resolved)) is None:
         return None
     rows = (
         Row(Trial(0, position, run, reset), Status(success), {})
-        for position, key in enumerate(keys)
-        for run, reset, success in outcomes[key]
+        for position, played in enumerate(outcomes)
+        for run, reset, success in played
     )
     return tabulate(protocol, resolved, rows, {})

@@ -11,7 +11,7 @@ from robotrial.evidence.traces import read_trace_bytes
 from robotrial.protocol.steps import StepRule
 from robotrial.running.filming import Film, Shot
 from robotrial.running.messages import Fault
-from robotrial.running.pool import run_jobs
+from robotrial.running.pool import one_by_one, run_jobs
 from robotrial.running.replay import Replay
 from robotrial.study.arguments import require_output
 from robotrial.study.caveats import code_of
@@ -28,10 +28,14 @@ def replay_check(history: History, workers: int | None) -> Check:
     try:
         frozen = require_unchanged(history, checkpoints=False)
         batches = run_jobs(_replays(history), history.folder.path, workers=workers, frozen=frozen)
-        with progress("Replays", len(history.outcomes), shown=True) as advance:
-            for batch in batches:
-                faults |= {n: _fault(history, n, found) for n, found in batch if found is not None}
-                advance(len(batch), 0)
+        with (
+            one_by_one(batches) as finished,
+            progress("Replays", len(history.outcomes), shown=True) as advance,
+        ):
+            for number, found in finished:
+                if found is not None:
+                    faults[number] = _fault(history, number, found)
+                advance(1, 0)
     except EvidenceError as error:
         return Check("replay", "fail", f"The traces cannot be replayed here. {error}")
     total = len(history.outcomes)

@@ -18,12 +18,12 @@ from robotrial.report import (
     render_html,
     write_paper,
 )
-from robotrial.study.attempts import operation
 from robotrial.study.checking import TRACES_NOT_SHIPPED, Evidence, sound_evidence
 from robotrial.study.deciding import record_look, results
 from robotrial.study.disagreements import disagreements
 from robotrial.study.events import timeline
 from robotrial.study.opening import command
+from robotrial.study.operating.attempts import operation
 from robotrial.study.timelines import trial_timeline
 from robotrial.study.training_records import training_records
 from robotrial.study.views import rescored_conditions

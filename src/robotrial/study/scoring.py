@@ -4,6 +4,7 @@ import hashlib
 import os
 import platform
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
@@ -14,10 +15,11 @@ from pydantic import ValidationError
 
 from robotrial.analysis import analyse
 from robotrial.analysis.results import Results
-from robotrial.errors import InputError, listing
+from robotrial.errors import InputError, listing, refusal
 from robotrial.importers import Options, Source, parse_options, parse_sources, read_table
 from robotrial.protocol.schema import Analysis
 from robotrial.report import Dossier, render_html, write_paper
+from robotrial.study.arguments import optional_path
 from robotrial.study.display import readable
 
 Names = str | Sequence[str]
@@ -100,7 +102,7 @@ class Scoring:
         """Score the sources, and write the report and the paper's files if they are asked for."""
         settings, sources = _settings(confidence), parse_sources(given)
         inputs = [source.content for source in sources if isinstance(source.content, Path)]
-        page, folder = _page(report, inputs), _path(paper, "--paper")
+        page, folder = _page(report, inputs), optional_path(paper, "--paper")
         results = analyse(
             read_table(sources, options),
             mode="exploratory",
@@ -125,26 +127,14 @@ class Scoring:
 
 
 def _settings(confidence: object) -> Analysis:
-    try:
+    with suppress(ValidationError, OverflowError):
         if isinstance(confidence, Real):
             return Analysis(confidence=float(confidence))
-    except ValidationError:
-        pass
-    raise InputError(
-        f"The confidence cannot be {confidence!r}. Give a fraction from 0.5 to 0.9999, like 0.95."
-    )
-
-
-def _path(place: object, flag: str) -> Path | None:
-    if place is None:
-        return None
-    if not isinstance(place, str | os.PathLike) or not str(place) or "\0" in str(place):
-        raise InputError(f"{flag} cannot be {place!r}. Give a path.")
-    return Path(os.path.expanduser(place))  # noqa: PTH111 (pathlib's raises for an unknown user)
+    raise refusal("The confidence", confidence, "Give a fraction from 0.5 to 0.9999, like 0.95.")
 
 
 def _page(report: object, inputs: Sequence[Path]) -> Path | None:
-    page = _path(report, "--report")
+    page = optional_path(report, "--report")
     if page is not None:
         _protect(inputs, [page])
         if page.suffix.lower() not in (".html", ".htm"):

@@ -12,8 +12,8 @@ from robotrial.protocol.conditions import conditions
 from robotrial.protocol.learning import recordings, trainings
 from robotrial.protocol.schedule import Trial, slots
 from robotrial.study.opening import draft, is_absent, is_frozen, open_study
+from robotrial.study.operating.tickets import blind_code
 from robotrial.study.prerequisites import prerequisites
-from robotrial.study.tickets import blind_code
 
 
 @dataclass(frozen=True)

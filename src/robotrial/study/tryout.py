@@ -1,7 +1,6 @@
 """Try every condition on pilot resets, to find before the freeze what would spoil the study."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
@@ -17,7 +16,7 @@ from robotrial.protocol.conditions import Condition, spare_resets
 from robotrial.protocol.launch import sample_commands
 from robotrial.protocol.schema import Protocol
 from robotrial.running.messages import Fault
-from robotrial.running.pool import run_jobs
+from robotrial.running.pool import one_by_one, run_jobs
 from robotrial.running.probe import Inventory, Probe, Survey, Tryout, Used, require_same_start
 from robotrial.running.recipe import LEARNED, Recipe
 from robotrial.running.replay import first_difference
@@ -144,8 +143,8 @@ def _each(folder: Folder, jobs: Mapping[tuple[str, object], Any]) -> dict[tuple[
     """One at a time, as two large models may not fit. A key begins with its job's name."""
     results, order = {}, list(dict.fromkeys(job.isolation for job in jobs.values()))
     ordered = sorted(jobs.items(), key=lambda item: order.index(item[1].isolation))
-    with closing(run_jobs(ordered, folder.path, workers=1)) as batches:
-        for key, result in (item for batch in batches for item in batch):
+    with one_by_one(run_jobs(ordered, folder.path, workers=1)) as finished:
+        for key, result in finished:
             if isinstance(result, Fault):
                 raise InputError(f"{key[0]}: {result.reason}")
             results[key] = result

@@ -1,10 +1,9 @@
 """Policies behind a server: `openpi://host:port` and `vla-eval://host:port`."""
 
 from collections.abc import Callable
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from robotrial.errors import InputError
+from robotrial.errors import require_extra
 from robotrial.protocol.schema import Setup
 from robotrial.running.environments import Env
 from robotrial.running.remote.notes import caveats
@@ -28,11 +27,7 @@ def connect(
         frozen: The metadata that the server must still have.
         waiting: Called again and again while another worker has the server.
     """
-    if not all(map(find_spec, ("msgpack", "websockets"))):
-        raise InputError(
-            'A policy server needs the remote extra: run `pip install ".[remote]"` in '
-            "robotrial's folder."
-        )
+    require_extra("remote", "A policy server")
     from robotrial.running.remote.policy import Served
 
     return Served(setup, env, frozen, waiting)

@@ -1,7 +1,6 @@
 """`demos`: record the demonstrations that a study lacks, check them, and replay the gate."""
 
 from collections.abc import Mapping
-from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -13,7 +12,7 @@ from robotrial.evidence.history import History
 from robotrial.learn.dataset import Dataset
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.learning import Recording, recordings, trainings
-from robotrial.running.pool import run_jobs
+from robotrial.running.pool import one_by_one, run_jobs
 from robotrial.study.frozen_code import require_unchanged
 from robotrial.study.learning.datasets import (
     described,
@@ -126,8 +125,8 @@ def _try(
         gate = [] if name in settled else [*replays(recording, datasets[name])]
         jobs += [((name, job), job) for job in (*own, *gate)]
     results: dict[str, list[Any]] = {}
-    with closing(run_jobs(jobs, folder.path, workers=workers)) as batches:
-        for (name, job), result in (item for batch in batches for item in batch):
+    with one_by_one(run_jobs(jobs, folder.path, workers=workers)) as finished:
+        for (name, job), result in finished:
             if not isinstance(job, Repeat):
                 results.setdefault(name, []).append((job, result))
             elif stale := staleness(folder, name, job, result):

@@ -1,14 +1,13 @@
 """Run trainings in parallel, with one progress bar for all."""
 
 from collections.abc import Generator, Mapping
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from robotrial.errors import counted
 from robotrial.evidence.folder import Folder
 from robotrial.running.messages import Fault
-from robotrial.running.pool import run_jobs
+from robotrial.running.pool import one_by_one, run_jobs
 from robotrial.study.learning.jobs import Fit, Fitted
 from robotrial.study.progress import progress
 
@@ -44,7 +43,7 @@ def fit_all(
             if cluster
             else run_jobs(ordered, folder.path, workers=workers, frozen=frozen, advanced=advanced)
         )
-        with closing(batches):
-            for key, result in (item for batch in batches for item in batch):
+        with one_by_one(batches) as finished:
+            for key, result in finished:
                 advanced(key, windows[key], isinstance(result, Fault))
                 yield key, result

@@ -1,7 +1,6 @@
 """The paired replay gate: recorded commands must succeed, open loop, through every interface."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import closing
 from pathlib import Path
 
 from robotrial.errors import EvidenceError, InputError
@@ -10,7 +9,7 @@ from robotrial.evidence.history import History
 from robotrial.learn.dataset import Dataset
 from robotrial.protocol.learning import Recording, recordings
 from robotrial.running.messages import Fault
-from robotrial.running.pool import run_jobs
+from robotrial.running.pool import one_by_one, run_jobs
 from robotrial.study.learning.integrity import frozen_dataset
 from robotrial.study.learning.jobs import ReplayCommands, recording_recipe
 from robotrial.study.prerequisites import failure_of
@@ -54,8 +53,10 @@ def pass_gates(history: History, frozen: Mapping[Path, str], workers: int | None
         for name in waiting
         for job in replays(wanted[name], frozen_dataset(history, name))
     ]
-    with closing(run_jobs(jobs, history.folder.path, workers=workers, frozen=frozen)) as batches:
-        for (name, job), result in (item for batch in batches for item in batch):
+    with one_by_one(
+        run_jobs(jobs, history.folder.path, workers=workers, frozen=frozen)
+    ) as finished:
+        for (name, job), result in finished:
             results[name].append((job, result))
     if waiting:
         history.append([gate_entry(name, results[name]) for name in waiting])

@@ -11,12 +11,12 @@ from robotrial.learn.dataset import Dataset, Episode, write_episode
 from robotrial.learn.demonstration import Demonstration
 from robotrial.learn.observing import observation_parts
 from robotrial.learn.settings import Settings
-from robotrial.protocol.fields import is_reference
+from robotrial.protocol.fields import is_reference, place_named
 from robotrial.protocol.learning import INTERFACE, Recording
 from robotrial.running.bench import Bench
 from robotrial.running.demonstrating import Demonstrator, demonstrate, succeeds_open_loop
 from robotrial.running.probe import Used, env_modules, used_by
-from robotrial.running.recipe import Recipe, trimmed
+from robotrial.running.recipe import OfRecipe, Recipe, trimmed
 from robotrial.running.references import anchored
 
 TOLERANCE = 1e-4  # of a command or a state, between a recording and its repeat
@@ -40,16 +40,7 @@ class Attempt(BaseModel):
 
 
 @dataclass(frozen=True)
-class _OfRecipe:
-    recipe: Recipe
-
-    @property
-    def isolation(self) -> str:
-        return self.recipe.isolation
-
-
-@dataclass(frozen=True)
-class Record(_OfRecipe):
+class Record(OfRecipe):
     """Try one reset, and write its episode if it succeeds."""
 
     reset: int
@@ -71,7 +62,7 @@ class Record(_OfRecipe):
 
 
 @dataclass(frozen=True)
-class Repeat(_OfRecipe):
+class Repeat(OfRecipe):
     """Record an episode again. Gives what differs from the stored one, or None."""
 
     dataset: Dataset
@@ -85,7 +76,7 @@ class Repeat(_OfRecipe):
 
 
 def _used(bench: Bench, recipe: Recipe) -> Used:
-    named = [recipe.setup.policy.rpartition(":")[0]] * is_reference(recipe.setup.policy)
+    named = [place_named(recipe.setup.policy)] * is_reference(recipe.setup.policy)
     return used_by(bench, (*env_modules(bench.env(recipe)), *named))
 
 
@@ -117,7 +108,7 @@ def _alike(one: Array, other: Array, *, is_image: bool = False) -> bool:
 
 
 @dataclass(frozen=True)
-class ReplayCommands(_OfRecipe):
+class ReplayCommands(OfRecipe):
     """Whether an episode's commands in one interface succeed, open loop."""
 
     dataset: Dataset

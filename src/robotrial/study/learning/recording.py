@@ -3,7 +3,7 @@
 import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel, JsonValue, ValidationError
@@ -15,7 +15,7 @@ from robotrial.evidence.sources import mismatches
 from robotrial.learn.dataset import MANIFEST_FILE, Episode, write_manifest
 from robotrial.protocol.learning import Recording
 from robotrial.running.messages import Fault
-from robotrial.running.pool import run_jobs
+from robotrial.running.pool import one_by_one, run_jobs
 from robotrial.running.probe import Used
 from robotrial.running.versions import changed_versions
 from robotrial.study.inventory import file_digest, package_versions, used_files
@@ -181,10 +181,10 @@ def record(
     takes = [_Take(study, recording) for recording in recordings]
     jobs = (job for take in takes for job in take.jobs())
     with (
-        closing(run_jobs(jobs, study.path, workers=workers)) as batches,
+        one_by_one(run_jobs(jobs, study.path, workers=workers)) as finished,
         progress("Demonstrations", sum(t.lacking for t in takes), shown=show_progress) as advance,
     ):
-        for (take, reset), attempt in (item for batch in batches for item in batch):
+        for (take, reset), attempt in finished:
             before = take.lacking
             take.add(reset, attempt)
             advance(before - take.lacking, 0)

@@ -22,7 +22,7 @@ from robotrial.protocol.learning import recordings
 from robotrial.protocol.learning_checks import LARGEST_SEED
 from robotrial.protocol.schedule import stream_seed
 from robotrial.running.messages import Fault
-from robotrial.running.pool import run_jobs
+from robotrial.running.pool import one_by_one, run_jobs
 from robotrial.running.probe import Used
 from robotrial.study.learning.datasets import (
     described,
@@ -106,8 +106,8 @@ def _repeated(
         for job in repeats(recording, datasets[name])
     ]
     used, outdated = [Used()], set()
-    with closing(run_jobs(jobs, folder.path, workers=1)) as batches:
-        for (name, job), result in (item for batch in batches for item in batch):
+    with one_by_one(run_jobs(jobs, folder.path, workers=1)) as finished:
+        for (name, job), result in finished:
             if stale := staleness(folder, name, job, result):
                 if name not in fixed:
                     raise InputError(stale)

@@ -17,9 +17,9 @@ from robotrial.running.messages import Fault
 from robotrial.running.recipe import Recipe
 from robotrial.running.timing import judged
 from robotrial.study.attendant import Answer, Attendant, Ticket
-from robotrial.study.attending import Station, open_station
 from robotrial.study.jobs import Recipes
 from robotrial.study.opening import exclusively
+from robotrial.study.operating.attending import Station, open_station
 from robotrial.study.tabulating import Row, outcome_row
 
 

@@ -4,7 +4,7 @@ from robotrial.evidence.entries import CorrectionEntry, JudgementEntry, SittingE
 from robotrial.evidence.history import History
 from robotrial.protocol.blocks import blocks
 from robotrial.report import Attempt, Event, Operation
-from robotrial.study.desk import Desk
+from robotrial.study.operating.desk import Desk
 
 
 def operation(history: History) -> Operation | None:

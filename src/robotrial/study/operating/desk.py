@@ -19,12 +19,11 @@ from robotrial.evidence.entries import (
 from robotrial.evidence.folder import Folder, write_whole
 from robotrial.evidence.hashing import digest
 from robotrial.evidence.history import History
-from robotrial.protocol.conditions import Condition
 from robotrial.protocol.launch import launch_command
 from robotrial.study.frozen_code import require_unchanged
 from robotrial.study.inventory import machine
 from robotrial.study.opening import command, exclusively, open_study, require_frozen
-from robotrial.study.tickets import Ticket, Tickets
+from robotrial.study.operating.tickets import Ticket, Tickets
 
 LONGEST_NOTE = 2000  # characters
 LARGEST_PHOTO = 20_000_000  # bytes
@@ -56,14 +55,6 @@ def open_desk(folder: Folder) -> Iterator["Desk"]:
         desk = Desk(open_study(folder))
         require_unchanged(desk.history)
         yield desk
-
-
-def require_env(folder: Folder, conditions: Sequence[Condition]) -> None:
-    if not conditions[0].setup.env:
-        raise InputError(
-            "The protocol has no env, so its trials are run by hand. Once it is frozen, use "
-            f"`{command('console', folder)}`, or `{command('sheet', folder)} --output FILE`."
-        )
 
 
 class Desk(Tickets):

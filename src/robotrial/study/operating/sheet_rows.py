@@ -10,9 +10,9 @@ from robotrial.analysis.table import Status
 from robotrial.errors import InputError, listing
 from robotrial.importers.filled_sheet import FilledRow, read_filled
 from robotrial.importers.spelling import label_key, name_key, quoted, tidy
-from robotrial.study.desk import Desk, Judgement
-from robotrial.study.sheet_files import RULES, TO_FILL
-from robotrial.study.tickets import Ticket
+from robotrial.study.operating.desk import Desk, Judgement
+from robotrial.study.operating.sheet_files import RULES, TO_FILL
+from robotrial.study.operating.tickets import Ticket
 
 MOST_ROWS_NAMED = 5
 _OWN_COLUMNS = ("code", "block", "placement", "description", "replacement", *TO_FILL)

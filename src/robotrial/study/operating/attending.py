@@ -17,7 +17,7 @@ from robotrial.running.messages import Fault
 from robotrial.running.recipe import Recipe
 from robotrial.running.robot import Robot
 from robotrial.study.attendant import Answer, Attendant, Ticket
-from robotrial.study.prompts import Terminal
+from robotrial.study.operating.prompts import Terminal
 
 LOG = "robot.log"
 Keep = Callable[[Take | Fault], None]

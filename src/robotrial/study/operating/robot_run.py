@@ -4,8 +4,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from robotrial.evidence.entries import EpisodeRecord, ErrorEntry
-from robotrial.evidence.folder import unfinished, write_durably
+from robotrial.evidence.entries import EpisodeRecord
 from robotrial.evidence.hashing import digest
 from robotrial.evidence.history import History
 from robotrial.evidence.scoring import measure
@@ -15,11 +14,12 @@ from robotrial.running.messages import Fault
 from robotrial.running.recipe import Recipe
 from robotrial.running.timing import judged
 from robotrial.study.attendant import Answer, Attendant
-from robotrial.study.attending import Station, confirmed, open_station
-from robotrial.study.desk import Desk, Judgement
+from robotrial.study.entering import enter, staged
 from robotrial.study.jobs import Recipes
-from robotrial.study.takes import keep_take, kept_take
-from robotrial.study.tickets import Ticket
+from robotrial.study.operating.attending import Station, confirmed, open_station
+from robotrial.study.operating.desk import Desk, Judgement
+from robotrial.study.operating.takes import keep_take, kept_take
+from robotrial.study.operating.tickets import Ticket
 
 
 def attend(
@@ -59,12 +59,8 @@ def _attempt(desk: Desk, station: Station, ticket: Ticket, recipe: Recipe) -> bo
 def _keep(history: History, ticket: Ticket, played: Take | Fault) -> None:
     if isinstance(played, Take):
         keep_take(history, ticket, played)
-        return
-    number, position, run, reset = history.current.trials[ticket.trial]
-    levels = dict(history.current.conditions[position].levels)
-    history.append(
-        [ErrorEntry(trial=number, levels=levels, run=run, reset=reset, reason=played.reason)]
-    )
+    else:
+        enter(history, (), [(history.current.trials[ticket.trial], played)])
 
 
 def _judgement(
@@ -86,11 +82,6 @@ def _judgement(
 
 
 def _record(desk: Desk, ticket: Ticket, judgement: Judgement, trace: bytes) -> None:
-    """As in a simulated run, a trace is on disk before its entry and gets its name after it."""
-    if judgement.status == "excluded":
+    traces = {} if judgement.status == "excluded" else {ticket.trial: trace}
+    with staged(desk.history.folder, traces):
         desk.record([judgement])
-        return
-    path = desk.history.folder.trace(ticket.trial)
-    write_durably(unfinished(path), trace)
-    desk.record([judgement])
-    unfinished(path).replace(path)

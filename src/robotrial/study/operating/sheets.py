@@ -12,11 +12,11 @@ from robotrial.importers.files import read_file
 from robotrial.importers.options import Options
 from robotrial.protocol.operator import Operator
 from robotrial.study.arguments import require_output
-from robotrial.study.desk import Desk, open_desk
 from robotrial.study.opening import command
-from robotrial.study.sheet_files import KINDS, TO_FILL, Rows, csv_file, workbook
-from robotrial.study.sheet_rows import CheckedSheet, printed, replacement
-from robotrial.study.tickets import Ticket
+from robotrial.study.operating.desk import Desk, open_desk
+from robotrial.study.operating.sheet_files import KINDS, TO_FILL, Rows, csv_file, workbook
+from robotrial.study.operating.sheet_rows import CheckedSheet, printed, replacement
+from robotrial.study.operating.tickets import Ticket
 
 _KEY_COLUMNS = ("code", "placement", "condition", "run", "checkpoint")
 

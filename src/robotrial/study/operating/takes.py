@@ -16,7 +16,7 @@ from robotrial.evidence.history import History
 from robotrial.evidence.traces import Trace
 from robotrial.running.live import Take
 from robotrial.running.timing import judged
-from robotrial.study.tickets import Ticket
+from robotrial.study.operating.tickets import Ticket
 
 
 def keep_take(history: History, ticket: Ticket, take: Take) -> None:

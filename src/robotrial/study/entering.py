@@ -1,0 +1,97 @@
+"""Put what workers give into the traces and the ledger, in an order that survives a crash."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from robotrial.audit import AuditResult
+from robotrial.evidence import starts
+from robotrial.evidence.entries import (
+    AuditCheck,
+    AuditEntry,
+    Entry,
+    ErrorEntry,
+    OutcomeEntry,
+)
+from robotrial.evidence.folder import UNFINISHED, Folder, unfinished, write_all_durably
+from robotrial.evidence.hashing import digest
+from robotrial.evidence.history import History
+from robotrial.evidence.privacy import without_places
+from robotrial.protocol.schedule import Trial
+from robotrial.running.episode import Episode
+from robotrial.running.messages import Fault
+
+
+def enter(
+    history: History, opening: Sequence[Entry], batch: Sequence[tuple[Trial | str, Any]]
+) -> None:
+    """A key is a trial, or the name of an audit."""
+    entries, traces = list(opening), {}
+    for key, result in batch:
+        if isinstance(key, str):
+            entries.append(_audit_entry(history.folder, key, result))
+            continue
+        entries.append(_trial_entry(history, key, result))
+        if isinstance(result, Episode):
+            traces[key.number] = result.trace
+    with staged(history.folder, traces):
+        history.append(entries)
+
+
+@contextmanager
+def staged(folder: Folder, traces: Mapping[int, bytes]) -> Iterator[None]:
+    """A trace is on disk before its ledger entry, and gets its name after it. So a crash leaves
+    neither an entry without a trace, nor a trace that looks as if its entry had been removed."""
+    paths = list(map(folder.trace, traces))
+    parts = list(map(unfinished, paths))
+    write_all_durably(list(zip(parts, traces.values(), strict=True)))
+    yield
+    for part, path in zip(parts, paths, strict=True):
+        part.replace(path)
+
+
+def recover(history: History) -> None:
+    """Finish or undo what an interrupted run left half done."""
+    if history.ledger.torn:
+        history.append([])
+    for path in history.folder.traces.glob(f"*{UNFINISHED}"):
+        number = path.name.partition(".")[0]
+        outcome = history.outcomes.get(int(number)) if number.isdecimal() else None
+        if outcome is not None and digest(path.read_bytes()) == outcome.trace:
+            path.replace(path.with_suffix(""))
+        else:
+            path.unlink()
+
+
+def _trial_entry(history: History, trial: Trial, result: Episode | Fault) -> Entry:
+    condition = history.current.conditions[trial.condition]
+    which: dict[str, Any] = {
+        "trial": trial.number,
+        "levels": condition.levels,
+        "run": trial.run,
+        "reset": trial.reset,
+    }
+    if isinstance(result, Fault):
+        return ErrorEntry(**which, reason=without_places(result.reason, history.folder.path))
+    return OutcomeEntry(
+        **which,
+        status="success" if result.success else "failure",
+        reason=result.reason,
+        steps=result.steps,
+        metrics=result.metrics,
+        trace=digest(result.trace),
+        start=starts.fingerprint(result.start, condition.setup.start_ignores),
+        start_state=result.start,
+        solved_at_reset=result.solved_at_reset or None,
+        unfrozen=result.unfrozen or None,
+    )
+
+
+def _audit_entry(folder: Folder, name: str, result: AuditResult | Fault) -> AuditEntry:
+    if isinstance(result, Fault):
+        return AuditEntry(name=name, error=without_places(result.reason, folder.path))
+    checks = (
+        AuditCheck(name=c.name, status=c.status, detail=without_places(c.detail, folder.path))
+        for c in result.checks
+    )
+    return AuditEntry(name=name, checks=tuple(checks))

@@ -1,0 +1,1 @@
+"""Studies whose trials a person sets up and judges: at the console, on paper or at a terminal."""

@@ -1,0 +1,36 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+from robotrial.evidence.folder import Folder
+from robotrial.evidence.history import History
+from robotrial.evidence.privacy import without_places
+from robotrial.running.messages import Fault
+from robotrial.study.entering import enter
+from toy_study import entries
+
+
+def test_an_error_enters_the_ledger_without_this_machines_paths(frozen):
+    history = History(Folder(frozen.path))
+    fault = Fault(f"OSError: cannot read '{frozen.path}/speed.txt'")
+    enter(history, (), [(history.current.trials[1], fault)])
+    assert entries(frozen.path)[-1]["reason"] == "OSError: cannot read './speed.txt'"
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("in {study}.", "in .."),
+        ("{study}-2/a.pt and file://{study}/b.pt", "../my study-2/a.pt and file:./b.pt"),
+        ("{home}/weights/a.pt: no", "~/weights/a.pt: no"),
+        ("({elsewhere}/lib/a.so)", "(.../a.so)"),
+        ("/dev/ttyUSB0, /camera/color/image at 3 m/s/s from openpi://gpu:1", None),
+    ],
+)
+def test_paths_lose_only_what_belongs_to_this_machine(tmp_path, monkeypatch, text, kept):
+    study, home = tmp_path / "studies/my study", tmp_path / "Jo Doe"
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(home))
+    written = text.format(study=study, home=home, elsewhere=Path(sys.prefix))
+    assert without_places(written, study) == (kept or text)
