@@ -15,7 +15,7 @@ MOST_WORKERS = 512
 _MENDS = {
     errno.ENAMETOOLONG: "Give a shorter path.",
     errno.ELOOP: "Mend the link in it that leads to itself.",
-    errno.ENOTDIR: "A file stands where it needs a folder: give another path.",
+    errno.ENOTDIR: "A file stands where it needs a folder, so it cannot be written or read.",
 }
 
 
