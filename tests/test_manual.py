@@ -184,6 +184,9 @@ ENFORCED = {
     "Episodes in a recording": "protocol.schema.MOST_DEMONSTRATIONS",
     "Windows in a training": "protocol.schema.MOST_WINDOWS",
     "Runs a side": "analysis.planning.rates.MOST_RUNS",
+    "Resets a side": "protocol.resets.MOST_RESETS",
+    "A count": "stats.checks.LARGEST_COUNT",
+    "Draws of a bootstrap": "stats.bootstrap.MOST_DRAWS",
     "Cells in a budget": "analysis.planning.rates.MOST_CELLS",
 }
 
