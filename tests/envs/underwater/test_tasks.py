@@ -353,3 +353,9 @@ observation["image"]
 def test_a_bad_argument_is_named(key, value):
     with pytest.raises(InputError, match=key):
         gymnasium.make(BUTTON, **{key: value})
+
+
+def test_an_old_mujoco_is_refused_with_the_install_command(monkeypatch):
+    monkeypatch.setattr("mujoco.__version__", "3.3.0")
+    with pytest.raises(InputError, match=r'this is 3\.3\.0\. Run `pip install "mujoco>=3\.14"`'):
+        gymnasium.make("robotrial/PressButton-v0")
