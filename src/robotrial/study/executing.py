@@ -42,10 +42,10 @@ def run(
     require_frozen(folder)
     with exclusively(folder), ExitStack() as stack:
         history = open_study(folder)
+        require_env(folder, history.current.conditions)
         if cluster is not None:
             require_portable(history)
         link = stack.enter_context(joined(cluster, workers, wait_s))
-        require_env(folder, history.current.conditions)
         if history.is_complete(history.current):  # Then a published copy needs no checkpoint.
             recover(history)
             return summarise(history, running=False)
