@@ -334,8 +334,10 @@ def test_robots_and_servers_that_take_turns_stay_off_clusters(tmp_path):
 
     robot = Study.new(tmp_path, "real-robot")
     robot.freeze()
-    with pytest.raises(InputError, match="has an operator"):
+    with pytest.raises(InputError, match="run by hand"):
         robot.run(cluster="")
+    with pytest.raises(InputError, match="has an operator"):
+        require_portable(open_study(robot._folder))
     setup = Some(policy="openpi://127.0.0.1:1", policy_args={})
     served = Some(protocol=Some(operator=None), conditions=[Some(setup=setup)])
     with pytest.raises(InputError, match="cannot take turns"):
