@@ -30,6 +30,18 @@ STUDIES = {
     ),
 }
 
+# Studies that only describe: the ledger's digest, the cohorts, and the successes in all.
+DESCRIBING = {
+    "underwater": ("eb9bda50fc92e903de9846b60768df6d94c224f8668075c56a55a4e26530b991", 60, 1697),
+    "blank-image": ("4f0092356e823416641e5e50dcb60b8be2e5ae676553d06bd80e4beb1c0f6836", 24, 94),
+    "integral-gain": ("2114f096b4f419e3ebf3de6bf2f4091b918e519ce4d1ed4ca99423cc394a706a", 42, 798),
+    "action-interface": (
+        "4b939b8dcc78dcaca99be8a6cccbbabcda84029b6d697b665c3bba9ba38836d1",
+        12,
+        356,
+    ),
+}
+
 
 def opened(name, scratch):
     archive, _, inside = name.partition("/")
@@ -50,6 +62,17 @@ def test_it_verifies_and_gives_its_verdict_trials_and_report(name, tmp_path):
     then = pl.read_csv(study.path / "trials.csv")
     assert pl.read_csv(study.export(tmp_path / "now.csv")).select(then.columns).equals(then)
     assert digest in study.report().read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", DESCRIBING)
+def test_a_published_underwater_study_verifies_and_gives_its_counts(name, tmp_path):
+    study, (digest, cohorts, successes) = opened(name, tmp_path), DESCRIBING[name]
+    assert study.verify(against=digest).passed
+    cells = study.verdict().cells
+    assert sum(len(cell.runs) for cell in cells) == cohorts
+    assert sum(cell.successes for cell in cells) == successes
+    then = pl.read_csv(study.path / "trials.csv")
+    assert pl.read_csv(study.export(tmp_path / "now.csv")).select(then.columns).equals(then)
 
 
 def test_traces_amendments_and_looks_of_format_1_are_all_read(tmp_path):
