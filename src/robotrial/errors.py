@@ -41,9 +41,14 @@ EXTRAS = {
     "console": ("fastapi", "psutil", "segno", "uvicorn", *["win32job"] * (sys.platform == "win32")),
     "learn": ("torch", "safetensors"),
     "remote": ("msgpack", "websockets"),
+    "stamp": ("rfc3161_client",),
     "video": ("imageio_ffmpeg",),
 }
-_PACKAGES = {"imageio_ffmpeg": "imageio-ffmpeg", "win32job": "pywin32"}  # where the names differ
+_PACKAGES = {  # where the names differ
+    "imageio_ffmpeg": "imageio-ffmpeg",
+    "rfc3161_client": "rfc3161-client",
+    "win32job": "pywin32",
+}
 
 
 def require_extra(extra: str, what: str) -> None:

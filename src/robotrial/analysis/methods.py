@@ -13,6 +13,14 @@ _RUNS = {
     "none": "separate training runs on each side",
 }
 
+DEFAULT_METHODS = {
+    "one rate": "clopper-pearson",
+    "unpaired": "miettinen-nurminen",
+    "paired": "tango",
+    "other": CROSSED_T,
+}
+"""The interval of each kind of design, where a protocol names none. A freeze keeps a copy."""
+
 
 def choose(design: Design, scale: Scale, chosen: Interval | None, name: str) -> tuple[str, str]:
     """The method and the reason for it. A chosen interval that does not fit is an error."""

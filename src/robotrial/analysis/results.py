@@ -15,6 +15,7 @@ class Verdict(StrEnum):
     REFUTED = "refuted"
     INCONCLUSIVE = "inconclusive"
     INCOMPLETE = "incomplete"
+    INVALID = "invalid"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +61,11 @@ class CellResult(Estimate):
     runs: tuple[RunResult, ...]
     distinct_starts: int | None = None
     repeats_starts: bool = False
+    successes_any_step: int | None = None
+    successes_last_step: int | None = None
+    """By each reading of the success rule, whichever of them counts."""
+    out_of_range: float | None = None
+    """The share of steps on which the policy's action lay beyond the action space."""
     role: str = "primary"
 
 
@@ -122,7 +128,10 @@ class ClaimResult(ContrastResult):
     refuted_if: str
     pivot: str | None = None
     detail: str | None = None
-    """For an audit: which checks failed or were skipped."""
+    """Why the verdict is not simply what the rules make of the estimate, in whole sentences. For
+    an audit: which checks failed or were skipped."""
+    differs_in: tuple[str, ...] = ()
+    """Keys of the setup in which the sides differ, as well as in the policy."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -172,6 +181,37 @@ class Prerequisite:
 
 
 @dataclass(frozen=True, kw_only=True)
+class CheckResult:
+    """What one check of the measurement found."""
+
+    name: str
+    status: Literal["pass", "fail", "not checked"]
+    detail: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordedClaim:
+    name: str
+    verdict: Verdict
+    estimate: float | None
+    lower: float | None
+    upper: float | None
+    method: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recorded:
+    """The results that entered the ledger when the study was completed."""
+
+    robotrial: str
+    """The version that computed them."""
+    verdict: Verdict | None
+    claims: tuple[RecordedClaim, ...]
+    differences: tuple[str, ...]
+    """What comes out otherwise now, and why, in whole sentences."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Results:
     mode: Mode
     verdict: Verdict | None
@@ -189,6 +229,11 @@ class Results:
     metrics: tuple[MetricResult, ...] = ()
     diagnostics: tuple[DiagnosticResult, ...] = ()
     prerequisites: tuple[Prerequisite, ...] = ()
+    checks: tuple[CheckResult, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """Those that the policies and environments raised, once each."""
+    recorded: Recorded | None = None
+    """Only where the results in the ledger differ from these."""
     notes: tuple[str, ...] = ()
     """Caveats that apply to these results, as whole sentences."""
     amendments: int = 0

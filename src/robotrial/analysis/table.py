@@ -46,6 +46,15 @@ class Cell:
     metrics: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
     """(R, N) for each numeric metric; NaN where a trial has no value."""
     distinct_starts: int | None = None
+    starts: NDArray[np.int64] | None = None
+    """(N,) keys, equal for resets that gave the same start, in any cell of the task. None where
+    no starts were recorded."""
+    noisy: bool = False
+    """Whether trials of one run that began from the same start went different ways."""
+    cut_short: NDArray[np.bool_] | None = None
+    """(R, N): episodes that broke off, so that their metrics cover only a part."""
+    retried: NDArray[np.bool_] | None = None
+    """(R, N): outcomes that came after an attempt which failed, and could have gone otherwise."""
     role: Role = "primary"
     """Only primary cells enter rankings, or an average over a factor that a claim leaves open."""
 
@@ -82,6 +91,10 @@ class TrialTable:
     pairing: Literal["starts", "keys"] = "keys"
     """What pairing rests on: recorded start states, or the declared keys alone."""
     units: Mapping[str, str] = field(default_factory=dict)
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """The least and the most that a metric can be, where that is known."""
+    methods: Mapping[str, str] | None = None
+    """The default intervals that were frozen with a study. None takes today's."""
     notes: tuple[str, ...] = ()
     """What the source has to tell the reader, such as rows that were set aside. Whole sentences."""
 

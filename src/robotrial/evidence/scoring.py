@@ -20,9 +20,9 @@ CUT_SHORT = "truncated early by the environment"
 Rows = NDArray[np.bool_]
 
 
-def succeeded(trace: Trace, rule: StepRule, when: str) -> bool:
+def succeeded(trace: Trace, rule: StepRule, when: str | None) -> bool:
     """The reset is no step, so it never counts. Nor does a step that lacks what the rule reads."""
-    counted = slice(1, None) if when == "any_step" else slice(-1, None)
+    counted = slice(-1, None) if when == "last_step" else slice(1, None)
     _require(trace, rule, counted)
     return bool(holds(trace, rule)[counted].any())
 

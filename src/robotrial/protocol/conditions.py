@@ -216,7 +216,7 @@ def _with_pilot_resets(resolved: list[Condition]) -> tuple[Condition, ...]:
     default = {"pilot_resets": spare_resets(tested | shown)}
     return tuple(
         c
-        if c.setup.pilot_resets
+        if "pilot_resets" in c.setup.model_fields_set
         else Condition(c.levels, c.setup.model_copy(update=default), c.checkpoints)
         for c in resolved
     )

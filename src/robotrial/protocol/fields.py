@@ -166,6 +166,7 @@ Labels = Annotated[
     _one_or_more(_LABEL, minItems=1),
 ]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed), _one_or_more(_TEXT)]
+Flag = Annotated[bool, Field(strict=True)]
 Count = Annotated[int, Field(strict=True, ge=1)]
 Steps = Annotated[Count, AfterValidator(_steps), Field(json_schema_extra={"maximum": MOST_STEPS})]
 NotBoolean = BeforeValidator(_number)
@@ -180,8 +181,17 @@ Hold = Annotated[
     PlainSerializer(lambda hold: hold),
     WithJsonSchema(_HOLD),
 ]
+_RANGES = PlainSerializer(lambda ids: ", ".join(reset_ranges(ids)), return_type=str)
 Resets = Annotated[
     tuple[int, ...],
     PlainValidator(parse_resets, json_schema_input_type=str | list[int | str]),
-    PlainSerializer(lambda ids: ", ".join(reset_ranges(ids)), return_type=str),
+    _RANGES,
+]
+PilotResets = Annotated[
+    tuple[int, ...],
+    PlainValidator(
+        lambda written: () if written == [] else parse_resets(written),
+        json_schema_input_type=str | list[int | str],
+    ),
+    _RANGES,
 ]

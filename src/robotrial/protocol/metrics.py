@@ -1,12 +1,14 @@
 """Numbers that are reduced from a trace, and those that every study of latency gets."""
 
 from functools import cache
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from robotrial.errors import InputError
 from robotrial.protocol.fields import Channel, Table, Text
+
+Bound = Annotated[float, Field(strict=True)]
 
 
 class Metric(Table):
@@ -17,6 +19,8 @@ class Metric(Table):
     during: Channel | None = None
     against: Channel | None = None
     unit: Text | None = None
+    range: tuple[Bound, Bound] | None = None
+    """The least and the most that it can be, at which a claim counts an episode with no value."""
 
     @model_validator(mode="after")
     def _second_channel_fits(self) -> "Metric":
@@ -27,6 +31,8 @@ class Metric(Table):
             )
         if (self.against is None) == (self.reduce == "correlation"):
             raise InputError('reduce = "correlation" and "against" go together. Give both.')
+        if self.range is not None and self.range[0] >= self.range[1]:
+            raise InputError(f"range = {list(self.range)} is empty. Write [least, most].")
         return self
 
 

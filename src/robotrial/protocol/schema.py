@@ -9,10 +9,12 @@ from robotrial.protocol.fields import (
     Channel,
     ClaimRule,
     Count,
+    Flag,
     Hold,
     Label,
     Labels,
     NotBoolean,
+    PilotResets,
     Reference,
     Resets,
     Seed,
@@ -94,13 +96,20 @@ class Setup(Table):
     """Independent trainings, each with its own checkpoint."""
     resets: Resets = ()
     """The seeds of the starts: an inclusive range, as in `1000-1089`, or a list."""
-    pilot_resets: Resets = ()
-    """The starts to tune on. They may overlap no test reset."""
+    pilot_resets: PilotResets = ()
+    """The starts to tune on, apart from the test starts. `[]` where every start is a test start."""
     max_steps: Steps | None = None
     """Replaces the environment's time limit."""
     success: Success = StepRule.parse("info.is_success")
     """A rule over one step, as in `info.opening >= 0.10`, or `file.py:function` over the trace."""
-    success_when: Literal["any_step", "last_step"] = "any_step"
+    success_when: Literal["any_step", "last_step"] | None = None
+    """Which steps count. Left out, a verdict stands only where both readings give it."""
+    out_of_range: Literal["clip", "pass"] | None = None
+    """What becomes of an action beyond the action space."""
+    blank_frames: Flag = False
+    """True declares that a camera may give frames of one flat colour."""
+    acts_alike: Flag = False
+    """True declares that different checkpoints may take the very same actions."""
     seed_hook: Literal["global"] | Reference | None = None
     """For an environment that ignores its seed."""
     start_ignores: Texts = ()
@@ -151,6 +160,8 @@ class Contrast(Table):
     each: Texts = ()
     """Factors for whose every level the contrast is repeated."""
     metric: Text = SUCCESS
+    among: Literal["all", "successes"] = "all"
+    """The trials over which a metric is averaged."""
     interval: Interval | None = None
     """By default it follows from the design."""
 
@@ -197,6 +208,8 @@ class Claim(Contrast):
     """A rule over estimate, lower and upper, as in `lower > 0 and estimate >= 0.10`."""
     refuted_if: ClaimRule
     """A rule of the same form, which can never hold together with `supported_if`."""
+    differs_in: Texts = ()
+    """Keys in which the sides differ on purpose, as well as in the policy."""
     pivot: Text | None = None
     """What follows if the claim is refuted."""
     assume: Assumption | None = None
@@ -217,7 +230,7 @@ class Analysis(Table):
     seed: Seed = 20260929
     secondary: Texts = ()
     diagnostic_samples: Count | None = None
-    latency_metrics: Annotated[bool, Field(strict=True)] = True
+    latency_metrics: Flag = True
     """False where a scheduler only plays chunks, and timing is not what is studied."""
 
 
@@ -225,12 +238,14 @@ class Protocol(Table):
     format: Literal[1]
     title: Text
     hypothesis: Text | None = None
-    rehearsal: Annotated[bool, Field(strict=True)] = False
+    rehearsal: Flag = False
     """A reduced study, which every output labels as such."""
     seed: Seed = 0
     """Of the schedule's order and the policies' seeds."""
     files: Texts = ()
     """More files or folders to freeze."""
+    outputs: Texts = ()
+    """Files or folders that an argument names and the study writes, so that they are not frozen."""
     setup: Setup = Field(default_factory=Setup)
     factors: dict[Label, dict[Label, Setup]] = Field(default_factory=dict)
     """`[factors.FACTOR.LEVEL]` overrides keys of `[setup]`."""

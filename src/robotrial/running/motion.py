@@ -108,6 +108,6 @@ def _completion(trace: Trace, env: Env, setup: Setup, success: bool) -> float:
     if not success:
         return limit
     solved = scoring.holds(trace, setup.success)[1:]
-    if setup.success_when == "any_step":
+    if setup.success_when != "last_step":
         return int(solved.argmax()) + 1
     return int(np.flatnonzero(~solved).max(initial=-1)) + 2
