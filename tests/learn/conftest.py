@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -41,3 +43,11 @@ def noise():
 @pytest.fixture
 def dataset(tmp_path):
     return _record(tmp_path / "demos", [_noise(reset) for reset in range(3)])
+
+
+@pytest.fixture
+def announced(monkeypatch):
+    """The audit events raised from here on. A real hook could never be removed."""
+    events = []
+    monkeypatch.setattr(sys, "audit", lambda *event: events.append(event))
+    return lambda: [name for event, *name in events if event == "robotrial.action_interface"]

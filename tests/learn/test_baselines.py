@@ -1,5 +1,6 @@
 """One file, so that only one test process imports PyTorch."""
 
+import pickle
 import subprocess
 import sys
 
@@ -51,6 +52,13 @@ def checkpoints(tmp_path_factory, record, noise):
     for family in FAMILIES:
         train(folder, small(family), folder / family)
     return {family: folder / family for family in FAMILIES}
+
+
+def test_a_policy_announces_its_interface_when_built_and_when_unpickled(checkpoints, announced):
+    policy = Policy(checkpoints["bc"])
+    assert announced() == [["native"]]
+    pickle.loads(pickle.dumps(policy))
+    assert announced() == [["native"]] * 2
 
 
 class StopError(Exception):

@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 from dataclasses import replace
@@ -61,6 +62,14 @@ def test_the_bundled_weights_are_small_and_come_from_the_default_command():
 def test_running_the_policy_imports_neither_torch_nor_mujoco():
     code = "import sys, robotrial.learn.flow; print({'torch', 'mujoco'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_it_announces_its_action_mode_when_built_and_when_unpickled(announced, start):
+    policy = FlowPolicy(BUNDLED)
+    assert announced() == [["ee_target"]]
+    copy = pickle.loads(pickle.dumps(policy))
+    assert announced() == [["ee_target"]] * 2
+    assert np.array_equal(copy(start), policy(start))
 
 
 @pytest.mark.parametrize("tau", [0.0, 0.4, 0.8, 1.0])

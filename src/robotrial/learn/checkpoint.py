@@ -12,6 +12,9 @@ from robotrial.learn.settings import Settings
 FORMAT = 1
 METADATA_KEY = "robotrial"
 LARGEST_HEADER = 10_000_000  # bytes
+INTERFACE_EVENT = "robotrial.action_interface"
+"""The audit event by which a policy, when built or unpickled, names the action interface that it
+was trained on. So the runner can check that against the environment, through any wrapper."""
 
 
 class Metadata(BaseModel):

@@ -1,12 +1,13 @@
 """A checkpoint as a policy: an observation in, a chunk of actions out."""
 
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from robotrial.errors import InputError, listing, require_extra
-from robotrial.learn.checkpoint import read_metadata
+from robotrial.learn.checkpoint import INTERFACE_EVENT, read_metadata
 from robotrial.learn.observing import Array, Part, part_named
 
 
@@ -33,6 +34,11 @@ class Policy:
 
         self._model = read_model(self._path, self.metadata)
         self.reset(0)
+        sys.audit(INTERFACE_EVENT, self.interface)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        sys.audit(INTERFACE_EVENT, self.interface)
 
     def reset(self, seed: int) -> None:
         self._random = np.random.default_rng(seed)

@@ -1,5 +1,6 @@
 """Sampling chunks from a checkpoint, with or without a scheduler's guidance."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from robotrial.envs.pick_place.observation import parse_observation
 from robotrial.latency import sample
+from robotrial.learn.checkpoint import INTERFACE_EVENT
 from robotrial.learn.flow.checkpoint import Checkpoint, read_checkpoint
 from robotrial.learn.flow.coordinates import (
     ACTION_SIZE,
@@ -65,6 +67,11 @@ class FlowPolicy:
         self._checkpoint = read_checkpoint(checkpoint)
         self.action_mode = self._checkpoint.settings.action_mode
         self.reset(0)
+        sys.audit(INTERFACE_EVENT, self.action_mode)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        sys.audit(INTERFACE_EVENT, self.action_mode)
 
     def reset(self, seed: int | None = None) -> None:
         self._random = np.random.default_rng(seed)
