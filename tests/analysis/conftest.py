@@ -34,9 +34,18 @@ class Build:
         return Claim(name=name, supported_if=supported_if, refuted_if=refuted_if, **selectors)
 
     @staticmethod
-    def results(*cells, mode="exploratory", pairing="keys", confidence=0.95, **options):
+    def results(
+        *cells,
+        mode="exploratory",
+        pairing="keys",
+        confidence=0.95,
+        ranges=None,
+        methods=None,
+        **options,
+    ):
         factors = tuple(cells[0].levels)
-        table = TrialTable(factors, cells, "task" if "task" in factors else None, pairing)
+        task = "task" if "task" in factors else None
+        table = TrialTable(factors, cells, task, pairing, ranges=ranges or {}, methods=methods)
         settings = Analysis(bootstrap_draws=200, confidence=confidence)
         return analyse(table, mode=mode, settings=settings, **options)
 

@@ -46,7 +46,8 @@ def test_stats(function):
     if function is stats.crossed_t_from_counts:
         sound["blocks"] = [CountBlock(**COUNTS)]
     found = accepted(function, sound, parameters(function), (*SPOILT, None, {}, 10**15))
-    assert list(found) in ([], [("seed", 10**400), ("seed", 10**15)])  # NumPy takes any seed.
+    any_seed = [("seed", 10**400), ("seed", 10**15)]  # NumPy takes them.
+    assert list(found) in ([], any_seed, [("origins", None)])
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,6 @@ def test_a_plain_rate_has_no_caveats(build):
 @pytest.mark.parametrize(
     ("rows", "fields", "note"),
     [
-        ("1101", {"distinct_starts": 3}, "fewer distinct starts than resets"),
         ("111 111 111", {}, "bootstrap has zero width"),
         ("110 101 011", {"keys": "ppq"}, "same checkpoint"),
         ([(1, 3), (2, 3), (1, 3)], {}, "counts only"),

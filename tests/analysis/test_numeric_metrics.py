@@ -74,11 +74,14 @@ def test_one_value_has_no_interval_and_bounds_nothing(build, measured):
     [(0.3, 0.2, "0.1"), (0.1 + 0.2, 0.3, "0"), (1000.3, 1000.2, "0.1"), (3e-20, 2e-20, "1e-20")],
 )
 def test_float_noise_does_not_decide_a_tie(build, measured, a, b, tie):
-    rule = " and ".join(f"{name} == {tie}" for name in ("estimate", "lower", "upper"))
+    rule = f"estimate == {tie}"
     claims = [build.claim(rule, f"not ({rule})", metric="drift", compare={"policy": ["a", "b"]})]
-    cells = measured("a", [a] * 7), measured("b", [b] * 7)
-    results = build.results(*cells, mode="confirmatory", claims=claims)
-    assert results.verdict == "supported"
+    varied = measured("a", [a, 2 * a, 0]), measured("b", [b] * 3)
+    assert build.results(*varied, mode="confirmatory", claims=claims).verdict == "supported"
+    constant = measured("a", [a] * 7), measured("b", [b] * 7)
+    results = build.results(*constant, mode="confirmatory", claims=claims)
+    (claim,) = results.claims
+    assert claim.lower == claim.estimate == claim.upper == float(tie)
     assert any("deciding interval has zero width" in note for note in results.notes)
 
 

@@ -2,7 +2,9 @@ from dataclasses import replace
 
 import pytest
 
+from robotrial.analysis.results import ONE_START, Verdict
 from robotrial.report import Dossier, results_text
+from robotrial.report.findings import reading
 from robotrial.report.outline import outline
 
 
@@ -165,3 +167,31 @@ def test_the_one_comparison_among_supported_claims_is_in_the_headline(duel):
 def test_a_name_that_gives_the_sides_in_the_other_order_gets_the_subtraction_added(duel):
     assert "old trails new (new minus old)" in results_text(duel(name="old trails new"))
     assert "(new minus old)" not in results_text(duel(name="new beats old"))
+
+
+def changed(results, **fields):
+    """With other fields in its one claim, whose verdict is then the study's."""
+    claim = replace(results.claims[0], **fields)
+    return replace(results, claims=(claim,), verdict=claim.verdict)
+
+
+def test_the_verdict_says_what_limits_it(duel):
+    results = changed(duel(80, 40), labels=(ONE_START,), differs_in=("max_steps", "env_args"))
+    limits = (
+        "; the result holds for this one start; the sides also differ in max_steps and env_args."
+    )
+    assert top(results)[0].endswith(limits)
+    assert reading(results.claims[0]).endswith(limits)
+
+
+@pytest.mark.parametrize("verdict", [Verdict.INCONCLUSIVE, Verdict.INVALID])
+def test_a_verdict_that_overrides_the_rules_gives_its_reason_and_no_conclusion(duel, verdict):
+    results = changed(duel(80, 40), verdict=verdict, detail="It broke. Mend it.")
+    for text in (top(results)[0], reading(results.claims[0])):
+        assert text.endswith(". It broke. Mend it.")
+        assert not any(words in text for words in ("better", "meets"))
+
+
+def test_an_invalid_claim_draws_nothing_from_its_estimate(duel):
+    (headline,) = top(changed(duel(45, 45), verdict=Verdict.INVALID, detail="It broke."))
+    assert "45/90" not in headline

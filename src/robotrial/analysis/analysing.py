@@ -6,13 +6,14 @@ from itertools import chain
 from typing import Literal, get_args
 
 from robotrial.analysis import defaults, notes
-from robotrial.analysis.answers import answer
+from robotrial.analysis.answers import answer, question_of
 from robotrial.analysis.cells import average_result, cell_result, metric_cell
 from robotrial.analysis.contrasts import claim_result, contrast_results, decides, study_verdict
 from robotrial.analysis.diagnostics import diagnose
 from robotrial.analysis.grid import Grid, Selection, selector
 from robotrial.analysis.joints import Channels
 from robotrial.analysis.outcomes import Outcomes
+from robotrial.analysis.pairing import describe
 from robotrial.analysis.results import ClaimResult, MetricResult, Mode, Results, Verdict
 from robotrial.analysis.table import Status, TrialTable, check_table
 from robotrial.errors import InputError, suggest
@@ -100,6 +101,16 @@ def analyse(
     return replace(results, without_errors=without, notes=(note, *results.notes))
 
 
+def claim_methods(table: TrialTable, claims: Sequence[Claim]) -> dict[str, str]:
+    """The interval that each claim's design gets, by the claim's name. It needs no outcome.
+
+    Given back as the claim's `interval`, it changes no result.
+    """
+    grid, outcomes = Grid(table), Outcomes(table, "progress", "missing")
+    questions = {claim.name: question_of(grid.select(claim), outcomes) for claim in claims}
+    return {name: asked.method(describe(asked.terms))[0] for name, asked in questions.items()}
+
+
 def _planned(selections: Iterable[Selection], mode: Mode) -> list[Selection]:
     """A study has every cell that it planned, so one that is absent was skipped, not lost."""
     return [s for s in selections if s.present or mode == "exploratory"]
@@ -124,7 +135,10 @@ def _results(agenda: _Agenda, outcomes: Outcomes, settings: Analysis) -> Results
     compared = dict(zip(asked, found, strict=True))
     claims = (
         *(a if decides(mode) else replace(a, verdict=Verdict.INCOMPLETE) for a in agenda.audits),
-        *(claim_result(claim, answers[s], compared[s], mode) for claim, s in agenda.claims),
+        *(
+            claim_result(claim, answers[s], compared[s], outcomes, confidence)
+            for claim, s in agenda.claims
+        ),
     )
     cells = tuple(cell_result(answers[s], outcomes, confidence) for s in agenda.cells[SUCCESS])
     return Results(

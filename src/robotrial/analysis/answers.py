@@ -9,7 +9,7 @@ from robotrial.analysis.outcomes import Outcomes
 from robotrial.analysis.pairing import Term
 from robotrial.errors import InputError
 from robotrial.protocol.schema import SUCCESS, Analysis
-from robotrial.protocol.selection import label
+from robotrial.protocol.selection import AMONG_NEEDS_A_METRIC, label, measure
 from robotrial.stats.crossed import Scale
 
 _SCALES: tuple[Scale, ...] = ("rate", "difference", "difference of differences")
@@ -31,7 +31,7 @@ class Answer:
 def answer(
     selections: Sequence[Selection], outcomes: Outcomes, settings: Analysis
 ) -> dict[Selection, Answer]:
-    questions = [_question(selection, outcomes) for selection in selections]
+    questions = [question_of(selection, outcomes) for selection in selections]
     complete = {cell for cell in outcomes.table.cells if outcomes.complete(cell)}
     return {
         s: Answer(s, question, finding, s.present and all(m.cell in complete for m in s.members))
@@ -41,7 +41,7 @@ def answer(
     }
 
 
-def _question(selection: Selection, outcomes: Outcomes) -> Question:
+def question_of(selection: Selection, outcomes: Outcomes) -> Question:
     contrast, members = selection.contrast, selection.members
     name = contrast.name or name_of(selection)
     if not members:
@@ -49,10 +49,15 @@ def _question(selection: Selection, outcomes: Outcomes) -> Question:
     withheld = selection.obstacle
     if not withheld and not all(outcomes.shown(member.cell) for member in members):
         withheld = "the cell is incomplete" if len(members) == 1 else "a cell is incomplete"
-    terms = (Term(outcomes.sample(m.cell, contrast.metric), m.weight, m.stratum) for m in members)
-    scale = _SCALES[contrast.order] if contrast.metric == SUCCESS else "numeric"
+    metric, among = contrast.metric, contrast.among
+    if among != "all" and metric == SUCCESS:
+        raise InputError(f'"{name}": {AMONG_NEEDS_A_METRIC}')
+    terms = (Term(outcomes.sample(m.cell, metric, among), m.weight, m.stratum) for m in members)
+    scale = _SCALES[contrast.order] if outcomes.binary(metric) else "numeric"
     interval = contrast.interval if selection.whole else None
-    return Question(name, tuple(terms), scale, interval, withheld)
+    return Question(
+        name, tuple(terms), scale, interval, withheld, outcomes.table.methods, metric != SUCCESS
+    )
 
 
 def name_of(selection: Selection) -> str:
@@ -68,4 +73,8 @@ def name_of(selection: Selection) -> str:
     elif len(compared) > 1:
         differences = [" minus ".join(f"({', '.join(side)})" for side in contrast.sides)]
     name = ", ".join([*differences, *fixed.values(), *averaged]) or label({})
-    return name if contrast.metric == SUCCESS else f"{name} ({contrast.metric})"
+    return (
+        name
+        if contrast.metric == SUCCESS
+        else f"{name} ({measure(contrast.metric, contrast.among)})"
+    )

@@ -7,10 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from robotrial.analysis.answers import Answer
+from robotrial.analysis.clustering import cluster
 from robotrial.analysis.outcomes import Outcomes, metric_values
 from robotrial.analysis.results import AverageResult, CellResult, MetricCell, RunResult
 from robotrial.analysis.table import Cell, Status
+from robotrial.protocol.schema import SUCCESS
 from robotrial.stats import clopper_pearson
+from robotrial.stats.clusters import design_effect
 
 
 def cell_result(answer: Answer, outcomes: Outcomes, confidence: float) -> CellResult:
@@ -69,7 +72,10 @@ def metric_cell(answer: Answer) -> MetricCell:
 def _runs(cell: Cell, outcomes: Outcomes, confidence: float) -> tuple[RunResult, ...]:
     trials = outcomes.trials(cell)
     lower, upper = clopper_pearson(
-        cell.counts[:, Status.SUCCESS], np.maximum(trials, 1), confidence=confidence
+        cell.counts[:, Status.SUCCESS],
+        np.maximum(trials, 1),
+        confidence=confidence,
+        design_effect=_design_effects(cell, outcomes, confidence),
     )
     rows = zip(cell.runs, cell.counts.tolist(), trials.tolist(), lower, upper, strict=True)
     return tuple(
@@ -86,6 +92,16 @@ def _runs(cell: Cell, outcomes: Outcomes, confidence: float) -> tuple[RunResult,
         )
         for run, counts, n, low, high in rows
     )
+
+
+def _design_effects(cell: Cell, outcomes: Outcomes, confidence: float) -> list[float]:
+    """Of each run, in the cell's order."""
+    origins = cluster([outcomes.sample(cell, SUCCESS)]).origins
+    if not origins or cell.resets is None:
+        return [1.0] * len(cell.runs)
+    (own,) = origins.values()
+    rows = outcomes.values(cell, SUCCESS)[:, np.argsort(cell.resets)]
+    return [design_effect(row, own.starts, confidence) for row in rows]
 
 
 def _sd(means: Sequence[float | None]) -> float | None:

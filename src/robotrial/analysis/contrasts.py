@@ -6,8 +6,17 @@ from typing import Literal
 
 from robotrial.analysis.answers import Answer
 from robotrial.analysis.detectable import detectable_effects
-from robotrial.analysis.results import ClaimResult, ContrastResult, Mode, Side, Verdict
-from robotrial.errors import InputError
+from robotrial.analysis.outcomes import Outcomes
+from robotrial.analysis.results import (
+    SUCCESSES_ONLY,
+    ClaimResult,
+    ContrastResult,
+    Mode,
+    Side,
+    Verdict,
+)
+from robotrial.analysis.worst_case import objection
+from robotrial.errors import InputError, counted, joined
 from robotrial.protocol.schema import SUCCESS, Claim
 from robotrial.protocol.selection import confounding
 
@@ -15,6 +24,10 @@ _KINDS: tuple[Literal["level", "difference", "difference of differences"], ...] 
     "level",
     "difference",
     "difference of differences",
+)
+_ZERO_WIDTH = (
+    "The interval has zero width, as the values do not vary. That says nothing of how much unseen "
+    "trials could, so neither rule is applied."
 )
 
 
@@ -29,30 +42,49 @@ def contrast_results(
 def _result(answer: Answer, units: Mapping[str, str], detectable: float | None) -> ContrastResult:
     selection, finding = answer.selection, answer.finding
     contrast, sides = selection.contrast, selection.sides
+    means = tuple(_side(answer, side) for side in sides)
+    labels = [confounding(contrast), _among(answer, means), finding.clustering.label]
     return ContrastResult(
         **finding.fields,
         name=answer.name,
         kind=_KINDS[contrast.order],
         metric=contrast.metric,
+        among=contrast.among,
         unit=units.get(contrast.metric),
         first=selection.levels_of(sides[0]),
         second=selection.levels_of(sides[-1]) if contrast.order else None,
         estimate=finding.value,
-        sides=tuple(_side(answer, side) for side in sides),
+        sides=means,
         changes=tuple(contrast.compared),
-        labels=tuple(filter(None, [confounding(contrast)])),
+        labels=tuple(filter(None, labels)),
         averaged_over=selection.averaged_over,
         paired=finding.paired if contrast.order else None,
-        pairs=finding.pairs,
+        pairs=finding.pairs if contrast.metric == SUCCESS else None,
         detectable=detectable,
         post_hoc=any(member.cell.role == "post hoc" for member in selection.members),
     )
 
 
-def claim_result(claim: Claim, answer: Answer, result: ContrastResult, mode: Mode) -> ClaimResult:
+def _among(answer: Answer, sides: Sequence[Side]) -> str:
+    """The label of an estimate over successes, with the number of trials that it rests on."""
+    if answer.selection.contrast.among == "all":
+        return ""
+    *others, last = (side.trials for side in sides)
+    if answer.finding.estimate is None:
+        return SUCCESSES_ONLY
+    if set(others) <= {last}:
+        return f"{SUCCESSES_ONLY}: {counted(last, 'trial')}" + " a side" * bool(others)
+    return f"{SUCCESSES_ONLY}: {joined([*(f'{n:,}' for n in others), counted(last, 'trial')])}"
+
+
+def claim_result(
+    claim: Claim, answer: Answer, result: ContrastResult, outcomes: Outcomes, confidence: float
+) -> ClaimResult:
+    verdict, detail = _verdict(claim, answer, outcomes, confidence)
     return ClaimResult(
         **vars(result),
-        verdict=_verdict(claim, answer) if decides(mode) else Verdict.INCOMPLETE,
+        verdict=verdict,
+        detail=detail,
         supported_if=str(claim.supported_if),
         refuted_if=str(claim.refuted_if),
         pivot=claim.pivot,
@@ -71,17 +103,24 @@ def study_verdict(claims: Sequence[ClaimResult], mode: Mode, *, complete: bool) 
     verdicts = {claim.verdict for claim in claims}
     if not complete or Verdict.INCOMPLETE in verdicts:
         return Verdict.INCOMPLETE
+    if Verdict.INVALID in verdicts:
+        return Verdict.INVALID
     if Verdict.REFUTED in verdicts:
         return Verdict.REFUTED
     return Verdict.SUPPORTED if verdicts == {Verdict.SUPPORTED} else Verdict.INCONCLUSIVE
 
 
-def _verdict(claim: Claim, answer: Answer) -> Verdict:
+def _verdict(
+    claim: Claim, answer: Answer, outcomes: Outcomes, confidence: float
+) -> tuple[Verdict, str | None]:
+    """With the reason, where it is not simply what the rules make of the estimate."""
     finding = answer.finding
-    if not answer.complete:
-        return Verdict.INCOMPLETE
+    if not (decides(outcomes.mode) and answer.complete):
+        return Verdict.INCOMPLETE, None
     if finding.estimate is None:
-        return Verdict.INCONCLUSIVE
+        return Verdict.INCONCLUSIVE, None
+    if finding.lower == finding.upper:
+        return Verdict.INCONCLUSIVE, _ZERO_WIDTH
     numbers = (finding.estimate, finding.lower, finding.upper)
     supported, refuted = claim.supported_if.holds(*numbers), claim.refuted_if.holds(*numbers)
     if supported and refuted:
@@ -89,9 +128,10 @@ def _verdict(claim: Claim, answer: Answer) -> Verdict:
             f'claim "{claim.name}": "{claim.supported_if}" and "{claim.refuted_if}" both hold. '
             "Write rules that exclude each other."
         )
-    if supported:
-        return Verdict.SUPPORTED
-    return Verdict.REFUTED if refuted else Verdict.INCONCLUSIVE
+    if not supported:
+        return Verdict.REFUTED if refuted else Verdict.INCONCLUSIVE, None
+    detail = objection(claim, answer, outcomes, confidence)
+    return Verdict.INCONCLUSIVE if detail else Verdict.SUPPORTED, detail
 
 
 def _side(answer: Answer, side: tuple[str, ...]) -> Side:
@@ -102,11 +142,11 @@ def _side(answer: Answer, side: tuple[str, ...]) -> Side:
     mean = None
     if finding.means:
         mean = sum((finding.means[i] for i in own), Fraction()) / len(own)
-    counted = selection.contrast.metric == SUCCESS
+    of_success = selection.contrast.metric == SUCCESS
     return Side(
         levels=selection.levels_of(side),
         sign=selection.contrast.sign(side),
-        mean=None if mean is None else float(mean if counted else round(mean, finding.decimals)),
-        successes=sum(int(sample.totals.sum()) for sample in samples) if counted else None,
+        mean=None if mean is None else float(mean if of_success else round(mean, finding.decimals)),
+        successes=sum(int(sample.totals.sum()) for sample in samples) if of_success else None,
         trials=sum(int(sample.trials.sum()) for sample in samples),
     )

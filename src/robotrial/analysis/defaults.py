@@ -62,7 +62,8 @@ def unasked(candidates: Iterable[Selection], asked: Iterable[Selection]) -> list
 
 def _identity(selection: Selection) -> Hashable:
     contrast, members = selection.contrast, selection.members
-    return contrast.metric, frozenset(contrast.compared), frozenset(m.cell for m in members)
+    cells = frozenset(member.cell for member in members)
+    return contrast.metric, contrast.among, frozenset(contrast.compared), cells
 
 
 def _slices(

@@ -54,7 +54,7 @@ def detectable_effects(answers: Sequence[Answer], confidence: float) -> list[flo
             continue
         if not finding.lower <= 0 <= finding.upper or not 0 < _width(finding) < math.inf:
             continue
-        if duel := _duel(finding):
+        if duel := _duel(finding, confidence):
             duels[finding.method][position] = duel
         else:
             effects[position] = _approximate(answer, confidence)
@@ -69,11 +69,17 @@ def _width(finding: Finding) -> float:
     return float(finding.upper - finding.lower)
 
 
-def _duel(finding: Finding) -> _Duel | None:
+def _effective_trials(finding: Finding, confidence: float) -> list[float]:
+    """How many independent trials each term is worth."""
+    effects = zip(finding.terms, finding.design_effects(confidence), strict=True)
+    return [int(term.sample.trials.sum()) / effect for term, effect in effects]
+
+
+def _duel(finding: Finding, confidence: float) -> _Duel | None:
     if finding.method == CROSSED_T:
         return None
     mean = float(sum(finding.means) / 2)
-    fewer, more = sorted(int(term.sample.trials[0]) for term in finding.terms)
+    fewer, more = sorted(round(trials) for trials in _effective_trials(finding, confidence))
     if more * mean * (1 - mean) > _MOST_VARIANCE:
         return None
     correlation = 0.0
@@ -125,9 +131,10 @@ def _approximate(answer: Answer, confidence: float) -> float | None:
     effect = observed = _width(finding) / 2 * float(1 + ndtri(POWER) / ndtri(tail))
     if scale == "numeric":
         return effect
-    present, _ = _binomial_variance(finding, 0)
+    trials = _effective_trials(finding, confidence)
+    present, _ = _binomial_variance(finding, trials, 0)
     for _ in range(_ROUNDS):
-        variance, df = _binomial_variance(finding, min(effect, SPANS[scale][1]))
+        variance, df = _binomial_variance(finding, trials, min(effect, SPANS[scale][1]))
         if variance <= present:
             break
         errors = float(stdtrit(df, tail) + stdtrit(df, POWER))
@@ -135,17 +142,19 @@ def _approximate(answer: Answer, confidence: float) -> float | None:
     return effect if effect <= SPANS[scale][1] else None
 
 
-def _binomial_variance(finding: Finding, effect: float) -> tuple[float, float]:
+def _binomial_variance(
+    finding: Finding, trials: Sequence[float], effect: float
+) -> tuple[float, float]:
     """Of the estimate, were each stratum's sides this far apart; with Satterthwaite's df."""
     step = effect * finding.design.strata / finding.design.terms
     centres: dict[Hashable, float] = defaultdict(float)
     for term, mean in zip(finding.terms, finding.means, strict=True):
         centres[term.stratum] += float(mean) * finding.design.strata / finding.design.terms
     by_runs: dict[frozenset[Hashable], float] = defaultdict(float)
-    for term in finding.terms:
+    for term, size in zip(finding.terms, trials, strict=True):
         weight = float(term.weight)
         rate = min(max(centres[term.stratum], step), 1 - step) + math.copysign(step, weight)
-        by_runs[term.sample.run_set] += weight**2 * rate * (1 - rate) / term.sample.trials.sum()
+        by_runs[term.sample.run_set] += weight**2 * rate * (1 - rate) / size
     variance = sum(by_runs.values())
     spread = sum(part**2 / (len(runs) - 1) for runs, part in by_runs.items() if len(runs) > 1)
     return variance, variance**2 / spread if spread else math.inf

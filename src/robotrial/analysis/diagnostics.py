@@ -86,10 +86,16 @@ def _answers(
 ) -> list[Answer]:
     asked = {}
     for position, name in enumerate(names):
-        changes = {"name": None, "metric": name, "interval": None}
+        changes = {"name": None, "metric": name, "among": "all", "interval": None}
         measured = replace(selection, contrast=selection.contrast.model_copy(update=changes))
         terms = tuple(_term(member, own, position, outcomes) for member in selection.members)
-        asked[measured] = Question(name_of(measured), terms, "numeric", withheld=withheld)
+        asked[measured] = Question(
+            name_of(measured),
+            terms,
+            "numeric",
+            withheld=withheld,
+            frozen_methods=outcomes.table.methods,
+        )
     findings = estimate(list(asked.values()), settings)
     return [
         Answer(measured, question, finding, not withheld)

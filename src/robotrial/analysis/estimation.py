@@ -7,20 +7,22 @@ To estimate the mean of any per-run, per-reset quantity, with NaN where it has n
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import TypedDict
 
 import numpy as np
 
 from robotrial import stats
+from robotrial.analysis.clustering import Clustering, cluster
 from robotrial.analysis.methods import choose
 from robotrial.analysis.pairing import Design, Term, describe, pair
 from robotrial.analysis.samples import Sample
 from robotrial.protocol.rules import Number
 from robotrial.protocol.schema import Analysis, Interval
-from robotrial.stats.crossed import CROSSED_T, SPANS, Scale
+from robotrial.stats.clusters import design_effect
+from robotrial.stats.crossed import CROSSED_T, SPANS, Scale, crossed_design_effect
 from robotrial.stats.intervals import ONE_RATE, PAIRED, UNPAIRED, Ends
 
 DIGITS = 12
@@ -38,6 +40,20 @@ class Question:
     interval: Interval | None = None
     withheld: str | None = None
     """Why there is to be no estimate. The interval is still checked against the design."""
+    frozen_methods: Mapping[str, str] | None = None
+    of_metric: bool = False
+    """Whether the values are a metric's, even if they are all 0 or 1."""
+
+    def method(self, design: Design) -> tuple[str, str]:
+        """The interval that decides, and the reason for it."""
+        return choose(
+            design,
+            self.scale,
+            self.interval,
+            self.name,
+            frozen=self.frozen_methods,
+            of_metric=self.of_metric,
+        )
 
 
 class IntervalFields(TypedDict):
@@ -66,6 +82,24 @@ class Finding:
     pairs_lost: bool = False
     decimals: int = DIGITS
     bootstrap: tuple[float, float] | None = None
+    clustering: Clustering = field(default_factory=Clustering)
+
+    def design_effects(self, confidence: float) -> list[float]:
+        """For each term of 0/1 values: how many of its trials are worth one independent trial."""
+        origins = self.clustering.origins
+        if not origins:
+            return [1.0] * len(self.terms)
+        if self.method == CROSSED_T:
+            return [crossed_design_effect(_blocks(self.terms), origins)] * len(self.terms)
+        sides = [
+            (s.values[0], origins[s.resets].starts)
+            for term in self.terms
+            if (s := term.sample).values is not None and s.resets is not None
+        ]
+        if self.method == PAIRED:
+            (first, starts), (second, _) = sides
+            return [design_effect(first - second, starts, confidence)] * 2
+        return [design_effect(values, starts, confidence) for values, starts in sides]
 
     @property
     def value(self) -> float | None:
@@ -89,9 +123,7 @@ class Finding:
 
 def estimate(questions: Sequence[Question], settings: Analysis) -> list[Finding]:
     """Answer each question. Many at once share the search for ends and the bootstrap's draws."""
-    findings = [_find(question) for question in questions]
-    for i, ends in _intervals(questions, findings, settings.confidence):
-        findings[i] = _with_ends(findings[i], *ends)
+    findings = deciding_findings(questions, settings.confidence)
     resampled = [i for i, f in enumerate(findings) if f.method and not f.design.counts_only]
     intervals = stats.crossed_bootstraps(
         [_blocks(findings[i].terms) for i in resampled],
@@ -107,10 +139,18 @@ def estimate(questions: Sequence[Question], settings: Analysis) -> list[Finding]
     return findings
 
 
+def deciding_findings(questions: Sequence[Question], confidence: float) -> list[Finding]:
+    """`estimate` without the bootstrap."""
+    findings = [_find(question) for question in questions]
+    for i, ends in _intervals(questions, findings, confidence):
+        findings[i] = _with_ends(findings[i], *ends)
+    return findings
+
+
 def _find(question: Question) -> Finding:
     """All but the intervals."""
     design = describe(question.terms)
-    method, why = choose(design, question.scale, question.interval, question.name)
+    method, why = question.method(design)
     if question.withheld is not None:
         return Finding(design=design, terms=question.terms, why=question.withheld)
     terms = tuple(pair(question.terms))
@@ -122,16 +162,18 @@ def _find(question: Question) -> Finding:
     exact = sum((term.weight * mean for term, mean in zip(terms, means, strict=True)), Fraction())
     decimals = _decimals(terms) if question.scale == "numeric" else DIGITS
     value = round(exact, decimals) if question.scale == "numeric" else exact
+    clustering = cluster([term.sample for term in terms])
     return Finding(
         design=design,
         terms=terms,
         method=method,
-        why=why,
+        why=", ".join([why, *clustering.reasons]),
         estimate=value,
         means=means,
         pairs=_pairs(terms) if method == PAIRED else None,
         pairs_lost=_trials(terms) < _trials(question.terms),
         decimals=decimals,
+        clustering=clustering,
     )
 
 
@@ -142,11 +184,17 @@ def _intervals(
     for method, interval in _FROM_COUNTS.items():
         if alike := [i for i, finding in enumerate(findings) if finding.method == method]:
             counts = np.array([_counts(findings[i]) for i in alike]).T
-            lower, upper = interval(*counts, confidence=confidence)
+            effects = np.array([_effects(findings[i], confidence) for i in alike]).T
+            allowing = (
+                {"design_effects": tuple(effects)}
+                if method in UNPAIRED
+                else {"design_effect": effects[0]}
+            )
+            lower, upper = interval(*counts, confidence=confidence, **allowing)
             yield from zip(alike, zip(lower.tolist(), upper.tolist(), strict=True), strict=True)
     for i, finding in enumerate(findings):
         if finding.method == CROSSED_T:
-            yield i, _crossed_ends(finding.terms, questions[i].scale, confidence)
+            yield i, _crossed_ends(finding, questions[i].scale, confidence)
 
 
 def _with_ends(finding: Finding, lower: float, upper: float) -> Finding:
@@ -166,14 +214,23 @@ def _counts(finding: Finding) -> Sequence[float]:
     return finding.pairs or [count[0] for s in samples for count in (s.totals, s.trials)]
 
 
-def _crossed_ends(terms: Sequence[Term], scale: Scale, confidence: float) -> tuple[float, float]:
+def _effects(finding: Finding, confidence: float) -> list[float]:
+    """The design effects, in the order of `_counts`."""
+    effects = finding.design_effects(confidence)
+    return effects[::-1] if finding.terms[0].weight < 0 else effects
+
+
+def _crossed_ends(finding: Finding, scale: Scale, confidence: float) -> tuple[float, float]:
+    terms, origins = finding.terms, finding.clustering.origins or None
     if scale == "numeric" and any(term.sample.trials.sum() == 1 for term in terms):
         return -math.inf, math.inf
     if any(term.sample.values is None for term in terms):
         tallies = [_count_block(term) for term in terms]
         _, lower, upper = stats.crossed_t_from_counts(tallies, scale=scale, confidence=confidence)
     else:
-        _, lower, upper = stats.crossed_t(_blocks(terms), scale=scale, confidence=confidence)
+        _, lower, upper = stats.crossed_t(
+            _blocks(terms), scale=scale, confidence=confidence, origins=origins
+        )
     # A diverged simulation can give values whose squares overflow.
     return (-math.inf, math.inf) if np.isnan(lower) else (float(lower), float(upper))
 

@@ -153,11 +153,6 @@ def _about_trials(outcomes: Outcomes) -> Iterator[str]:
             "Incomplete, and shown on the trials that have an outcome so far: {names}.",
         ),
         (
-            lambda cell: cell.repeats_starts,
-            "There are fewer distinct starts than resets in {names}. A repeat of a start is not "
-            "a new start, so intervals that count it as one can be too narrow.",
-        ),
-        (
             lambda cell: len(set(cell.run_keys)) < len(cell.run_keys),
             "Two runs have the same checkpoint in {names}. They are not independent trainings, "
             "so intervals that count them as such are too narrow.",

@@ -21,7 +21,8 @@ class Outcomes:
     table: TrialTable
     mode: Mode
     errors: ErrorsAre
-    _samples: dict[tuple[Cell, str], Sample] = field(default_factory=dict)
+    _samples: dict[tuple[Cell, str, str], Sample] = field(default_factory=dict)
+    _binary: dict[str, bool] = field(default_factory=dict)
     _complete: dict[Cell, bool] = field(default_factory=dict)
 
     def trials(self, cell: Cell) -> NDArray[np.int64]:
@@ -41,25 +42,43 @@ class Outcomes:
         so_far = self.mode != "confirmatory" and len(cell.runs) == 1
         return self.complete(cell) or (so_far and bool(self.trials(cell).all()))
 
-    def sample(self, cell: Cell, metric: str) -> Sample:
-        if (cell, metric) not in self._samples:
-            self._samples[cell, metric] = self._read(cell, metric)
-        return self._samples[cell, metric]
+    def counted(self, cell: Cell) -> NDArray[np.bool_]:
+        """(R, N): the trials in the denominator."""
+        assert cell.status is not None
+        return np.isin(cell.status, self._counted)
+
+    def values(self, cell: Cell, metric: str, among: str = "all") -> NDArray[np.float64]:
+        """(R, N) in the cell's own order, NaN where a trial has no value or is not asked about."""
+        succeeded = cell.status == Status.SUCCESS
+        if metric == SUCCESS:
+            return np.where(self.counted(cell), succeeded, np.nan)
+        values = metric_values(cell, metric)
+        return values if among == "all" else np.where(succeeded, values, np.nan)
+
+    def sample(self, cell: Cell, metric: str, among: str = "all") -> Sample:
+        if (cell, metric, among) not in self._samples:
+            self._samples[cell, metric, among] = self._read(cell, metric, among)
+        return self._samples[cell, metric, among]
+
+    def binary(self, metric: str) -> bool:
+        """Whether it is success, or a metric whose values are all 0 or 1 in the whole table."""
+        if metric != SUCCESS and metric not in self._binary:
+            values = np.concatenate([metric_values(c, metric).ravel() for c in self.table.cells])
+            known = values[~np.isnan(values)]
+            self._binary[metric] = bool(known.size and ((known == 0) | (known == 1)).all())
+        return metric == SUCCESS or self._binary[metric]
 
     @property
     def _counted(self) -> list[Status]:
         outcomes = [Status.FAILURE, Status.SUCCESS]
         return [*outcomes, Status.ERROR] if self.errors == "failures" else outcomes
 
-    def _read(self, cell: Cell, metric: str) -> Sample:
+    def _read(self, cell: Cell, metric: str, among: str) -> Sample:
         if cell.status is None:
             known = metric == SUCCESS
             successes = cell.counts[:, Status.SUCCESS]
             return Sample.of_counts(cell, successes * known, self.trials(cell) * known)
-        if metric != SUCCESS:
-            return Sample.of_values(cell, metric_values(cell, metric))
-        counted = np.isin(cell.status, self._counted)
-        return Sample.of_values(cell, np.where(counted, cell.status == Status.SUCCESS, np.nan))
+        return Sample.of_values(cell, self.values(cell, metric, among))
 
 
 def metric_values(cell: Cell, metric: str) -> NDArray[np.float64]:

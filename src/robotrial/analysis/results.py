@@ -9,6 +9,11 @@ from robotrial.protocol.selection import Levels
 
 Mode = Literal["confirmatory", "progress", "pilot", "exploratory"]
 
+# Words of `ContrastResult.labels`. The last is followed by the number of trials.
+ONE_START = "holds for this one start"
+ONE_START_IN_PART = "holds for the one start of some of its conditions"
+SUCCESSES_ONLY = "successes only"
+
 
 class Verdict(StrEnum):
     SUPPORTED = "supported"
@@ -98,6 +103,8 @@ class ContrastResult(Estimate):
     name: str
     kind: Literal["level", "difference", "difference of differences", "audit"]
     metric: str = "success"
+    among: str = "all"
+    """The trials over which a metric is averaged: "all" or "successes"."""
     unit: str | None = None
     first: Levels
     second: Levels | None

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from robotrial.analysis.table import Cell, natural_key
+from robotrial.analysis.table import Cell, Status, natural_key
 from robotrial.errors import InputError
 from robotrial.protocol.selection import label
 from robotrial.stats.checks import Floats
@@ -41,6 +41,11 @@ class Sample:
     resets: ResetSet | None = None
     values: Floats | None = None
     """(R, N), with NaN where a trial has no value. None, with `resets`, for counts."""
+    starts: NDArray[np.int64] | None = None
+    """(N,): for each reset, the first column with the same start. None where no start repeats."""
+    one_start: bool = False
+    """Whether several resets were played, and all gave the same start."""
+    noisy: bool = False
 
     @classmethod
     def of_values(cls, cell: Cell, values: Floats) -> Self:
@@ -57,7 +62,9 @@ class Sample:
         ordered = values[rows][:, columns].astype(np.float64, order="C")
         ordered[~np.isfinite(ordered)] = np.nan
         resets = ResetSet(cell.task, keys.tobytes())
-        return cls(_run_keys(cell, rows), *_tally(ordered), resets, ordered)
+        starts, one_start = _repeats(cell, columns)
+        runs = _run_keys(cell, rows)
+        return cls(runs, *_tally(ordered), resets, ordered, starts, one_start, cell.noisy)
 
     @classmethod
     def of_counts(cls, cell: Cell, totals: NDArray[np.int64], trials: NDArray[np.int64]) -> Self:
@@ -75,7 +82,9 @@ class Sample:
         row_of = {run: row for row, run in enumerate(self.runs)}
         rows = [row_of[run] for run in runs]
         values = None if self.values is None else self.values[rows]
-        return type(self)(runs, self.totals[rows], self.trials[rows], self.resets, values)
+        return replace(
+            self, runs=runs, totals=self.totals[rows], trials=self.trials[rows], values=values
+        )
 
     def without(self, dropped: NDArray[np.bool_]) -> Self:
         if self.values is None or not dropped.any():
@@ -83,6 +92,20 @@ class Sample:
         values = np.where(dropped, np.nan, self.values)
         totals, trials = _tally(values)
         return replace(self, totals=totals, trials=trials, values=values)
+
+
+def _repeats(cell: Cell, columns: NDArray[np.intp]) -> tuple[NDArray[np.int64] | None, bool]:
+    """`Sample.starts` and `Sample.one_start`. A reset that was never played repeats nothing."""
+    if cell.starts is None or cell.status is None:
+        return None, False
+    status = cell.status[:, columns]
+    played = np.flatnonzero(np.isin(status, [Status.SUCCESS, Status.FAILURE]).any(axis=0))
+    _, firsts, own = np.unique(cell.starts[columns][played], return_index=True, return_inverse=True)
+    if len(firsts) == len(played):
+        return None, False
+    starts = np.arange(len(columns))
+    starts[played] = played[firsts][own]
+    return starts, len(firsts) == 1
 
 
 def _tally(values: Floats) -> tuple[Floats, NDArray[np.int64]]:

@@ -126,6 +126,9 @@ def _consistent(cell: Cell) -> bool:
     if cell.status is None or cell.resets is None:
         return cell.status is None and cell.resets is None and bool((cell.counts >= 0).all())
     shapes = {cell.status.shape, *(values.shape for values in cell.metrics.values())}
+    shapes |= {mask.shape for mask in (cell.cut_short, cell.retried) if mask is not None}
+    if cell.starts is not None:
+        shapes.add((runs, *cell.starts.shape))
     if shapes != {(runs, len(cell.resets))}:
         return False
     # A missing run may be counted as no trials at all while its row holds pending ones.

@@ -12,6 +12,7 @@ from robotrial.protocol.metrics import LATENCY_METRICS
 from robotrial.protocol.places import Place, ProtocolError
 from robotrial.protocol.rules import example
 from robotrial.protocol.schema import BUILT_IN_METRICS, SUCCESS, Claim, Contrast, Protocol
+from robotrial.protocol.selection import AMONG_NEEDS_A_METRIC
 
 # Columns of the exported table, which a factor or a metric would collide with.
 RESERVED = (
@@ -137,6 +138,8 @@ def _check_metric(protocol: Protocol, metric: str, place: Place) -> None:
 
 def _check_selection(protocol: Protocol, estimate: Contrast, place: Place) -> None:
     _check_metric(protocol, estimate.metric, (*place, "metric"))
+    if estimate.among != "all" and estimate.metric == SUCCESS:
+        raise ProtocolError((*place, "among"), AMONG_NEEDS_A_METRIC)
     _check_levels(protocol, estimate.compare, (*place, "compare"))
     _check_levels(protocol, estimate.where, (*place, "where"))
     if {"first", "second"} & estimate.model_fields_set:

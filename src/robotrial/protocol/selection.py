@@ -8,6 +8,11 @@ from robotrial.protocol.schema import SUCCESS, Contrast
 
 Levels = Mapping[str, str]
 
+AMONG_NEEDS_A_METRIC = (
+    'among = "successes" needs a metric, as every success succeeded. Name one, as in '
+    'metric = "steps", or remove "among".'
+)
+
 
 def label(levels: Levels) -> str:
     """A condition's name in messages, tables and figures."""
@@ -33,9 +38,18 @@ def weights(estimate: Contrast, conditions: Sequence[Levels]) -> dict[int, Fract
     }
 
 
+def measure(metric: str, among: str) -> str:
+    """A metric's name, with the trials that it is taken over unless that is all of them."""
+    return metric if among == "all" else f"{metric} among {among}"
+
+
+def quantity_of(metric: str, among: str) -> str:
+    return "success rate" if metric == SUCCESS else f"mean {measure(metric, among)}"
+
+
 def estimand(contrast: Contrast, factors: Iterable[str]) -> str:
     """What a claim or contrast estimates, in words, before there is any result."""
-    quantity = "success rate" if contrast.metric == SUCCESS else f"mean {contrast.metric}"
+    quantity = quantity_of(contrast.metric, contrast.among)
     compared = contrast.compared
     differences = ", by ".join(" minus ".join(pair) for pair in compared.values())
     if contrast.order > 1:

@@ -3,11 +3,18 @@
 from dataclasses import replace
 from fractions import Fraction
 
-from robotrial.analysis.results import ClaimResult, ContrastResult, Verdict
+from robotrial.analysis.results import (
+    ONE_START,
+    ONE_START_IN_PART,
+    SUCCESSES_ONLY,
+    ClaimResult,
+    ContrastResult,
+    Verdict,
+)
 from robotrial.errors import joined
 from robotrial.protocol.rules import Rule
 from robotrial.protocol.schema import SUCCESS
-from robotrial.protocol.selection import label
+from robotrial.protocol.selection import label, quantity_of
 from robotrial.report.amounts import counts_of, interval_of, scale_of
 from robotrial.report.bounds import Bound, bounds
 from robotrial.report.rounding import Scale, percent
@@ -16,7 +23,7 @@ from robotrial.report.titles import setting_of, sides_of
 
 def subject(estimate: ContrastResult) -> str:
     """What is estimated: "the success rate of A minus that of B"."""
-    quantity = "success rate" if estimate.metric == SUCCESS else f"mean {estimate.metric}"
+    quantity = quantity_of(estimate.metric, estimate.among)
     if estimate.kind == "difference":
         first, second = sides_of(estimate)
         return f"the {quantity} of {first} minus that of {second}{setting_of(estimate)}"
@@ -30,38 +37,62 @@ def subject(estimate: ContrastResult) -> str:
 def evidence(estimate: ContrastResult, confidence: float) -> str:
     """The estimate with its interval and counts."""
     parts = [f"{percent(confidence)} interval {interval_of(estimate)}", counts_of(estimate)]
+    parts += [words for words in estimate.labels if words.startswith(SUCCESSES_ONLY)]
     return f"{scale_of(estimate).amount(estimate.estimate)} ({'; '.join(filter(None, parts))})"
 
 
 def description(estimate: ContrastResult, confidence: float) -> str:
     """An estimate on which no rule has spoken."""
-    if estimate.estimate is None:
-        return f"{subject(estimate)} is missing" + (f", as {estimate.why}" if estimate.why else "")
-    return f"{subject(estimate)} is estimated at {evidence(estimate, confidence)}"
+    return _estimated(estimate, confidence) + _scope(estimate)
 
 
 def finding(claim: ClaimResult, confidence: float) -> str:
-    """What a decided claim shows, as a clause that can follow its verdict."""
+    """What a decided claim shows, to follow its verdict. The last full stop is left off."""
     if claim.kind == "audit":
         outcome = {Verdict.SUPPORTED: "no check failed", Verdict.REFUTED: "a check failed"}
         return f'{outcome.get(claim.verdict, "nothing was decided")} in the audit "{claim.name}"'
-    if claim.verdict is Verdict.SUPPORTED and (shown := _shown(claim)):
-        return f"{shown}, estimated at {evidence(claim, confidence)}"
-    if claim.estimate is None:
-        return description(claim, confidence)
-    return f"{description(claim, confidence)}, which {_outcome(claim)}"
+    if claim.verdict is Verdict.INVALID:
+        clause = f"these trials show nothing about {subject(claim)}"
+    elif claim.verdict is Verdict.SUPPORTED and (shown := _shown(claim)):
+        clause = f"{shown}, estimated at {evidence(claim, confidence)}{_scope(claim)}"
+    elif claim.estimate is None:
+        clause = description(claim, confidence)
+    else:
+        clause = f"{_estimated(claim, confidence)}, which {_outcome(claim)}{_scope(claim)}"
+    return f"{clause}. {claim.detail.removesuffix('.')}" if claim.detail else clause
 
 
 def reading(claim: ClaimResult) -> str:
     """`finding` without its numbers, for a table that gives them alongside."""
     if claim.kind == "audit":
-        passed = "No check failed." if claim.verdict is Verdict.SUPPORTED else ""
-        return f"{passed} {claim.detail or ''}".strip()
-    if claim.verdict is Verdict.SUPPORTED and (shown := _shown(claim)):
-        return f"The interval shows that {shown}."
-    if claim.estimate is None:
-        return "There is no estimate to apply the rules to."
-    return f"The result {_outcome(claim)}."
+        sentence = "No check failed." if claim.verdict is Verdict.SUPPORTED else ""
+    elif claim.verdict is Verdict.INVALID:
+        sentence = "These trials show nothing about the claim."
+    elif claim.verdict is Verdict.SUPPORTED and (shown := _shown(claim)):
+        sentence = f"The interval shows that {shown}{_scope(claim)}."
+    elif claim.estimate is None:
+        sentence = "There is no estimate to apply the rules to."
+    else:
+        sentence = f"The result {_outcome(claim)}{_scope(claim)}."
+    return f"{sentence} {claim.detail or ''}".strip()
+
+
+def _estimated(estimate: ContrastResult, confidence: float) -> str:
+    if estimate.estimate is None:
+        return f"{subject(estimate)} is missing" + (f", as {estimate.why}" if estimate.why else "")
+    return f"{subject(estimate)} is estimated at {evidence(estimate, confidence)}"
+
+
+def _scope(estimate: ContrastResult) -> str:
+    """Clauses that limit what the estimate is about."""
+    limits = [
+        f"the result {words}"
+        for words in (ONE_START, ONE_START_IN_PART)
+        if words in estimate.labels
+    ]
+    if isinstance(estimate, ClaimResult) and estimate.differs_in:
+        limits.append(f"the sides also differ in {joined(estimate.differs_in)}")
+    return "".join(f"; {limit}" for limit in limits)
 
 
 def includes_zero(estimate: ContrastResult) -> bool:
@@ -81,7 +112,9 @@ def not_equivalence(estimate: ContrastResult) -> str:
     """What has to stand beside an interval that includes zero, unless a rule bounded it."""
     if not includes_zero(estimate):
         return ""
-    if isinstance(estimate, ClaimResult) and _shows_equivalence(estimate):
+    if isinstance(estimate, ClaimResult) and (
+        estimate.verdict is Verdict.INVALID or _shows_equivalence(estimate)
+    ):
         return ""
     warning = "The interval includes zero, which does not show that there is no difference"
     if size := detectable(estimate):
@@ -99,6 +132,8 @@ def _shows_equivalence(claim: ClaimResult) -> bool:
 def _outcome(claim: ClaimResult) -> str:
     if claim.verdict is Verdict.REFUTED:
         return f'meets the rule for refutation, "{claim.refuted_if}"'
+    if claim.verdict is Verdict.INCONCLUSIVE and claim.detail:
+        return "decides nothing"
     if claim.verdict is Verdict.INCONCLUSIVE:
         return "meets neither the rule for support nor the rule for refutation"
     if claim.verdict is Verdict.INCOMPLETE:
@@ -153,4 +188,5 @@ def _comparison(claim: ClaimResult, floor: Bound | None, ceiling: Bound | None) 
             relation = f"at most {size} {away}"
     if claim.metric == SUCCESS:
         return f"{first} is {relation} than {second}{setting_of(claim)}"
-    return f"mean {claim.metric} is {relation} for {first} than for {second}{setting_of(claim)}"
+    quantity = quantity_of(claim.metric, claim.among)
+    return f"{quantity} is {relation} for {first} than for {second}{setting_of(claim)}"

@@ -2,6 +2,7 @@
 
 from robotrial.stats.blocks import Block, CountBlock
 from robotrial.stats.bootstrap import crossed_bootstrap, crossed_bootstrap_draws, crossed_bootstraps
+from robotrial.stats.clusters import Origins
 from robotrial.stats.crossed import crossed_t, crossed_t_from_counts
 from robotrial.stats.intervals import (
     clopper_pearson,
@@ -17,6 +18,7 @@ from robotrial.stats.intervals import (
 __all__ = [
     "Block",
     "CountBlock",
+    "Origins",
     "clopper_pearson",
     "crossed_bootstrap",
     "crossed_bootstrap_draws",

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from robotrial.errors import InputError, refusal
 from robotrial.stats import checks
@@ -66,6 +66,8 @@ class Layout:
     reset_sizes: tuple[int, ...]
     matrices: dict[tuple[int, int], Floats]
     """By (set of runs, set of resets)."""
+    columns: dict[Hashable, NDArray[np.bool_]]
+    """By the label of each set of resets, in order: the columns that have a value, and are kept."""
 
 
 def lay_out(blocks: Sequence[Block]) -> Layout:
@@ -85,7 +87,8 @@ def lay_out(blocks: Sequence[Block]) -> Layout:
     for block, g, t, matrix in zip(blocks, runs, resets, values, strict=True):
         weighted = block.weight * _filled(matrix if seen[t].all() else matrix[..., seen[t]])
         matrices[g, t] = matrices[g, t] + weighted if (g, t) in matrices else weighted
-    return Layout(run_sizes, tuple(int(kept.sum()) for kept in seen), matrices)
+    columns = dict(zip(dict.fromkeys(block.resets for block in blocks), seen, strict=True))
+    return Layout(run_sizes, tuple(int(kept.sum()) for kept in seen), matrices, columns)
 
 
 def number_sets(

@@ -4,8 +4,8 @@ It is an assembly of standard parts with no coverage theorem: docs/statistics.md
 and its measured coverage.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import Literal
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -14,6 +14,7 @@ from robotrial.errors import InputError, refusal, suggest
 from robotrial.stats import checks
 from robotrial.stats.blocks import Block, CountBlock, Layout, lay_out, number_sets
 from robotrial.stats.checks import Floats
+from robotrial.stats.clusters import Clusters, Origins
 
 Scale = Literal["rate", "difference", "difference of differences", "numeric"]
 
@@ -28,13 +29,18 @@ _ROUNDING = 1e-9
 
 
 def crossed_t(
-    blocks: Sequence[Block], *, scale: Scale, confidence: float = 0.95
+    blocks: Sequence[Block],
+    *,
+    scale: Scale,
+    confidence: float = 0.95,
+    origins: Mapping[Any, Origins] | None = None,
 ) -> tuple[Floats, Floats, Floats]:
     """`(estimate, lower, upper)` of the weighted sum of the blocks' means.
 
     Each result has the blocks' leading shape, so one call can analyse many simulated studies.
     `scale` says what the estimate is: all but "numeric" are for 0/1 outcomes. Where a set has one
-    reset nothing is known of its variance, and the interval is the scale's whole range.
+    reset nothing is known of its variance, and the interval is the scale's whole range. `origins`,
+    by the label of each set of resets, says which resets repeat a start or share an id.
 
         first = Block(y1, runs="DP", resets="drawer")
         second = Block(y0, runs="ACT", resets="drawer", weight=-1)
@@ -44,8 +50,29 @@ def crossed_t(
     tail, layout = checks.upper_tail(confidence), lay_out(blocks)
     run_means = _totals((g, z.mean(axis=-1)) for (g, _), z in layout.matrices.items())
     estimate = _sum(means.mean(axis=-1) for means in run_means)
-    squared = run_term_of(run_means, tail) + _reset_term(layout, tail, welch=scale == "numeric")
-    return crossed_ends(estimate, squared, effective_resets(layout.reset_sizes), scale, tail)
+    resets, welch = effective_resets(layout.reset_sizes), scale == "numeric"
+    if origins is not None:
+        sets = _kept(origins, layout)
+        reset_term = _clustered_term(layout, sets, tail, welch=welch)
+        if not welch:
+            resets = resets / Clusters(sets).design_effect(_reset_means(layout))
+    else:
+        reset_term = _reset_term(layout, tail, welch=welch)
+    return crossed_ends(estimate, run_term_of(run_means, tail) + reset_term, resets, scale, tail)
+
+
+def crossed_design_effect(blocks: Sequence[Block], origins: Mapping[Any, Origins]) -> float:
+    """How many resets of one estimate of 0/1 outcomes are worth one independent reset."""
+    layout = lay_out(blocks)
+    return float(Clusters(_kept(origins, layout)).design_effect(_reset_means(layout)))
+
+
+def _kept(origins: Mapping[Hashable, Origins], layout: Layout) -> list[Origins]:
+    for label, kept in layout.columns.items():
+        given = origins.get(label) if isinstance(origins, Mapping) else None
+        if not isinstance(given, Origins) or len(given.ids) != len(kept):
+            raise InputError(f"origins must map {label!r} to the Origins of {len(kept)} resets.")
+    return [origins[label][kept] for label, kept in layout.columns.items()]
 
 
 def crossed_t_from_counts(
@@ -108,11 +135,37 @@ def _reset_term(layout: Layout, tail: float, *, welch: bool) -> Floats:
     """
     if min(layout.reset_sizes) == 1:
         return np.array(np.inf)
-    reset_means = _totals((t, z.mean(axis=-2)) for (_, t), z in layout.matrices.items())
-    between, welch_df = _variance_of_sum(reset_means)
+    between, welch_df = _variance_of_sum(_reset_means(layout))
     residual = _sum(_residual(z) for z in layout.matrices.values() if z.shape[-2] > 1)
     df = welch_df if welch else binomial_df(layout.reset_sizes)
     return np.asarray(stdtrit(df, tail) ** 2 * np.maximum(between - residual, 0), np.float64)
+
+
+def _clustered_term(layout: Layout, sets: Sequence[Origins], tail: float, *, welch: bool) -> Floats:
+    """`_reset_term` over clusters. It is never less than if no start had been repeated."""
+    clusters = Clusters(sets)
+    if clusters.fewest_starts == 1:
+        return np.array(np.inf)
+    means = _reset_means(layout)
+    residuals: dict[int, list[tuple[int, Floats]]] = {}
+    for (g, t), z in layout.matrices.items():
+        if z.shape[-2] > 1:
+            residuals.setdefault(g, []).append((t, z - z.mean(axis=-2, keepdims=True)))
+    residual = _sum(
+        clusters.variance(own).mean(axis=-1) / (layout.run_sizes[g] - 1)
+        for g, own in residuals.items()
+    )
+    variance = np.maximum(clusters.variance(list(enumerate(means))) - residual, 0)
+    quantile = stdtrit(clusters.df(means if welch else None), tail)
+    term = np.asarray(quantile**2 * variance, np.float64)
+    if all(len(np.unique(own.starts)) == len(own.starts) for own in sets):
+        return term
+    unrepeated = [Origins(own.ids, own.ids) for own in sets]
+    return np.maximum(term, _clustered_term(layout, unrepeated, tail, welch=welch))
+
+
+def _reset_means(layout: Layout) -> list[Floats]:
+    return _totals((t, z.mean(axis=-2)) for (_, t), z in layout.matrices.items())
 
 
 def binomial_df(sizes: Sequence[Floats | int]) -> Floats:

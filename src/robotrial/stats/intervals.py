@@ -2,6 +2,8 @@
 
 Arguments are numbers or arrays that broadcast together. Each interval is `(lower, upper)` in the
 broadcast shape. A difference is first minus second: k1/n1 - k0/n0.
+
+A design effect is how many trials are worth one independent trial. Counts are divided by it.
 """
 
 from collections.abc import Callable
@@ -10,11 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv, ndtri
 
-from robotrial.errors import InputError
+from robotrial.errors import InputError, refusal
 from robotrial.stats import checks
 from robotrial.stats.checks import Floats
 
 Ends = tuple[Floats, Floats]
+Sides = tuple[ArrayLike, ArrayLike]
 
 _HALVINGS = 52  # From a bracket of at most 2 down to the spacing of doubles near 1.
 
@@ -24,18 +27,26 @@ def critical_z(confidence: float) -> float:
     return float(ndtri(checks.upper_tail(confidence)))
 
 
-def clopper_pearson(k: ArrayLike, n: ArrayLike, *, confidence: float = 0.95) -> Ends:
+def clopper_pearson(
+    k: ArrayLike, n: ArrayLike, *, confidence: float = 0.95, design_effect: ArrayLike = 1
+) -> Ends:
     """The exact interval for k successes in n trials (Clopper and Pearson 1934, Biometrika 26)."""
-    k, n = checks.proportion(k, n)
+    k, n = _effective(checks.proportion(k, n), design_effect)
     tail = checks.upper_tail(confidence)
-    lower = betaincinv(np.maximum(k, 1), n - k + 1, 1 - tail)
-    upper = betaincinv(k + 1, np.maximum(n - k, 1), tail)
+    lower = betaincinv(np.where(k > 0, k, 1), n - k + 1, 1 - tail)
+    upper = betaincinv(k + 1, np.where(k < n, n - k, 1), tail)
     return np.where(k == 0, 0.0, lower)[()], np.where(k == n, 1.0, upper)[()]
 
 
-def wilson(k: ArrayLike, n: ArrayLike, *, confidence: float = 0.95) -> Ends:
+def wilson(
+    k: ArrayLike, n: ArrayLike, *, confidence: float = 0.95, design_effect: ArrayLike = 1
+) -> Ends:
     """The score interval for k successes in n trials (Wilson 1927, JASA 22)."""
-    k, n = checks.proportion(k, n)
+    k, n = _effective(checks.proportion(k, n), design_effect)
+    return _wilson(k, n, confidence)
+
+
+def _wilson(k: Floats, n: Floats, confidence: float) -> Ends:
     z = critical_z(confidence)
     centre = (k + z**2 / 2) / (n + z**2)
     half = z * np.sqrt(k * (n - k) / n + z**2 / 4) / (n + z**2)
@@ -43,34 +54,51 @@ def wilson(k: ArrayLike, n: ArrayLike, *, confidence: float = 0.95) -> Ends:
 
 
 def wald(
-    k1: ArrayLike, n1: ArrayLike, k0: ArrayLike, n0: ArrayLike, *, confidence: float = 0.95
+    k1: ArrayLike,
+    n1: ArrayLike,
+    k0: ArrayLike,
+    n0: ArrayLike,
+    *,
+    confidence: float = 0.95,
+    design_effects: Sides = (1, 1),
 ) -> Ends:
     """The normal interval for independent samples, clipped to [-1, 1].
 
     It covers poorly near the ends, and has no width when both rates are 0 or 1.
     """
-    k1, n1, k0, n0 = checks.two_proportions(k1, n1, k0, n0)
+    k1, n1, k0, n0 = _effective_sides(checks.two_proportions(k1, n1, k0, n0), design_effects)
     p1, p0 = k1 / n1, k0 / n0
     half = critical_z(confidence) * np.sqrt(p1 * (1 - p1) / n1 + p0 * (1 - p0) / n0)
     return np.maximum(p1 - p0 - half, -1.0), np.minimum(p1 - p0 + half, 1.0)
 
 
 def newcombe(
-    k1: ArrayLike, n1: ArrayLike, k0: ArrayLike, n0: ArrayLike, *, confidence: float = 0.95
+    k1: ArrayLike,
+    n1: ArrayLike,
+    k0: ArrayLike,
+    n0: ArrayLike,
+    *,
+    confidence: float = 0.95,
+    design_effects: Sides = (1, 1),
 ) -> Ends:
     """Two Wilson intervals combined, for independent samples (Newcombe 1998, Stat Med 17)."""
-    k1, n1, k0, n0 = checks.two_proportions(k1, n1, k0, n0)
+    k1, n1, k0, n0 = _effective_sides(checks.two_proportions(k1, n1, k0, n0), design_effects)
     p1, p0 = k1 / n1, k0 / n0
-    low1, high1 = wilson(k1, n1, confidence=confidence)
-    low0, high0 = wilson(k0, n0, confidence=confidence)
+    (low1, high1), (low0, high0) = _wilson(k1, n1, confidence), _wilson(k0, n0, confidence)
     return p1 - p0 - np.hypot(p1 - low1, high0 - p0), p1 - p0 + np.hypot(high1 - p1, p0 - low0)
 
 
 def miettinen_nurminen(
-    k1: ArrayLike, n1: ArrayLike, k0: ArrayLike, n0: ArrayLike, *, confidence: float = 0.95
+    k1: ArrayLike,
+    n1: ArrayLike,
+    k0: ArrayLike,
+    n0: ArrayLike,
+    *,
+    confidence: float = 0.95,
+    design_effects: Sides = (1, 1),
 ) -> Ends:
     """The score interval for independent samples (Miettinen and Nurminen 1985, Stat Med 4)."""
-    table = checks.two_proportions(k1, n1, k0, n0)
+    table = _effective_sides(checks.two_proportions(k1, n1, k0, n0), design_effects)
     estimate = table[0] / table[1] - table[2] / table[3]
     return _invert(lambda delta: _unpaired_score(table, delta), estimate, confidence)
 
@@ -95,11 +123,13 @@ def tango(
     neither: ArrayLike,
     *,
     confidence: float = 0.95,
+    design_effect: ArrayLike = 1,
 ) -> Ends:
     """The score interval for pairs, counted by which side succeeded (Tango 1998, Stat Med 17)."""
     named = {"both": both, "only_first": only_first, "only_second": only_second, "neither": neither}
     a, b, c, d = checks.broadcast(**{name: checks.counts(name, k) for name, k in named.items()})
     n = checks.counts("the number of pairs", a + b + c + d, least=1)
+    b, c, n = _effective((b, c, n), design_effect)
     return _invert(lambda delta: _paired_score(b, c, n, delta), (b - c) / n, confidence)
 
 
@@ -118,7 +148,7 @@ def tango_score(
     return _paired_score(b, c, n, delta)
 
 
-# By their names in a protocol. The first of each is the default.
+# By their names in a protocol.
 ONE_RATE: dict[str, Callable[..., Ends]] = {"clopper-pearson": clopper_pearson, "wilson": wilson}
 UNPAIRED: dict[str, Callable[..., Ends]] = {
     "miettinen-nurminen": miettinen_nurminen,
@@ -126,6 +156,21 @@ UNPAIRED: dict[str, Callable[..., Ends]] = {
     "wald": wald,
 }
 PAIRED = "tango"
+
+
+def _effective(counts: tuple[Floats, ...], design_effect: ArrayLike) -> tuple[Floats, ...]:
+    """The last of the counts is that of the trials, of which at least one must be left."""
+    effect = checks.numbers("design_effect", design_effect)
+    trials, effect = checks.broadcast(counts=counts[-1], design_effect=effect)
+    if not ((effect >= 1) & (effect <= trials)).all():
+        raise refusal("design_effect", design_effect, "Give a number from 1 to that of the trials.")
+    return tuple(count / effect for count in counts)
+
+
+def _effective_sides(table: tuple[Floats, ...], design_effects: Sides) -> tuple[Floats, ...]:
+    if not isinstance(design_effects, tuple) or len(design_effects) != 2:
+        raise refusal("design_effects", design_effects, "Give one for each side, as in (1, 2.5).")
+    return *_effective(table[:2], design_effects[0]), *_effective(table[2:], design_effects[1])
 
 
 def _unpaired_score(table: tuple[Floats, ...], delta: Floats) -> Floats:

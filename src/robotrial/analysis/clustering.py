@@ -1,0 +1,80 @@
+"""What counts as one observation in an estimate: a start, and a reset id that tasks share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from robotrial.analysis.results import ONE_START, ONE_START_IN_PART
+from robotrial.analysis.samples import ResetSet, Sample
+from robotrial.errors import counted
+from robotrial.stats.clusters import Keys, Origins
+
+
+@dataclass(frozen=True, eq=False)
+class Clustering:
+    origins: Mapping[ResetSet, Origins] = field(default_factory=dict)
+    """Of every set of resets. Empty where each trial is an observation of its own."""
+    reasons: tuple[str, ...] = ()
+    """What to add to the reason for the interval."""
+    label: str | None = None
+
+
+def cluster(samples: Sequence[Sample]) -> Clustering:
+    """A single start is no sample of starts. If anything in the estimate draws noise after it,
+    its trials are independent, and the result holds for that start alone."""
+    sets: dict[ResetSet, list[Sample]] = {}
+    for sample in samples:
+        if sample.resets is None:
+            return Clustering()
+        sets.setdefault(sample.resets, []).append(sample)
+    noisy = any(sample.noisy for sample in samples)
+    fixed = {sample for sample in samples if noisy and sample.one_start}
+    repeats = {
+        resets: _joined(repeating)
+        for resets, own in sets.items()
+        if (repeating := [s.starts for s in own if s.starts is not None and s not in fixed])
+    }
+    shared = tasks_share_ids(sets)
+    origins, reasons, taken = {}, [], 0
+    for resets in sets if repeats or shared else ():
+        apart = np.arange(taken, taken := taken + len(resets.keys))
+        origins[resets] = Origins(resets.keys if shared else apart, repeats.get(resets, apart))
+    if repeats:
+        starts = sum(len(np.unique(o.starts[_used(sets[r])])) for r, o in origins.items())
+        reasons.append(f"clustered by start, with {counted(starts, 'start')}")
+    if shared:
+        reasons.append("clustered by the reset ids that tasks share")
+    if not fixed:
+        return Clustering(origins, tuple(reasons))
+    if len(fixed) < len(set(samples)):
+        return Clustering(origins, tuple(reasons), ONE_START_IN_PART)
+    return Clustering(origins, (*reasons, "from one start, with noise after it"), ONE_START)
+
+
+def tasks_share_ids(sets: Iterable[ResetSet]) -> bool:
+    tasks: dict[str | None, list[Keys]] = {}
+    for resets in sets:
+        tasks.setdefault(resets.task, []).append(resets.keys)
+    if len(tasks) < 2:
+        return False
+    ids = np.concatenate([np.unique(np.concatenate(own)) for own in tasks.values()])
+    return len(np.unique(ids)) < len(ids)
+
+
+def _used(samples: Sequence[Sample]) -> Keys:
+    """The columns in which some trial has a value."""
+    values = np.vstack([sample.values for sample in samples if sample.values is not None])
+    return np.flatnonzero(~np.isnan(values).all(axis=0))
+
+
+def _joined(starts: Sequence[Keys]) -> Keys:
+    """Two resets go together if they gave the same start in any of the cells."""
+    if all(np.array_equal(own, starts[0]) for own in starts[1:]):
+        return starts[0]
+    from scipy.sparse import coo_array, csgraph
+
+    resets = len(starts[0])
+    links = np.tile(np.arange(resets), len(starts)), np.concatenate(starts)
+    graph = coo_array((np.ones(len(links[0])), links), shape=(resets, resets))
+    return np.asarray(csgraph.connected_components(graph, directed=False)[1], np.int64)
