@@ -1,5 +1,6 @@
 """The golden cases of a bundled environment."""
 
+import zlib
 from functools import partial
 
 import gymnasium
@@ -14,6 +15,7 @@ from robotrial.envs.drawer.control import CONTROLLERS
 from robotrial.envs.pick_place import observation as pick_place
 from robotrial.envs.pick_place.control import ACTION_MODES
 from robotrial.envs.underwater import interfaces
+from robotrial.envs.underwater.steering import View
 
 FREE_MOTION, CONTACT, COLOUR = 2e-5, 2e-3, 0.03  # Tolerances. The last is of the full range.
 MODES = {"Drawer": CONTROLLERS, "PickPlace": ACTION_MODES}
@@ -42,6 +44,7 @@ def cases(name):
     task = gymnasium.spec(name).name
     found = {
         "model": partial(model, name),
+        "declarations": partial(declarations, name),
         "camera": partial(camera, name),
         "contract": lambda: contracts.limits(name, contracts.SUCCESSES[task]),
     }
@@ -52,6 +55,11 @@ def cases(name):
         found[f"expert, {mode}"] = partial(solution, name, action_mode=mode)
         if task in MODES:
             found[f"decisions, {mode}"] = partial(decisions, name, action_mode=mode)
+    if task in MODES:
+        found["workspace"] = partial(workspace, name)
+        found["outrun"] = partial(outrun, name)
+    else:
+        found["plan"] = partial(plan, name)
     for arguments in ARGUMENTS.get(task, ()):
         [(key, value)] = arguments.items()
         found[f"motion, {key} {value}"] = partial(motion, name, 60, 0.1, **arguments)
@@ -64,6 +72,8 @@ def model(name):
         compiled, options = env.unwrapped.model, env.unwrapped.model.opt
         arrays = {key: getattr(compiled, key) for key in MODEL_ARRAYS}
         arrays["gains"] = [compiled.actuator_gainprm[:, :3], compiled.actuator_biasprm[:, :3]]
+        if plant := getattr(env.unwrapped, "plant", None):
+            arrays["water"] = plant.coefficients
         arrays["solver"] = [options.integrator, options.cone, options.impratio, *options.gravity]
         found = {
             "timing": Quantity([options.timestep, env.unwrapped.dt, env.spec.max_episode_steps])
@@ -76,15 +86,24 @@ def model(name):
     return found
 
 
-def motion(name, steps, reach=1.2, **arguments):
-    """Seeded actions, some out of range, with too little time or reach to touch anything."""
+def declarations(name):
+    """A checksum of each text by which the runner and the diagnostics read the environment."""
+    with gymnasium.make(name) as env:
+        keys = "action_mode", "terminate_on_success", "object_body", "tool_channels", "grasp_rule"
+        texts = {key: getattr(env.unwrapped, key, None) for key in keys}
+        texts["info"] = sorted(env.reset(seed=0)[1])
+    return {key: Quantity(zlib.crc32(repr(text).encode()) % 10**6) for key, text in texts.items()}
+
+
+def motion(name, steps, size=1.2, **arguments):
+    """Seeded actions, some out of range, too few or too small to touch anything."""
     random = np.random.default_rng(0)
     with gymnasium.make(name, **arguments) as env:
         observation, info = env.reset(seed=1)
         start, origin = _state(observation), env.unwrapped.hold_action(None)
         gentle = 0.2 if arguments.get("action_mode") == "torque" else 1
         for step in range(steps):
-            action = origin + gentle * reach * random.uniform(-1, 1, len(origin))
+            action = origin + gentle * size * random.uniform(-1, 1, len(origin))
             action[2] = max(action[2], origin[2] - 0.05) if step else 1.5
             observation, *outcome, info = env.step(action.astype(np.float32))
         return {
@@ -94,6 +113,33 @@ def motion(name, steps, reach=1.2, **arguments):
             "outcome": Quantity(outcome),
             "info": Quantity([info[key] for key in sorted(info)], 10 * FREE_MOTION),
         }
+
+
+def workspace(name):
+    """At full speed from corner to corner."""
+    corners = [(-1, -1, 1), (-1, 1, -1), (-1, 1, 1), (1, 1, 1)]
+    path = []
+    with gymnasium.make(name, action_mode="ee_delta", max_episode_steps=200) as env:
+        env.reset(seed=1)
+        for move in np.repeat(corners, 40, axis=0):
+            env.step(np.array([*move, 1], np.float32))
+            path.append(env.unwrapped.data.site("tool").xpos.copy())
+    return {"path": Quantity(path[9::10], CONTACT)}
+
+
+def outrun(name):
+    """With one physics step an action, the setpoint leaves the arm behind as if that were blocked,
+    and the jaws are seen on their way."""
+    with gymnasium.make(name, action_mode="ee_delta", max_episode_steps=200) as env:
+        env.reset(seed=1)
+        env.unwrapped.substeps = 1
+        ways = np.repeat(np.array([-1, 1], np.float32), 50)
+        steps = [env.step(np.array([0, way, 0, way])) for way in ways]
+    attempts = [info.get("grasp_attempt", False) for *_, info in steps]
+    return {
+        "turn": Quantity(steps[49][0], 10 * FREE_MOTION),
+        "attempt": Quantity(np.flatnonzero(np.diff(attempts))),
+    }
 
 
 def solution(name, **arguments):
@@ -122,6 +168,25 @@ def decisions(name, **arguments):
     near = _near_the_handle if len(start) == len(drawer.SOURCES) else _near_the_cube
     actions = [expert(near(start.copy(), random)) for _ in range(1000)]
     return {"actions": Quantity(np.reshape(actions, (10, 100, -1)).sum(1), 1e-4)}
+
+
+def plan(name):
+    """An underwater expert's goals for made-up views, which lead through all of its phases."""
+    random, view, goals = np.random.default_rng(0), View(), []
+    with gymnasium.make(name) as env:
+        planned = env.unwrapped.task.plan(view)
+    for step in range(300):
+        view.handle = random.uniform([0.5, 0.2, 0], [0.8, 0.6, 0.15])
+        view.tool = view.handle + random.uniform(-1, 1, 3) * random.choice([0.01, 0.04])
+        if step % 50 == 49:  # At the handle, or beside the lever's stem.
+            view.tool = view.handle + [(0, 0, 0), (0.006, -0.03, 0)][step // 50 % 2]
+        view.pitch, view.roll, view.jaw = random.uniform([0, 0, -1], [1.6, 1.6, 1])
+        most = {"progress_m": 0.3, "progress_deg": 180, "clearance_m": 0.3}
+        most |= {"finger_a_n": 7, "finger_b_n": 7}
+        view.info = {key: random.uniform(0, limit) for key, limit in most.items()}
+        position, *rest = next(planned)
+        goals.append([*position, *rest])
+    return {"goals": Quantity(np.reshape(goals, (5, 60, -1)).sum(1))}
 
 
 def _near_the_handle(seen, random):

@@ -77,7 +77,9 @@ def baseline(family, windows, tolerance, images=True, **args):
     with (
         TemporaryDirectory() as folder,
         mock.patch("robotrial.learn.training.open_dataset", return_value=dataset),
-        mock.patch("robotrial.learn.networks.runtime.best_device", lambda: torch.device("cpu")),
+        mock.patch(
+            "robotrial.learn.networks.runtime.best_device", return_value=torch.device("cpu")
+        ),
     ):
         path = Path(folder, "checkpoint")
         settings = learn.Settings.of(family, windows=windows, seed=1, args=args)
