@@ -1,13 +1,16 @@
 import re
 import warnings
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import matplotlib
 import pytest
+from matplotlib.font_manager import fontManager
 
 from robotrial.errors import InputError
 from robotrial.report import write_paper
-from robotrial.report.document import Listing, Paragraph, Table
+from robotrial.report.document import Figure, Listing, Paragraph, Table
+from robotrial.report.formats.drawing import save_figure
 from robotrial.report.formats.fonts import Fonts
 from robotrial.report.formats.latex import latex, latex_block
 from robotrial.report.formats.latex_text import escape
@@ -54,6 +57,33 @@ def test_awkward_names_are_drawn_as_text_without_a_warning(study, tmp_path, capl
 
 def test_a_character_that_no_font_has_is_spelt():
     assert Fonts.covering("aЖ\U000e0fff").spell("aЖ\U000e0fff") == "aЖ[U+E0FFF]"
+
+
+@pytest.fixture
+def own_fonts(monkeypatch):
+    """As on a machine whose only further font has no bold face."""
+    own = ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf", "DejaVuSerif.ttf")
+    kept = [font for font in fontManager.ttflist if font.fname.endswith(own)]
+    kept = [font for font in kept if font.fname.startswith(matplotlib.get_data_path())]
+    monkeypatch.setattr(fontManager, "ttflist", kept)
+    fontManager._findfont_cached.cache_clear()
+    yield
+    fontManager._findfont_cached.cache_clear()
+
+
+def test_a_bold_title_falls_back_on_a_regular_face_in_silence(own_fonts, study, tmp_path, caplog):
+    title = "\N{MATHEMATICAL ITALIC CAPITAL A}"
+    assert Fonts.covering(title, "bold").families == ("DejaVu Sans", "DejaVu Serif")
+    figure = next(b for b in outline(*study("one rate")).blocks if isinstance(b, Figure))
+    save_figure(replace(figure, title=title), tmp_path / "figure.pdf")
+    assert b"DejaVuSerif" in (tmp_path / "figure.pdf").read_bytes()
+    assert not [record for record in caplog.records if "findfont" in record.getMessage()]
+
+
+def test_a_character_that_only_the_regular_face_has_is_spelt_in_bold(own_fonts):
+    letter = "\N{MATHEMATICAL SANS-SERIF CAPITAL A}"
+    assert Fonts.covering(letter).spell(letter) == letter
+    assert Fonts.covering(letter, "bold").spell(letter) == "[U+1D5A0]"
 
 
 def test_markdown_and_latex_hold_the_same_rows(any_study):

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure as Canvas
 from rich.cells import cell_len, chop_cells
 
 from robotrial.report.document import SERIES_COLOURS, Figure, Lane, Panel, Row
-from robotrial.report.formats.fonts import Fonts
+from robotrial.report.formats.fonts import Fonts, nearest_weight
 
 # Lengths are in points, from the top left corner.
 WIDTH = 468.0
@@ -35,17 +35,21 @@ STYLE = {
 }
 UNDATED = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
 
+Spell = Callable[[str, str], str]
+"""From a text and its weight to the text that is drawn."""
+
 
 def save_figure(figure: Figure, path: Path) -> None:
     """Write `figure` in the format that the path's suffix names. Equal input gives equal bytes."""
-    fonts = Fonts.covering(repr(figure))
-    # An SVG keeps its text as text, which the reader's own fonts then draw.
-    spell = fonts.spell if path.suffix == ".pdf" else str
-    style = {**STYLE, "font.family": [*fonts.families, "sans-serif"]}
-    with matplotlib.style.context(["default", style]), warnings.catch_warnings():
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings(), nearest_weight():
         warnings.filterwarnings("ignore", r"Glyph \d+ .* missing|Matplotlib currently does not")
-        canvas = _draw(figure, spell)
+        # An SVG keeps its text as text, which the reader's own fonts then draw.
+        canvas = _draw(figure, _spelt if path.suffix == ".pdf" else lambda text, _: text)
         canvas.savefig(path, metadata=UNDATED[path.suffix], bbox_inches="tight", pad_inches=0.03)
+
+
+def _spelt(text: str, weight: str) -> str:
+    return Fonts.covering(text, weight).spell(text)
 
 
 @dataclass
@@ -53,7 +57,7 @@ class _Pen:
     """Draws rows one under another."""
 
     axes: Axes
-    spell: Callable[[str], str]
+    spell: Spell
     left: float
     right: float
     y: float = 0.0
@@ -61,17 +65,19 @@ class _Pen:
     def x(self, position: float) -> float:
         return self.left + position * (self.right - self.left)
 
-    def write(self, x: float, y: float, text: str, **style: Any) -> None:
-        self.axes.text(x, y, self.spell(text), **{"va": "center", "color": INK, **style})
+    def write(self, x: float, y: float, text: str, weight: str = "normal", **style: Any) -> None:
+        families = [*Fonts.covering(text, weight).families, "sans-serif"]
+        style = {"va": "center", "color": INK, "family": families, "weight": weight, **style}
+        self.axes.text(x, y, self.spell(text, weight), **style)
 
-    def paragraph(self, text: str, **style: Any) -> None:
-        for line in _lines(self.spell(text), TITLE_LINE):
-            self.write(0, self.y + LINE / 2 + 1, line, **style)
+    def paragraph(self, text: str, weight: str = "normal", **style: Any) -> None:
+        for line in _lines(self.spell(text, weight), TITLE_LINE):
+            self.write(0, self.y + LINE / 2 + 1, line, weight, **style)
             self.y += LINE + 2
 
     def label(self, text: str, least: float, **style: Any) -> tuple[float, float]:
         """Write a row's label and move down. Returns the row's top and bottom."""
-        lines = list(_lines(self.spell(text), WIDEST_LABEL))
+        lines = list(_lines(self.spell(text, "normal"), WIDEST_LABEL))
         top, self.y = self.y, self.y + least + LINE * (len(lines) - 1)
         for index, line in enumerate(lines):
             self.write(self.left - 9, top + least / 2 + LINE * index, line, ha="right", **style)
@@ -94,10 +100,9 @@ def _lines(text: str, width: int) -> Iterator[str]:
     yield line
 
 
-def _draw(figure: Figure, spell: Callable[[str], str]) -> Canvas:
-    left = (
-        min(max(cell_len(spell(label)) for label in figure.labels), WIDEST_LABEL) * CHARACTER + 12
-    )
+def _draw(figure: Figure, spell: Spell) -> Canvas:
+    widest = max(cell_len(spell(label, "normal")) for label in figure.labels)
+    left = min(widest, WIDEST_LABEL) * CHARACTER + 12
     right = max(left + 120, WIDTH - max(len(row.text) for row in figure.rows) * CHARACTER - 9)
     canvas = Canvas()
     pen = _Pen(canvas.add_axes((0, 0, 1, 1)), spell, left, right)
