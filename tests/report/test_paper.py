@@ -56,7 +56,7 @@ def test_awkward_names_are_drawn_as_text_without_a_warning(study, tmp_path, capl
 
 
 def test_a_character_that_no_font_has_is_spelt():
-    assert Fonts.covering("aЖ\U000e0fff").spell("aЖ\U000e0fff") == "aЖ[U+E0FFF]"
+    assert Fonts.covering("a\nЖ\U000e0fff").spell("a\nЖ\U000e0fff") == "a\nЖ[U+E0FFF]"
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ class Fonts:
     def covering(cls, text: str, weight: str = "normal") -> "Fonts":
         """Judged by the face that draws that weight: a bold one may have fewer characters."""
         families = [DEFAULT]
-        lacking = set(text) - _characters(_face(DEFAULT, weight))
+        lacking = set(text) - {"\n"} - _characters(_face(DEFAULT, weight))
         for font in sorted(font_manager.fontManager.ttflist, key=lambda f: (f.name, f.fname)):
             if not lacking:
                 break
