@@ -1,7 +1,7 @@
 """The bundled parts that a study can put under test, each with the id of its behaviour.
 
 A freeze records the ids of the parts that a study uses, and no hash of their source. So the source
-may be tidied freely, but a change in what a part does needs a new id.
+may be tidied freely, but a change in what a part does needs a new id. tests/golden sees to that.
 """
 
 from collections.abc import Iterable

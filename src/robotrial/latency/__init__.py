@@ -1,19 +1,15 @@
 """Action-chunk schedulers, and a virtual clock that delays inference. NumPy only."""
 
-from robotrial.latency.adaptive import Adaptive
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from robotrial.latency.clock import Tick, VirtualClock
 from robotrial.latency.delays import replayed, uniform
 from robotrial.latency.guidance import Flow, Guidance, infer, sample, soft_mask
 from robotrial.latency.interface import Chunk, Command, Request, Scheduler
-from robotrial.latency.schedulers import RTC, Async, Ensemble, Sync
 
-SCHEDULERS: dict[str, type[Scheduler]] = {
-    "sync": Sync,
-    "async": Async,
-    "ensemble": Ensemble,
-    "rtc": RTC,
-    "adaptive": Adaptive,
-}
+if TYPE_CHECKING:
+    from robotrial.latency.bundled import RTC, SCHEDULERS, Adaptive, Async, Ensemble, Sync
 
 __all__ = [
     "RTC",
@@ -36,3 +32,14 @@ __all__ = [
     "soft_mask",
     "uniform",
 ]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        """The schedulers are imported on first use, which tells a freeze that a study has one."""
+        if name in __all__:
+            return getattr(import_module("robotrial.latency.bundled"), name)
+        raise AttributeError(f"module 'robotrial.latency' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -70,12 +70,8 @@ class Adaptive(Async):
         ordered = sorted(self._latencies_s)
         self._predicted_s = ordered[int(self.quantile * (len(ordered) - 1) + 0.5)]
 
-    def request(self, step: int) -> Request | None:
-        if self.newest is None:
-            return Request()
-        if not self.is_due(step):
-            return None
-        planned, horizon = self._planned(step, self.newest), len(self.newest.actions)
+    def follow_up(self, step: int, newest: Chunk) -> Request:
+        planned, horizon = self._planned(step, newest), len(newest.actions)
         guidance = inpainting(planned, horizon, self._delay, self.beta) if self._guidable else None
         return Request(guidance, self._predicted_s)
 

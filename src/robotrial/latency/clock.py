@@ -57,6 +57,18 @@ class VirtualClock:
 
     def __call__(self, observation: Any) -> Actions:
         step, tick = len(self.ticks), Tick()
+        self._exchange(step, tick, observation)
+        tick.command = self._scheduler.act(step)
+        if tick.command is not None:
+            self._last = tick.command.action
+        elif self._hold is not None:
+            self._last = self._hold(self._last)
+        tick.action = np.array(self._last)
+        self.ticks.append(tick)
+        return np.array(self._last)
+
+    def _exchange(self, step: int, tick: Tick, observation: Any) -> None:
+        """Hand the scheduler a chunk that has come, and start the inference that it asks for."""
         self._deliver(step, tick)
         if self._under_way is None and (request := self._scheduler.request(step)) is not None:
             actions = np.array(infer(self._policy, observation, request.guidance))
@@ -66,14 +78,6 @@ class VirtualClock:
             delay = steps_until(tick.requested.latency_s, self._period_s) if waits else 0
             self._under_way = step + delay, tick.requested
             self._deliver(step, tick)
-        tick.command = self._scheduler.act(step)
-        if tick.command is not None:
-            self._last = tick.command.action
-        elif self._hold is not None:
-            self._last = self._hold(self._last)
-        tick.action = np.array(self._last)
-        self.ticks.append(tick)
-        return np.array(self._last)
 
     def _deliver(self, step: int, tick: Tick) -> None:
         if self._under_way is not None and self._under_way[0] <= step:

@@ -37,7 +37,13 @@ class Async:
         self.newest = replace(chunk, held=step - chunk.step) if self.stood_still() else chunk
 
     def request(self, step: int) -> Request | None:
-        return Request() if self.is_due(step) else None
+        if self.newest is None:
+            return Request()
+        return self.follow_up(step, self.newest) if self.is_due(step) else None
+
+    def follow_up(self, step: int, newest: Chunk) -> Request:
+        """The request for the chunk after `newest`."""
+        return Request()
 
     def act(self, step: int) -> Command | None:
         return command_of(self.newest, step)
@@ -130,16 +136,10 @@ class RTC(Async):
         super().receive(step, chunk)
         self.latencies_s.append(chunk.latency_s)
 
-    def request(self, step: int) -> Request | None:
-        if self.newest is None:
-            return Request()
-        if not self.is_due(step):
-            return None
+    def follow_up(self, step: int, newest: Chunk) -> Request:
         predicted_s = max(self.latencies_s)
-        frozen, planned = steps_until(predicted_s, self.period_s), self.newest.rest(step)
-        return Request(
-            inpainting(planned, len(self.newest.actions), frozen, self.beta), predicted_s
-        )
+        frozen, planned = steps_until(predicted_s, self.period_s), newest.rest(step)
+        return Request(inpainting(planned, len(newest.actions), frozen, self.beta), predicted_s)
 
 
 def command_of(chunk: Chunk | None, step: int) -> Command | None:

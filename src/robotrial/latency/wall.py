@@ -11,8 +11,8 @@ import numpy as np
 
 from robotrial.errors import InputError
 from robotrial.latency.clock import Hold, Tick, VirtualClock
-from robotrial.latency.guidance import Actions, infer
-from robotrial.latency.interface import Chunk, Command, Scheduler
+from robotrial.latency.guidance import infer
+from robotrial.latency.interface import Chunk, Scheduler
 from robotrial.latency.pacing import Beat, Inference, Pacer, StoppedError, Timer
 
 __all__ = ["Beat", "Paced", "StoppedError", "Timer", "WallClock"]
@@ -80,10 +80,8 @@ class WallClock(_RealTime, VirtualClock):
         stop: Callable[[], bool] | None = None,
         timer: Timer | None = None,
     ) -> None:
-        VirtualClock.__init__(self, policy, _Unasked(scheduler), delays, period_s, hold)
+        VirtualClock.__init__(self, policy, scheduler, delays, period_s, hold)
         _RealTime.__init__(self, period_s, timeout_s, stop, timer)
-        self._asked = scheduler
-        self._observation: Any = None
         self._request = 0, Tick()
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -92,31 +90,27 @@ class WallClock(_RealTime, VirtualClock):
         with suppress(Exception) if unneeded else nullcontext():
             super().__exit__(kind)
 
-    def __call__(self, observation: Any) -> Actions:
-        self._observation = observation
-        return super().__call__(observation)
-
-    def _deliver(self, step: int, tick: Tick) -> None:
+    def _exchange(self, step: int, tick: Tick, observation: Any) -> None:
         """The virtual clock's order (receive, request, receive), with the wait in the middle."""
         observed_s = self._timer.now()
-        self._receive(step, tick)
-        if self._inference is None and (request := self._asked.request(step)) is not None:
+        self._deliver(step, tick)
+        if self._inference is None and (request := self._scheduler.request(step)) is not None:
             self._request, tick.predicted_s = (step, tick), request.predicted_s
             inference = self._start(
                 lambda seen: np.array(infer(self._policy, seen, request.guidance)),
-                self._observation,
+                observation,
                 next(self._delays),
             )
             if step == 0 and self._hold is None:
                 inference.wait(self._pacer.check)
         self._pacer.wait(observed_s)
-        self._receive(step, tick)
+        self._deliver(step, tick)
 
-    def _receive(self, step: int, tick: Tick) -> None:
+    def _deliver(self, step: int, tick: Tick) -> None:
         if self._inference is not None and self._inference.has_arrived():
             chunk = self._collect(self._inference)
             tick.arrived += (chunk,)
-            self._asked.receive(step, chunk)
+            self._scheduler.receive(step, chunk)
 
     def _collect(self, inference: Inference) -> Chunk:
         """A request's tick gets its chunk only now that the latency is known."""
@@ -150,22 +144,3 @@ class Paced(_RealTime):
         self._pacer.wait(observed_s)
         self.latencies_s.append(latency_s)
         return action
-
-
-class _Unasked:
-    """Keeps the virtual clock from inferring in the loop's own thread."""
-
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
-
-    def reset(self, period_s: float, guidable: bool) -> None:
-        self._scheduler.reset(period_s, guidable)
-
-    def receive(self, step: int, chunk: Chunk) -> None:
-        self._scheduler.receive(step, chunk)
-
-    def request(self, step: int) -> None:
-        return None
-
-    def act(self, step: int) -> Command | None:
-        return self._scheduler.act(step)
