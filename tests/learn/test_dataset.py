@@ -9,12 +9,11 @@ import pytest
 from robotrial.errors import InputError
 from robotrial.learn.dataset import (
     Demonstration,
-    observation_parts,
     open_dataset,
     write_episode,
     write_manifest,
 )
-from robotrial.learn.observing import part_named
+from robotrial.learn.observing import observation_parts, part_named
 from robotrial.observations import Later, LazyObservation
 
 

@@ -17,6 +17,7 @@ from robotrial.learn import Policy, Settings, train
         ("bc", {"args": {"family": "act"}}, '"family", which is no setting of bc'),
         ("act", {"args": {"learnig_rate": 0.1}}, 'Did you mean "learning_rate"'),
         ("act", {"args": {"batch": "64"}}, "train.args.batch is '64'"),
+        ("bc", {"args": {"state_dropout": 1}}, "state_dropout is 1, so a network never learns"),
         ("act", {"args": {"batch": True}}, "train.args.batch is True"),
         ("act", {"args": {"learning_rate": float("nan")}}, "train.args.learning_rate is nan"),
         ("diffusion", {"args": {"image_size": 50}}, "multiple of 16"),

@@ -5,18 +5,15 @@ import gymnasium
 from robotrial.envs.contracts import DRAWER_ID, PICK_PLACE_ID
 from robotrial.envs.underwater import SUITE
 
-gymnasium.register(
-    id=DRAWER_ID,
-    entry_point="robotrial.envs.drawer.env:DrawerEnv",
-    max_episode_steps=100,
-    order_enforce=False,  # The environment itself refuses a step before reset, with an InputError.
-)
-gymnasium.register(
-    id=PICK_PLACE_ID,
-    entry_point="robotrial.envs.pick_place.env:PickPlaceEnv",
-    max_episode_steps=100,
-    order_enforce=False,
-)
+_ARMS = {DRAWER_ID: "drawer.env:DrawerEnv", PICK_PLACE_ID: "pick_place.env:PickPlaceEnv"}
+
+for _id, _env in _ARMS.items():
+    gymnasium.register(
+        id=_id,
+        entry_point=f"robotrial.envs.{_env}",
+        max_episode_steps=100,
+        order_enforce=False,  # The environment itself refuses an early step, with an InputError.
+    )
 for _id, (_task, _steps) in SUITE.items():
     gymnasium.register(
         id=_id,

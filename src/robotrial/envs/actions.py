@@ -7,6 +7,8 @@ import numpy as np
 
 from robotrial.errors import InputError
 
+OPEN, SHUT = 1.0, -1.0  # The last value of every action, which commands the gripper.
+
 
 def parse_action(action: Any, size: int) -> list[float]:
     """`size` finite numbers, clipped to [-1, 1] as a real controller saturates.

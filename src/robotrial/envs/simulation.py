@@ -1,18 +1,21 @@
 """What the bundled environments share: a MuJoCo model, its stepping and its rendering."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import gymnasium
 import mujoco
 import numpy as np
 
+from robotrial.envs.arguments import require_known
 from robotrial.envs.rendering.offscreen import Offscreen
 from robotrial.envs.rendering.window import Window
-from robotrial.errors import InputError, RobotrialError, suggest
+from robotrial.errors import InputError, RobotrialError
 
 ASSETS = Path(__file__).parent / "assets"
+START_KEY = "start"  # The keyframe in which an arm on the table begins.
 RENDER_MODES = ("human", "rgb_array")
 FRAME_WIDTH_PX, FRAME_HEIGHT_PX = 640, 480
 OLDEST_SCENE_MUJOCO = (3, 14)  # The underwater tasks' contacts are tested on nothing older.
@@ -39,36 +42,43 @@ def load_scene(file_name: str, elements: str) -> mujoco.MjModel:
     return mujoco.MjModel.from_xml_string(text, files)
 
 
-def check_task_arguments(
-    action_mode: object, modes: Collection[str], terminate_on_success: object
-) -> None:
-    """Refuse bad values of the arguments that every task takes."""
-    if not isinstance(action_mode, str) or action_mode not in modes:
-        raise InputError(
-            f"action_mode {action_mode!r} is unknown. {suggest(str(action_mode), modes)}"
-        )
-    if not isinstance(terminate_on_success, bool | np.bool_):
-        raise InputError(
-            f"terminate_on_success is {terminate_on_success!r}. Use true or false, without quotes."
-        )
+def channels(part: slice) -> tuple[str, ...]:
+    """The names in a trace of a part of the observation."""
+    return tuple(f"observation[{index}]" for index in range(part.start, part.stop))
 
 
-class SimulatedEnv(gymnasium.Env[Observation, np.ndarray]):
+class SimulatedEnv(gymnasium.Env[Observation, np.ndarray], ABC):
     """Base of the bundled environments.
 
     Keep no views into `model` or `data` in attributes: a copied or pickled environment would
     detach them, and read frozen values without any error.
     """
 
-    def __init__(self, model: mujoco.MjModel, substeps: int, render_mode: str | None) -> None:
-        if render_mode is not None and render_mode not in RENDER_MODES:
+    metadata = {"render_modes": list(RENDER_MODES)}  # noqa: RUF012 (Gymnasium declares it so)
+    action_modes: ClassVar[Collection[str]]
+
+    def __init__(
+        self,
+        model: mujoco.MjModel,
+        substeps: int,
+        action_mode: str,
+        terminate_on_success: bool,
+        render_mode: str | None,
+    ) -> None:
+        require_known("action_mode", action_mode, self.action_modes)
+        if not isinstance(terminate_on_success, bool | np.bool_):
             raise InputError(
-                f"render_mode {render_mode!r} is unknown. {suggest(str(render_mode), RENDER_MODES)}"
+                f"terminate_on_success is {terminate_on_success!r}. Use true or false, without "
+                "quotes."
             )
+        if render_mode is not None:
+            require_known("render_mode", render_mode, RENDER_MODES)
         self.model = model
         self.data = mujoco.MjData(model)
         self.substeps = substeps
-        self.render_mode = render_mode
+        self.action_mode, self.render_mode = action_mode, render_mode
+        self.terminate_on_success = bool(terminate_on_success)
+        self.metadata = {**self.metadata, "render_fps": round(1 / self.dt)}
         self._has_reset = False
         self._view: Offscreen | Window | None = None
 
@@ -113,6 +123,22 @@ class SimulatedEnv(gymnasium.Env[Observation, np.ndarray]):
     def _require_reset(self, call: str) -> None:
         if not self._has_reset:
             raise InputError(f"{call}() came before reset(). Call env.reset(seed=...) first.")
+
+    @abstractmethod
+    def _sense(self) -> tuple[Observation, dict[str, Any]]:
+        """The step's one sample of the sensors and the contract: the observation and info."""
+
+    def _report(self) -> tuple[Observation, dict[str, Any]]:
+        if self.render_mode == "human":
+            self.render()
+        return self._sense()
+
+    def _finish_step(self) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        """Run one control period with the commands that were set, and give what `step` gives."""
+        self._advance()
+        observation, info = self._report()
+        success = info["is_success"]
+        return observation, float(success), success and self.terminate_on_success, False, info
 
     def _integrate(self) -> None:
         mujoco.mj_step(self.model, self.data, self.substeps)

@@ -3,10 +3,11 @@
 import json
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import ValidationError
 
 from robotrial.errors import InputError
 from robotrial.learn.observing import Part
+from robotrial.learn.records import Record
 from robotrial.learn.settings import Settings
 
 FORMAT = 1
@@ -17,10 +18,8 @@ INTERFACE_EVENT = "robotrial.action_interface"
 was trained on. So the runner can check that against the environment, through any wrapper."""
 
 
-class Metadata(BaseModel):
+class Metadata(Record):
     """Nothing here depends on the clock or on interruptions, so neither does the file's hash."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     format: int = FORMAT
     data_digest: str

@@ -8,25 +8,14 @@ from pathlib import Path
 from typing import Literal
 from zipfile import BadZipFile
 
-from pydantic import BaseModel, ConfigDict, JsonValue, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import JsonValue, NonNegativeInt, PositiveInt, ValidationError
 
 from robotrial.errors import InputError, suggest
 from robotrial.evidence.folder import write_whole
 from robotrial.evidence.hashing import digest, path_digest, value_digest
 from robotrial.learn.demonstration import Demonstration
-from robotrial.learn.observing import Part, observation_parts
-
-__all__ = [
-    "MANIFEST_FILE",
-    "Dataset",
-    "Demonstration",
-    "Episode",
-    "Manifest",
-    "observation_parts",
-    "open_dataset",
-    "write_episode",
-    "write_manifest",
-]
+from robotrial.learn.observing import Part
+from robotrial.learn.records import Record
 
 FORMAT = 1
 MANIFEST_FILE = "manifest.json"
@@ -37,11 +26,7 @@ Split = Literal["training", "validation"]
 _MEND = "Restore the folder from a copy, or delete it and record it again with `robotrial demos`."
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Episode(_Record):
+class Episode(Record):
     """What the manifest says of one episode's file."""
 
     reset: NonNegativeInt
@@ -55,7 +40,7 @@ class Episode(_Record):
         return f"episode-{self.reset}.npz"
 
 
-class Manifest(_Record):
+class Manifest(Record):
     format: int = FORMAT
     recording: dict[str, JsonValue]
     """How the episodes were made: environment, policy, arguments."""

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, NonNegativeInt
+from pydantic import NonNegativeInt
 
 from robotrial.errors import InputError
+from robotrial.learn.records import Record
 
 Array = NDArray[Any]
 
@@ -16,10 +17,8 @@ WHOLE = "observation"
 _CHANNELS = (1, 3, 4)
 
 
-class Part(BaseModel):
+class Part(Record):
     """The shape and type of one array of an observation, at one step."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     shape: tuple[NonNegativeInt, ...]
     is_image: bool

@@ -3,16 +3,17 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 
 from robotrial.errors import InputError, suggest
 from robotrial.evidence.hashing import value_digest
+from robotrial.learn.records import Record
 
 MOST_WINDOWS = 10**10
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+class _Table(Record):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
 
 
 class Args(_Table):
@@ -89,11 +90,17 @@ class Settings(_Table):
                 )
         given = {**(args or {}), "family": family}
         try:
-            return cls.model_validate(
+            settings = cls.model_validate(
                 {"windows": windows, "seed": seed, "interface": interface, "args": given}
             )
         except ValidationError as error:
             raise InputError(_explained(error, family)) from None
+        if settings.args.state_dropout == 1:  # Not in Args, which also reads old checkpoints.
+            raise InputError(
+                "train.args.state_dropout is 1, so a network never learns from the state, and "
+                "still gets it when it acts. For images alone, drop the state in a wrapper."
+            )
+        return settings
 
     @property
     def family(self) -> str:
@@ -108,7 +115,5 @@ class Settings(_Table):
 def _explained(error: ValidationError, family: str) -> str:
     fault = error.errors()[0]
     place = ".".join(["train", *(str(key) for key in fault["loc"] if key != family)])
-    if fault["type"] == "value_error":
-        return f"{place}: {fault['ctx']['error']}"
     place = "the training seed" if place == "train.seed" else place
     return f"{place} is {fault['input']!r:.60}. {fault['msg'].replace('Input', 'It')}."

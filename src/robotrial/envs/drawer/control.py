@@ -13,12 +13,12 @@ import numpy as np
 
 from robotrial.envs.drawer.observation import JOINTS
 from robotrial.envs.kinematics import ToolSolver
+from robotrial.envs.simulation import START_KEY
 
 TOOL_STEP_M = 0.015
 JOINT_STEP_RAD = 0.05
 WORKSPACE_M = ((0.50, 0.82), (-0.25, 0.25), (0.07, 0.50))  # Bounds on the tool's x, y and z.
 BRAKING_PER_S = 15.0  # Sheds three quarters of the speed in a step.
-START_KEY = "start"
 
 
 def tool_solver(model: mujoco.MjModel) -> ToolSolver:

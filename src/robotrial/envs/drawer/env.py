@@ -6,12 +6,12 @@ import mujoco
 import numpy as np
 from gymnasium.spaces import Box
 
-from robotrial.envs.actions import parse_action
+from robotrial.envs.actions import OPEN, parse_action
 from robotrial.envs.contracts import DRAWER_TARGET_OPENING_M
-from robotrial.envs.drawer.control import CONTROLLERS, START_KEY
-from robotrial.envs.drawer.expert import OPEN, DrawerExpert
+from robotrial.envs.drawer.control import CONTROLLERS
+from robotrial.envs.drawer.expert import DrawerExpert
 from robotrial.envs.drawer.observation import HALF_OPENING, JOINTS, SOURCES, TOOL
-from robotrial.envs.simulation import RENDER_MODES, SimulatedEnv, check_task_arguments, load_model
+from robotrial.envs.simulation import START_KEY, SimulatedEnv, channels, load_model
 
 MODEL_FILE = "articulated.xml"
 SUBSTEPS = 25
@@ -30,10 +30,10 @@ class DrawerEnv(SimulatedEnv[np.ndarray]):
         render_mode: `rgb_array`, `human` or None.
     """
 
-    metadata = {"render_modes": list(RENDER_MODES)}  # noqa: RUF012 (Gymnasium declares it so)
+    action_modes = CONTROLLERS
     observation_sources = SOURCES
     object_body = "drawer"
-    tool_channels = tuple(f"observation[{index}]" for index in range(TOOL.start, TOOL.stop))
+    tool_channels = channels(TOOL)
     grasp_rule = f"observation[{HALF_OPENING}] < {HALF_SHUT_M}"
 
     def __init__(
@@ -42,21 +42,18 @@ class DrawerEnv(SimulatedEnv[np.ndarray]):
         terminate_on_success: bool = True,
         render_mode: str | None = None,
     ) -> None:
-        check_task_arguments(action_mode, CONTROLLERS, terminate_on_success)
-        super().__init__(load_model(MODEL_FILE), SUBSTEPS, render_mode)
-        self.metadata = {**self.metadata, "render_fps": round(1 / self.dt)}
-        self.action_mode = action_mode
-        self.terminate_on_success = bool(terminate_on_success)
-        self._controller = CONTROLLERS[action_mode](self.model)
+        model = load_model(MODEL_FILE)
+        super().__init__(model, SUBSTEPS, action_mode, terminate_on_success, render_mode)
+        self._controller = CONTROLLERS[action_mode](model)
         self._action_size = self._controller.size + 1
         self.action_space = Box(-1.0, 1.0, (self._action_size,), np.float32)
         self.observation_space = Box(-np.inf, np.inf, (len(SOURCES),), np.float32)
-        self._tool = self.model.site("tool").id
-        self._handle = self.model.site("handle").id
-        self._slide = int(self.model.joint("drawer").qposadr[0])
-        self._finger = int(self.model.joint("finger_a").qposadr[0])
-        self._jaw = self.model.actuator("jaw").id
-        self._stroke_m = float(self.model.joint("finger_a").range[1])
+        self._tool = model.site("tool").id
+        self._handle = model.site("handle").id
+        self._slide = int(model.joint("drawer").qposadr[0])
+        self._finger = int(model.joint("finger_a").qposadr[0])
+        self._jaw = model.actuator("jaw").id
+        self._stroke_m = float(model.joint("finger_a").range[1])
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -76,10 +73,7 @@ class DrawerEnv(SimulatedEnv[np.ndarray]):
         values = parse_action(action, self._action_size)
         self.data.ctrl[self._jaw] = self._stroke_m * 0.5 * (values.pop() + 1.0)
         self._controller.command(self.model, self.data, values)
-        self._advance()
-        observation, info = self._report()
-        success = info["is_success"]
-        return observation, float(success), success and self.terminate_on_success, False, info
+        return self._finish_step()
 
     def hold_action(self, last: np.ndarray | None) -> np.ndarray:
         """The action that keeps the arm still, and the gripper as `last` left it."""
@@ -91,8 +85,7 @@ class DrawerEnv(SimulatedEnv[np.ndarray]):
         """The scripted solver, for this environment's action mode."""
         return DrawerExpert(self.action_mode, load_model(MODEL_FILE))
 
-    def _report(self) -> tuple[np.ndarray, dict[str, Any]]:
-        """The observation and info of the present state."""
+    def _sense(self) -> tuple[np.ndarray, dict[str, Any]]:
         data = self.data
         positions, sites = data.qpos.tolist(), data.site_xpos.tolist()
         opening = positions[self._slide]
@@ -105,7 +98,5 @@ class DrawerEnv(SimulatedEnv[np.ndarray]):
             opening,
             DRAWER_TARGET_OPENING_M,
         ]
-        if self.render_mode == "human":
-            self.render()
         info = {"opening": opening, "is_success": opening >= DRAWER_TARGET_OPENING_M}
         return np.array(observation, np.float32), info

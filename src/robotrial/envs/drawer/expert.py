@@ -5,11 +5,11 @@ from enum import Enum, auto
 import mujoco
 import numpy as np
 
+from robotrial.envs.actions import OPEN, SHUT
 from robotrial.envs.drawer import observation as layout
 from robotrial.envs.drawer.control import JOINT_STEP_RAD, TOOL_STEP_M, tool_solver
 from robotrial.errors import InputError
 
-OPEN, SHUT = 1.0, -1.0
 GAIN = 0.5  # Share of the remaining distance asked for in one step.
 ALIGNED_M = 0.015  # Largest sideways offset at which the open jaws may pass around the handle.
 STANDOFF_M = 0.06  # Where the tool waits in front of the handle until it is aligned.

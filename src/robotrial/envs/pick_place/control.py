@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-OPEN, SHUT = 1.0, -1.0
+ACTION_SIZE = 4
 TOOL_STEP_M = 0.02  # The most that the setpoint moves along an axis in one step.
 LEAD_M = 0.04  # The most that it runs ahead of the tool, which bounds the force of a blocked arm.
 WORKSPACE_LOW_M = np.array([0.12, -0.215, 0.014])

@@ -1,25 +1,23 @@
 """`robotrial/PickPlace-v0`: a WidowX 250 S takes a cube from a belt and puts it in a target."""
 
 import math
-from numbers import Real
 from typing import Any
 
 import mujoco
 import numpy as np
 from gymnasium.spaces import Box
 
-from robotrial.envs.actions import parse_action
+from robotrial.envs.actions import OPEN, SHUT, parse_action
+from robotrial.envs.arguments import parse_amount
 from robotrial.envs.contracts import PICK_PLACE_RUBRIC_VERSION, CubeSample, PlacementJudge
 from robotrial.envs.kinematics import ToolSolver
 from robotrial.envs.pick_place.belt import FASTEST_M_S, BeltSchedule
-from robotrial.envs.pick_place.control import ACTION_MODES, OPEN, SHUT, next_setpoint
+from robotrial.envs.pick_place.control import ACTION_MODES, ACTION_SIZE, next_setpoint
 from robotrial.envs.pick_place.expert import PickPlaceExpert
 from robotrial.envs.pick_place.observation import JOINTS, SOURCES, TOOL
-from robotrial.envs.simulation import RENDER_MODES, SimulatedEnv, check_task_arguments, load_model
-from robotrial.errors import InputError
+from robotrial.envs.simulation import START_KEY, SimulatedEnv, channels, load_model
 
 MODEL_FILE = "conveyor.xml"
-START_KEY = "start"
 SUBSTEPS = 10
 JOINT_NOISE_RAD = 0.02
 CUBE_NOISE_M = np.array([0.025, 0.06])
@@ -40,10 +38,10 @@ class PickPlaceEnv(SimulatedEnv[np.ndarray]):
         render_mode: `rgb_array`, `human` or None.
     """
 
-    metadata = {"render_modes": list(RENDER_MODES)}  # noqa: RUF012 (Gymnasium declares it so)
+    action_modes = ACTION_MODES
     observation_sources = SOURCES
     object_body = "cube"
-    tool_channels = tuple(f"observation[{index}]" for index in range(TOOL.start, TOOL.stop))
+    tool_channels = channels(TOOL)
     grasp_rule = "info.grasp_attempt"
 
     def __init__(
@@ -53,14 +51,12 @@ class PickPlaceEnv(SimulatedEnv[np.ndarray]):
         terminate_on_success: bool = True,
         render_mode: str | None = None,
     ) -> None:
-        check_task_arguments(action_mode, ACTION_MODES, terminate_on_success)
-        self.belt_speed = _parse_belt_speed(belt_speed)
+        mend = "Give a number of m/s from 0 (a still cube) to {most}."
+        self.belt_speed = parse_amount("belt_speed", belt_speed, FASTEST_M_S, mend)
         model = load_model(MODEL_FILE)
-        super().__init__(model, SUBSTEPS, render_mode)
-        self.metadata = {**self.metadata, "render_fps": round(1 / self.dt)}
-        self.action_mode, self._mode = action_mode, ACTION_MODES[action_mode]
-        self.terminate_on_success = bool(terminate_on_success)
-        self.action_space = Box(-1.0, 1.0, (4,), np.float32)
+        super().__init__(model, SUBSTEPS, action_mode, terminate_on_success, render_mode)
+        self._mode = ACTION_MODES[action_mode]
+        self.action_space = Box(-1.0, 1.0, (ACTION_SIZE,), np.float32)
         self.observation_space = Box(-np.inf, np.inf, (len(SOURCES),), np.float32)
         self._tool, self._cube_geom = model.site("tool").id, model.geom("cube").id
         self._solver = ToolSolver(model, self._tool, model.key(START_KEY).qpos[:JOINTS])
@@ -90,17 +86,14 @@ class PickPlaceEnv(SimulatedEnv[np.ndarray]):
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         self._require_reset("step")
-        *arm, gripper = parse_action(action, 4)
+        *arm, gripper = parse_action(action, ACTION_SIZE)
         tool = self.data.site_xpos[self._tool]
         goal = self._mode.goal(np.array(arm), self._setpoint_m)
         self._setpoint_m = next_setpoint(self._setpoint_m, goal, tool)
         self._gripper, jaw_m = (SHUT, self._shut_m) if gripper < 0 else (OPEN, self._open_m)
         angles = self._solver.solve(self.model, self.data, (self._setpoint_m - tool).tolist())
         self.data.ctrl[:] = [*angles, jaw_m, self.belt.next_speed()]
-        self._advance()
-        observation, info = self._report()
-        success = info["is_success"]
-        return observation, float(success), success and self.terminate_on_success, False, info
+        return self._finish_step()
 
     def hold_action(self, last: np.ndarray | None) -> np.ndarray:
         """The action that keeps the setpoint where it is, and the gripper as `last` left it."""
@@ -121,8 +114,7 @@ class PickPlaceEnv(SimulatedEnv[np.ndarray]):
         qpos[at + 3 : at + 7] = math.cos(yaw / 2), 0.0, 0.0, math.sin(yaw / 2)
         self.data.mocap_pos[0, :2] = uniform(TARGET_LOW_M, TARGET_HIGH_M)
 
-    def _report(self) -> tuple[np.ndarray, dict[str, Any]]:
-        """Take the step's one sample of the sensors and the rubric."""
+    def _sense(self) -> tuple[np.ndarray, dict[str, Any]]:
         data, dt = self.data, self.dt
         positions, target = data.qpos.tolist(), data.mocap_pos[0, :2].tolist()
         before, cube = self._tracked_m, data.geom_xpos[self._cube_geom].tolist()
@@ -149,8 +141,6 @@ class PickPlaceEnv(SimulatedEnv[np.ndarray]):
             "belt_seed": self.belt.seed,
             "belt_speed": self.belt_speed,
         }
-        if self.render_mode == "human":
-            self.render()
         return np.array(observation, np.float32), info
 
     def _sample(self, cube: list[float], target: list[float]) -> CubeSample:
@@ -165,15 +155,3 @@ class PickPlaceEnv(SimulatedEnv[np.ndarray]):
             pads_touching=len(touching & self._pads),
             robot_touching=len(touching & self._robot),
         )
-
-
-def _parse_belt_speed(value: object) -> float:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Real)
-        or not 0 <= float(value) <= FASTEST_M_S
-    ):
-        raise InputError(
-            f"belt_speed is {value!r}. Give a number of m/s from 0 (a still cube) to {FASTEST_M_S}."
-        )
-    return float(value)

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from robotrial.envs.actions import OPEN, SHUT
 from robotrial.envs.pick_place import observation as layout
-from robotrial.envs.pick_place.control import OPEN, SHUT, ActionMode
+from robotrial.envs.pick_place.control import ActionMode
 
 GAIN = 0.5  # Share of the remaining distance asked for in one step.
 STRIDE_M = 0.012  # The longest move in one step, besides keeping up with the cube.

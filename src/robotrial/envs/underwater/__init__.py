@@ -19,6 +19,6 @@ SUITE = {
 
 
 def load_task(name: str) -> "Task":
-    """Only the task in use is imported, and so only its source is frozen with a study."""
+    """The task of the module of that name under tasks/."""
     task: Task = import_module(f"{__name__}.tasks.{name}").TASK
     return task

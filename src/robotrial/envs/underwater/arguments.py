@@ -1,12 +1,12 @@
 """Check the arguments that only the underwater tasks take."""
 
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from robotrial.envs.underwater.hydrodynamics import COEFFICIENTS, Wetted
-from robotrial.errors import InputError, suggest
+from robotrial.envs.arguments import is_number, parse_amount
+from robotrial.errors import InputError
 
 LARGEST_INTEGRAL_GAIN = 10
 FASTEST_CURRENT_M_S = 2
@@ -15,31 +15,19 @@ LARGEST_IMAGE_PX = 4096
 
 
 def parse_integral_gain(gain: Any) -> float:
-    if not _is(gain, Real) or not 0 <= gain <= LARGEST_INTEGRAL_GAIN:
-        raise InputError(
-            f"integral_gain is {gain!r}. Use a number from 0 to {LARGEST_INTEGRAL_GAIN}; 1 is the "
-            "nominal controller."
-        )
-    return float(gain)
+    mend = "Use a number from 0 to {most}; 1 is the nominal controller."
+    return parse_amount("integral_gain", gain, LARGEST_INTEGRAL_GAIN, mend)
 
 
 def parse_tugs(force: Any) -> float:
-    if not _is(force, Real) or not 0 <= force <= STRONGEST_TUG_N:
-        raise InputError(f"tugs_n is {force!r}. Use a force from 0 to {STRONGEST_TUG_N} newtons.")
-    return float(force)
-
-
-def parse_coefficients(name: Any) -> Wetted:
-    if not isinstance(name, str) or name not in COEFFICIENTS:
-        raise InputError(f"coefficients {name!r} is unknown. {suggest(str(name), COEFFICIENTS)}")
-    return COEFFICIENTS[name]
+    return parse_amount("tugs_n", force, STRONGEST_TUG_N, "Use a force from 0 to {most} newtons.")
 
 
 def parse_current(current: Any) -> tuple[float, ...] | None:
     if current is None:
         return None
     parts = _parts(current)
-    if len(parts) != 3 or not all(_is(v, Real) and abs(v) <= FASTEST_CURRENT_M_S for v in parts):
+    if len(parts) != 3 or not all(is_number(v) and abs(v) <= FASTEST_CURRENT_M_S for v in parts):
         raise InputError(
             f"current is {current!r:.80}. Give the water's velocity as [x, y, z], each within "
             f"{FASTEST_CURRENT_M_S} m/s, or leave it out for the task's own."
@@ -49,19 +37,17 @@ def parse_current(current: Any) -> tuple[float, ...] | None:
 
 def parse_image_size(size: Any) -> tuple[int, int] | None:
     """Height and width, or None for no camera."""
-    if _is(size, Integral) and size == 0:
+    if is_number(size, Integral) and size == 0:
         return None
-    parts = [size, size] if _is(size, Integral) else _parts(size)
-    if len(parts) != 2 or not all(_is(v, Integral) and 0 < v <= LARGEST_IMAGE_PX for v in parts):
+    parts = [size, size] if is_number(size, Integral) else _parts(size)
+    if len(parts) != 2 or not all(
+        is_number(v, Integral) and 0 < v <= LARGEST_IMAGE_PX for v in parts
+    ):
         raise InputError(
             f"image_size is {size!r:.80}. Give the side of a square or [height, width], in whole "
             f"pixels up to {LARGEST_IMAGE_PX}, or 0 for no camera."
         )
     return int(parts[0]), int(parts[1])
-
-
-def _is(value: Any, kind: type) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool)
 
 
 def _parts(value: Any) -> list[Any]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from robotrial.envs.underwater.compiling import shared
 from robotrial.envs.underwater.thrusters import BASE
-from robotrial.envs.underwater.vectors import mixed, nine, rotation_vector
+from robotrial.envs.underwater.vectors import mixed, nine, rotation_vector, within
 
 # For x, y and z in N and m, then roll, pitch and yaw in N m and rad.
 P = np.array([300.0, 300.0, 350.0, 25.0, 28.0, 30.0])
@@ -33,19 +33,14 @@ def keep_station(
     wrench[3], wrench[4], wrench[5] = rotation_vector((-qpos[4], -qpos[5], -qpos[6]), qpos[3])
     for k in range(6):
         error = targets[k] - qpos[k] if k < 3 else wrench[k]
-        integral[k] = _within(integral[k] + error * timestep_s, INTEGRAL_CLAMP[k])
+        integral[k] = within(integral[k] + error * timestep_s, INTEGRAL_CLAMP[k])
         wrench[k] = P[k] * error - D[k] * qvel[k] + integral_gain * I[k] * integral[k]
     wrench[0], wrench[1], wrench[2] = mixed((wrench[0], wrench[1], wrench[2]), nine(xmat, BASE, 0))
     for k in range(6):
-        wrench[k] = _within(wrench[k], OUTPUT_LIMIT[k])
+        wrench[k] = within(wrench[k], OUTPUT_LIMIT[k])
 
 
 @shared
 def slew_servos(targets: np.ndarray, timestep_s: float, ctrl: np.ndarray) -> None:
     for servo in range(len(ctrl)):
-        ctrl[servo] += _within(targets[3 + servo] - ctrl[servo], SERVO_RATE[servo] * timestep_s)
-
-
-@shared
-def _within(value: float, limit: float) -> float:
-    return min(limit, max(-limit, value))
+        ctrl[servo] += within(targets[3 + servo] - ctrl[servo], SERVO_RATE[servo] * timestep_s)

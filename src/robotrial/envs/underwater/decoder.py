@@ -30,6 +30,7 @@ from robotrial.envs.underwater.vectors import (
     plus,
     rotation_vector,
     scaled,
+    within,
 )
 
 DAMPING = 0.04
@@ -67,7 +68,7 @@ def decode(action: tuple[float, ...], targets: np.ndarray) -> np.ndarray:
     for k in range(7):
         excess = max(excess, abs(step[k]) / (SPEEDS[k] * PERIOD_S))
     for k in range(7):
-        native[k] = min(1.0, max(-1.0, (targets[k] + step[k] / excess - CENTRE[k]) / HALF_RANGE[k]))
+        native[k] = within((targets[k] + step[k] / excess - CENTRE[k]) / HALF_RANGE[k], 1.0)
     native[7] = action[7]
     return native
 

@@ -7,18 +7,18 @@ import numpy as np
 from gymnasium.spaces import Box, Dict
 
 from robotrial.envs.actions import parse_action
-from robotrial.envs.simulation import RENDER_MODES, SimulatedEnv, check_task_arguments, load_scene
+from robotrial.envs.arguments import require_known
+from robotrial.envs.simulation import SimulatedEnv, load_scene
 from robotrial.envs.underwater import SUITE, arguments, interfaces, load_task, thrusters
 from robotrial.envs.underwater.camera import WristCamera
 from robotrial.envs.underwater.decoder import command
 from robotrial.envs.underwater.expert import UnderwaterExpert
 from robotrial.envs.underwater.gauges import GAUGES, STATE, read_gauges
-from robotrial.envs.underwater.hydrodynamics import ARM
+from robotrial.envs.underwater.hydrodynamics import ARM, COEFFICIENTS
 from robotrial.envs.underwater.plant import Multipliers, Plant
 from robotrial.envs.underwater.starts import Start, draw_start
 from robotrial.envs.underwater.task import Judge, is_grasped
 from robotrial.envs.underwater.tether import Tether
-from robotrial.errors import InputError, suggest
 from robotrial.observations import Later, LazyObservation
 
 SUBSTEPS = 8
@@ -44,7 +44,7 @@ class UnderwaterEnv(SimulatedEnv[Observation]):
         render_mode: `rgb_array`, `human` or None. It shows the whole scene.
     """
 
-    metadata = {"render_modes": list(RENDER_MODES), "render_fps": 30}  # noqa: RUF012
+    action_modes = interfaces.ACTION_MODES
     object_body = "object"
 
     def __init__(
@@ -59,21 +59,18 @@ class UnderwaterEnv(SimulatedEnv[Observation]):
         terminate_on_success: bool = True,
         render_mode: str | None = None,
     ) -> None:
-        check_task_arguments(action_mode, interfaces.ACTION_MODES, terminate_on_success)
-        if task not in (names := [name for name, _ in SUITE.values()]):
-            raise InputError(f"task {task!r} is unknown. {suggest(str(task), names)}")
-        gain, size = (
-            arguments.parse_integral_gain(integral_gain),
-            arguments.parse_image_size(image_size),
-        )
-        robot = {"base": arguments.parse_coefficients(coefficients), **ARM}
+        require_known("task", task, [name for name, _ in SUITE.values()])
+        require_known("coefficients", coefficients, COEFFICIENTS)
+        gain = arguments.parse_integral_gain(integral_gain)
+        size = arguments.parse_image_size(image_size)
         self.current, self.tugs_n = arguments.parse_current(current), arguments.parse_tugs(tugs_n)
-        self.task, self.action_mode = load_task(task), action_mode
-        self.terminate_on_success = bool(terminate_on_success)
-        super().__init__(load_scene("rov.xml", self.task.scene), SUBSTEPS, render_mode)
-        self.plant = Plant(self.model, robot, self.task.wetted, gain)
+        self.task = load_task(task)
+        model = load_scene("rov.xml", self.task.scene)
+        super().__init__(model, SUBSTEPS, action_mode, terminate_on_success, render_mode)
+        robot = {"base": COEFFICIENTS[coefficients], **ARM}
+        self.plant = Plant(model, robot, self.task.wetted, gain)
         self.sample: dict[str, Any] = {}
-        self._camera = WristCamera(self.model, *size) if size else None
+        self._camera = WristCamera(model, *size) if size else None
         self._gauges = np.zeros(len(GAUGES))
 
         self.action_space = Box(-1.0, 1.0, (interfaces.SIZE,), np.float32)
@@ -102,11 +99,8 @@ class UnderwaterEnv(SimulatedEnv[Observation]):
         command(values, self.action_mode == "ee", self.plant.targets)
         if self.tugs_n:
             self.data.xfrc_applied[thrusters.BASE, :3] = self._tether.pull(self.sample)
-        self._advance()
-        observation, info = self._report()
-        success = info["is_success"]
-        ended = self._judge.lost or (success and self.terminate_on_success)
-        return observation, float(success), ended, False, info
+        observation, reward, ended, truncated, info = self._finish_step()
+        return observation, reward, self._judge.lost or ended, truncated, info
 
     def hold_action(self, last: np.ndarray | None = None) -> np.ndarray:
         """The action that leaves every target where it is."""
@@ -137,7 +131,7 @@ class UnderwaterEnv(SimulatedEnv[Observation]):
     def _integrate(self) -> None:
         self.plant.advance(self.model, self.data, SUBSTEPS)
 
-    def _report(self) -> tuple[Observation, dict[str, Any]]:
+    def _sense(self) -> tuple[Observation, dict[str, Any]]:
         data, plant = self.data, self.plant
         qpos, qvel, sensors = data.qpos, data.qvel, data.sensordata
         frames = data.xmat, data.xanchor, data.xaxis, data.site_xpos
@@ -150,8 +144,6 @@ class UnderwaterEnv(SimulatedEnv[Observation]):
         )
         info["saturated"] = plant.motors.item(thrusters.FACTOR, 0) < 1
         info["grasped"], info["is_success"] = is_grasped(info), self._judge(info)
-        if self.render_mode == "human":
-            self.render()
         if self._camera is None:
             return {"state": state}, info.copy()
         image = Later(self._camera.frame, qpos.copy(), data.mocap_pos.copy())

@@ -16,6 +16,7 @@ from robotrial.envs.underwater.interfaces import (
     tool_pose,
 )
 from robotrial.envs.underwater.steering import Goal, View
+from robotrial.envs.underwater.vectors import within
 
 if TYPE_CHECKING:
     from robotrial.envs.underwater.env import UnderwaterEnv
@@ -51,7 +52,7 @@ class UnderwaterExpert:
         view, data = self._view, self._env.data
         _, shoulder, elbow, view.roll, finger_m = data.qpos[7:12].tolist()
         view.tool, view.handle = data.site("tool").xpos.copy(), data.site("handle").xpos.copy()
-        view.pitch, view.jaw = shoulder + elbow, 2 * finger_m / FINGER_TRAVEL_M - 1
+        view.pitch, view.jaw = shoulder + elbow, _jaw(finger_m)
         view.info = self._env.sample
 
     def _steer(self, goal: Goal) -> np.ndarray:
@@ -63,12 +64,13 @@ class UnderwaterExpert:
         x, y, z = tool_pose(targets).position + velocity * PERIOD_S
         angles = (slew, 0.0), (shoulder + elbow, goal.pitch), (wrist, goal.roll)
         turned = (
-            now + _most(2 * GAIN_PER_S * (end - now), TURN_RAD_S) * PERIOD_S for now, end in angles
+            now + within(2 * GAIN_PER_S * (end - now), TURN_RAD_S) * PERIOD_S for now, end in angles
         )
-        jaw = 2 * finger_m / FINGER_TRAVEL_M - 1
-        jaw += _most(goal.jaw - jaw, JAW_PER_S * PERIOD_S)
+        jaw = _jaw(finger_m)
+        jaw += within(goal.jaw - jaw, JAW_PER_S * PERIOD_S)
         return to_ee(Pose((x, y, z), orientation(*turned)), jaw)
 
 
-def _most(value: float, limit: float) -> float:
-    return min(limit, max(-limit, value))
+def _jaw(finger_m: float) -> float:
+    """From -1 (shut) to 1 (open)."""
+    return 2 * finger_m / FINGER_TRAVEL_M - 1

@@ -34,7 +34,7 @@ GAUGES = (
     "finger_b_n",
     "finger_dot",
     "motor_rms_n",
-    *(f"motor_{motor}_n" for motor in range(8)),
+    *(f"motor_{motor}_n" for motor in range(MOTORS)),
 )
 JOINTS = 4
 TOOL, HANDLE = 0, 1  # The sites, of which rov.xml and a task's scene have one each.

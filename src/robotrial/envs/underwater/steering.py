@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-OPEN, SHUT = 1.0, -1.0
+from robotrial.envs.actions import OPEN, SHUT
+
 FINGERTIP_M = 0.015  # Beyond the tool point.
 STAND_OFF_M = 0.08
 IN_PLACE_M = 0.006

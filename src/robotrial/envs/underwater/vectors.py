@@ -12,6 +12,11 @@ Quaternion = tuple[float, float, float, float]  # x, y, z, w
 
 
 @shared
+def within(value: float, limit: float) -> float:
+    return min(limit, max(-limit, value))
+
+
+@shared
 def three(table: np.ndarray, row: int, first: int) -> Vector:
     return table[row, first], table[row, first + 1], table[row, first + 2]
 

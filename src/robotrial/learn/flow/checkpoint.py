@@ -8,8 +8,9 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from robotrial.envs.arguments import require_known
 from robotrial.envs.pick_place.control import ACTION_MODES
-from robotrial.errors import InputError, suggest
+from robotrial.errors import InputError
 from robotrial.learn.flow.coordinates import Scale
 from robotrial.learn.flow.network import Layer
 
@@ -33,23 +34,12 @@ class Settings:
     """The standard deviation that the arm's actions are scaled to."""
 
     def __post_init__(self) -> None:
-        if self.action_mode not in ACTION_MODES:
-            raise InputError(
-                f"action_mode {self.action_mode!r} is unknown. "
-                f"{suggest(self.action_mode, ACTION_MODES)}"
-            )
+        require_known("action_mode", self.action_mode, ACTION_MODES)
         for name in ("seed", "first_reset"):
             if (value := getattr(self, name)) < 0:
                 raise InputError(f"{name} is {value}. Give a whole number from 0.")
-        for name in (
-            "episodes",
-            "updates",
-            "batch",
-            "width",
-            "depth",
-            "learning_rate",
-            "magnification",
-        ):
+        sizes = "episodes", "updates", "batch", "width", "depth"
+        for name in (*sizes, "learning_rate", "magnification"):
             if not 0 < (value := getattr(self, name)) < math.inf:
                 raise InputError(f"{name} is {value}. Give a number above 0.")
 

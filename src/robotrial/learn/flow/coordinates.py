@@ -8,7 +8,7 @@ import numpy as np
 from robotrial.envs.pick_place import observation as layout
 from robotrial.envs.pick_place.control import ACTION_MODES
 
-HORIZON, ACTION_SIZE = 16, 4
+HORIZON = 16
 CLOSE_UP_M = 0.02  # Offsets are also given on this scale, on which a grasp is decided.
 SMALLEST_SPREAD = 1e-3
 

@@ -6,17 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from robotrial.envs.pick_place.control import ACTION_SIZE
 from robotrial.envs.pick_place.observation import parse_observation
 from robotrial.latency import sample
 from robotrial.learn.checkpoint import INTERFACE_EVENT
 from robotrial.learn.flow.checkpoint import Checkpoint, read_checkpoint
-from robotrial.learn.flow.coordinates import (
-    ACTION_SIZE,
-    HORIZON,
-    features,
-    network_input,
-    standstill,
-)
+from robotrial.learn.flow.coordinates import HORIZON, features, network_input, standstill
 from robotrial.learn.flow.network import Pass
 
 EULER_STEPS = 5

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from robotrial.envs.underwater.steering import FINGERTIP_M, SHUT, Goal, View, funnelled
+from robotrial.envs.actions import SHUT
+from robotrial.envs.underwater.steering import FINGERTIP_M, Goal, View, funnelled
 from robotrial.envs.underwater.task import Dwell, Sample, Task, is_at_handle, sliding
 
 SCENE = """

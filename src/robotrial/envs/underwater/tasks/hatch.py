@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from robotrial.envs.actions import SHUT
 from robotrial.envs.underwater.hydrodynamics import Wetted
-from robotrial.envs.underwater.steering import SHUT, Goal, View, grasp, swung
+from robotrial.envs.underwater.steering import Goal, View, grasp, swung
 from robotrial.envs.underwater.task import Dwell, Sample, Task, is_grasped, is_stable, turning
 
 SCENE = """

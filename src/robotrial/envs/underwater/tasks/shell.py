@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from robotrial.envs.actions import OPEN, SHUT
 from robotrial.envs.underwater.hydrodynamics import Wetted
-from robotrial.envs.underwater.steering import OPEN, SHUT, Goal, View, grasp
+from robotrial.envs.underwater.steering import Goal, View, grasp
 from robotrial.envs.underwater.task import Dwell, Sample, Task, is_grasped
 
 SCENE = """

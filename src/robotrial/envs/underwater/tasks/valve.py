@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from robotrial.envs.underwater.steering import SHUT, Goal, View, grasp, swung
+from robotrial.envs.actions import SHUT
+from robotrial.envs.underwater.steering import Goal, View, grasp, swung
 from robotrial.envs.underwater.task import Sample, Task, turning
 
 SCENE = """
