@@ -23,7 +23,7 @@ ASSUME = {"rates": {"new": 0.8, "old": 0.5}, "correlation": 0.3, "run_sd": 0.05}
 QUICK = Analysis(bootstrap_draws=100)
 
 
-def two_sides(runs, resets, tasks=1):
+def two_sides(runs, resets, tasks=1, id_set=None):
     return tuple(
         SimulatedCell(
             weight=Fraction(sign, tasks),
@@ -32,6 +32,7 @@ def two_sides(runs, resets, tasks=1):
             run_set=(sign, task),
             reset_set=task,
             luck=(sign, task),
+            id_set=id_set,
         )
         for task in range(tasks)
         for sign in (1, -1)
@@ -57,11 +58,17 @@ def test_runs_have_the_assumed_mean_and_sd():
 
 
 @pytest.mark.parametrize(
-    ("runs", "resets", "tasks", "run_sd", "rates"),
-    [(3, 201, 1, 0.05, (0.7, 0.55)), (1, 101, 6, 0, (0.6, 0.55)), (3, 201, 1, 0, (0.99, 0.96))],
+    ("shape", "run_sd", "rates"),
+    [
+        ((3, 201, 1), 0.05, (0.7, 0.55)),
+        ((1, 101, 6), 0, (0.6, 0.55)),
+        ((3, 201, 1), 0, (0.99, 0.96)),
+        ((1, 10, 20, "shared"), 0, (0.6, 0.5)),
+    ],
 )
-def test_drawing_counts_agrees_with_drawing_trials(runs, resets, tasks, run_sd, rates):
-    both = simulator(two_sides(runs, resets, tasks), run_sd, reset_share(*rates, 0.2), 4000)
+def test_drawing_counts_agrees_with_drawing_trials(shape, run_sd, rates):
+    tasks = shape[2]
+    both = simulator(two_sides(*shape), run_sd, reset_share(*rates, 0.2), 4000)
     trials, counts = both.by_trials(rates * tasks), both.by_counts(rates * tasks)
     assert np.mean(counts.lower > 0) == pytest.approx(np.mean(trials.lower > 0), abs=0.03)
     widths = [np.mean(studies.upper - studies.lower) for studies in (trials, counts)]

@@ -48,6 +48,11 @@ def _size_notes(layout: Layout) -> Iterator[str]:
             f"The cells have {resets[0]:,} to {resets[-1]:,} resets. Sizes are those of the "
             "largest cell, with the others in proportion."
         )
+    if any(cell.id_set is not None for cell in layout.design.cells):
+        yield (
+            "The tasks share reset ids, so the interval is clustered by id. Power is for tasks "
+            "that draw unrelated starts from an id, and is lower if they draw alike."
+        )
     runs = sorted({cell.runs for cell in layout.design.cells})
     if len(runs) > 1:
         yield f"The cells have {runs[0]} to {runs[-1]} runs, and each is planned with its own."

@@ -19,6 +19,8 @@ class PlannedCell:
     run_set: Hashable
     """Equal for cells of the same checkpoints, as `reset_set` is for the same starts."""
     reset_set: Hashable
+    id_set: int | None = None
+    """Equal for cells with reset ids in common, where tasks share some. Otherwise None."""
     size: Fraction = Fraction(1)
     """Its resets, relative to those of the claim's largest cell."""
     pilot_rate: float | None = None

@@ -94,6 +94,7 @@ class Simulation:
                 resets=cell.resets(trials),
                 run_set=cell.run_set,
                 reset_set=cell.reset_set,
+                id_set=cell.id_set,
                 luck=(cell.run_set, cell.side),
             )
             for cell in self.design.cells

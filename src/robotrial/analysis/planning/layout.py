@@ -6,12 +6,13 @@ from fractions import Fraction
 
 import numpy as np
 
+from robotrial.analysis.clustering import tasks_share_ids
 from robotrial.analysis.grid import Grid
 from robotrial.analysis.methods import choose
 from robotrial.analysis.pairing import Term, describe
 from robotrial.analysis.planning.design import Design, PlannedCell
 from robotrial.analysis.planning.truths import KINDS
-from robotrial.analysis.samples import Sample
+from robotrial.analysis.samples import ResetSet, Sample
 from robotrial.analysis.table import Cell, Status, TrialTable, role_of
 from robotrial.errors import InputError
 from robotrial.protocol.conditions import Condition
@@ -47,6 +48,7 @@ def lay_out(protocol: Protocol, claim: Claim, grid: Grid) -> Layout:
     scale = KINDS[len(sides)] if claim.metric == SUCCESS else "numeric"
     interval, _ = choose(describe(terms), scale, claim.interval, claim.name)
     sizes = [int(term.sample.trials[0]) for term in terms]
+    id_sets = _id_sets([resets for term in terms if (resets := term.sample.resets)])
     cells = tuple(
         PlannedCell(
             side=sides.index(member.side),
@@ -54,6 +56,7 @@ def lay_out(protocol: Protocol, claim: Claim, grid: Grid) -> Layout:
             runs=len(term.sample.runs),
             run_set=term.sample.run_set,
             reset_set=term.sample.resets,
+            id_set=id_sets.get(term.sample.resets),
             size=Fraction(size, max(sizes)),
         )
         for member, term, size in zip(members, terms, sizes, strict=True)
@@ -67,6 +70,18 @@ def lay_out(protocol: Protocol, claim: Claim, grid: Grid) -> Layout:
         seed=settings.seed,
     )
     return Layout(design, tuple(member.cell.levels for member in members), max(sizes))
+
+
+def _id_sets(sets: Sequence[ResetSet]) -> dict[ResetSet | None, int]:
+    """Numbers the groups of sets with ids in common. A plan takes a part in common as all."""
+    if not tasks_share_ids(sets):
+        return {}
+    groups: list[list[ResetSet]] = []
+    for resets in dict.fromkeys(sets):
+        met = [g for g in groups if any(np.isin(resets.keys, other.keys).any() for other in g)]
+        groups = [group for group in groups if group not in met]
+        groups.append([resets, *(other for group in met for other in group)])
+    return {resets: number for number, group in enumerate(groups) for resets in group}
 
 
 def _blank_cell(condition: Condition, post_hoc: bool) -> Cell:

@@ -31,6 +31,12 @@ class SimulatedCell:
     run_set: Hashable
     reset_set: Hashable
     luck: Hashable
+    id_set: Hashable = None
+    """Equal for cells whose tasks share their reset ids, and are clustered by them."""
+
+    @property
+    def ids(self) -> Hashable:
+        return self.reset_set if self.id_set is None else self.id_set
 
 
 def threshold(rate: ArrayLike, share: float, factor: ArrayLike) -> Floats:

@@ -12,6 +12,7 @@ from scipy.special import ndtr, stdtrit
 
 from robotrial.stats.blocks import Block
 from robotrial.stats.checks import Floats, upper_tail
+from robotrial.stats.clusters import Clusters, Origins
 from robotrial.stats.crossed import (
     SPANS,
     Scale,
@@ -78,7 +79,9 @@ class Simulator:
             Block(y, runs=cell.run_set, resets=cell.reset_set, weight=float(cell.weight))
             for cell, y in zip(self.cells, outcomes, strict=True)
         ]
-        ends = crossed_t(blocks, scale=self.scale, confidence=self.confidence)
+        ends = crossed_t(
+            blocks, scale=self.scale, confidence=self.confidence, origins=_origins(self.cells)
+        )
         means = tuple(y.mean(axis=(1, 2)) for y in outcomes)
         return SimulatedStudies(*ends, self._denominator, means)
 
@@ -98,7 +101,13 @@ class Simulator:
         totals = _run_totals(self.cells, means)
         tail = upper_tail(self.confidence)
         sizes = [self.cells[members[0]].resets for members in self._sharing_resets]
-        reset_term = stdtrit(binomial_df(sizes), tail) ** 2 * np.maximum(reset_variance, 0)
+        origins = _origins(self.cells)
+        df = (
+            Clusters(list(origins.values())).df(None)
+            if origins and min(sizes) > 1
+            else binomial_df(sizes)
+        )
+        reset_term = stdtrit(df, tail) ** 2 * np.maximum(reset_variance, 0)
         squared = run_term_of(totals, tail) + reset_term
         estimate = np.clip(_estimate(totals), *SPANS[self.scale])
         ends = crossed_ends(estimate, squared, effective_resets(sizes), self.scale, tail)
@@ -126,8 +135,14 @@ class Simulator:
         own = np.maximum(1 - (loadings**2).sum(axis=1, keepdims=True), 0) * spreads**2 / runs
         shared = ((loadings.T @ spreads) ** 2).sum(axis=0)
         residual = (own * (runs > 1)).sum(axis=0)
-        noise = self._generator(_SPREAD, members[0]).chisquare(resets - 1, self.studies)
-        between = (shared + residual) * noise / (resets - 1) + (own * (runs == 1)).sum(axis=0)
+        fixed = (own * (runs == 1)).sum(axis=0)
+        # Tasks that share ids have one variance between them, and so one error in it.
+        labels = [cell.ids for cell in self.cells]
+        draws = self._generator(_SPREAD, labels.index(labels[members[0]]))
+        noise = draws.chisquare(resets - 1, self.studies) / (resets - 1)
+        if self.cells[members[0]].id_set is not None:
+            fixed = fixed * noise
+        between = (shared + residual) * noise + fixed
         return np.asarray((between - residual) / resets)
 
     def _thresholds(self, rates: Sequence[float]) -> list[Floats]:
@@ -185,10 +200,10 @@ def detectable_sds(
     rng, tail = np.random.default_rng(seed), upper_tail(confidence)
     means = [rng.standard_normal((studies, cell.runs)) / np.sqrt(cell.resets) for cell in cells]
     totals = _run_totals(cells, means)
-    alone = {cell.reset_set: 0.0 for cell in cells}  # variance that no spread of runs shows
+    alone = {cell.ids: 0.0 for cell in cells}  # variance that no spread of runs shows
     for cell in cells:
-        alone[cell.reset_set] += float(cell.weight**2 / cell.resets) * (cell.runs == 1)
-    sizes = {cell.reset_set: cell.resets for cell in cells}
+        alone[cell.ids] += float(cell.weight**2 / cell.resets) * (cell.runs == 1)
+    sizes = {cell.ids: cell.resets for cell in sorted(cells, key=lambda cell: -cell.resets)}
     if min(sizes.values()) == 1:
         return np.inf
     variance = sum(alone.values())
@@ -196,6 +211,15 @@ def detectable_sds(
     squared = stdtrit(df, tail) ** 2 * variance * rng.chisquare(df, studies) / df
     half_width = np.sqrt(squared + run_term_of(totals, tail))
     return float(np.quantile(half_width - _estimate(totals), power))
+
+
+def _origins(cells: Sequence[SimulatedCell]) -> dict[Hashable, Origins] | None:
+    """None unless tasks share ids. A smaller set of resets has the first ids of a larger one."""
+    if all(cell.id_set is None for cell in cells):
+        return None
+    labels, most = [cell.ids for cell in cells], max(cell.resets for cell in cells)
+    ids = {c.reset_set: labels.index(c.ids) * most + np.arange(c.resets) for c in cells}
+    return {label: Origins(own, own) for label, own in ids.items()}
 
 
 def _run_totals(cells: Sequence[SimulatedCell], means: Sequence[Floats]) -> list[Floats]:
