@@ -1,23 +1,29 @@
 """Coverage and false-positive rate of each interval, by enumeration or seeded simulation.
 
-    uv run python benchmarks/calibration.py [--studies N]
+    uv run python benchmarks/calibration.py [--studies N] [--only clusters]
 
 Prints the Markdown tables of docs/statistics.md. Exits with 1 if the crossed t, at three runs a
-side, fires `lower > 0` in more than 2.5% of null studies on average.
+side, fires `lower > 0` in more than 2.5% of null studies on average, or if the analysis does so in
+more than 3% for any design with repeated starts or shared reset ids.
 """
 
 import argparse
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cache
 from itertools import product
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtri
 from scipy.stats import binom
 
 from robotrial import stats
+from robotrial.analysis.estimation import Question, deciding_findings
+from robotrial.analysis.pairing import Term
+from robotrial.analysis.samples import Sample
+from robotrial.analysis.table import Cell, count_statuses
 from robotrial.stats import Block, CountBlock
 from robotrial.stats.checks import Floats
 from robotrial.stats.intervals import Ends
@@ -28,6 +34,8 @@ RUN_SDS = (0.0, 0.5, 1.0, 1.5)  # logits
 RESET_SDS = (0.0, 1.0, 2.0)  # logits
 BOOTSTRAP_SHARE = 4  # The bootstrap sees one study in this many.
 BOOTSTRAP_DRAWS = 1_000
+CLUSTERED_RATES = (0.1, 0.4, 0.7)
+GAIN = 0.2  # The true difference at which power is measured.
 EXACT_RATES = np.arange(1, 100) / 100
 
 
@@ -70,6 +78,59 @@ DESIGNS = (
     Design("Normal metric, 2 runs a side", (2, 2), values="normal"),
     Design("Lognormal metric, one cell, one checkpoint", (1,), values="lognormal"),
     Design("Lognormal metric, 3 runs a side", (3, 3), values="lognormal"),
+)
+
+
+@dataclass(frozen=True)
+class Clustered:
+    """Two policies on resets that repeat starts, or on tasks that share their reset ids."""
+
+    name: str
+    repeats: tuple[int, ...] = (1,) * 30
+    """How many resets give each start."""
+    drawn_from: int = 0
+    """If not zero, each reset draws one of this many starts instead."""
+    noise: float = 0.0
+    """The share of a trial's variance that arises after its start."""
+    tasks: int = 1
+    correlation: float = 0.0
+    """Between the starts that two tasks draw from one id."""
+    shift: int = 0
+    """Of each task's ids from those of the one before."""
+    runs: int = 1
+    paired: bool = True
+    numeric: bool = False
+
+
+TEN_BY_TEN = (10,) * 10
+UNEQUAL = (40, 20, 12, 8, 6, 5, 4, 2, 2, 1)
+HUNDRED = (1,) * 100
+CLUSTERED = (
+    *(
+        Clustered(f"{name}, {words}", repeats, drawn_from, noise)
+        for name, repeats, drawn_from in (
+            ("10 starts x 10", TEN_BY_TEN, 0),
+            ("10 starts, 1 to 40 times", UNEQUAL, 0),
+            ("100 draws from 300 starts", HUNDRED, 300),
+        )
+        for words, noise in (("copies", 0.0), ("half noise", 0.5), ("all noise", 1.0))
+    ),
+    Clustered("1 start x 50 and 50 x 1, half noise", (50,) + (1,) * 50, noise=0.5),
+    Clustered("50 starts x 2, half noise", (2,) * 50, noise=0.5),
+    Clustered("3 starts x 30, half noise", (30,) * 3, noise=0.5),
+    Clustered("10 starts x 10, half noise, unpaired", TEN_BY_TEN, noise=0.5, paired=False),
+    Clustered("10 starts x 10, half noise, 3 runs", TEN_BY_TEN, noise=0.5, runs=3),
+    Clustered("10 starts x 10, half noise, a metric", TEN_BY_TEN, noise=0.5, numeric=True),
+    Clustered("10 starts, 1 to 40 times, copies, a metric", UNEQUAL, numeric=True),
+    *(Clustered(f"6 tasks x 30 ids, correlation {r}", tasks=6, correlation=r) for r in (0, 0.5, 1)),
+    *(
+        Clustered(f"6 tasks x 10 ids, correlation {r}", (1,) * 10, tasks=6, correlation=r)
+        for r in (0, 0.5, 1)
+    ),
+    Clustered("6 tasks x 30 ids, correlation 1, 3 runs", noise=0.3, tasks=6, correlation=1, runs=3),
+    Clustered("6 tasks, each 5 ids on, correlation 1", tasks=6, correlation=1, shift=5),
+    Clustered("6 tasks x 10 starts x 10, correlation 1", TEN_BY_TEN, tasks=6, correlation=1),
+    Clustered("6 tasks x 100 draws from 300 starts", HUNDRED, 300, tasks=6),
 )
 
 
@@ -179,6 +240,81 @@ def calibrate(design: Design, studies: int) -> dict[Method, tuple[list[float], l
     return found
 
 
+def clustered_cells(
+    design: Clustered, rates: tuple[float, float], rng: np.random.Generator
+) -> Iterator[tuple[Cell, Floats]]:
+    """Each task's two cells, with their values. Half of a start's effect is common to both."""
+    resets = sum(design.repeats)
+    known = max(design.drawn_from, len(design.repeats)) + design.shift * design.tasks
+    of_ids = rng.standard_normal((3, known))
+    for task in range(design.tasks):
+        own = rng.standard_normal(of_ids.shape)
+        common, *sides = design.correlation**0.5 * of_ids + (1 - design.correlation) ** 0.5 * own
+        starts = np.repeat(np.arange(len(design.repeats)), design.repeats) + design.shift * task
+        if design.drawn_from:
+            starts = rng.integers(design.drawn_from, size=resets)
+        for side, rate in enumerate(rates):
+            effects = (common + sides[side]) / 2**0.5 if design.paired else sides[side]
+            noise = design.noise**0.5 * rng.standard_normal((design.runs, resets))
+            margins = ndtri(rate) - (1 - design.noise) ** 0.5 * effects[starts] - noise
+            status = (margins > 0).astype(np.int8)
+            runs = tuple(f"{task} {side} {run}" for run in range(design.runs))
+            cell = Cell(
+                {},
+                runs,
+                runs,
+                count_statuses(status),
+                task=str(task),
+                resets=np.arange(resets)
+                + design.shift * task
+                + resets * side * (not design.paired),
+                status=status,
+                starts=starts,
+                noisy=design.noise > 0,
+            )
+            yield cell, margins if design.numeric else status.astype(float)
+
+
+def question(design: Clustered, cells: Sequence[tuple[Cell, Floats]], *, naive: bool) -> Question:
+    """The naive analysis is told of no start, and of no id that two tasks share."""
+    terms = []
+    for position, (cell, values) in enumerate(cells):
+        task, side = divmod(position, 2)
+        told = replace(cell, starts=None, resets=cell.resets + 10_000 * task) if naive else cell
+        weight = Fraction((-1) ** side, design.tasks)
+        terms.append(Term(Sample.of_values(told, values), weight, task))
+    return Question(design.name, tuple(terms), "numeric" if design.numeric else "difference")
+
+
+def supported(design: Clustered, gain: float, studies: int) -> Floats:
+    """(2, rates): how often `lower > 0` holds, by the analysis and by the naive one."""
+    rng = np.random.default_rng([SEED, *design.name.encode()])
+    shares = np.zeros((2, len(CLUSTERED_RATES)))
+    for column, rate in enumerate(CLUSTERED_RATES):
+        drawn = [list(clustered_cells(design, (rate + gain, rate), rng)) for _ in range(studies)]
+        for row, naive in enumerate((False, True)):
+            questions = [question(design, cells, naive=naive) for cells in drawn]
+            shares[row, column] = np.mean([f.lower > 0 for f in deciding_findings(questions, 0.95)])
+    return shares
+
+
+def clusters_hold(studies: int) -> bool:
+    """Prints their table. Power is measured on a quarter as many studies."""
+    found = {d: (supported(d, 0, studies), supported(d, GAIN, studies // 4)) for d in CLUSTERED}
+    print_table(
+        ["Design", "False positives", "Naive", "Power", "Naive"],
+        (
+            [
+                design.name,
+                *(summary(list(shares), max) for shares in null),
+                *(f"{100 * shares.mean():.0f}" for shares in gain),
+            ]
+            for design, (null, gain) in found.items()
+        ),
+    )
+    return all(null[0].mean() <= 0.03 for null, _ in found.values())
+
+
 def exact_one_rate(interval: Callable[..., Ends], n: int) -> tuple[list[float], list[float]]:
     k, p = np.arange(n + 1), EXACT_RATES[:, None]
     lower, upper = interval(k, n)
@@ -237,10 +373,14 @@ def exact_rows() -> Iterator[list[str]]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--studies", type=int, default=2_000, help="for each point of the grid")
-    studies = parser.parse_args().studies
+    parser.add_argument("--only", choices=["clusters"], help="print that table alone")
+    arguments = parser.parse_args()
+    studies = arguments.studies
     if studies < BOOTSTRAP_SHARE:
         parser.error(f"--studies must be at least {BOOTSTRAP_SHARE}")
     print("Percentages: the mean over the grid, with the worst point in brackets.\n")
+    if arguments.only:
+        return int(not clusters_hold(studies))
     columns = [f"{what}, n = {n}" for what in ("Coverage", "False positives") for n in (30, 90)]
     print_table(["Interval", *columns], exact_rows())
     found = {design: calibrate(design, studies) for design in DESIGNS}
@@ -257,7 +397,7 @@ def main() -> int:
             if by[crossed][part]
         )
         print_table([title, "Crossed t", "Bootstrap", "Pooled"], rows)
-    return int(np.mean(found[THREE_RUNS][crossed][1]) > 0.025)
+    return int(not clusters_hold(studies) or np.mean(found[THREE_RUNS][crossed][1]) > 0.025)
 
 
 if __name__ == "__main__":

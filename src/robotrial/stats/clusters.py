@@ -43,9 +43,11 @@ class Origins:
 def design_effect(values: Floats, starts: Keys, confidence: float) -> float:
     """How many of these trials are worth one independent trial. NaN marks one with no value.
 
-    It is the variance between starts over that of independent trials, raised to allow for its
-    few degrees of freedom (Korn and Graubard 1998, Survey Methodology 24). It is at least 1, and
-    at most what exact copies would give, which it is when no repeat went another way.
+    It is 1 + (m - 1) r, where m is the mean size of a trial's cluster (Kish 1965, Survey Sampling)
+    and r is the correlation within starts, by analysis of variance. The mean square between starts
+    is raised by (t / z)^2 for its few degrees of freedom. One large start can mislead that
+    analysis, so the variance of the starts' totals counts where it is more. The result is at least
+    1, and at most m, which it is when no repeat went another way.
     """
     known = ~np.isnan(values)
     values, grouped = values[known], _Starts(starts[known])
@@ -54,11 +56,13 @@ def design_effect(values: Floats, starts: Keys, confidence: float) -> float:
     copies = float(np.square(grouped.sizes).sum() / len(values))
     if len(grouped.sizes) == 1 or (values == values[grouped.firsts][grouped.of_reset]).all():
         return copies
-    variance = np.square(grouped.deviations(values) * grouped.correction).sum()
-    squares = grouped.shares**2
-    df = max((1 - squares.sum()) * squares.sum() ** 2 / np.square(squares).sum(), 1)
-    tail = upper_tail(confidence)
-    effect = variance / (values.var() / len(values)) * (stdtrit(df, tail) / ndtri(tail)) ** 2
+    trials, df, tail = len(values), len(grouped.sizes) - 1, upper_tail(confidence)
+    means = grouped.totals(values) / grouped.sizes
+    within = np.square(values - means[grouped.of_reset]).sum() / (trials - df - 1)
+    between = grouped.sizes @ np.square(means - values.mean()) / df
+    of_starts = (between * (stdtrit(df, tail) / ndtri(tail)) ** 2 - within) * df / (trials - copies)
+    seen = trials * np.square(grouped.deviations(values) * grouped.correction).sum()
+    effect = max(within + copies * of_starts, seen) / values.var()
     return float(np.clip(effect, 1, copies))
 
 
@@ -129,13 +133,13 @@ class Clusters:
         """Satterthwaite's, from each set's (..., N) values, or were all starts equally variable."""
         parts, raised = [], []
         for t, starts in enumerate(self._sets):
-            squares = starts.shares**2
-            part = squares
+            squares = starts.shares @ starts.shares
+            part = squares * starts.shares
             if means is not None:
                 observed = np.square(starts.deviations(means[t]) * starts.correction)
-                part = observed.sum(axis=-1, keepdims=True) * squares / squares.sum()
+                part = observed.sum(axis=-1, keepdims=True) * starts.shares
             parts.append((t, part))
-            raised.append((t, part / (1 - squares.sum())))
+            raised.append((t, part / (1 - squares)))
         totals = self._totals(parts)
         whole = totals.sum(axis=-1, keepdims=True)
         whole = np.where(whole > 0, whole, 1)
