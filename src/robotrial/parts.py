@@ -12,7 +12,8 @@ PARTS = {
     "robotrial.envs.underwater.env": "underwater-v0",
     "robotrial.latency.schedulers": "schedulers-v0",
     "robotrial.learn.flow": "flow-v0",
-    "robotrial.learn.networks": "baselines-v0",
+    # Training imports the first. A freeze for an operator names a policy, and does not build it.
+    **dict.fromkeys(("robotrial.learn.networks", "robotrial.learn.policy"), "baselines-v0"),
 }
 """By the module, or package, whose import shows that a study uses the part."""
 
@@ -20,4 +21,5 @@ PARTS = {
 def parts_used(modules: Iterable[str]) -> tuple[str, ...]:
     """The ids of the parts among these imported modules."""
     names = [f"{module}." for module in modules]
-    return tuple(id_ for home, id_ in PARTS.items() if any(n.startswith(f"{home}.") for n in names))
+    used = (id_ for home, id_ in PARTS.items() if any(n.startswith(f"{home}.") for n in names))
+    return tuple(dict.fromkeys(used))

@@ -9,6 +9,7 @@ import pytest
 RUNNER = """
 import json, sys, gymnasium
 import robotrial.envs.contracts, robotrial.latency.wall, robotrial.learn
+import robotrial.study.learning.jobs
 import robotrial.running.worker, robotrial.running.probe, robotrial.running.scheduled
 from robotrial.parts import parts_used
 
@@ -24,6 +25,7 @@ USES = {
     "drawer": "gymnasium.make('robotrial/Drawer-v0')",
     "pick-place": "gymnasium.make('robotrial/PickPlace-v0')",
     "flow": "from robotrial.learn.flow import FlowPolicy",
+    "baselines": "from robotrial.learn import Policy",
     "schedulers": "robotrial.latency.SCHEDULERS",
 }
 
