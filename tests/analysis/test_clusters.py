@@ -145,6 +145,7 @@ def test_an_average_over_shared_ids_is_the_t_interval_of_their_means(build):
     expected = scipy_stats.ttest_1samp(values.mean(axis=0), 0).confidence_interval()
     assert (mean.lower, mean.upper) == pytest.approx(expected)
     assert "reset ids that tasks share" in mean.why
+    assert mean.clustered_by == ("reset id",)
 
 
 @pytest.mark.parametrize("shift", [0, 9])

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from robotrial.analysis.planning import plan, plan_protocol
 from robotrial.analysis.table import Status
 from robotrial.errors import InputError
+from robotrial.protocol.checks import check
 from robotrial.protocol.schema import Protocol
 
 RULE = "lower > 0 and estimate >= 0.10"
@@ -50,6 +51,22 @@ def test_the_protocols_confidence_interval_and_target_are_used(make_protocol):
         0.55, 0.75, trials=90, supported_if=RULE, interval="wald", confidence=0.9, power=0.9
     )
     assert (claim.power, claim.trials_needed) == (alone.power, alone.trials_needed)
+
+
+def test_tasks_that_share_ids_are_planned_with_fewer_degrees_of_freedom(make_protocol):
+    def planned(*resets):
+        tasks = {"task": {f"t{i}": {"resets": own} for i, own in enumerate(resets)}}
+        return first(make_protocol({"assume": RATES}, factors=tasks))
+
+    shared, apart = planned("1-8", "1-8", "1-8"), planned("1-8", "11-18", "21-28")
+    assert shared.power < apart.power
+    assert "clustered by id" in notes(shared)
+    assert "clustered" not in notes(apart)
+
+
+def test_success_among_successes_is_refused(make_protocol):
+    with pytest.raises(InputError, match="needs a metric"):
+        check(make_protocol({"among": "successes"}))
 
 
 def test_unequal_cells_are_planned_at_their_own_sizes(make_protocol):

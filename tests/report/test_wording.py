@@ -5,6 +5,7 @@ import pytest
 from robotrial.analysis.results import ONE_START, Verdict
 from robotrial.report import Dossier, results_text
 from robotrial.report.findings import reading
+from robotrial.report.methods import methods
 from robotrial.report.outline import outline
 
 
@@ -190,6 +191,12 @@ def test_a_verdict_that_overrides_the_rules_gives_its_reason_and_no_conclusion(d
     for text in (top(results)[0], reading(results.claims[0])):
         assert text.endswith(". It broke. Mend it.")
         assert not any(words in text for words in ("better", "meets"))
+
+
+def test_the_methods_say_when_trials_were_clustered(duel):
+    plain, sentence = duel(80, 40), "same start were counted as one cluster"
+    assert sentence not in methods(plain, Dossier(title=""))
+    assert sentence in methods(changed(plain, clustered_by=("start",)), Dossier(title=""))
 
 
 def test_an_invalid_claim_draws_nothing_from_its_estimate(duel):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from robotrial.analysis.results import ONE_START, ONE_START_IN_PART
+from robotrial.analysis.results import ONE_START, ONE_START_IN_PART, Cluster
 from robotrial.analysis.samples import ResetSet, Sample
 from robotrial.errors import counted
 from robotrial.stats.clusters import Keys, Origins
@@ -18,6 +18,7 @@ class Clustering:
     reasons: tuple[str, ...] = ()
     """What to add to the reason for the interval."""
     label: str | None = None
+    by: tuple[Cluster, ...] = ()
 
 
 def cluster(samples: Sequence[Sample]) -> Clustering:
@@ -36,20 +37,20 @@ def cluster(samples: Sequence[Sample]) -> Clustering:
         if (repeating := [s.starts for s in own if s.starts is not None and s not in fixed])
     }
     shared = tasks_share_ids(sets)
-    origins, reasons, taken = {}, [], 0
+    origins, taken = {}, 0
     for resets in sets if repeats or shared else ():
         apart = np.arange(taken, taken := taken + len(resets.keys))
         origins[resets] = Origins(resets.keys if shared else apart, repeats.get(resets, apart))
+    reasons: dict[Cluster, str] = {}
     if repeats:
         starts = sum(len(np.unique(o.starts[_used(sets[r])])) for r, o in origins.items())
-        reasons.append(f"clustered by start, with {counted(starts, 'start')}")
+        reasons["start"] = f"clustered by start, with {counted(starts, 'start')}"
     if shared:
-        reasons.append("clustered by the reset ids that tasks share")
-    if not fixed:
-        return Clustering(origins, tuple(reasons))
-    if len(fixed) < len(set(samples)):
-        return Clustering(origins, tuple(reasons), ONE_START_IN_PART)
-    return Clustering(origins, (*reasons, "from one start, with noise after it"), ONE_START)
+        reasons["reset id"] = "clustered by the reset ids that tasks share"
+    words, label = tuple(reasons.values()), ONE_START_IN_PART if fixed else None
+    if fixed == set(samples):
+        words, label = (*words, "from one start, with noise after it"), ONE_START
+    return Clustering(origins, words, label, tuple(reasons))
 
 
 def tasks_share_ids(sets: Iterable[ResetSet]) -> bool:

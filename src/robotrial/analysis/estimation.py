@@ -18,6 +18,7 @@ from robotrial import stats
 from robotrial.analysis.clustering import Clustering, cluster
 from robotrial.analysis.methods import choose
 from robotrial.analysis.pairing import Design, Term, describe, pair
+from robotrial.analysis.results import Cluster
 from robotrial.analysis.samples import Sample
 from robotrial.protocol.rules import Number
 from robotrial.protocol.schema import Analysis, Interval
@@ -62,6 +63,7 @@ class IntervalFields(TypedDict):
     method: str | None
     why: str
     bootstrap: tuple[float, float] | None
+    clustered_by: tuple[Cluster, ...]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -118,6 +120,7 @@ class Finding:
             method=self.method,
             why=self.why,
             bootstrap=self.bootstrap,
+            clustered_by=self.clustering.by,
         )
 
 

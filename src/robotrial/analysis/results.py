@@ -8,6 +8,7 @@ from typing import Any, Literal
 from robotrial.protocol.selection import Levels
 
 Mode = Literal["confirmatory", "progress", "pilot", "exploratory"]
+Cluster = Literal["start", "reset id"]
 
 # Words of `ContrastResult.labels`. The last is followed by the number of trials.
 ONE_START = "holds for this one start"
@@ -35,6 +36,8 @@ class Estimate:
     """Why that method: "one checkpoint a side, on shared resets". Or why there is none."""
     bootstrap: tuple[float, float] | None = None
     """The descriptive crossed bootstrap."""
+    clustered_by: tuple[Cluster, ...] = ()
+    """What trials had in common that made the deciding interval count them together."""
 
 
 @dataclass(frozen=True, kw_only=True)

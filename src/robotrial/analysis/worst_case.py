@@ -138,7 +138,9 @@ def _explanation(
     yield f'With those counted at their worst, "{claim.supported_if}" no longer holds.'
     mends = []
     if any(map(math.isinf, span)):
-        mends.append(f"give the metric {claim.metric} a range = [least, most] to bound the worst")
+        mends.append(
+            "bound the worst by claiming on a metric with range = [least, most] under [metrics]"
+        )
     if claim.among == "all" and set(causes) != {_RETRIED}:
         mends.append('write among = "successes" in the claim to ask about successes only')
     if _RETRIED in causes:

@@ -30,7 +30,6 @@ from robotrial.report.rounding import Scale, points_scale, rate_scale, typical_s
 RATE = rate_scale()
 MOST_RUNS_DOWN = 24
 MOST_RUNS_ACROSS = 4
-RUN_NOTE = "Interval: Clopper-Pearson (one checkpoint, one rate)."
 
 
 def cell_tables(results: Results) -> Iterator[Table]:
@@ -122,6 +121,11 @@ def _averages(results: Results) -> Table:
     )
 
 
+def _run_note(results: Results) -> str:
+    clustered = ", clustered by start" * any(cell.clustered_by for cell in results.cells)
+    return f"Interval: Clopper-Pearson (one checkpoint, one rate{clustered})."
+
+
 def _runs(results: Results) -> Table:
     owners = [cell for cell in results.cells for _ in cell.runs]
     runs = [run for cell in results.cells for run in cell.runs]
@@ -136,7 +140,7 @@ def _runs(results: Results) -> Table:
         tally("Errors", (run.errors for run in runs)),
         tally("Excluded", (run.excluded for run in runs)),
         tally("Pending", (run.pending for run in runs)),
-        notes=(RUN_NOTE,),
+        notes=(_run_note(results),),
     )
 
 
@@ -160,7 +164,7 @@ def _runs_across(results: Results) -> Table | None:
         *level_columns(results.factors, [(cell.levels, cell.role) for cell in cells]),
         *(Column(f"Run {column[0].run}", tuple(map(text, column))) for column in across),
         notes=(
-            RUN_NOTE,
+            _run_note(results),
             f"Each entry is a count of successes with its {interval_header(results)}.",
         ),
     )

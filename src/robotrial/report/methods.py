@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from robotrial.analysis.results import Estimate, Results
 from robotrial.errors import counted, joined
+from robotrial.protocol.schema import SUCCESS
 from robotrial.report.columns import label_notes
 from robotrial.report.dossier import Dossier, Operation
 from robotrial.report.naming import method_name
@@ -21,6 +22,10 @@ INTERVALS = {
     "wald": "the Wald interval",
     "tango": "the paired score interval of Tango (1998)",
     "crossed-t": "the crossed t interval",
+}
+CLUSTERS = {
+    "start": "Trials that began from the same start were counted as one cluster.",
+    "reset id": "In averages over tasks, trials with one reset id were counted as one cluster.",
 }
 STANDING = {
     "exploratory": "This analysis is exploratory: it followed no preregistered protocol.",
@@ -149,6 +154,8 @@ def _intervals(results: Results) -> Iterator[str]:
             for method, where in uses.items()
         )
         yield f"Intervals are two-sided at {percent(results.confidence)}: {choices}."
+    clustered = {by for estimates in groups.values() for e in estimates for by in e.clustered_by}
+    yield from (sentence for by, sentence in CLUSTERS.items() if by in clustered)
     if "crossed-t" in uses:
         yield "The crossed t interval is approximate, with no guarantee of its coverage."
     if len((*claims, *results.contrasts, *results.diagnostics)) > 1:
@@ -171,6 +178,11 @@ def _rules(results: Results) -> Iterator[str]:
         )
     if claims:
         yield "In these rules, lower and upper are the interval's ends, and rates are fractions."
+    if any(claim.metric != SUCCESS for claim in claims):
+        yield (
+            "Support for a claim on a metric had to hold with any episode that broke off, or had "
+            "no finite value, counted at its worst."
+        )
     if audits := len(results.claims) - len(measured_claims(results)):
         yield f"Support also required {counted(audits, 'environment audit')} with no failed check."
 
