@@ -108,10 +108,14 @@ def command_line(*words: object) -> str:
     return shlex.join(map(str, words))
 
 
+def uncoloured(text: str) -> str:
+    return _COLOUR.sub("", text)
+
+
 def plain_warnings() -> None:
     """Gymnasium colours its warnings even in a pipe, and in spite of NO_COLOR."""
     coloured = warnings.formatwarning
-    warnings.formatwarning = lambda *parts, **named: _COLOUR.sub("", coloured(*parts, **named))
+    warnings.formatwarning = lambda *parts, **named: uncoloured(coloured(*parts, **named))
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

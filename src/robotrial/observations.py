@@ -12,6 +12,10 @@ class Later:
         self._make: Callable[..., Any] | None = make
         self._arguments = arguments
 
+    @property
+    def is_made(self) -> bool:
+        return self._make is None
+
     def get(self) -> Any:
         if self._make is not None:
             self._part, self._make = self._make(*self._arguments), None
@@ -26,6 +30,11 @@ class LazyObservation(dict[str, Any]):
     def eager(self) -> dict[str, Any]:
         """The parts that were there from the start, whatever has been read since."""
         return {key: part for key, part in super().items() if not isinstance(part, Later)}
+
+    def made(self, key: str) -> Any:
+        """The part if it exists by now, and otherwise None."""
+        part = super().get(key)
+        return None if isinstance(part, Later) and not part.is_made else _made(part)
 
     def mapped(self, change: Callable[[Any], Any]) -> "LazyObservation":
         """A copy with `change` applied to each part, which stays unmade until it is read."""

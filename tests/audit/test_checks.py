@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from gymnasium import spaces, wrappers
 
-from robotrial.audit import audit, watchdog
-from robotrial.audit.suite import CHECKS
+from robotrial.audit import audit
+from robotrial.checks.environment import watchdog
+from robotrial.checks.environment.suite import CHECKS
 from robotrial.errors import InputError
 
 DRAWER = "robotrial/Drawer-v0"

@@ -7,8 +7,8 @@ from mujoco import mj_step
 
 import robotrial.envs  # noqa: F401
 from robotrial.audit import audit
-from robotrial.audit.subject import Subject
-from robotrial.audit.suite import CHECKS
+from robotrial.checks.environment.subject import Subject
+from robotrial.checks.environment.suite import CHECKS
 
 # The finger presses on the block throughout, so the block's mass and friction do shape the motion.
 XML = """

@@ -1,6 +1,8 @@
 """The commands that take a study from a template to its last trial."""
 
 import sys
+import textwrap
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,10 +13,11 @@ from robotrial.cli.options import Cluster, Folder, JsonFlag, Wait, Workers, temp
 from robotrial.cli.output import next_step, print_json, resumable, say
 from robotrial.cli.results import show_results
 from robotrial.cli.status import REHEARSAL, show_status
-from robotrial.errors import IncompleteError, listing
+from robotrial.errors import IncompleteError, counted
 from robotrial.study import Study, arguments
 
 if TYPE_CHECKING:
+    from robotrial.study.freezing import Freeze
     from robotrial.study.status import Status
 
 DEMO_FOLDER = "robotrial-demo"
@@ -80,18 +83,45 @@ def freeze(folder: Folder, json: JsonFlag = False) -> None:
     frozen = Study(folder).freeze()
     if json:
         return print_json(frozen.to_json())
-    own = [name for name in frozen.files if not name.startswith("module:")]
     trainings = f" and {frozen.trainings:,} trainings" if frozen.trainings else ""
     return say(
-        f"Frozen: {frozen.trials:,} trials{trainings}. "
-        f"Files covered: {listing(['protocol.toml', *own], 8)}.",
+        f"Frozen: {frozen.trials:,} trials{trainings}. The freeze covers:",
+        *_covered(frozen),
         *[REHEARSAL] * frozen.rehearsal,
         *(f"Warning: {note}" for note in frozen.notes),
+        *(f"Raised in the tryout: {warning}" for warning in frozen.warnings),
         "",
         f"Digest: {frozen.digest}",
         "Publish it now, where others can see its date: in a pushed git tag, or on OSF.",
         next_step("console" if frozen.operated else "train" if frozen.trainings else "run", folder),
     )
+
+
+def _covered(frozen: "Freeze") -> Iterator[str]:
+    files = (f"{name} (hash only)" if name in frozen.unpublished else name for name in frozen.files)
+    kinds = {
+        "Files": ["protocol.toml", *files],
+        "Packages": [f"{name} {version}" for name, version in frozen.versions.items()],
+        "Bundled parts": frozen.parts,
+        "Behaviour": [
+            *([counted(frozen.models, "compiled MuJoCo model")] if frozen.models else []),
+            *(
+                [f"{counted(frozen.episodes, 'episode')} that each run must repeat"]
+                if frozen.episodes
+                else []
+            ),
+        ],
+    }
+    for kind, names in kinds.items():
+        if names:
+            yield textwrap.fill(
+                f"{kind}: {', '.join(names)}",
+                100,
+                initial_indent="  ",
+                subsequent_indent="    ",
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
 
 
 def run(

@@ -12,7 +12,7 @@ from robotrial.study import Study
 if TYPE_CHECKING:
     from robotrial.analysis.results import Results
 
-EXIT_CODES = {"refuted": 3, "inconclusive": 4, "incomplete": 5}
+EXIT_CODES = {"refuted": 3, "inconclusive": 4, "incomplete": 5, "invalid": 6}
 
 AllowIncomplete = Annotated[
     bool,

@@ -36,6 +36,8 @@ def show_status(state: "Status", folder: Path, json: bool) -> None:
     rest = "".join(f", {number:,} {what}" for what, number in counts.items() if number)
     lines = [f"{word}: {state.done:,} of {state.trials:,} trials have an outcome{rest}."]
     lines += [REHEARSAL] * state.rehearsal
+    if state.awaits_recheck:
+        lines.append("A sample of them is still to be played again in a fresh process.")
     lines += map(gate_line, state.prerequisites)
     if state.trainings:
         lines.append(f"Trainings: {state.trained:,} of {state.trainings:,} are in the ledger.")

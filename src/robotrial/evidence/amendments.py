@@ -2,7 +2,10 @@
 
 from collections.abc import Collection, Iterable
 
+from pydantic_core import to_json
+
 from robotrial.evidence.lock import Frozen
+from robotrial.protocol.arguments import texts_in
 from robotrial.protocol.schedule import Trial
 
 # What makes a condition's trials the trials that they are.
@@ -11,6 +14,7 @@ DEFINING = (
     *("latency", "scheduler", "scheduler_args", "hold", "control_hz", "tool", "grasping"),
     *("clock", "launch"),
 )
+_NOTHING: tuple[object, ...] = (None, "", [], {}, "virtual")  # Left out of a trial's blind code.
 
 
 def objection(
@@ -49,9 +53,43 @@ def identity(frozen: Frozen, trial: Trial) -> tuple[object, ...]:
 def definition(frozen: Frozen, trial: Trial) -> str:
     """All that says what running the trial means."""
     condition = frozen.conditions[trial.condition]
-    setup = condition.setup.model_dump_json(include=set(DEFINING), exclude_defaults=True)
+    values = condition.setup.model_dump(mode="json", include=set(DEFINING))
+    values["latency"] = {key: value for key, value in values["latency"].items() if value}
+    stated = {key: value for key, value in values.items() if value not in _NOTHING}
+    setup = to_json(stated).decode()
     levels = sorted(condition.levels.items())
     return repr((levels, trial.run, trial.reset, frozen.checkpoint_identity(trial), setup))
+
+
+def changes_world(old: Frozen, new: Frozen) -> bool:
+    """Whether an environment may act otherwise in one stage than in the other. An edit to a file
+    that only policies use is no such change, and explains a tryout that comes out otherwise."""
+    before, after = _code(old), _code(new)
+    changed = {name for name in before.keys() & after.keys() if before[name] != after[name]}
+    if changed:
+        return bool(changed - {*old.lock.policy_sources}.intersection(new.lock.policy_sources))
+    before, after = _tryouts(old), _tryouts(new)
+    return any(before[key] != after[key] for key in before.keys() & after.keys())
+
+
+def _tryouts(frozen: Frozen) -> dict[object, object]:
+    return {
+        (key, run, episode.reset, episode.stop_after): episode.states
+        for key, position in frozen.positions.items()
+        for run, episode in frozen.lock.apparatus[position].tryouts.items()
+    }
+
+
+def _code(frozen: Frozen) -> dict[object, object]:
+    lock = frozen.lock
+    models = ((key, lock.apparatus[position]) for key, position in frozen.positions.items())
+    return dict[object, object](
+        [
+            *(lock.sources | lock.arguments | lock.versions).items(),
+            *((key, (apparatus.model, apparatus.rate_hz)) for key, apparatus in models),
+            (("robotrial",), lock.context.get("robotrial")),
+        ]
+    )
 
 
 def _rules(frozen: Frozen) -> object:
@@ -71,6 +109,11 @@ def _replaced(old: Frozen, before: Trial, new: Frozen, after: Trial) -> str | No
         a.latency.file
     ):
         return "latency file"
+    for name in sorted(old.lock.arguments.keys() & set(texts_in(a.policy_args))):
+        if not name.endswith(".py") and old.lock.arguments[name] != new.lock.arguments.get(name):
+            return f"file {name}, in the policy_args"
+    if (a.out_of_range == "clip") != (b.out_of_range == "clip"):
+        return "out_of_range"
     if a.demos and a.demos.replay_gate != (b.demos.replay_gate if b.demos else 0):
         return "replay gate"
     return next((key for key in DEFINING if getattr(a, key) != getattr(b, key)), None)

@@ -8,6 +8,8 @@ from robotrial.evidence.lock import Lock
 from robotrial.evidence.records import Digest, Record, now
 from robotrial.evidence.starts import Start
 
+Verdict = Literal["supported", "refuted", "inconclusive", "invalid"]
+
 
 class Timed(Record):
     kind: str
@@ -18,7 +20,7 @@ class FreezeEntry(Timed):
     """The first entry, which ties the chain to the lock."""
 
     kind: Literal["freeze"] = "freeze"
-    format: Literal[1]
+    format: Literal[1, 2]
     lock: Digest
 
 
@@ -46,6 +48,25 @@ class ErrorEntry(Attempt):
 
     status: Literal["error"] = "error"
     reason: str
+    began: bool = True
+    """False if it came before the policy was asked for an action."""
+
+
+class Observed(Record):
+    """What the runner saw in an episode, for the checks of the measurement."""
+
+    actions: str
+    """A short hash of all of them."""
+    any_step: bool | None
+    last_step: bool | None
+    """The outcome by each reading of a step rule. None where no such rule judges."""
+    out_of_range: int
+    """Steps on which the policy's action lay beyond the action space."""
+    overshoot: float
+    """The furthest that one did, in widths of the space."""
+    blank_frames: int
+    follows: str | None
+    """How the episode before it in the same process had ended. None for the first."""
 
 
 class OutcomeEntry(Attempt):
@@ -59,6 +80,54 @@ class OutcomeEntry(Attempt):
     solved_at_reset: bool | None = None
     unfrozen: tuple[str, ...] | None = None
     """Files in the study folder that the trial read and the lock does not cover."""
+    extract: str | None = None
+    """Identifies the part of the trace that rescoring and diagnostics read."""
+    observed: Observed | None = None
+    """None in a trial that was run under format 1."""
+    warnings: tuple[str, ...] | None = None
+    """Those that it raised, and that the study had not met before."""
+
+
+class Repeat(Record):
+    """A trial that was played again."""
+
+    trial: int
+    played: Literal["policy", "actions"]
+    difference: str | None
+    """None if it came out as recorded."""
+
+
+class RecheckEntry(Timed):
+    kind: Literal["recheck"] = "recheck"
+    sample: tuple[Repeat, ...] = ()
+    """Played in a fresh process, to find state that leaks from one episode into the next."""
+    earlier: tuple[Repeat, ...] = ()
+    """Played because they ran before an amendment changed code, and their pairs after it."""
+    finished: bool = False
+    """True once no more are due. Only then is the study complete."""
+
+
+class Figures(Record):
+    """One estimate as it was computed."""
+
+    estimate: float | None
+    lower: float | None
+    upper: float | None
+    method: str | None
+    verdict: Verdict | None = None
+
+
+class ResultsEntry(Timed):
+    """What the release that completed the study made of it."""
+
+    kind: Literal["results"] = "results"
+    robotrial: str
+    amendments: int
+    """How many the analysis follows. The original results follow those before any outcome."""
+    verdict: Verdict | None
+    claims: dict[str, Figures]
+    estimates: dict[str, Figures]
+    """Those of the cells, averages and contrasts."""
 
 
 class StartEntry(Timed):
@@ -76,6 +145,8 @@ class EpisodeRecord(Record):
     reason: str | None
     metrics: dict[str, float]
     trace: Digest
+    observed: Observed | None = None
+    warnings: tuple[str, ...] = ()
 
 
 class JudgementEntry(Timed):
@@ -180,6 +251,8 @@ Entry = Annotated[
     | AuditEntry
     | GateEntry
     | TrainingEntry
+    | RecheckEntry
+    | ResultsEntry
     | LookEntry
     | AmendmentEntry,
     Field(discriminator="kind"),

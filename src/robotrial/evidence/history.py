@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from robotrial.errors import EvidenceError
 from robotrial.evidence import starts
-from robotrial.evidence.amendments import definition, objection
+from robotrial.evidence.amendments import changes_world, definition, objection
 from robotrial.evidence.entries import (
     AmendmentEntry,
     AuditEntry,
@@ -17,6 +17,9 @@ from robotrial.evidence.entries import (
     JudgementEntry,
     LookEntry,
     OutcomeEntry,
+    RecheckEntry,
+    Repeat,
+    ResultsEntry,
     SittingEntry,
     StartEntry,
     TrainingEntry,
@@ -52,6 +55,21 @@ class History:
         """The freeze, and the study after each amendment."""
         self.outcomes: dict[int, Outcome] = {}
         self.errors: defaultdict[int, list[str]] = defaultdict(list)
+        self.broken_off: set[int] = set()
+        """Trials with an error that came after the policy had begun to act."""
+        self.warnings: dict[str, None] = {}
+        """Those of the tryouts and the trials, in order."""
+        self.worlds: list[int] = []
+        """For each stage, a number that is the same while no amendment may have changed what an
+        environment does."""
+        self.unchecked: set[int] = set()
+        """The outcomes that have come since the last recheck."""
+        self.sample: list[Repeat] = []
+        """The trials that were played again in a fresh process."""
+        self.carried_over: dict[tuple[int, int], Repeat] = {}
+        """By trial and world: those that were played again in a later world than their own."""
+        self.results: dict[int, ResultsEntry] = {}
+        """By stage: those that were recorded for its outcomes as they stand."""
         self.audits: dict[str, AuditEntry] = {}
         self.check_stages: dict[tuple[str, str], int] = {}
         """How many amendments came before each audit and replay gate, by kind and name."""
@@ -72,7 +90,7 @@ class History:
         for offset, entry in self.ledger.read():
             if not self.stages:
                 self._require_freeze(entry)
-                self.stages.append(Frozen.open(lock, folder.lock.name))
+                self._begin_stage(Frozen.open(lock, folder.lock.name))
             self.take(entry, offset)
             if find and self.ledger.end.head.startswith(find):
                 self.found = self.ledger.end.lines, len(self.outcomes)
@@ -127,7 +145,16 @@ class History:
         return [audit.name for audit in frozen.protocol.audits if audit.name not in done]
 
     def is_complete(self, frozen: Frozen) -> bool:
-        return not self.open_trials(frozen) and not self.open_audits(frozen)
+        return not (
+            self.open_trials(frozen) or self.open_audits(frozen) or self.awaits_recheck(frozen)
+        )
+
+    def awaits_recheck(self, frozen: Frozen) -> bool:
+        return not self.unchecked.isdisjoint(frozen.trials)
+
+    def world(self, trial: int) -> int:
+        """The one in which the trial's outcome came."""
+        return self.worlds[self.outcomes[trial].stage]
 
     @property
     def audited(self) -> list[str]:
@@ -183,6 +210,8 @@ class History:
             if isinstance(entry, GateEntry):
                 self.check_stages["replay gate", entry.demonstrations] = len(self.stages) - 1
             self.events.append((entry, len(self.outcomes)))
+        elif isinstance(entry, RecheckEntry | ResultsEntry):
+            self._take_closing(entry)
         elif isinstance(entry, AuditEntry):
             if entry.name not in self.open_audits(self.current):
                 raise self._fault(f'has the audit "{entry.name}", which is not planned or not open')
@@ -206,6 +235,25 @@ class History:
             self.seen_by_condition |= self._last_tap
         self.events.append((entry, len(self.outcomes)))
 
+    def _take_closing(self, entry: RecheckEntry | ResultsEntry) -> None:
+        if isinstance(entry, ResultsEntry):
+            stage = entry.amendments
+            is_due = 0 <= stage < len(self.stages) and self.is_complete(self.stages[stage])
+            if not is_due or stage in self.results:
+                raise self._fault("has results twice, or before the study is complete")
+            self.results[stage] = entry
+            return
+        for repeat in (*entry.sample, *entry.earlier):
+            if repeat.trial not in self.outcomes:
+                raise self._fault(f"plays trial {repeat.trial} again, which has no outcome")
+        self.sample += entry.sample
+        for repeat in entry.earlier:
+            self.carried_over.setdefault((repeat.trial, self.worlds[-1]), repeat)
+        if entry.earlier:  # They may show that pairs did meet the same world after all.
+            self.results = {s: r for s, r in self.results.items() if r.verdict != "invalid"}
+        if entry.finished:
+            self.unchecked.clear()
+
     def _take_attempt(self, entry: OutcomeEntry | ErrorEntry, offset: int) -> None:
         number = entry.trial
         trial = self.current.trials.get(number)
@@ -222,11 +270,17 @@ class History:
             raise self._fault(why)
         if isinstance(entry, ErrorEntry):
             self.errors[number].append(entry.reason)
+            self.broken_off.update([number] if entry.began else [])
             return
-        if entry.start != starts.fingerprint(entry.start_state, condition.setup.start_ignores):
+        ignores = condition.setup.start_ignores
+        if entry.observed is None and self.current.lock.format > 1:
+            raise self._fault(f"lacks what the runner observed in trial {number}")
+        if entry.start != starts.fingerprint(entry.start_state, ignores):
             raise self._fault(f"gives trial {number} a start state that its fingerprint denies")
         self.unfrozen.update((name, condition.key) for name in entry.unfrozen or ())
-        self.outcomes[number] = simulated(entry, offset, len(self.stages) - 1)
+        self.outcomes[number] = simulated(entry, ignores, offset, len(self.stages) - 1)
+        self.unchecked.update([number] if entry.observed else [])
+        self.warnings |= dict.fromkeys(entry.warnings or ())
 
     def _take_operators(
         self, entry: StartEntry | JudgementEntry | CorrectionEntry, offset: int
@@ -243,8 +297,12 @@ class History:
             self.late_corrections += bool(self.seen_by_condition)
             self.events.append((entry, len(self.outcomes)))
             self.outcomes.pop(entry.trial, None)
+            self.results = {
+                s: r for s, r in self.results.items() if entry.trial not in self.stages[s].trials
+            }
         elif entry.status != "excluded":
             self.outcomes[entry.trial] = judged(entry, offset, len(self.stages) - 1)
+            self.warnings |= dict.fromkeys(entry.episode.warnings if entry.episode else ())
         elif entry.trial in self.seen_by_condition:
             raise self._fault(f"excludes trial {entry.trial} after its outcome was shown")
         self.judgements.take(entry)
@@ -266,7 +324,13 @@ class History:
             if new is None or definition(self.current, old) != definition(amended, new):
                 del self.judgements.starts[number, attempt]  # What was started is another trial.
         self.learning.reopen_failed_gates()
-        self.stages.append(amended)
+        self._begin_stage(amended)
+
+    def _begin_stage(self, frozen: Frozen) -> None:
+        last = self.worlds[-1] + changes_world(self.current, frozen) if self.stages else 0
+        self.worlds.append(last)
+        self.stages.append(frozen)
+        self.warnings |= dict.fromkeys(frozen.lock.warnings)
 
     @property
     def _place(self) -> str:

@@ -6,18 +6,35 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import JsonValue, ValidationError
+from pydantic import JsonValue, ValidationError, model_validator
 
 from robotrial.errors import EvidenceError, InputError
+from robotrial.evidence import migration
 from robotrial.evidence.hashing import digest
 from robotrial.evidence.plans import Demonstrations, TrainingPlan, contradiction
 from robotrial.evidence.records import Digest, Record, unreadable
-from robotrial.protocol.conditions import Condition, conditions
-from robotrial.protocol.reading import parse_protocol
+from robotrial.protocol.conditions import Condition
+from robotrial.protocol.defaults import differences, resolve
+from robotrial.protocol.places import dotted
+from robotrial.protocol.reading import parse_frozen
 from robotrial.protocol.schedule import Trial, slots
 from robotrial.protocol.schema import Protocol
 
 LARGEST_LOCK = 200_000_000  # bytes
+
+
+class FrozenEpisode(Record):
+    """An episode of the tryout, which every sitting must repeat. It shows no outcome."""
+
+    reset: int
+    stop_after: int | None
+    random_actions: bool
+    """True where they stand in for a policy that is still to be trained."""
+    states: Digest
+    """Of the start, and of each action, observation and reward."""
+    info_columns: tuple[str, ...]
+    info: Digest
+    """Of those columns: the ones that the study reads."""
 
 
 class Apparatus(Record):
@@ -31,22 +48,40 @@ class Apparatus(Record):
     env_id: str | None
     server: str | None = None
     """A policy server's metadata, as JSON."""
+    tryouts: dict[str, FrozenEpisode] = {}  # noqa: RUF012
+    """By run, with "" for one that has no name. Empty where episodes cannot repeat."""
+    replays: bool = False
+    """Whether an episode was seen to repeat from its recorded actions alone."""
+    pilot_scenes: tuple[str, ...] = ()
+    """Those of the pilot resets that were tried."""
 
 
 class Lock(Record):
-    format: Literal[1]
+    format: Literal[1, 2]
+    """As it was written. A lock of format 1 is migrated as it is read."""
     frozen_at: str
     protocol: str
     resolved: dict[str, JsonValue]
     """The protocol with its defaults filled in and each condition's setup merged."""
+    methods: dict[str, str]
+    """The default interval of each kind of design."""
+    claim_methods: dict[str, str]
     apparatus: tuple[Apparatus, ...]
+    parts: tuple[str, ...]
+    """The ids of the bundled parts that the study uses."""
     sources: dict[str, Digest]
+    policy_sources: tuple[str, ...]
+    """Those that only policies use."""
+    unpublished: tuple[str, ...]
+    """Those that git ignores. The lock has only their hashes, and a copy may lack them."""
     source_text: dict[str, str]
     """The Python files in the study folder, so that an amendment can show their diff."""
     checkpoints: dict[str, Digest]
     """Those that existed at the freeze."""
-    demonstrations: dict[str, Demonstrations] = {}  # noqa: RUF012
-    trainings: dict[str, TrainingPlan] = {}  # noqa: RUF012
+    arguments: dict[str, Digest]
+    """The files and folders that arguments name."""
+    demonstrations: dict[str, Demonstrations]
+    trainings: dict[str, TrainingPlan]
     """By the path of the checkpoint that each will make. Its hash goes into the ledger."""
     versions: dict[str, str]
     """The packages that may not change without an amendment."""
@@ -55,17 +90,16 @@ class Lock(Record):
     plan: dict[str, JsonValue]
     plan_text: tuple[str, ...]
     notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+    """Those that policies and environments raised in the tryout."""
     schedule: tuple[tuple[int, int, str | None, int], ...]
     """Trial number, condition, run and reset."""
 
-
-def resolve(protocol: Protocol) -> dict[str, Any]:
-    resolved = protocol.model_dump(mode="json", exclude={"setup", "factors"})
-    resolved["conditions"] = [
-        {"levels": dict(condition.levels), **condition.setup.model_dump(mode="json")}
-        for condition in conditions(protocol)
-    ]
-    return resolved
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, written: Any) -> Any:
+        is_old = isinstance(written, dict) and written.get("format") == 1
+        return migration.lock_of_format_1(written) if is_old else written
 
 
 def encode(lock: Lock) -> bytes:
@@ -88,7 +122,8 @@ def read_lock(path: Path) -> tuple[Lock, str]:
 
 @dataclass(frozen=True, eq=False)
 class Frozen:
-    """A lock, opened. Its meaning comes from the protocol's text, which is what people read."""
+    """A lock, opened: the protocol's text, which is what people read, with the lock's values for
+    all that the text leaves out."""
 
     lock: Lock
     protocol: Protocol
@@ -98,11 +133,11 @@ class Frozen:
     @classmethod
     def open(cls, lock: Lock, where: str) -> "Frozen":
         try:
-            protocol = parse_protocol(lock.protocol, f"the protocol in {where}", frozen=True)
+            read = parse_frozen(lock.protocol, f"the protocol in {where}", lock.resolved)
         except InputError as error:
             raise EvidenceError(str(error)) from None
         trials = {row[0]: Trial(*row) for row in lock.schedule}
-        frozen = cls(lock, protocol, conditions(protocol), trials)
+        frozen = cls(lock, *read, trials)
         if fault := frozen._contradiction():
             raise EvidenceError(f"{where}: {fault} does not follow from the protocol in it.")
         return frozen
@@ -126,8 +161,8 @@ class Frozen:
         planned = {slot for _, slot in slots(self.conditions)}
         listed = {trial[1:] for trial in self.trials.values()}
         paths = {path for c in self.conditions for path in c.checkpoints.values() if path}
-        if not _within(self.lock.resolved, resolve(self.protocol)):
-            return "the resolved protocol"
+        for place, _, _ in differences(self.lock.resolved, resolve(self.protocol, self.conditions)):
+            return f"the resolved protocol, at {dotted(place)},"
         if listed != planned or len(self.lock.schedule) != len(planned):
             return "the schedule"
         if fault := contradiction(self.conditions, self.lock.demonstrations, self.lock.trainings):
@@ -135,12 +170,3 @@ class Frozen:
         if paths - set(self.lock.trainings) != set(self.lock.checkpoints):
             return "the list of checkpoints"
         return None if len(self.lock.apparatus) == len(self.conditions) else "the apparatus"
-
-
-def _within(stored: Any, fresh: Any) -> bool:
-    """Equal, but for keys that the schema has gained since the lock was written."""
-    if isinstance(stored, dict) and isinstance(fresh, dict):
-        return all(key in fresh and _within(value, fresh[key]) for key, value in stored.items())
-    if isinstance(stored, list) and isinstance(fresh, list):
-        return len(stored) == len(fresh) and all(map(_within, stored, fresh))
-    return bool(stored == fresh)

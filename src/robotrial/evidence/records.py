@@ -1,13 +1,14 @@
 """What the lock and the ledger's entries have in common."""
 
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Final
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
 from robotrial.errors import EvidenceError
 from robotrial.protocol.places import dotted
-from robotrial.protocol.schema import FORMAT
+
+FORMAT: Final = 2  # of the study folders that this release writes
 
 Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
@@ -25,8 +26,8 @@ def unreadable(where: str, error: ValidationError) -> EvidenceError:
     for detail in details:
         if detail["loc"][-1:] == ("format",) and isinstance(detail["input"], int):
             return EvidenceError(
-                f"{where} has format {detail['input']}, and this robotrial reads format {FORMAT}. "
-                "Upgrade robotrial."
+                f"{where} has format {detail['input']}, and this robotrial reads up to "
+                f"format {FORMAT}. Upgrade robotrial."
             )
     place = dotted(details[0]["loc"])
     return EvidenceError(

@@ -27,6 +27,14 @@ def succeeded(trace: Trace, rule: StepRule, when: str | None) -> bool:
     return bool(holds(trace, rule)[counted].any())
 
 
+def readings(trace: Trace, rule: StepRule, reason: str | None) -> tuple[bool, bool]:
+    """The outcome if any step counts, and if only the last does."""
+    if reason == NON_FINITE_ACTION:
+        return False, False
+    solved = holds(trace, rule)[1:]
+    return bool(solved.any()), bool(solved[-1:].any())
+
+
 def solved_at_reset(trace: Trace, rule: StepRule) -> bool:
     """False too where the reset's record cannot tell."""
     known = all(

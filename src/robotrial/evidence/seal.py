@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from robotrial.errors import EvidenceError
 from robotrial.evidence.hashing import digest, text_digest
-from robotrial.evidence.records import Digest, Record, unreadable
+from robotrial.evidence.records import FORMAT, Digest, Record, unreadable
 
 LARGEST_REPORT = 200_000_000  # bytes
 
@@ -15,7 +15,7 @@ _SEALED = re.compile(rb"(.*)<!-- robotrial seal (\{[^\n]*\}) ([0-9a-f]{64}) -->\
 
 
 class Seal(Record):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = FORMAT
     lock: Digest
     ledger: Digest
     """The ledger's digest covers the lock, the code, every outcome and every trace."""

@@ -12,12 +12,13 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from robotrial.evidence.hashing import path_digest
 
 MODULE = "module:"
+HOME = "~/"
 
 
 def locate(folder: Path, name: str) -> Path | None:
     """Finding a top-level package does not import it."""
     if not name.startswith(MODULE):
-        return folder / name
+        return folder / (os.path.expanduser(name) if name.startswith(HOME) else name)  # noqa: PTH111
     top, *rest = name.removeprefix(MODULE).split("/")
     package = top.removesuffix(".py")
     try:
@@ -40,7 +41,7 @@ def name_from(folder: Path, path: Path) -> str:
 
 def is_inside(name: str) -> bool:
     """Whether the file travels with the study folder."""
-    outside = name.startswith(MODULE) or PureWindowsPath(name).anchor
+    outside = name.startswith((MODULE, HOME)) or PureWindowsPath(name).anchor
     return not outside and ".." not in PurePosixPath(name).parts
 
 

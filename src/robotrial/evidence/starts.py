@@ -41,6 +41,22 @@ def fingerprint(start: Start, ignores: Collection[str]) -> str:
 NOTHING_RECORDED = fingerprint({}, ())
 
 
+def scene(start: Start, ignores: Collection[str], reset: int) -> str:
+    """Identifies what was observed and simulated at a start, to the tolerance. It leaves out the
+    `info`, and a part of the observation that is only the reset id. Empty if nothing is left."""
+    fields = [
+        (key, value if isinstance(value, str) else [round(x / TOLERANCE, 0) + 0.0 for x in value])
+        for key, value in compared(start, ignores).items()
+        if not is_info(key) and not (key.startswith("observation.") and value == [reset])
+    ]
+    return text_digest(repr(sorted(fields)))[:32] if fields else ""
+
+
+def is_info(key: str) -> bool:
+    """`info["start"]` is a snapshot of the simulator, and counts as part of the scene."""
+    return key.startswith("info.") and not key.startswith("info.start.") and key != "info.start"
+
+
 def differences(first: Start, second: Start, ignores: Collection[str]) -> list[str]:
     """One line for each field that differs. Fields have their own units, so none is pooled."""
     first, second = compared(first, ignores), compared(second, ignores)

@@ -1,7 +1,7 @@
 """Resolve a protocol's factors into conditions, each with its complete setup."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, islice, product
 from typing import Any
@@ -59,8 +59,9 @@ class Condition:
         return frozenset(self.levels.items())
 
 
-def conditions(protocol: Protocol) -> tuple[Condition, ...]:
-    """Every combination of levels that is not skipped, in the order written."""
+def conditions(protocol: Protocol, frozen: Sequence[Setup] = ()) -> tuple[Condition, ...]:
+    """Every combination of levels that is not skipped, in the order written. `frozen` has the
+    setups that a lock holds, whose values then stand in the place of today's defaults."""
     for factor, tables in protocol.factors.items():
         if not tables:
             raise ProtocolError(("factors", factor), f"no levels. Add [factors.{factor}.LEVEL].")
@@ -70,16 +71,16 @@ def conditions(protocol: Protocol) -> tuple[Condition, ...]:
             ("factors",), f"{total:,} conditions are more than the limit of {MOST_CONDITIONS:,}."
         )
     _check_addresses(protocol)
-    resolved, trials = [], 0
+    resolved, trials, defaults = [], 0, iter(frozen)
     for chosen in product(*protocol.factors.values()):
         levels = dict(zip(protocol.factors, chosen, strict=True))
         if any(all(levels[f] in named for f, named in skip.items()) for skip in protocol.skip):
             continue
-        resolved.append(_resolve(protocol, levels))
+        resolved.append(_resolve(protocol, levels, next(defaults, None)))
         trials += len(resolved[-1].checkpoints) * len(resolved[-1].setup.resets)
         if trials > MOST_TRIALS:
             raise ProtocolError((), f"the study has more than the limit of {MOST_TRIALS:,} trials.")
-    return _with_pilot_resets(resolved)
+    return tuple(resolved) if frozen else _with_pilot_resets(resolved)
 
 
 def spare_resets(tested: set[int]) -> tuple[int, ...]:
@@ -101,18 +102,19 @@ def _check_addresses(protocol: Protocol) -> None:
             raise ProtocolError((*place, "policy"), str(error)) from None
 
 
-def _resolve(protocol: Protocol, levels: Levels) -> Condition:
-    written = merge(protocol, levels)
+def _resolve(protocol: Protocol, levels: Levels, frozen: Setup | None) -> Condition:
+    written, defaults = merge(protocol, levels), frozen or Setup()
     by_hand = protocol.operator is not None and ("env",) not in written
     for name, example in _EXAMPLES.items():
         if (name,) not in written and (name == "resets" or not by_hand):
             whose = f' for condition "{label(levels)}"' if levels else ""
             raise ProtocolError(("setup",), f'no "{name}"{whose}. Add, say, {name} = "{example}".')
     values = nest(written if by_hand else for_policy(written))
-    values |= _learning(values, levels, written)
+    values |= _learning(values, levels, written, defaults)
     if protocol.mentions("latency", "scheduler"):
-        values |= _timing(values, written, delayed=protocol.mentions("latency"))
-    setup = Setup().model_copy(update=values | privilege(values, written))
+        scheduler = frozen.scheduler if frozen else "sync" if protocol.mentions("latency") else None
+        values |= _timing(values, written, defaults.latency, scheduler)
+    setup = defaults.model_copy(update=values | privilege(values, written))
     _check_driver(protocol, setup, written)
     return Condition(levels, setup, _checkpoints(setup, levels, written))
 
@@ -135,9 +137,11 @@ def _check_driver(protocol: Protocol, setup: Setup, written: Written) -> None:
             raise ProtocolError((*place, *key), f"a study that {kind} has no use for this here.")
 
 
-def _timing(values: dict[str, Any], written: Written, *, delayed: bool) -> dict[str, Any]:
+def _timing(
+    values: dict[str, Any], written: Written, no_latency: Latency, usual_scheduler: str | None
+) -> dict[str, Any]:
     """A constant action is the same however late it comes, so it needs no scheduler."""
-    latency = Latency(**values.get("latency", {}))
+    latency = no_latency.model_copy(update=values.get("latency", {}))
     table = next((place for key, (_, place) in written.items() if key[0] == "latency"), ())
     if latency.file is not None and (latency.mean_ms or latency.jitter_ms):
         raise ProtocolError((*table, "latency"), "give a file or a mean, not both.")
@@ -147,7 +151,7 @@ def _timing(values: dict[str, Any], written: Written, *, delayed: bool) -> dict[
             f"{latency.mean_ms:g} +/- {latency.jitter_ms:g} ms can be negative. Keep jitter_ms at "
             "or under mean_ms.",
         )
-    scheduler = values.get("scheduler", "sync" if delayed else None)
+    scheduler = values.get("scheduler", usual_scheduler)
     if scheduler is not None and scheduler not in SCHEDULERS and not is_reference(scheduler):
         raise ProtocolError(
             (*written["scheduler",][1], "scheduler"),
@@ -160,7 +164,9 @@ def _timing(values: dict[str, Any], written: Written, *, delayed: bool) -> dict[
     }
 
 
-def _learning(values: dict[str, Any], levels: Levels, written: Written) -> dict[str, Any]:
+def _learning(
+    values: dict[str, Any], levels: Levels, written: Written, defaults: Setup
+) -> dict[str, Any]:
     """A level may give part of `demos` or `train`, so only now can a key be missing."""
     tables: dict[str, Any] = {}
     for name, (kind, needed) in _LEARNING.items():
@@ -177,7 +183,7 @@ def _learning(values: dict[str, Any], levels: Levels, written: Written) -> dict[
             if "{run}" in values[name]["folder"]:
                 raise ProtocolError(place, 'all runs train on one recording. Remove "{run}".')
             values[name]["folder"] = expand(values[name]["folder"], levels, place)
-        tables[name] = kind().model_copy(update=values[name])
+        tables[name] = (getattr(defaults, name) or kind()).model_copy(update=values[name])
     return tables
 
 

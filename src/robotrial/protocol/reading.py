@@ -3,7 +3,7 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
@@ -13,7 +13,8 @@ from pydantic_core import ErrorDetails
 from robotrial.errors import InputError, shortened, suggest
 from robotrial.protocol.blocks import blocks
 from robotrial.protocol.checks import check, check_operated
-from robotrial.protocol.conditions import conditions
+from robotrial.protocol.conditions import Condition, conditions
+from robotrial.protocol.defaults import with_values
 from robotrial.protocol.fields import DRAFT
 from robotrial.protocol.learning_checks import check_learning
 from robotrial.protocol.places import Place, ProtocolError, line_of
@@ -44,12 +45,21 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 at byte {error.start}. Save it as UTF-8.") from None
 
 
-def parse_protocol(text: str, source: str = PROTOCOL_FILE, *, frozen: bool = False) -> Protocol:
+def parse_protocol(text: str, source: str = PROTOCOL_FILE) -> Protocol:
     """A protocol whose conditions resolve and whose claims can be decided."""
+    return parse_frozen(text, source, None)[0]
+
+
+def parse_frozen(
+    text: str, source: str, values: Mapping[str, Any] | None
+) -> tuple[Protocol, tuple[Condition, ...]]:
+    """A protocol and its conditions. Whatever the text leaves out has its value in `values`, as
+    `resolve` wrote them into a lock. None reads a draft, with today's defaults."""
     try:
-        protocol = Protocol.model_validate(_tables(text), context=None if frozen else DRAFT)
+        protocol = Protocol.model_validate(_tables(text), context=DRAFT if values is None else None)
+        protocol, setups = (protocol, []) if values is None else with_values(protocol, values)
         check(protocol)
-        resolved = conditions(protocol)
+        resolved = conditions(protocol, setups)
         check_skips(protocol, resolved)
         check_learning(protocol, resolved)
         if protocol.operator is not None:
@@ -65,7 +75,7 @@ def parse_protocol(text: str, source: str = PROTOCOL_FILE, *, frozen: bool = Fal
             "straight quotes, and each key and table is written once."
         ) from None
     else:
-        return protocol
+        return protocol, resolved
     lines = []
     for fault in faults[:MOST_FAULTS_SHOWN]:
         line = line_of(fault.place, text)

@@ -23,6 +23,7 @@ from robotrial.protocol.fields import (
     Table,
     Text,
     Texts,
+    is_server,
 )
 from robotrial.protocol.metrics import Metric, latency_metrics
 from robotrial.protocol.operator import Operator
@@ -138,6 +139,12 @@ class Setup(Table):
     """The command that starts the condition on a real robot."""
     demos: Demos | None = None
     train: Train | None = None
+
+    @property
+    def can_repeat(self) -> bool:
+        """Whether a reset is meant to give the same episode each time, policy included."""
+        is_simulated = bool(self.env) and self.clock == "virtual"
+        return is_simulated and self.deterministic and not is_server(self.policy)
 
     @property
     def code(self) -> tuple[str, ...]:

@@ -41,6 +41,12 @@ def _after_verdict(results: Results, dossier: Dossier) -> Iterator[Block]:
             "To settle an inconclusive claim, plan a new study on new resets. Adding trials to "
             "this one until a rule holds would raise the chance of a false result."
         )
+    if results.verdict is Verdict.INVALID:
+        yield Paragraph(
+            "Mend what the failed check names, and freeze a new study. Where one line declares the "
+            "matter, you can also add it here and amend: the amended verdict then stands beside "
+            "this one."
+        )
     if dossier.digest:
         yield Paragraph(
             "A reader can check the evidence against the digest that you published at the freeze."

@@ -184,7 +184,7 @@ def tone_of(status: str) -> Tone:
     """The colour of a verdict or of an audit check's status."""
     if status in ("supported", "pass"):
         return "good"
-    return "bad" if status in ("refuted", "fail") else "open"
+    return "bad" if status in ("refuted", "invalid", "fail") else "open"
 
 
 _Part = TypeVar("_Part")

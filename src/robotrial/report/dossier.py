@@ -124,6 +124,8 @@ class Dossier:
     """The text of protocol.toml; None for `score`."""
     digest: str | None = None
     """Of the freeze."""
+    stamps: tuple[str, ...] = ()
+    """Who vouches for which date, as whole sentences."""
     ledger_digest: str | None = None
     plan: tuple[str, ...] = ()
     """The frozen plan, as sentences."""

@@ -26,6 +26,8 @@ def headline(results: Results) -> Paragraph:
     if results.verdict is None:
         return Paragraph(f"{described(results)}.", "No claims, so no verdict:")
     lead = f"{capitalised(verdict_words(results.verdict))}:"
+    if results.verdict is Verdict.INVALID and not results.claims:
+        return Paragraph("a check shows that the trials are no sound measurement.", lead, "bad")
     return Paragraph(f"{decided(results)}.", lead, tone_of(results.verdict))
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from robotrial.analysis.results import Results
 from robotrial.report.advice import advice
 from robotrial.report.cell_tables import cell_tables
+from robotrial.report.checks import check_blocks
 from robotrial.report.document import (
     Block,
     Bullets,
@@ -44,6 +45,7 @@ def outline(results: Results, dossier: Dossier) -> Document:
     paragraph, plain = methods(results, dossier), without_mechanism(results)
     sections = (
         *_result_sections(plain),
+        Section("Checks", tuple(check_blocks(results))),
         Section("Prerequisites", tuple(prerequisite_tables(results.prerequisites))),
         Section("Mechanism", (*mechanism(results), *timeline_figure(dossier.trial))),
         _variant(results, results.without_errors, "Without errors", "without-errors"),

@@ -6,6 +6,7 @@ from dataclasses import replace
 from robotrial.analysis.results import ContrastResult, Results, Verdict
 from robotrial.errors import counted, joined, listing
 from robotrial.protocol.selection import label
+from robotrial.report.checks import CUT_BACK, beside_verdict
 from robotrial.report.document import Paragraph, Tone
 from robotrial.report.findings import includes_zero, not_equivalence
 from robotrial.report.headline import (
@@ -26,19 +27,26 @@ def summary(results: Results) -> tuple[Paragraph, ...]:
     line = headline(results)
     if results.rehearsal:
         line = replace(line, lead=f"{REHEARSAL}. {line.lead}", tone="open")
-    return (line, *_caveats(results), *_operator_notes(results), *beside)
+    return (
+        line,
+        *beside_verdict(results, line.text),
+        *_caveats(results),
+        *_operator_notes(results),
+        *beside,
+    )
 
 
 def opening_of(note: str) -> str:
     """The first words of a note that stands beside the verdict. Empty for any other."""
     return next(
-        (lead for lead in (EXCLUSIONS, IMBALANCE, CORRECTIONS) if note.startswith(lead)), ""
+        (lead for lead in (EXCLUSIONS, IMBALANCE, CORRECTIONS, CUT_BACK) if note.startswith(lead)),
+        "",
     )
 
 
 def _operator_notes(results: Results) -> Iterator[Paragraph]:
     for note in results.notes:
-        if lead := opening_of(note):
+        if (lead := opening_of(note)) not in ("", CUT_BACK):
             changes = results.verdict is not None and decides(results) and SAME_VERDICT not in note
             tone: Tone = "open" if changes or lead == IMBALANCE else "plain"
             yield Paragraph(note.removeprefix(lead).strip(), lead, tone)

@@ -2,6 +2,7 @@
 
 import time
 import weakref
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -10,7 +11,9 @@ from typing import TYPE_CHECKING
 from robotrial.errors import EvidenceError
 from robotrial.evidence.models import model_fingerprint
 from robotrial.protocol.fields import is_server
+from robotrial.protocol.schedule import policy_seed
 from robotrial.running.environments import Env, make_env
+from robotrial.running.messages import Phase
 from robotrial.running.policies import (
     BUILD_SEED,
     Policy,
@@ -42,6 +45,12 @@ class Bench:
     ) -> None:
         self._report_advance = report_advance
         self._next_advance = 0.0
+        self.phase: Phase = "loading"
+        self.last_ending: str | None = None
+        """Of the last episode in this process."""
+        self.repeated: set[object] = set()
+        """The episodes that this process has shown to come out as they were frozen."""
+        self._interfaces: defaultdict[str, set[str]] = defaultdict(set)
         self.watch = watch
         self._report_alive = report_alive
         self._envs: dict[str, Env] = {}
@@ -85,16 +94,22 @@ class Bench:
             self._envs[key] = env
         return self._envs[key]
 
-    def policy(self, recipe: Recipe, env: Env) -> Policy:
+    def policy(self, recipe: Recipe, env: Env, reset: int) -> Policy:
+        """The policy for an episode on this reset."""
         self.end_episode()
         if is_server(recipe.setup.policy):
             return self.server(recipe, env)
         key = recipe.policy_key
-        policy = self._policies[key] if key in self._policies else self._build(recipe, env)
-        require_same_interface(policy, recipe.setup, env)
+        policy = self._policies[key] if key in self._policies else self._build(recipe, env, reset)
+        self.check_interface(policy, recipe, env)
         return policy
 
-    def _build(self, recipe: Recipe, env: Env) -> Policy:
+    def check_interface(self, policy: Policy, recipe: Recipe, env: Env) -> None:
+        recorded = self._interfaces[recipe.policy_key]
+        recorded |= self.watch.new_interfaces()
+        require_same_interface(policy, recorded, recipe.setup, env)
+
+    def _build(self, recipe: Recipe, env: Env, reset: int) -> Policy:
         setup = recipe.setup
         if function := self._functions.get(recipe.policy_key):
             seed_globals(BUILD_SEED)  # As building it would leave them.
@@ -102,7 +117,7 @@ class Bench:
         self.expect_loading(setup.timeout_s)
         if setup.checkpoint is not None and recipe.checkpoint_digest is not None:
             self.watch.check_checkpoint(setup.checkpoint, recipe.checkpoint_digest)
-        policy = build_policy(setup, env)
+        policy = build_policy(setup, env, policy_seed(reset, recipe.noise_seed))
         if is_reusable(policy):
             if len(self._policies) >= MOST_POLICIES:
                 del self._policies[next(iter(self._policies))]

@@ -55,8 +55,9 @@ def demonstrate(bench: Bench, recipe: Recipe, reset: int) -> Demonstrator | None
     space = env.action_space
     if not isinstance(space, spaces.Box) or space.dtype.kind != "f":
         raise InputError(f"demonstrations need a Box action space of floats, not {space}.")
-    shown = Demonstrator(bench.policy(recipe, env), space, interface_of(env, recipe.setup.env_args))
-    _, trace, reason = roll_out(bench, recipe, env, shown, reset)
+    policy = bench.policy(recipe, env, reset)
+    shown = Demonstrator(policy, space, interface_of(env, recipe.setup.env_args))
+    _, trace, reason, *_ = roll_out(bench, recipe, env, shown, reset)
     bench.watch.update()
     return shown if reason != scoring.NON_FINITE_ACTION and judge(trace, recipe.setup) else None
 
@@ -69,6 +70,6 @@ def succeeds_open_loop(bench: Bench, recipe: Recipe, reset: int, commands: Array
             raise NonFiniteActionError  # It ends the episode.
         return row
 
-    _, trace, _ = roll_out(bench, recipe, bench.env(recipe), policy, reset)
+    trace = roll_out(bench, recipe, bench.env(recipe), policy, reset).trace
     bench.watch.update()
     return judge(trace, recipe.setup)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from copy import deepcopy
 from importlib import import_module
 from numbers import Real
 from typing import Any
@@ -15,6 +14,7 @@ from robotrial.protocol.fields import is_reference
 from robotrial.protocol.learning import INTERFACE
 from robotrial.running.recipe import BUNDLED
 from robotrial.running.references import check_arguments, load
+from robotrial.running.variables import with_variables
 
 Env = gymnasium.Env[Any, Any]
 
@@ -34,7 +34,7 @@ def make_env(
     max_steps: int | None = None,
 ) -> Env:
     """`env` is an id, `package:Id`, `file.py:factory`, a factory or an environment itself."""
-    keywords = deepcopy(dict(args or {}))
+    keywords = with_variables(args or {})
     if isinstance(env, str) and not _names_code(env):
         made = _from_id(env, keywords)
     else:

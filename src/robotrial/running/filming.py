@@ -63,7 +63,7 @@ def _reel(bench: Bench, shot: Shot, stride: int) -> tuple[list[Image.Image], flo
             frames.append(_captioned(env.render(), shot.caption))
 
     policy = recorded_policy(recorded, env.action_space, capture)
-    _, again, _ = roll_out(bench, recipe, env, policy, shot.reset)
+    again = roll_out(bench, recipe, env, policy, shot.reset).trace
     capture(always=True)
     if parting := first_difference(recorded, again, set()):
         raise InputError(

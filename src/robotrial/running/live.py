@@ -12,16 +12,18 @@ from filelock import BaseFileLock, Timeout
 
 from robotrial.errors import InputError, RobotrialError
 from robotrial.evidence import scoring
+from robotrial.evidence.entries import Observed
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.traces import Trace
 from robotrial.latency.guidance import is_guidable
 from robotrial.latency.wall import Paced, StoppedError, Timer, WallClock
 from robotrial.protocol.schedule import policy_seed
 from robotrial.running import worker
-from robotrial.running.actions import NonFiniteActionError, conform
+from robotrial.running.actions import NonFiniteActionError
 from robotrial.running.bench import Bench
 from robotrial.running.environments import Env, control_period, outermost
 from robotrial.running.episode import begin
+from robotrial.running.observing import Observer
 from robotrial.running.policies import Policy, reset_policy
 from robotrial.running.recipe import Recipe
 from robotrial.running.recording import Recorder
@@ -43,6 +45,8 @@ class Take:
 
     trace: bytes
     reason: str | None
+    observed: Observed | None = None
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -58,13 +62,13 @@ class Prepare:
         worker.closing_s = max(CLOSING_S, self.recipe.setup.timeout_s)
         _prepared.clear()
         env = bench.env(self.recipe)
-        policy = bench.policy(self.recipe, env)
+        policy = bench.policy(self.recipe, env, self.reset)
         _period(env, self.recipe)
         if self.recipe.setup.scheduler:
             Scheduled(policy, self.recipe, env, self.reset)  # It refuses what does not fit.
             if self.recipe.setup.deterministic and is_guidable(policy):
-                _require_one_policy(partial(bench.policy, self.recipe, env), env)
-                policy = bench.policy(self.recipe, env)
+                _require_one_policy(partial(bench.policy, self.recipe, env, self.reset), env)
+                policy = bench.policy(self.recipe, env, self.reset)
         reset_policy(policy, policy_seed(self.reset, self.recipe.noise_seed))
         _check_files(bench)
         _prepared.append(policy)
@@ -84,14 +88,15 @@ class Perform:
             return interrupted.is_set()
 
         stop()
-        trace, reason = self.play(bench.env(self.recipe), _prepared.pop(), stop, Timer())
+        bench.phase = "acting"
+        trace, reason, observed = self.play(bench.env(self.recipe), _prepared.pop(), stop, Timer())
         bench.end_episode()
         _check_files(bench)
-        return Take(trace.encode(), reason)
+        return Take(trace.encode(), reason, observed, bench.watch.new_warnings())
 
     def play(
         self, env: Env, policy: Policy, stop: Callable[[], bool], timer: Timer
-    ) -> tuple[Trace, str | None]:
+    ) -> tuple[Trace, str | None, Observed]:
         setup, period_s = self.recipe.setup, _period(env, self.recipe)
         timing: dict[str, Any] = {"timeout_s": setup.timeout_s, "stop": stop, "timer": timer}
         act: Any
@@ -105,24 +110,32 @@ class Perform:
                 if setup.seed_hook is not None:  # Or the policy would repeat the scene's draws.
                     seed_globals(policy_seed(self.reset, self.recipe.noise_seed))
                 recorder = Recorder(observation, info)
-                reason = self._drive(env, act, loop, recorder, observation)
+                observer = Observer(setup, env.action_space, observation)
+                reason = self._drive(env, act, loop, recorder, observer, observation)
             finally:
                 if halt := outermost(env, "halt"):
                     halt()
         trace = recorder.trace()
         scoring.require_finite_state(trace)
         limit_s = min((setup.max_steps or 0) * period_s, self.limit_s or math.inf)
-        return with_timing(trace, loop, period_s, limit_s, env, setup), reason
+        observed = observer.observed(trace, reason, rule=None, follows=None)
+        return with_timing(trace, loop, period_s, limit_s, env, setup), reason, observed
 
     def _drive(
-        self, env: Env, act: Policy, loop: WallClock | Paced, recorder: Recorder, observation: Any
+        self,
+        env: Env,
+        act: Policy,
+        loop: WallClock | Paced,
+        recorder: Recorder,
+        observer: Observer,
+        observation: Any,
     ) -> str | None:
         """The reason, if the episode stopped early without terminating."""
-        horizon, space = self.recipe.setup.max_steps or 0, env.action_space
+        horizon = self.recipe.setup.max_steps or 0
         for step in range(1, horizon + 1):
             recorder.require_finite()
             try:
-                action = conform(act(observation), space)
+                action = observer.conform(act(observation))
             except NonFiniteActionError:
                 recorder.require_sound()
                 return scoring.NON_FINITE_ACTION
@@ -133,6 +146,7 @@ class Perform:
             recorder.act(action)
             observation, reward, terminated, truncated, info = env.step(action)
             recorder.observe(observation, reward, terminated, truncated, info)
+            observer.cameras.look(observation)
             if terminated or truncated:
                 return scoring.CUT_SHORT if not terminated and step < horizon else None
         return None

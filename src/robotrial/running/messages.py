@@ -1,6 +1,9 @@
 """What a worker sends, and the one thing that it is told besides its jobs."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+Phase = Literal["loading", "resetting", "acting"]
 
 INTERRUPT = b""  # In the place of a job: end the episode that is under way.
 
@@ -32,3 +35,5 @@ class Fault:
     """Frozen code or data has changed, so that no further trial may run."""
     killed: bool = False
     """The worker was ended from outside, which need not be this job's doing."""
+    phase: Phase = "acting"
+    """How far its episode had come, where that is known."""

@@ -1,7 +1,7 @@
 """Build a policy from its reference, and give it fresh state for every episode."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
@@ -14,22 +14,32 @@ from robotrial.running.actions import NonFiniteActionError, conform, zero
 from robotrial.running.environments import Env, interface_of
 from robotrial.running.references import anchored, check_arguments, load
 from robotrial.running.seeding import seed_globals
+from robotrial.running.variables import with_variables
 
 Policy = Callable[[Any], Any]
 
 BUILD_SEED = 0  # so that every worker builds the same thing, even from a random initialisation
-# The modules of the bundled learned policies, and the attribute with which each names its actions.
-_BUNDLED = {"robotrial.learn.policy": "interface", "robotrial.learn.flow.policy": "action_mode"}
+ACTION_INTERFACE = "action_interface"  # the attribute with which a policy names its own actions
 
 
-def build_policy(setup: Setup, env: Env) -> Policy:
-    """Not for a server, which `Bench.policy` connects to and holds to its frozen metadata."""
+def build_policy(setup: Setup, env: Env, episode_seed: int) -> Policy:
+    """Not for a server, which `Bench.policy` connects to and holds to its frozen metadata.
+
+    A class without `reset` is built for one episode, so it is built under that episode's seed."""
     if setup.policy in BUILT_IN_POLICIES:
         return _built_in(setup, env)
     seed_globals(BUILD_SEED)
     target = load(setup.policy)
-    seed_globals(BUILD_SEED)  # Again, since loading may have imported PyTorch.
-    keywords: dict[str, Any] = deepcopy(setup.policy_args)
+    if inspect.isclass(target) and not is_reusable(target):
+        policy = _build(target, setup, episode_seed)
+        if not is_reusable(policy):  # Its instances may have a `reset` all the same.
+            return policy
+    return _build(target, setup, BUILD_SEED)
+
+
+def _build(target: Any, setup: Setup, seed: int) -> Policy:
+    seed_globals(seed)  # After loading, which may have imported PyTorch.
+    keywords = with_variables(setup.policy_args)
     if setup.checkpoint is not None:
         keywords["checkpoint"] = str(anchored(setup.checkpoint))
     is_class = inspect.isclass(target)
@@ -43,24 +53,28 @@ def build_policy(setup: Setup, env: Env) -> Policy:
     if is_class or not keywords:
         return policy  # type: ignore[no-any-return]
     bound = partial(policy, **keywords)
-    if hasattr(policy, "reset"):
-        bound.reset = policy.reset  # type: ignore[attr-defined]
+    for name in ("reset", ACTION_INTERFACE):
+        if hasattr(policy, name):
+            setattr(bound, name, getattr(policy, name))
     return bound
 
 
-def require_same_interface(policy: Any, setup: Setup, env: Env) -> None:
-    """Two interfaces can have actions of one shape, so nothing else would notice."""
-    homes = (kind.__module__ for kind in type(policy).__mro__)
-    trained = next((getattr(policy, _BUNDLED[home]) for home in homes if home in _BUNDLED), None)
-    if trained is not None and trained != (mode := interface_of(env, setup.env_args)):
+def require_same_interface(policy: Any, recorded: Set[str], setup: Setup, env: Env) -> None:
+    """Two interfaces can have actions of one shape, so nothing else would notice. `recorded` are
+    those of the checkpoints that the policy has loaded, whatever code of the user's wraps them."""
+    stated = getattr(policy, ACTION_INTERFACE, None)
+    given = {stated} if isinstance(stated, str) else recorded
+    if given and (mode := interface_of(env, setup.env_args)) not in given:
+        trained = min(given)
         raise InputError(
-            f'the checkpoint was trained on "{trained}" actions, and the environment '
-            f'takes "{mode}". Set env_args.action_mode = "{trained}", or use a checkpoint '
-            f'that was trained on "{mode}".'
+            f'the checkpoint was trained on "{trained}" actions, and the environment takes '
+            f'"{mode}". Set env_args.action_mode = "{trained}", or use a checkpoint that was '
+            f'trained on "{mode}". If your code converts the actions, give the policy the '
+            f'attribute {ACTION_INTERFACE} = "{mode}".'
         )
 
 
-def is_reusable(policy: Policy) -> bool:
+def is_reusable(policy: object) -> bool:
     """An object without `reset` could carry state into the next episode, so it is built anew."""
     return hasattr(policy, "reset")
 

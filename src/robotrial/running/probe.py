@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
@@ -38,19 +39,45 @@ from robotrial.running.replay import Judge, Replay
 @dataclass(frozen=True)
 class Tryout:
     apparatus: Apparatus
-    episode: Episode
-    """On the first of the resets."""
-    distinct_starts: int
+    episodes: dict[int, Episode]
+    """By reset."""
+    stop_after: int | None
+    starts: dict[int, starts.Start]
+    """By reset, of those that were only reset too."""
     solved_at_reset: int
     rebuild_s: float
     """What building the policy costs in each episode."""
     used: "Used"
+    used_by_env: "Used"
+    used_by_policy: "Used"
+    """What building each of them brought in, the environment first."""
     own_period_s: float | None
     """From the environment's `control_hz` or `dt`."""
     render_fps: float | None
     has_hold: bool
     replays: bool
     """Whether the episode repeats from its recorded actions alone, where that was tried."""
+
+    @property
+    def episode(self) -> Episode:
+        """The last that was played, which is on the first of the resets."""
+        return next(reversed(self.episodes.values()))
+
+
+@dataclass(frozen=True)
+class Sample(OfRecipe):
+    """One episode of a tryout. Gives it with the length at which it was to stop."""
+
+    reset: int
+
+    def __call__(self, bench: Bench) -> tuple[Episode, int | None]:
+        try:
+            return Play(self.recipe, self.reset)(bench), self.recipe.stop_after
+        except InputError:
+            if self.recipe.stop_after is None:
+                raise
+        # The success rule may read something that only the end of an episode gives.
+        return Play(replace(self.recipe, stop_after=None), self.reset)(bench), None
 
 
 @dataclass(frozen=True)
@@ -66,56 +93,56 @@ class Probe:
         return f"{self.after_others} {self.recipe.isolation}"
 
     def __call__(self, bench: Bench) -> Tryout:
+        recipe, reset = self.recipe, self.resets[0]
         bench.clear()
-        env = bench.env(self.recipe)
-        apparatus = _apparatus(env, self.recipe.setup.control_hz)
-        distinct, solved = self._try_resets(bench, env) if self.after_others else (0, 0)
-        episode = self._play(bench, self.resets[0])
-        replays = not self.after_others or self._replays(bench, episode)
+        env = bench.env(recipe)
+        apparatus, by_env = _apparatus(env, recipe.setup.control_hz), used_by(bench, ())
+        if not is_server(recipe.setup.policy):
+            bench.policy(recipe, env, reset)
+        by_policy = used_by(bench, ()) - by_env
+        seen, solved = self._try_resets(bench, env) if self.after_others else ({}, 0)
+        episodes = {other: Sample(recipe, other)(bench)[0] for other in self.resets[1:2] if seen}
+        episodes[reset], stop_after = Sample(recipe, reset)(bench)
+        replays = not self.after_others or replay_of(recipe, reset, episodes[reset])(bench) is None
         began = time.perf_counter()
-        kept = is_reusable(bench.policy(self.recipe, env))
+        kept = is_reusable(bench.policy(recipe, env, reset))
         rebuild_s = 0.0 if kept else time.perf_counter() - began
-        apparatus = apparatus.model_copy(update={"server": _metadata(bench, self.recipe)})
-        used = used_by(bench, (*env_modules(env), *self._named_modules()))
-        declared = (
-            checked_period(env, self.recipe.setup, Trace.decode(episode.trace), self.resets[0]),
-            env.metadata.get("render_fps"),
-            declares(env, "hold_action") is not None,
+        return Tryout(
+            apparatus=apparatus.model_copy(update={"server": _metadata(bench, recipe)}),
+            episodes=episodes,
+            stop_after=stop_after,
+            starts=seen,
+            solved_at_reset=solved,
+            rebuild_s=rebuild_s,
+            used=used_by(bench, (*env_modules(env), *self._named_modules())),
+            used_by_env=by_env,
+            used_by_policy=by_policy,
+            own_period_s=checked_period(
+                env, recipe.setup, Trace.decode(episodes[reset].trace), reset
+            ),
+            render_fps=env.metadata.get("render_fps"),
+            has_hold=declares(env, "hold_action") is not None,
+            replays=replays,
         )
-        return Tryout(apparatus, episode, distinct, solved, rebuild_s, used, *declared, replays)
 
-    def _play(self, bench: Bench, reset: int) -> Episode:
-        try:
-            return Play(self.recipe, reset)(bench)
-        except InputError:
-            if self.recipe.stop_after is None:
-                raise
-        # The success rule may read something that only the end of an episode gives.
-        return Play(replace(self.recipe, stop_after=None), reset)(bench)
-
-    def _replays(self, bench: Bench, episode: Episode) -> bool:
-        if not self.recipe.setup.deterministic:
-            return True
-        whole = replace(self.recipe, stop_after=None)
-        return Replay(whole, self.resets[0], episode.trace, episode.start, None, ())(bench) is None
-
-    def _try_resets(self, bench: Bench, env: Env) -> tuple[int, int]:
-        setup, seen, solved = self.recipe.setup, [], set()
+    def _try_resets(self, bench: Bench, env: Env) -> tuple[dict[int, starts.Start], int]:
+        """Their starts, and on how many the success rule holds already."""
+        setup, seen, solved = self.recipe.setup, dict[int, starts.Start](), set()
         for reset in (*self.resets, self.resets[0]):
             bench.expect(setup.timeout_s)
+            bench.phase = "resetting"
             observation, info, start = begin(env, setup, reset)
-            seen.append(start)
+            bench.phase = "loading"
+            require_same_start(seen.setdefault(reset, start), start, self.recipe, reset)
             trace = Recorder(observation, info).trace()
             if isinstance(setup.success, StepRule) and solved_at_reset(trace, setup.success):
                 solved.add(reset)
         if setup.scheduler and setup.deterministic:
             from robotrial.running.scheduled import require_one_policy
 
-            require_one_policy(partial(bench.policy, self.recipe, env), observation)
-        require_same_start(seen[0], seen[-1], self.recipe, self.resets[0])
-        self._play(bench, self.resets[1])
-        distinct = {starts.fingerprint(start, setup.start_ignores) for start in seen[:-1]}
-        return len(distinct), len(solved)
+            fresh = partial(bench.policy, self.recipe, env, self.resets[0])
+            require_one_policy(fresh, observation)
+        return seen, len(solved)
 
     def _named_modules(self) -> Iterator[str]:
         setup = self.recipe.setup
@@ -124,6 +151,26 @@ class Probe:
                 place, _, attribute = name.rpartition(":")
                 target = getattr(sys.modules.get(place), attribute, None)
                 yield from (place, getattr(target, "__module__", place))
+
+
+def replay_of(recipe: Recipe, reset: int, episode: Episode) -> Replay:
+    whole = replace(recipe, stop_after=None)
+    return Replay(whole, reset, episode.trace, episode.start, None, episode.info_read)
+
+
+@dataclass(frozen=True)
+class Starts(OfRecipe):
+    """Reset the environment, and take no step. A reset that fails is left to its trial."""
+
+    resets: tuple[int, ...]
+
+    def __call__(self, bench: Bench) -> dict[int, starts.Start]:
+        env, found = bench.env(self.recipe), {}
+        for reset in self.resets:
+            bench.expect(self.recipe.setup.timeout_s)
+            with suppress(Exception):
+                found[reset] = begin(env, self.recipe.setup, reset)[2]
+        return found
 
 
 @dataclass(frozen=True)
@@ -153,7 +200,8 @@ class Survey(OfRecipe):
             for name in setup.code[1:]
             if is_reference(name) and hasattr(load(name), "__module__")
         ]
-        import_module("robotrial.latency.wall")
+        if setup.scheduler:
+            import_module("robotrial.latency.schedulers")
         apparatus = Apparatus(
             model=None,
             horizon=setup.max_steps,
@@ -195,6 +243,9 @@ class Used:
         return Used(
             self.modules | other.modules, self.read | other.read, self.defining | other.defining
         )
+
+    def __sub__(self, other: "Used") -> "Used":
+        return Used(self.modules - other.modules, self.read - other.read, self.defining)
 
 
 def _metadata(bench: Bench, recipe: Recipe) -> str | None:

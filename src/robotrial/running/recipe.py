@@ -12,6 +12,7 @@ from robotrial.protocol.fields import is_reference
 from robotrial.protocol.metrics import Metric
 from robotrial.protocol.policies import BUILT_IN_POLICIES
 from robotrial.protocol.schema import Setup
+from robotrial.protocol.steps import StepRule
 
 BUNDLED = "robotrial/"  # begins the id of a bundled environment
 LEARNED = "robotrial.learn:Policy"  # It keeps no state outside its instances.
@@ -23,11 +24,12 @@ class Recipe:
     """With this run's own `checkpoint`, and without the lists of resets, which can be long."""
     seed: int
     metrics: Mapping[str, Metric] = field(default_factory=dict)
+    diagnostics: Mapping[str, Metric] = field(default_factory=dict)
     checkpoint_digest: str | None = None
     model_digest: str | None = None
     rate_hz: float | None = None
     horizon: int | None = None
-    """These two as the freeze found them."""
+    """The control rate and the time limit that the freeze measured."""
     server: str | None = None
     """The frozen metadata of the policy's server."""
     measured_ms: NDArray[np.float64] | None = None
@@ -38,6 +40,15 @@ class Recipe:
     @property
     def noise_seed(self) -> int:
         return self.seed if self.setup.noise_seed is None else self.setup.noise_seed
+
+    @cached_property
+    def columns_read(self) -> frozenset[str]:
+        """Those of a trace that the step rule, the metrics and the diagnostics name."""
+        measured = (*self.metrics.values(), *self.diagnostics.values())
+        rules = [rule for m in measured for rule in (m.channel, m.during, m.against)]
+        rules += [*self.setup.tool, self.setup.grasping]
+        stated = (rule for rule in (*rules, self.setup.success) if isinstance(rule, StepRule))
+        return frozenset(name.key for rule in stated for name in rule.names)
 
     @cached_property
     def isolation(self) -> str:

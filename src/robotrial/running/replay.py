@@ -10,7 +10,6 @@ from gymnasium import spaces
 from robotrial.evidence import starts
 from robotrial.evidence.traces import ACTION_TYPE, Trace
 from robotrial.protocol.schema import Setup
-from robotrial.protocol.steps import StepRule
 from robotrial.running.actions import EndOfRecordError, Space
 from robotrial.running.bench import Bench
 from robotrial.running.episode import judge, roll_out
@@ -44,22 +43,21 @@ class Replay(OfRecipe):
     start: starts.Start
     success: bool | None
     """None where the outcome does not come from the trace."""
-    channels: tuple[StepRule, ...]
-    """The rules and metrics whose info must repeat. Other info may hold clock times."""
+    info_columns: tuple[str, ...] = ()
+    """Those that must repeat besides what the recipe reads. Other info may hold clock times."""
 
     def __call__(self, bench: Bench) -> str | None:
         env, setup, recorded = bench.env(self.recipe), self.recipe.setup, Trace.decode(self.trace)
         policy = recorded_policy(recorded, env.action_space)
-        start, again, _ = roll_out(bench, self.recipe, env, policy, self.reset)
+        start, again, *_ = roll_out(bench, self.recipe, env, policy, self.reset)
         bench.watch.update()
         if lines := starts.differences(self.start, start, setup.start_ignores):
             return f"starts differently: {'; '.join(lines)}"
-        read = {name.key for rule in self.channels for name in rule.names}
+        read = {*self.info_columns, *self.recipe.columns_read}
+        scored = self.success is None or judge(recorded, setup, read) == self.success
         if parting := first_difference(recorded, again, read):
             return "parts from its trace in {1} at step {0}".format(*parting)
-        if self.success is not None and {judge(t, setup) for t in (recorded, again)} != {
-            self.success
-        }:
+        if not scored or (self.success is not None and judge(again, setup) != self.success):
             return f'is scored otherwise by "{setup.success}" than the ledger says'
         return None
 
@@ -85,15 +83,15 @@ def first_difference(
 ) -> tuple[int, str] | None:
     """The first step and column in which two traces differ, among the state and `info`."""
     rows = min(len(one.table), len(other.table))
-    columns = (c for c in dict.fromkeys((*one, *other)) if _is_compared(c, info))
+    read = {column for column in info if column.startswith("info.")}
+    columns = (c for c in dict.fromkeys((*one, *other)) if is_state(c) or c in read)
     found = [(s, c) for c in columns for s in _first_step(one, other, c, rows, tolerance)]
     return min(found, default=None if one.steps == other.steps else (rows, "action"))
 
 
-def _is_compared(column: str, info: set[str]) -> bool:
+def is_state(column: str) -> bool:
     """What the scheduler did is not in the actions, so a replay cannot repeat its columns."""
-    family = column.partition(".")[0]
-    return column in info if family == "info" else family not in ("latency", "motion")
+    return column.partition(".")[0] not in ("info", "latency", "motion")
 
 
 def _first_step(one: Trace, other: Trace, name: str, rows: int, tolerance: float) -> Iterator[int]:

@@ -20,6 +20,7 @@ from robotrial.running.environments import Env, control_period, declares
 from robotrial.running.policies import Policy, reset_policy
 from robotrial.running.recipe import Recipe
 from robotrial.running.references import check_arguments, load
+from robotrial.running.variables import with_variables
 from robotrial.running.watching import AMEND
 
 
@@ -74,7 +75,7 @@ class _Chunks:
 
 
 def _scheduler(setup: Setup, space: Space) -> latency.Scheduler:
-    name, keywords = str(setup.scheduler), deepcopy(setup.scheduler_args)
+    name, keywords = str(setup.scheduler), with_variables(setup.scheduler_args)
     kind: Any = latency.SCHEDULERS.get(name) or load(name)
     if kind is latency.Ensemble and not is_continuous(space):
         raise InputError(f"ensemble averages actions, which {space} does not allow. Use async.")

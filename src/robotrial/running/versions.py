@@ -1,7 +1,9 @@
 """Whether the software that is installed here is what a study must run on."""
 
+import json
 import sys
 from collections.abc import Iterator, Mapping
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -10,15 +12,23 @@ from robotrial.evidence.hashing import path_digest
 
 def changed_versions(versions: Mapping[str, str]) -> Iterator[str]:
     for package, frozen in versions.items():
-        installed = next((d.version for d in metadata.distributions(name=package)), None)
+        found = (each.version for each in metadata.distributions(name=package))
+        installed = own_version() if package == "robotrial" else next(found, None)
         if installed != frozen:
             yield f"{package} was {frozen} and is {installed or 'not installed'}"
+
+
+@cache
+def own_version() -> str:
+    """Robotrial's, with the commit where it was installed from a git address."""
+    own = metadata.distribution("robotrial")
+    commit = (
+        json.loads(own.read_text("direct_url.json") or "{}").get("vcs_info", {}).get("commit_id")
+    )
+    return f"{own.version}+{commit:.12}" if commit else own.version
 
 
 def own_code() -> str:
     """By its files, since one version number can stand for many checkouts."""
     files, python = path_digest(Path(__file__).resolve().parents[1]), sys.version_info
-    return (
-        f"robotrial {metadata.version('robotrial')} (files {files:.16}) "
-        f"on Python {python.major}.{python.minor}"
-    )
+    return f"robotrial {own_version()} (files {files:.16}) on Python {python.major}.{python.minor}"

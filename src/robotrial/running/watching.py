@@ -1,19 +1,23 @@
-"""Which of the user's files a worker has imported or read, and whether they are the frozen ones."""
+"""What the user's code does in a worker: the files that it imports or reads, and whether those are
+the frozen ones; the warnings that it raises; and the checkpoints that it loads."""
 
 import os
 import sys
 import sysconfig
+import warnings
 from collections.abc import Mapping
 from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, FileFinder
 from pathlib import Path
 from typing import Any
 
-from robotrial.errors import EvidenceError
+from robotrial.errors import EvidenceError, uncoloured
 from robotrial.evidence.hashing import path_digest
 from robotrial.evidence.sources import name_from
 from robotrial.running.references import FreshLoader, anchored
 
 AMEND = "Restore it, or record the change with `robotrial amend`."
+INTERFACE_EVENT = "robotrial.action_interface"  # which a checkpoint raises, through sys.audit
+MOST_WARNINGS = 20
 _LIBRARIES = (
     Path(sysconfig.get_path("stdlib")).resolve(),
     Path(sys.base_prefix, "DLLs").resolve(),  # The standard library's compiled part, on Windows.
@@ -43,6 +47,10 @@ class Watch:
         self._opened: list[tuple[str, bool]] = []
         self._written: set[Path] = set()
         self._verified: set[Path] = set()
+        self._interfaces: set[str] = set()
+        self._warned: set[tuple[object, ...]] = set()
+        self._warnings: list[str] = []
+        self._show_warning, warnings.showwarning = warnings.showwarning, self._on_warning
         sys.addaudithook(self._on_event)
         sys.path_hooks.insert(0, _fresh_finder)
         sys.path_importer_cache.clear()
@@ -62,6 +70,16 @@ class Watch:
                     "the protocol, and record that with `robotrial amend`."
                 )
         return set(map(self._name, unfrozen - code))
+
+    def new_interfaces(self) -> set[str]:
+        """The action interfaces of the checkpoints that were loaded since the last call."""
+        found, self._interfaces = self._interfaces, set()
+        return found
+
+    def new_warnings(self) -> tuple[str, ...]:
+        """Since the last call. Each line of code counts once, whatever its message says."""
+        found, self._warnings = self._warnings, []
+        return tuple(found)
 
     def check_checkpoint(self, name: str, expected: str) -> None:
         path = (self._folder / anchored(name)).resolve()
@@ -116,6 +134,24 @@ class Watch:
         if event == "open" and isinstance(arguments[0], str | Path):
             writing = bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
             self._opened.append((os.path.abspath(arguments[0]), writing))  # noqa: PTH100
+        elif event == INTERFACE_EVENT:
+            self._interfaces.add(str(arguments[0]))
+
+    def _on_warning(
+        self,
+        message: Any,
+        category: Any,
+        filename: str,
+        lineno: int,
+        file: Any = None,
+        line: Any = None,
+    ) -> None:
+        self._show_warning(message, category, filename, lineno, file, line)
+        if (category, filename, lineno) not in self._warned and len(self._warned) < MOST_WARNINGS:
+            self._warned.add((category, filename, lineno))
+            text = " ".join(uncoloured(str(message)).encode(errors="replace").decode().split())
+            place = f"{Path(filename).name}, line {lineno}"
+            self._warnings.append(f"{category.__name__} ({place}): {text}")
 
 
 def _fresh_finder(entry: str) -> FileFinder:

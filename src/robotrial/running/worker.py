@@ -100,13 +100,15 @@ def _receive(inbox: BinaryIO, jobs: SimpleQueue[bytes | None]) -> None:
 
 
 def _attempt(job: Callable[[Bench], Any], bench: Bench) -> object:
+    bench.phase = "loading"
     try:
         return job(bench)
     except BaseException as error:  # A policy that calls sys.exit gives no outcome either.
         bench.clear()
         if isinstance(error, RobotrialError):
-            return Fault(str(error)[:LONGEST_REASON], fatal=isinstance(error, EvidenceError))
-        return Fault(_describe(error))
+            fatal = isinstance(error, EvidenceError)
+            return Fault(str(error)[:LONGEST_REASON], fatal=fatal, phase=bench.phase)
+        return Fault(_describe(error), phase=bench.phase)
 
 
 def _describe(error: BaseException) -> str:

@@ -9,14 +9,18 @@ from robotrial.errors import InputError
 from robotrial.evidence.amendments import definition, identity
 from robotrial.evidence.entries import AmendmentEntry, LookEntry
 from robotrial.evidence.folder import Folder
+from robotrial.evidence.hashing import value_digest
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen, Lock
 from robotrial.protocol.conditions import Condition, conditions
+from robotrial.protocol.defaults import differences
+from robotrial.protocol.places import dotted
 from robotrial.protocol.reading import PROTOCOL_FILE
 from robotrial.protocol.schedule import Trial, draw_schedule
 from robotrial.protocol.schema import Protocol
 from robotrial.study import contracts
 from robotrial.study.checking import has_traces
+from robotrial.study.deciding import record_results
 from robotrial.study.freezing import make_lock
 from robotrial.study.opening import diff, draft, exclusively, require_frozen
 from robotrial.study.pilots import require_apart
@@ -24,6 +28,10 @@ from robotrial.study.views import amended_rows, is_reanalysed, rescored_conditio
 
 LONGEST_REASON = 10_000  # characters
 CODES_VOID = "Trials have new codes, so sheets and keys that were printed before are void."
+PLAYED_AGAIN = (
+    "An environment may now act otherwise than it did for the trials so far. `run` will play those "
+    "again whose pairs are still to come. Unless they come out the same, a comparison is invalid."
+)
 STILL_ORIGINAL = (
     "Open trials are still scored by the original success rule, and need an outcome by it. The "
     "amended rules are applied to their traces afterwards."
@@ -78,6 +86,7 @@ def amend(folder: Folder, reason: str) -> Amendment:
         _require_scorable(folder, entry)
         voided = protocol.operator is not None and _voids_codes(history.current, amended)
         history.append([entry])
+        record_results(history)
     pending = len(history.open_trials(history.current))
     return Amendment(
         diff=changes,
@@ -89,9 +98,15 @@ def amend(folder: Folder, reason: str) -> Amendment:
         notes=(
             *lock.notes,
             *[CODES_VOID] * voided,
+            *[PLAYED_AGAIN] * bool(_is_split(history) and pending),
             *[STILL_ORIGINAL] * bool(rescored_conditions(history) and pending),
         ),
     )
+
+
+def _is_split(history: History) -> bool:
+    is_simulated = history.current.protocol.operator is None
+    return is_simulated and any(history.world(n) != history.worlds[-1] for n in history.outcomes)
 
 
 def _require_fresh_resets(history: History, protocol: Protocol) -> None:
@@ -137,6 +152,9 @@ def _voids_codes(old: Frozen, new: Frozen) -> bool:
 def _changes(old: Lock, new: Lock) -> Iterator[str]:
     if old.protocol != new.protocol:
         yield diff(old.protocol, new.protocol, PROTOCOL_FILE)
+    else:
+        for place, was, now in differences(old.resolved, new.resolved):
+            yield f"the default of {dotted(place)}: {was} -> {now}"
     before, after = _covered(old), _covered(new)
     for name in before | after:
         if before.get(name) != after.get(name):
@@ -148,10 +166,26 @@ def _changes(old: Lock, new: Lock) -> Iterator[str]:
 def _covered(lock: Lock) -> dict[str, str]:
     models = ", ".join(sorted({a.model for a in lock.apparatus if a.model}))
     servers = ", ".join(sorted({a.server for a in lock.apparatus if a.server}))
-    measured = {name: value for name, value in (("models", models), ("servers", servers)) if value}
+    episodes = [(e.states, e.info) for a in lock.apparatus for e in a.tryouts.values()]
+    named = {
+        "models": models,
+        "servers": servers,
+        "tryout episodes": episodes and value_digest(episodes),
+        "bundled parts": ", ".join(lock.parts),
+        "robotrial": lock.context.get("robotrial"),
+    }
+    measured = {name: str(value) for name, value in named.items() if value}
     recorded = {name: folder.digest for name, folder in lock.demonstrations.items()}
     planned = {f"settings of {name}": plan.settings_digest for name, plan in lock.trainings.items()}
-    return lock.sources | lock.checkpoints | recorded | planned | lock.versions | measured
+    return (
+        lock.sources
+        | lock.checkpoints
+        | lock.arguments
+        | recorded
+        | planned
+        | lock.versions
+        | measured
+    )
 
 
 def _results_shown(history: History) -> bool:

@@ -69,7 +69,13 @@ def require_output(file: Path, endings: Sequence[str]) -> str:
 def require_unfrozen(history: "History", outputs: Iterable[Path]) -> None:
     """A folder's hash covers its names, so a new file in it spoils the study too."""
     lock = history.current.lock
-    names = (*lock.sources, *lock.checkpoints, *lock.demonstrations, *lock.trainings)
+    names = (
+        *lock.sources,
+        *lock.checkpoints,
+        *lock.arguments,
+        *lock.demonstrations,
+        *lock.trainings,
+    )
     frozen = {_identity(history.folder.path / name): name for name in names}
     for output in outputs:
         # Both, as a link can lead into a frozen folder or out of it, and its hash follows links.

@@ -12,12 +12,13 @@ from robotrial.evidence.folder import Folder
 from robotrial.evidence.hashing import path_digest
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Lock
-from robotrial.evidence.sources import MODULE, name_from
+from robotrial.evidence.sources import name_from
+from robotrial.parts import PARTS
 from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.learning import trainings
 from robotrial.study.opening import command, draft, is_frozen
 
-_LEARN = f"{MODULE}robotrial/learn/"
+_BASELINES = "robotrial.learn.networks"
 
 
 @dataclass(frozen=True)
@@ -46,25 +47,21 @@ def borrowed(
     return found
 
 
-def code_notes(
-    locks: Mapping[str, Lock], sources: Mapping[str, str], settled: Collection[str]
-) -> tuple[str, ...]:
-    """Other code can load the same weights and act otherwise, with no error. Only the modules
-    that both studies use count. An amendment cannot swap a checkpoint, so it gets a note."""
-    used = {name: digest for name, digest in sources.items() if name.startswith(_LEARN)}
-    noted = []
-    for name, lock in locks.items():
-        changed = [m.removeprefix(MODULE) for m in used if lock.sources.get(m, used[m]) != used[m]]
-        if changed and name not in settled:
+def code_notes(locks: Mapping[str, Lock], settled: Collection[str]) -> tuple[str, ...]:
+    """Other code can load the same weights and act otherwise, with no error. An amendment cannot
+    swap a checkpoint, so it gets a note."""
+    outdated = [name for name, lock in locks.items() if PARTS[_BASELINES] not in lock.parts]
+    for name in outdated:
+        if name not in settled:
+            lock = locks[name]
             raise InputError(
-                f'The checkpoint "{name}" was trained with another version of '
-                f"{listing(changed, 4)}, and may act otherwise under this one. Install the "
+                f'The checkpoint "{name}" was trained with another version of the baselines than '
+                f"{PARTS[_BASELINES]}, and may act otherwise under this one. Install the "
                 f"robotrial that trained it ({lock.context.get('robotrial')}, frozen "
                 f"{lock.frozen_at:.10}) or, to use it all the same, copy it into this study."
             )
-        noted += [name] * bool(changed)
-    note = f"Checkpoints run under other code than trained them: {listing(noted, 4)}."
-    return (note,) * bool(noted)
+    note = f"Checkpoints run under other code than trained them: {listing(outdated, 4)}."
+    return (note,) if outdated else ()
 
 
 def _homes(folder: Folder, name: str) -> Iterator[Path]:

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from robotrial.errors import listing
+from robotrial.errors import counted, joined, listing
 from robotrial.evidence import scoring
+from robotrial.evidence.entries import SittingEntry
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
+from robotrial.report.checks import CUT_BACK
 
 
 def caveats(history: History, frozen: Frozen) -> Iterator[str]:
@@ -37,9 +39,26 @@ def caveats(history: History, frozen: Frozen) -> Iterator[str]:
             "An amendment changed code, conditions or package versions while trials were being "
             f"run, so the trials ({counts}, in turn) were not all run alike."
         )
+    yield from _about_sittings(history)
     yield from _outdated_checks(history, frozen, ran_in)
     if ignored := _newly_ignored(history, frozen):
         yield f"An amendment after outcomes took {listing(ignored)} out of the start check."
+
+
+def _about_sittings(history: History) -> Iterator[str]:
+    if cut := sum(e.unrecorded for e, _ in history.events if isinstance(e, SittingEntry)):
+        yield (
+            f"{CUT_BACK} a run found {counted(cut, 'trace')} with no entry, so those trials had "
+            "been run before. They were run again, and their first outcomes are lost."
+        )
+    if len(versions := robotrial_versions(history)) > 1:
+        yield f"The trials were run by more than one version of robotrial: {joined(versions)}."
+
+
+def robotrial_versions(history: History) -> list[str]:
+    """Those that ran trials, in order."""
+    sittings = (entry for entry, _ in history.events if isinstance(entry, SittingEntry))
+    return list(dict.fromkeys(entry.context.get("robotrial", "unknown") for entry in sittings))
 
 
 def _outdated_checks(history: History, frozen: Frozen, ran_in: list[Frozen]) -> Iterator[str]:
@@ -81,4 +100,4 @@ def code_of(frozen: Frozen) -> str:
     """Equal for two stages of a study whose trials run alike."""
     lock = frozen.lock
     models = {f"{a.model} {a.server} {a.rate_hz}" for a in lock.apparatus}
-    return repr((lock.sources, lock.versions, lock.checkpoints, sorted(models)))
+    return repr((lock.sources, lock.arguments, lock.versions, lock.checkpoints, sorted(models)))

@@ -11,7 +11,7 @@ from robotrial.evidence.folder import Folder, trace_name
 from robotrial.evidence.hashing import has_digest
 from robotrial.evidence.history import History
 from robotrial.evidence.pairing import pairing_of
-from robotrial.evidence.sources import MODULE, is_inside, mismatches
+from robotrial.evidence.sources import is_inside, mismatches
 from robotrial.protocol.steps import StepRule
 from robotrial.study.opening import command, open_study
 from robotrial.study.rescoring import has_contract, trace_faults
@@ -33,6 +33,8 @@ class Evidence:
 
     history: History
     has_traces: bool
+    has_extracts: bool
+    """Whether what rescoring and diagnostics read is there, in the traces or apart from them."""
     notes: tuple[str, ...]
     """What could not be checked, and what a reader of the results should know of the rest."""
 
@@ -48,7 +50,8 @@ def sound_evidence(folder: Folder) -> Evidence:
         lines = "\n".join(failed)
         raise EvidenceError(f"{lines}\n`{command('verify', folder)}` lists every check.")
     told = (c for c in checks if c.status == "not checked" and c.name in ("traces", "outside"))
-    return Evidence(history, has_traces(history), tuple(check.detail for check in told))
+    traces = has_traces(history)
+    return Evidence(history, traces, traces, tuple(check.detail for check in told))
 
 
 def stray_faults(history: History) -> list[str]:
@@ -69,6 +72,7 @@ def evidence_checks(history: History, *, outside: bool = True) -> Iterator[Check
     lock = history.current.lock
     yield from _files(history, "sources", lock.sources, outside)
     yield from _files(history, "checkpoints", lock.checkpoints, outside)
+    yield from _files(history, "arguments", lock.arguments, outside)
     if lock.demonstrations:
         from robotrial.study.learning.integrity import learning_checks
 
@@ -93,11 +97,16 @@ def _files(
     faults, absent, moved_on = [], [], []
     for name, exists in mismatches(history.folder.path, digests):
         shipped = is_inside(name)
-        if not exists and shipped and kind == "sources":
+        if (
+            not exists
+            and shipped
+            and kind == "sources"
+            and name not in history.current.lock.unpublished
+        ):
             faults.append(f"{name} is missing.")
         elif not exists:
             absent.append(name)
-        elif shipped or (outside and not name.startswith(f"{MODULE}robotrial/")):
+        elif shipped or outside:
             faults.append(f"{name} has changed since it was frozen.")
         else:
             moved_on.append(name)

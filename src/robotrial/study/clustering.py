@@ -15,6 +15,7 @@ from robotrial.evidence.history import History
 from robotrial.evidence.sources import MODULE, locate
 from robotrial.protocol.fields import is_server
 from robotrial.running.episode import Play
+from robotrial.running.repeating import Apart
 from robotrial.study.opening import command
 
 if TYPE_CHECKING:
@@ -89,8 +90,8 @@ def _cluster(
     from robotrial.running.cluster.orders import Errand
 
     def errand(job: object) -> Errand:
-        if isinstance(job, Play):
-            checkpoint = job.recipe.setup.checkpoint
+        if isinstance(job, Play | Apart):
+            checkpoint = (job if isinstance(job, Play) else job.job).recipe.setup.checkpoint
             return Errand(job, (checkpoint,) if checkpoint else ())
         from robotrial.study.learning.jobs import Fit
 
@@ -100,8 +101,9 @@ def _cluster(
         return Errand(job)
 
     lock, folder = history.current.lock, history.folder.path
-    cargo = Cargo.of(folder, lock.sources | digests, lock.sources, lock.versions, key_variables)
-    _require_no_secret(history, [name for name in lock.sources if cargo.parcels[name].place])
+    shared = lock.sources | lock.arguments
+    cargo = Cargo.of(folder, shared | digests, shared, lock.versions, key_variables)
+    _require_no_secret(history, [name for name in shared if cargo.parcels[name].place])
     return Cluster(link, cargo, errand)
 
 

@@ -1,12 +1,14 @@
 """`verdict`: from checked evidence to results."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from robotrial.analysis.contrasts import study_verdict
 from robotrial.analysis.results import ClaimResult, ContrastResult, Results, Verdict
 from robotrial.analysis.table import Status
+from robotrial.checks.measurement import Measurement, Row
+from robotrial.checks.registry import checked, overall
 from robotrial.errors import InputError
 from robotrial.evidence.entries import AuditEntry, LookEntry
 from robotrial.evidence.folder import Folder
@@ -14,11 +16,12 @@ from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
 from robotrial.report.naming import SAME_VERDICT
 from robotrial.study.caveats import caveats
-from robotrial.study.checking import Evidence, sound_evidence
+from robotrial.study.checking import Evidence, has_traces, sound_evidence
 from robotrial.study.display import readable
 from robotrial.study.operating.exclusions import operator_notes
 from robotrial.study.prerequisites import failed_gates, learning_caveats, prerequisites
-from robotrial.study.tabulating import Row, analysed, tabulate
+from robotrial.study.recorded import beside_record, results_entry
+from robotrial.study.tabulating import analysed, tabulate
 from robotrial.study.views import (
     amended_rows,
     channels,
@@ -62,56 +65,115 @@ def record_look(history: History, command: str) -> None:
 
 def results(evidence: Evidence, allow_incomplete: bool) -> Results:
     history = evidence.history
-    original = _results(evidence, history.primary, list(recorded_rows(history, history.primary)))
+    original = _results(evidence, history.primary, recorded_rows(history, history.primary))
+    original = beside_record(original, history.results.get(history.primary_stage))
     if not is_reanalysed(history):
         return original
     if not (allow_incomplete or history.is_complete(history.current)):
         return _noted(original, "The amended study is incomplete, so its results are not shown.")
     if rescored_conditions(history) and not evidence.has_traces:
         return _noted(original, "The amended rules need the traces, so they were not applied.")
-    return replace(original, amended=_amended(evidence, original))
+    new = history.current
+    found = _results(evidence, new, list(amended_rows(history)), history.added(new.conditions))
+    amended = beside_record(
+        _as_amended(history, found), history.results.get(len(history.stages) - 1)
+    )
+    return replace(original, amended=_marked(amended, original))
 
 
-def headline(history: History) -> Verdict | None:
-    """The original verdict alone."""
-    rows = recorded_rows(history, history.primary)
-    return _analyse(history, history.primary, rows, quick=True).verdict
+def headline(history: History) -> Results:
+    """The original results from the ledger alone: no diagnostics, and few bootstrap draws."""
+    found = _decided(history, history.primary, recorded_rows(history, history.primary), quick=True)
+    return beside_record(found, history.results.get(history.primary_stage))
 
 
-def _analyse(
+def record_results(history: History) -> None:
+    """Put into the ledger whatever results are complete and not yet there."""
+    stage, new = len(history.stages) - 1, history.current
+    if history.is_complete(history.primary) and history.primary_stage not in history.results:
+        history.append([results_entry(headline(history), history.primary_stage)])
+    is_due = is_reanalysed(history) and history.is_complete(new) and stage not in history.results
+    if is_due and (has_traces(history) or not rescored_conditions(history)):
+        rows, added = list(amended_rows(history)), history.added(new.conditions)
+        found = _decided(history, new, rows, added, quick=True)
+        history.append([results_entry(_as_amended(history, found), stage)])
+
+
+def _by_rules(
     history: History,
     frozen: Frozen,
     rows: Iterable[Row],
     post_hoc: Collection[int] = (),
     **options: Any,
 ) -> Results:
-    protocol, checkpoints = frozen.protocol, history.learning.run_keys(frozen.lock)
+    """What the frozen rules make of the rows, before the checks."""
+    protocol, lock = frozen.protocol, frozen.lock
+    checkpoints = history.learning.run_keys(lock)
     return analysed(
         protocol,
-        tabulate(protocol, frozen.conditions, rows, checkpoints, post_hoc=post_hoc),
+        tabulate(protocol, frozen.conditions, rows, checkpoints, post_hoc=post_hoc, lock=lock),
+        methods=lock.claim_methods,
         mode="confirmatory" if history.is_complete(frozen) else "progress",
         audits=[_audit_claim(a.name, history.audits.get(a.name)) for a in protocol.audits],
         **options,
     )
 
 
+def _supposing(
+    history: History,
+    frozen: Frozen,
+    rows: Iterable[Row],
+    post_hoc: Collection[int],
+    statuses: Mapping[int, Status],
+) -> Results:
+    changed = (row._replace(status=statuses.get(row.trial.number, row.status)) for row in rows)
+    return _by_rules(history, frozen, changed, post_hoc, quick=True)
+
+
+def _decided(
+    history: History,
+    frozen: Frozen,
+    rows: list[Row],
+    post_hoc: Collection[int] = (),
+    **options: Any,
+) -> Results:
+    found = _by_rules(history, frozen, rows, post_hoc, **options)
+    if found.mode != "confirmatory":
+        return found
+
+    def verdicts_with(statuses: Mapping[int, Status]) -> dict[str, Verdict]:
+        other = _supposing(history, frozen, rows, post_hoc, statuses) if statuses else found
+        return {claim.name: claim.verdict for claim in other.claims}
+
+    measurement = Measurement(
+        conditions=frozen.conditions,
+        claims=frozen.protocol.claims,
+        rows=rows,
+        checkpoints=history.learning.checkpoints(frozen.lock),
+        apparatus=frozen.lock.apparatus,
+        history=history,
+        verdicts_with=verdicts_with,
+    )
+    return checked(found, measurement)
+
+
 def _results(
     evidence: Evidence, frozen: Frozen, rows: list[Row], post_hoc: Collection[int] = ()
 ) -> Results:
     history = evidence.history
-    readable_channels = evidence.has_traces and frozen.protocol.diagnostics
+    readable_channels = evidence.has_extracts and frozen.protocol.diagnostics
     declared = channels(history, frozen) if readable_channels else None
-    found = _analyse(history, frozen, rows, post_hoc, channels=declared)
+    found = _decided(history, frozen, rows, post_hoc, channels=declared)
     notes = [*evidence.notes, *caveats(history, frozen), *learning_caveats(history, frozen)]
     if frozen.protocol.diagnostics and not found.diagnostics:
-        notes.append(NO_COMPARISON if evidence.has_traces else NO_TRACES)
+        notes.append(NO_COMPARISON if evidence.has_extracts else NO_TRACES)
 
     def otherwise(statuses: dict[int, Status]) -> str:
-        """A sentence with a place for the supposition, where there is a verdict to compare."""
-        if found.mode != "confirmatory" or not frozen.protocol.claims:
+        """A sentence on the verdict under these statuses, with {} for words that describe them."""
+        is_decided = found.mode == "confirmatory" and found.verdict is not Verdict.INVALID
+        if not (is_decided and frozen.protocol.claims):
             return ""
-        changed = (row._replace(status=statuses.get(row.trial.number, row.status)) for row in rows)
-        other = _analyse(history, frozen, changed, post_hoc, quick=True).verdict
+        other = _supposing(history, frozen, rows, post_hoc, statuses).verdict
         result = SAME_VERDICT if other is found.verdict else f"the verdict would be {other}"
         return f" With {{}}, {result}."
 
@@ -132,26 +194,29 @@ def _with_record(found: Results, history: History, frozen: Frozen) -> Results:
         amendments=len(history.amendments),
         early_looks=sum(isinstance(event, LookEntry) for event, _ in history.events),
         rehearsal=history.is_rehearsal,
+        warnings=tuple(history.warnings),
     )
 
 
-def _amended(evidence: Evidence, original: Results) -> Results:
-    history = evidence.history
-    new = history.current
-    found = _results(evidence, new, list(amended_rows(history)), history.added(new.conditions))
+def _as_amended(history: History, found: Results) -> Results:
+    """With the verdict of the claims that were planned, unless there are only post hoc ones."""
+    original = history.primary.protocol
+    planned = {claim.name for claim in original.claims} | {audit.name for audit in original.audits}
+    claims = tuple(replace(c, post_hoc=c.post_hoc or c.name not in planned) for c in found.claims)
+    deciding = [claim for claim in claims if not claim.post_hoc] or claims
+    by_rules = study_verdict(deciding, found.mode, complete=history.is_complete(history.current))
+    verdict = overall(by_rules, deciding, flawed=found.verdict is Verdict.INVALID)
+    return replace(found, verdict=verdict, claims=claims)
+
+
+def _marked(amended: Results, original: Results) -> Results:
     planned = {e.name for e in (*original.claims, *original.contrasts, *original.diagnostics)}
 
     def marked(estimates: tuple[E, ...]) -> tuple[E, ...]:
         return tuple(replace(e, post_hoc=e.post_hoc or e.name not in planned) for e in estimates)
 
-    claims = marked(found.claims)
-    deciding = [claim for claim in claims if not claim.post_hoc] or claims
     return replace(
-        found,
-        verdict=study_verdict(deciding, found.mode, complete=history.is_complete(new)),
-        claims=claims,
-        contrasts=marked(found.contrasts),
-        diagnostics=marked(found.diagnostics),
+        amended, contrasts=marked(amended.contrasts), diagnostics=marked(amended.diagnostics)
     )
 
 
@@ -160,7 +225,11 @@ def _withheld(history: History) -> Results:
     frozen = history.primary
     rows = (Row(trial, Status.PENDING, {}) for trial in frozen.trials.values())
     table = tabulate(
-        frozen.protocol, frozen.conditions, rows, history.learning.run_keys(frozen.lock)
+        frozen.protocol,
+        frozen.conditions,
+        rows,
+        history.learning.run_keys(frozen.lock),
+        lock=frozen.lock,
     )
     audits = tuple(_audit_claim(audit.name, None) for audit in frozen.protocol.audits)
     blank = analysed(frozen.protocol, table, quick=True, mode="progress", audits=audits)
@@ -169,6 +238,8 @@ def _withheld(history: History) -> Results:
     note = f"{len(waiting):,} of {len(frozen.trials):,} planned trials have no outcome"
     note += f" ({errors:,} with errors)" if errors else ""
     note += ", and an audit is still open." if history.open_audits(frozen) else "."
+    if not waiting and history.awaits_recheck(frozen):
+        note = "Every trial has its outcome, and `run` has still to play a sample of them again."
     if untrained := len(history.learning.untrained(frozen.lock)):
         note += f" {untrained:,} of {len(frozen.lock.trainings):,} checkpoints are not trained."
     note = " ".join([note, *failed_gates(history)])

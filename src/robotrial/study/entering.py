@@ -17,6 +17,7 @@ from robotrial.evidence.folder import UNFINISHED, Folder, unfinished, write_all_
 from robotrial.evidence.hashing import digest, has_digest
 from robotrial.evidence.history import History
 from robotrial.evidence.privacy import without_places
+from robotrial.evidence.warnings import new_warnings
 from robotrial.protocol.schedule import Trial
 from robotrial.running.episode import Episode
 from robotrial.running.messages import Fault
@@ -26,12 +27,12 @@ def enter(
     history: History, opening: Sequence[Entry], batch: Sequence[tuple[Trial | str, Any]]
 ) -> None:
     """A key is a trial, or the name of an audit."""
-    entries, traces = list(opening), {}
+    entries, traces, warned = list(opening), {}, list(history.warnings)
     for key, result in batch:
         if isinstance(key, str):
             entries.append(_audit_entry(history.folder, key, result))
             continue
-        entries.append(_trial_entry(history, key, result))
+        entries.append(_trial_entry(history, key, result, warned))
         if isinstance(result, Episode):
             traces[key.number] = result.trace
     with staged(history.folder, traces):
@@ -63,7 +64,10 @@ def recover(history: History) -> None:
             path.unlink()
 
 
-def _trial_entry(history: History, trial: Trial, result: Episode | Fault) -> Entry:
+def _trial_entry(
+    history: History, trial: Trial, result: Episode | Fault, warned: list[str]
+) -> Entry:
+    """Warnings that are new are added to `warned`."""
     condition = history.current.conditions[trial.condition]
     which: dict[str, Any] = {
         "trial": trial.number,
@@ -72,7 +76,10 @@ def _trial_entry(history: History, trial: Trial, result: Episode | Fault) -> Ent
         "reset": trial.reset,
     }
     if isinstance(result, Fault):
-        return ErrorEntry(**which, reason=without_places(result.reason, history.folder.path))
+        reason = without_places(result.reason, history.folder.path)
+        return ErrorEntry(**which, reason=reason, began=result.phase == "acting")
+    warnings = new_warnings(history.folder, result.warnings, warned)
+    warned += warnings
     return OutcomeEntry(
         **which,
         status="success" if result.success else "failure",
@@ -84,6 +91,8 @@ def _trial_entry(history: History, trial: Trial, result: Episode | Fault) -> Ent
         start_state=result.start,
         solved_at_reset=result.solved_at_reset or None,
         unfrozen=result.unfrozen or None,
+        observed=result.observed,
+        warnings=warnings or None,
     )
 
 

@@ -1,8 +1,9 @@
 """`run`: play every open trial, and put each on disk before counting it as done."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,17 +14,22 @@ from robotrial.evidence.entries import (
 )
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
+from robotrial.evidence.records import FORMAT
 from robotrial.protocol.schedule import Trial
+from robotrial.running.episode import Play
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
+from robotrial.running.repeating import CheckedPlay
 from robotrial.study.attendant import Attendant
+from robotrial.study.checking import has_traces
 from robotrial.study.clustering import for_trials, joined, require_portable
 from robotrial.study.entering import enter, recover
 from robotrial.study.frozen_code import frozen_recipes, require_unchanged
 from robotrial.study.inventory import machine
-from robotrial.study.jobs import Inspect, Recipes, plays
+from robotrial.study.jobs import Inspect, Recipes, grouped
 from robotrial.study.opening import command, exclusively, open_study, require_env, require_frozen
 from robotrial.study.progress import progress
+from robotrial.study.rechecking import Runner, due_rechecks, precedents, recheck
 from robotrial.study.status import Status, summarise
 
 if TYPE_CHECKING:
@@ -46,22 +52,51 @@ def run(
         if cluster is not None:
             require_portable(history)
         link = stack.enter_context(joined(cluster, workers, wait_s))
-        if history.is_complete(history.current):  # Then a published copy needs no checkpoint.
+        if _is_done(history):  # Then a published copy needs no checkpoint.
             recover(history)
+            if history.current.lock.format == FORMAT:
+                _record_results(history)
             return summarise(history, running=False)
         frozen = require_unchanged(history)
         if history.current.lock.demonstrations:
             frozen |= _learned(history, frozen, 1 if link else workers)
         try:
             if history.current.protocol.operator:
-                return _attend(history, frozen, timeout_s, attendant)
-            _play_all(history, frozen, workers, timeout_s, show_progress, link)
+                _attend(history, frozen, timeout_s, attendant)
+            else:
+                runner = _runner(history, frozen, workers, link)
+                _play_all(history, runner, timeout_s, show_progress, on_cluster=link is not None)
+                recheck(history, _recipes(history, timeout_s), runner, show_progress)
+            _record_results(history)
         except OSError as error:
             raise IncompleteError(
                 f"The run stopped: {error}. Every trial in the ledger is safe. Mend the cause, "
                 f"and `{command('run', folder)}` will resume."
             ) from None
     return summarise(history, running=False)
+
+
+def _is_done(history: History) -> bool:
+    if not history.is_complete(history.current):
+        return False
+    is_split = history.worlds[-1] and has_traces(history)
+    return not (is_split and due_rechecks(history, frozen_recipes(history)))
+
+
+def _record_results(history: History) -> None:
+    is_recorded = {history.primary_stage, len(history.stages) - 1} <= history.results.keys()
+    if history.is_complete(history.primary) and not is_recorded:
+        from robotrial.study.deciding import record_results
+
+        record_results(history)
+
+
+def _runner(
+    history: History, frozen: dict[Path, str], workers: int | None, link: "Link | None"
+) -> Runner:
+    if link is None:
+        return partial(run_jobs, folder=history.folder.path, workers=workers, frozen=frozen)
+    return lambda jobs: for_trials(history, link).run_jobs(jobs)
 
 
 def _learned(history: History, frozen: dict[Path, str], workers: int | None) -> dict[Path, str]:
@@ -91,7 +126,7 @@ def _ready(history: History) -> list[Trial]:
 
 def _attend(
     history: History, frozen: dict[Path, str], timeout_s: float | None, attendant: Attendant | None
-) -> Status:
+) -> None:
     from robotrial.study.operating.robot_run import attend
 
     current = history.current
@@ -103,16 +138,15 @@ def _attend(
                 f"of a simulation, or remove it, and run `{command('amend', history.folder)}`."
             )
     if history.open_audits(current):
-        _play_all(history, frozen, 1, timeout_s, show_progress=False)
+        _play_all(history, _runner(history, frozen, 1, None), timeout_s, show_progress=False)
     if _has_work(history) and history.open_trials(current):
         attend(history, _recipes(history, timeout_s), frozen, attendant)
-    return summarise(history, running=False)
 
 
 def _has_work(history: History) -> bool:
     folder = history.folder
     recover(history)
-    if history.is_complete(history.current):
+    if not (history.open_trials(history.current) or history.open_audits(history.current)):
         return False
     if history.outcomes and not folder.traces.is_dir():
         raise InputError(f"{folder.traces} is missing. Restore it before running more trials.")
@@ -122,31 +156,28 @@ def _has_work(history: History) -> bool:
 
 def _play_all(
     history: History,
-    frozen: dict[Path, str],
-    workers: int | None,
+    runner: Runner,
     timeout_s: float | None,
     show_progress: bool,
-    link: "Link | None" = None,
+    on_cluster: bool = False,
 ) -> None:
-    folder = history.folder
     if not _has_work(history):
         return
-    context, jobs = machine(), _jobs(history, timeout_s)
-    if link is None:
-        batches = run_jobs(jobs, folder.path, workers=workers, frozen=frozen)
-    else:
-        context["workers"] = "Dask cluster"
-        batches = for_trials(history, link).run_jobs(jobs)
+    context = machine() | ({"workers": "Dask cluster"} if on_cluster else {})
     opening: list[Entry] = [SittingEntry(context=context, unrecorded=len(history.stray_traces()))]
+    proven: set[tuple[int, str | None]] = set()
     with (
-        closing(batches),
+        closing(runner(_jobs(history, timeout_s, proven))) as batches,
         progress("Trials", len(_ready(history)), shown=show_progress) as advance,
     ):
         for batch in batches:
             enter(history, opening, batch)
             opening = []
-            if results := [result for key, result in batch if isinstance(key, Trial)]:
-                advance(len(results), sum(isinstance(result, Fault) for result in results))
+            if trials := [(key, result) for key, result in batch if isinstance(key, Trial)]:
+                played = [trial for trial, result in trials if not isinstance(result, Fault)]
+                advance(len(trials), len(trials) - len(played))
+                if not on_cluster:  # There the next trial may go to another machine.
+                    proven.update((trial.condition, trial.run) for trial in played)
 
 
 def _recipes(history: History, timeout_s: float | None) -> Recipes:
@@ -156,11 +187,22 @@ def _recipes(history: History, timeout_s: float | None) -> Recipes:
     return {k: replace(r, setup=r.setup.model_copy(update=patient)) for k, r in recipes.items()}
 
 
-def _jobs(history: History, timeout_s: float | None) -> Iterator[tuple[Trial | str, Any]]:
+def _jobs(
+    history: History, timeout_s: float | None, proven: Container[tuple[int, str | None]]
+) -> Iterator[tuple[Trial | str, Any]]:
+    """`proven` grows while these are drawn: the conditions and runs that have repeated their
+    precedents on this machine."""
     current, recipes = history.current, _recipes(history, timeout_s)
     waiting = history.open_audits(current)
     for audit in current.protocol.audits:
         if audit.name in waiting:
             yield audit.name, Inspect.of(audit, current.protocol)
-    if current.protocol.operator is None:  # A robot never moves unattended.
-        yield from plays(_ready(history), recipes)
+    if current.protocol.operator:  # A robot never moves unattended.
+        return
+    first = precedents(history, recipes)
+    for trial in grouped(_ready(history), recipes):
+        slot = trial.condition, trial.run
+        if slot in proven or not first[slot]:
+            yield trial, Play(recipes[slot], trial.reset)
+        else:
+            yield trial, CheckedPlay(recipes[slot], trial.reset, first[slot])

@@ -6,6 +6,7 @@ from pathlib import Path
 from robotrial.errors import EvidenceError
 from robotrial.evidence.history import History
 from robotrial.evidence.sources import locate, mismatches
+from robotrial.parts import PARTS
 from robotrial.running.recipe import Recipe
 from robotrial.running.versions import changed_versions
 from robotrial.study.jobs import recipe
@@ -13,14 +14,26 @@ from robotrial.study.opening import command
 
 
 def require_unchanged(history: History, *, checkpoints: bool = True) -> dict[Path, str]:
-    """Returns the frozen hashes by path, for workers to check again as they load each file."""
+    """Returns the frozen hashes by path, for workers to check again as they load each file.
+    `checkpoints` is false where only recorded actions are to be played."""
     folder, lock = history.folder, history.current.lock
-    files = lock.sources | (lock.checkpoints if checkpoints else {})
+    files = lock.sources | lock.arguments | (lock.checkpoints if checkpoints else {})
     changes = [
         f"{name} {'has changed' if exists else 'is missing'}"
+        + (
+            f' (if the study writes it, add outputs = ["{name}"])'
+            if exists and name in lock.arguments
+            else ""
+        )
         for name, exists in mismatches(folder.path, files)
+        if checkpoints or exists or name in lock.sources
     ]
-    if changes := changes + list(changed_versions(lock.versions)):
+    versions = {k: v for k, v in lock.versions.items() if checkpoints or k != "robotrial"}
+    changes += changed_versions(versions)
+    changes += [
+        f"this robotrial has no {part}" for part in lock.parts if part not in PARTS.values()
+    ]
+    if changes:
         lines = "".join(f"\n  {change}" for change in changes)
         raise EvidenceError(
             f"Since the freeze:{lines}\nRestore what was frozen, or record the change with "

@@ -18,11 +18,10 @@ from robotrial.protocol.launch import sample_commands
 from robotrial.protocol.learning import recordings, trainings
 from robotrial.protocol.schema import Protocol
 from robotrial.running.probe import Used
+from robotrial.running.versions import own_version
 from robotrial.running.watching import is_users
 
 LONGEST_KEPT_SOURCE = 200_000  # bytes
-# The parts of robotrial that are under test in a study, and not part of its machinery.
-INSTRUMENTS = ("robotrial.envs", "robotrial.latency", "robotrial.learn")
 
 # Modules whose version can change an episode, besides those that define environment and policy.
 NUMERICAL = frozenset(
@@ -51,14 +50,25 @@ def checkpoint_digests(folder: Folder, conditions: Sequence[Condition]) -> dict[
 
 
 def source_digests(
-    folder: Folder, protocol: Protocol, conditions: Sequence[Condition], used: Used
+    folder: Folder,
+    protocol: Protocol,
+    conditions: Sequence[Condition],
+    used: Used,
+    arguments: Iterable[str],
 ) -> dict[str, str]:
-    """The files that the tryout used, and those that the protocol names."""
+    """The files that the tryout used, and those that the protocol names. Data that `arguments`
+    name is frozen under that heading."""
     root = folder.path.resolve()
     names = used_files(folder, _references(protocol, conditions), used)
     covered = [(root / p).resolve() for c in conditions for p in c.checkpoints.values() if p]
     covered += [root / file.name for file in (folder.protocol, folder.pilot, folder.ledger)]
     covered += [(root / name).resolve() for name in (*recordings(conditions), folder.scratch.name)]
+    data = [(root / name).resolve() for name in (*arguments, *protocol.outputs)]
+    names = {
+        n
+        for n in names
+        if n.endswith(".py") or not any(map((root / n).resolve().is_relative_to, data))
+    }
     names = {n for n in names if not any((root / n).resolve().is_relative_to(p) for p in covered)}
     for name in protocol.files:
         if root.is_relative_to((root / name).resolve()):
@@ -70,7 +80,7 @@ def source_digests(
 
 def used_files(folder: Folder, references: Iterable[str], used: Used) -> set[str]:
     """The user's own code and the files that it read; of installed packages, the modules that
-    define the environment and the policy."""
+    define the environment and the policy. Robotrial's own are known by their ids."""
     root = folder.path.resolve()
     named = [name for name in map(place_named, references) if name.endswith((".py", ".pkl"))]
     homes = {(root / name).resolve().parent: Path(name).parent for name in named} | {root: Path()}
@@ -82,7 +92,7 @@ def used_files(folder: Folder, references: Iterable[str], used: Used) -> set[str
         if path.resolve() not in own
     }
     for module, path in modules:
-        if path in own or module in used.defining or module.startswith(INSTRUMENTS):
+        if path in own or (module in used.defining and module.partition(".")[0] != "robotrial"):
             names.add(_name(path, homes, module))
     return names
 
@@ -99,6 +109,11 @@ def sources_of(folder: Folder, reference: str, sources: Iterable[str]) -> list[s
         for name in sources
         if name.removeprefix(MODULE) in spellings or (root / name).resolve() in files
     ]
+
+
+def unpublished(folder: Folder, names: Iterable[str]) -> tuple[str, ...]:
+    """The sources of which only the hash may be kept."""
+    return ()
 
 
 def source_texts(folder: Folder, names: Iterable[str]) -> dict[str, str]:
@@ -125,7 +140,7 @@ def package_versions(used: Used) -> tuple[dict[str, str], dict[str, str]]:
 
 def machine() -> dict[str, str]:
     return {
-        "robotrial": metadata.version("robotrial"),
+        "robotrial": own_version(),
         "python": platform.python_version(),
         "platform": f"{platform.system()} {platform.machine()}",
     }

@@ -31,7 +31,9 @@ def recipe(
         from robotrial.importers.latencies import read_latencies
 
         measured = read_latencies(folder.path / setup.latency.file, setup.latency.column)
-    return Recipe(setup, protocol.seed, protocol.all_metrics, measured_ms=measured)
+    return Recipe(
+        setup, protocol.seed, protocol.all_metrics, protocol.diagnostics, measured_ms=measured
+    )
 
 
 def plays(trials: Iterable[Trial], recipes: Recipes) -> Iterator[tuple[Trial, Play]]:

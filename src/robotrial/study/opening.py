@@ -124,6 +124,19 @@ def exclusively(folder: Folder) -> Iterator[None]:
         mutex.release()
 
 
+def is_running(folder: Folder) -> bool:
+    """Whether another process holds the study."""
+    if not folder.scratch.is_dir():
+        return False
+    try:
+        with folder.mutex("run").acquire(timeout=0):
+            return False
+    except Timeout:
+        return True
+    except OSError:  # The folder is not ours to write in.
+        return False
+
+
 def require_env(folder: Folder, conditions: Sequence[Condition]) -> None:
     if not conditions[0].setup.env:
         raise InputError(

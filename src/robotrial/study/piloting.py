@@ -5,14 +5,19 @@ from dataclasses import replace
 
 from robotrial.analysis.results import Results
 from robotrial.analysis.table import Status
+from robotrial.checks import pilot_starts
+from robotrial.checks.measurement import Measurement, Row
+from robotrial.checks.registry import checked
 from robotrial.errors import IncompleteError, InputError
-from robotrial.evidence import starts
 from robotrial.evidence.folder import Folder, write_whole
 from robotrial.evidence.history import History
+from robotrial.evidence.warnings import new_warnings
 from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.learning import trainings
 from robotrial.protocol.operator import Operator
+from robotrial.protocol.resets import format_resets
 from robotrial.protocol.schedule import Trial, schedule
+from robotrial.running.episode import Episode
 from robotrial.running.messages import Fault
 from robotrial.running.pool import one_by_one, run_jobs
 from robotrial.study.attendant import Attendant
@@ -20,10 +25,11 @@ from robotrial.study.borrowing import borrowed
 from robotrial.study.display import readable
 from robotrial.study.inventory import checkpoint_digests
 from robotrial.study.jobs import Recipes, plays, recipe
-from robotrial.study.opening import draft, is_frozen, require_env
+from robotrial.study.opening import command, draft, is_frozen, require_env
+from robotrial.study.pilot_starts import without_test_starts
 from robotrial.study.pilots import Pilots, Played, read_pilots, require_apart, setup_key
 from robotrial.study.progress import progress
-from robotrial.study.tabulating import Row, analysed, outcome_row, tabulate
+from robotrial.study.tabulating import analysed, episode_rows, tabulate
 from robotrial.study.tryout import PairedStarts
 
 OWN_CHECKPOINTS = "The pilot trained its own checkpoints, with other seeds than the study's runs."
@@ -37,10 +43,18 @@ def pilot(
     require_env(folder, resolved)
     borrowed(folder, resolved)
     checkpoints = checkpoint_digests(folder, resolved)
+    for condition in (c for c in resolved if not c.setup.pilot_resets):
+        raise InputError(
+            f'"{condition.name}" has pilot_resets = [], so every start is a test start, and a '
+            f"pilot would show its outcomes. Go on with `{command('freeze', folder)}`."
+        )
+    planned = {reset for condition in resolved for reset in condition.setup.pilot_resets}
+    for stage in History(folder).stages if is_frozen(folder) else ():
+        require_apart(stage.conditions, planned, "are frozen")
+    if not protocol.operator:
+        resolved = without_test_starts(folder, protocol, resolved, workers)
     trials = schedule(resolved, protocol.seed, pilot=True)
     resets = {trial.reset for trial in trials}
-    for stage in History(folder).stages if is_frozen(folder) else ():
-        require_apart(stage.conditions, resets, "are frozen")
     if protocol.operator:  # Before the last pilot's outcomes are dropped.
         from robotrial.study.operating.attending import confirmed
 
@@ -58,16 +72,27 @@ def pilot(
         for position, condition in enumerate(resolved)
         for run in condition.checkpoints
     }
+    warnings: tuple[str, ...] = ()
     if protocol.operator:
         assert attendant is not None
         rows = _attended(folder, resolved, trials, recipes, attendant, protocol.operator)
     else:
-        rows = _simulated(folder, resolved, trials, recipes, workers, show_progress)
+        episodes = _simulated(folder, resolved, trials, recipes, workers, show_progress)
+        rows = episode_rows(resolved, episodes)
+        warnings = new_warnings(folder, (w for e in episodes.values() for w in e.warnings), ())
     _save(folder, Pilots(resets=used, outcomes=_outcomes(resolved, rows)))
     table = tabulate(protocol, resolved, rows, checkpoints | stand_ins)
     found = analysed(protocol, table, mode="pilot")
+    if not protocol.operator:
+        measured = Measurement(
+            conditions=resolved, claims=protocol.claims, rows=rows, checkpoints=checkpoints
+        )
+        found = checked(found, measured)
     own = [OWN_CHECKPOINTS] * any(name != path for name, path in stand_ins.items())
-    return readable(replace(found, notes=(*own, *found.notes), rehearsal=protocol.is_rehearsal))
+    if skipped := sorted(planned - resets):
+        own.append(f"Pilot resets {format_resets(skipped)} were left out: they give test starts.")
+    notes = (*own, *found.notes)
+    return readable(replace(found, notes=notes, warnings=warnings, rehearsal=protocol.is_rehearsal))
 
 
 def _attended(
@@ -99,8 +124,9 @@ def _simulated(
     recipes: Recipes,
     workers: int | None,
     show_progress: bool,
-) -> list[Row]:
-    rows, paired = [], PairedStarts(resolved)
+) -> dict[Trial, Episode]:
+    """Without their traces."""
+    episodes, paired = {}, PairedStarts(resolved)
     with (
         one_by_one(run_jobs(plays(trials, recipes), folder.path, workers=workers)) as finished,
         progress("Pilot trials", len(trials), shown=show_progress) as advance,
@@ -108,12 +134,12 @@ def _simulated(
         for trial, episode in finished:
             condition = resolved[trial.condition]
             if isinstance(episode, Fault):
-                raise InputError(f'"{condition.name}", reset {trial.reset}: {episode.reason}')
+                hint = f"\n{pilot_starts.MEND}" if episode.phase == "resetting" else ""
+                raise InputError(f'"{condition.name}", reset {trial.reset}: {episode.reason}{hint}')
             paired.add(trial.condition, trial.reset, episode.start)
-            start = starts.fingerprint(episode.start, condition.setup.start_ignores)
-            rows.append(outcome_row(trial, episode.success, episode.steps, episode.metrics, start))
+            episodes[trial] = replace(episode, trace=b"")
             advance(1, 0)
-    return rows
+    return episodes
 
 
 def _outcomes(resolved: tuple[Condition, ...], rows: list[Row]) -> dict[str, Played]:

@@ -17,7 +17,14 @@ LARGEST_PILOTS = 100_000_000  # bytes
 
 Reset = Annotated[int, Field(ge=0, le=LARGEST_RESET)]
 Played = tuple[tuple[str | None, Reset, bool], ...]  # run, reset and success
-_SCORED = set(Setup.model_fields) - {"resets", "pilot_resets", "timeout_s", "reference"}
+_SCORED = set(Setup.model_fields) - {
+    "resets",
+    "pilot_resets",
+    "timeout_s",
+    "reference",
+    "blank_frames",
+    "acts_alike",
+}
 
 
 class Pilots(Record):
@@ -30,9 +37,12 @@ class Pilots(Record):
 
 def setup_key(condition: Condition) -> str:
     """Changes with whatever in the protocol would make a pilot's rate stale."""
-    unused = {key for key in ("demos", "train") if getattr(condition.setup, key) is None}
-    setup = condition.setup.model_dump_json(include=_SCORED - unused)
-    return text_digest(f"{sorted(condition.levels.items())} {setup}")
+    setup = condition.setup
+    unused = {key for key in ("demos", "train") if getattr(setup, key) is None}
+    unused |= set() if setup.out_of_range == "clip" else {"out_of_range"}
+    as_scored = setup.model_copy(update={"success_when": setup.success_when or "any_step"})
+    values = as_scored.model_dump_json(include=_SCORED - unused)
+    return text_digest(f"{sorted(condition.levels.items())} {values}")
 
 
 def read_pilots(folder: Folder) -> Pilots:

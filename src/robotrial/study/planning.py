@@ -2,13 +2,14 @@
 
 from robotrial.analysis.planning import StudyPlan, plan_protocol
 from robotrial.analysis.table import Status, TrialTable
+from robotrial.checks.measurement import Row
 from robotrial.evidence.folder import Folder
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.schedule import Trial
 from robotrial.protocol.schema import Protocol
 from robotrial.study.opening import draft, is_frozen, open_study
 from robotrial.study.pilots import last_pilot
-from robotrial.study.tabulating import Row, tabulate
+from robotrial.study.tabulating import tabulate
 
 
 def plan(folder: Folder) -> StudyPlan:

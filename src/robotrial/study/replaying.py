@@ -9,7 +9,6 @@ from robotrial.evidence import scoring
 from robotrial.evidence.folder import Folder, unfinished
 from robotrial.evidence.history import History
 from robotrial.evidence.traces import read_trace_bytes
-from robotrial.protocol.steps import StepRule
 from robotrial.running.filming import Film, Shot
 from robotrial.running.messages import Fault
 from robotrial.running.pool import one_by_one, run_jobs
@@ -58,7 +57,8 @@ def _replays(history: History) -> Iterator[tuple[int, Replay]]:
         recipes = {slot: replace(recipe, model_digest=None) for slot, recipe in recipes.items()}
     rescored = history.amendments[-1].rescored if history.amendments else {}
     measured = (*current.protocol.metrics.values(), *current.protocol.diagnostics.values())
-    channels = [rule for m in measured for rule in (m.channel, m.during, m.against) if rule]
+    rules = (rule for m in measured for rule in (m.channel, m.during, m.against) if rule)
+    columns = tuple(name.key for rule in rules for name in rule.names)
     for trial in grouped((current.trials[number] for number in history.outcomes), recipes):
         number, outcome = trial.number, history.outcomes[trial.number]
         recipe = recipes[trial.condition, trial.run]
@@ -74,7 +74,7 @@ def _replays(history: History) -> Iterator[tuple[int, Replay]]:
                 trace=read_trace_bytes(history.folder, number, outcome.trace),
                 start=history.outcome_entry(outcome.offset).start_state,
                 success=None if outcome.reason == scoring.NON_FINITE_ACTION else success,
-                channels=(*channels, rule) if isinstance(rule, StepRule) else tuple(channels),
+                info_columns=columns,
             ),
         )
 

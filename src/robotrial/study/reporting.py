@@ -20,6 +20,7 @@ from robotrial.report import (
     write_paper,
 )
 from robotrial.study.arguments import require_unfrozen
+from robotrial.study.caveats import robotrial_versions
 from robotrial.study.checking import TRACES_NOT_SHIPPED, Evidence, sound_evidence
 from robotrial.study.deciding import record_look, results
 from robotrial.study.disagreements import disagreements
@@ -99,8 +100,19 @@ def dossier(history: History, found: Results, has_traces: bool) -> Dossier:
         trainings=training_records(history, history.current),
         preregistration=None if history.has_begun else _preregistration(history),
         hashes=_as_run(history, lambda stage: _hashes(history, stage)),
-        versions=_as_run(history, lambda stage: stage.lock.versions) | frozen.lock.context,
+        versions=_as_run(history, lambda stage: stage.lock.versions)
+        | frozen.lock.context
+        | _robotrial(history),
     )
+
+
+def _robotrial(history: History) -> dict[str, str]:
+    lock = history.primary.lock
+    named = {
+        "robotrial that ran trials": ", ".join(robotrial_versions(history)),
+        "bundled parts": ", ".join(lock.parts),
+    }
+    return {name: value for name, value in named.items() if value}
 
 
 def _preregistration(history: History) -> Preregistration:
@@ -130,4 +142,4 @@ def _hashes(history: History, frozen: Frozen) -> dict[str, str]:
         models = {"MuJoCo model": next(iter(models.values()))}
     lock = frozen.lock
     recorded = {name: folder.digest for name, folder in lock.demonstrations.items()}
-    return lock.sources | recorded | history.learning.checkpoints(lock) | models
+    return lock.sources | lock.arguments | recorded | history.learning.checkpoints(lock) | models

@@ -3,15 +3,13 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from filelock import Timeout
-
 from robotrial.analysis.results import Prerequisite
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.learning import recordings, trainings
 from robotrial.protocol.schedule import Trial, slots
-from robotrial.study.opening import draft, is_absent, is_frozen, open_study
+from robotrial.study.opening import draft, is_absent, is_frozen, is_running, open_study
 from robotrial.study.operating.tickets import blind_code
 from robotrial.study.prerequisites import prerequisites
 
@@ -52,6 +50,8 @@ class Status:
     trainings: int = 0
     trained: int = 0
     open_audits: int = 0
+    awaits_recheck: bool = False
+    """Every trial has its outcome, and some are still to be played again."""
     open_errors: tuple[OpenError, ...] = ()
     digest: str | None = None
     ledger_digest: str | None = None
@@ -62,7 +62,7 @@ class Status:
 
 def status(folder: Folder) -> Status:
     if is_frozen(folder):
-        return summarise(open_study(folder), running=_is_running(folder))
+        return summarise(open_study(folder), running=is_running(folder))
     protocol, _ = draft(folder)
     resolved = conditions(protocol)
     planned = sum(1 for _ in slots(resolved))
@@ -91,7 +91,8 @@ def summarise(history: History, *, running: bool) -> Status:
         title=current.protocol.title,
         frozen=True,
         running=running,
-        complete=not waiting and not audits,
+        complete=history.is_complete(current),
+        awaits_recheck=not waiting and history.awaits_recheck(current),
         trials=len(current.trials),
         done=len(current.trials) - len(waiting),
         errors=len(failing),
@@ -117,15 +118,3 @@ def _open_error(history: History, trial: Trial) -> OpenError:
         name = blind_code(history, trial.number, history.judgements.next_attempt(trial.number))
         reason = "an error, which the ledger describes."
     return OpenError(trial.number, name, trial.reset, len(attempts), reason)
-
-
-def _is_running(folder: Folder) -> bool:
-    if not folder.scratch.is_dir():
-        return False
-    try:
-        with folder.mutex("run").acquire(timeout=0):
-            return False
-    except Timeout:
-        return True
-    except OSError:  # The folder is not ours to write in.
-        return False

@@ -1,34 +1,43 @@
 """Arrange a study's trials as the table that the analysis takes."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from robotrial.analysis import analyse
 from robotrial.analysis.results import Results
 from robotrial.analysis.table import Cell, Status, TrialTable, count_statuses, role_of
-from robotrial.evidence.starts import NOTHING_RECORDED
+from robotrial.checks.measurement import Row
+from robotrial.checks.starts import is_noisy, with_starts
+from robotrial.evidence import scoring, starts
+from robotrial.evidence.lock import Apparatus, Lock
+from robotrial.evidence.outcomes import Outcome
 from robotrial.protocol.conditions import Condition
+from robotrial.protocol.metrics import Metric
 from robotrial.protocol.schedule import Trial
 from robotrial.protocol.schema import TASK, Protocol
+
+if TYPE_CHECKING:
+    from robotrial.running.episode import Episode
 
 FEWEST_DRAWS = 100  # of the bootstrap, where only the verdict is wanted
 
 
-class Row(NamedTuple):
-    trial: Trial
-    status: Status
-    metrics: Mapping[str, float]
-    """With `steps`."""
-    start: str | None = None
+def outcome_row(trial: Trial, outcome: "Outcome | Episode", scene: str) -> Row:
+    status = Status.SUCCESS if outcome.success else Status.FAILURE
+    metrics = {"steps": outcome.steps, **outcome.metrics}
+    return Row(trial, status, metrics, scene, outcome.reason, outcome.observed)
 
 
-def outcome_row(
-    trial: Trial, success: bool, steps: int, metrics: Mapping[str, float], start: str
-) -> Row:
-    status = Status.SUCCESS if success else Status.FAILURE
-    return Row(trial, status, {"steps": steps, **metrics}, start)
+def episode_rows(conditions: Sequence[Condition], episodes: "Mapping[Trial, Episode]") -> list[Row]:
+    """Of episodes that are in no ledger."""
+    rows = []
+    for trial, episode in episodes.items():
+        ignores = conditions[trial.condition].setup.start_ignores
+        rows.append(outcome_row(trial, episode, starts.scene(episode.start, ignores, trial.reset)))
+    return with_starts(rows, conditions, lambda row: episodes[row.trial].start)
 
 
 def tabulate(
@@ -38,28 +47,48 @@ def tabulate(
     checkpoints: Mapping[str, str],
     *,
     post_hoc: Collection[int] = (),
+    lock: Lock | None = None,
 ) -> TrialTable:
     """A run without a row for a reset of its cell is pending. `checkpoints` are hashes, by path."""
     grouped: list[list[Row]] = [[] for _ in conditions]
     for row in rows:
         grouped[row.trial.condition].append(row)
     units = {name: metric.unit for name, metric in protocol.all_metrics.items() if metric.unit}
+    keys: dict[str, int] = {}
+    for row in (row for own in grouped for row in own if row.start):
+        keys.setdefault(row.start, len(keys))
     return TrialTable(
         factors=tuple(protocol.factors),
         cells=tuple(
-            _cell(condition, grouped[i], checkpoints, protocol.secondary_metrics, i in post_hoc)
+            _cell(
+                condition, grouped[i], checkpoints, protocol.secondary_metrics, keys, i in post_hoc
+            )
             for i, condition in enumerate(conditions)
         ),
         task_factor=TASK if TASK in protocol.factors else None,
         pairing="keys"
-        if protocol.operator or any(row.start == NOTHING_RECORDED for g in grouped for row in g)
+        if protocol.operator or any(row.has_outcome and not row.start for g in grouped for row in g)
         else "starts",
         units=units,
+        ranges=_ranges(protocol, lock.apparatus if lock else ()),
+        methods=lock.methods if lock else None,
     )
 
 
-def analysed(protocol: Protocol, table: TrialTable, *, quick: bool = False, **more: Any) -> Results:
-    """The protocol's analysis. `quick` leaves out most of the bootstrap, which never decides."""
+def analysed(
+    protocol: Protocol,
+    table: TrialTable,
+    *,
+    quick: bool = False,
+    methods: Mapping[str, str] | None = None,
+    **more: Any,
+) -> Results:
+    """The protocol's analysis. `quick` leaves out most of the bootstrap, which never decides.
+    `methods` are the intervals that were frozen, by claim."""
+    claims = [
+        claim.model_copy(update={"interval": (methods or {}).get(claim.name, claim.interval)})
+        for claim in protocol.claims
+    ]
     draws = {"bootstrap_draws": FEWEST_DRAWS} if quick else {}
     # A built-in metric that nothing has a value for, such as jerk without a tool, is left out.
     valued = {
@@ -68,7 +97,7 @@ def analysed(protocol: Protocol, table: TrialTable, *, quick: bool = False, **mo
     wanted = valued | {*protocol.metrics, *protocol.analysis.secondary}
     return analyse(
         table,
-        claims=protocol.claims,
+        claims=claims,
         contrasts=protocol.contrasts,
         metrics=[name for name in protocol.secondary_metrics if name in wanted],
         settings=protocol.analysis.model_copy(update=draws),
@@ -81,6 +110,7 @@ def _cell(
     rows: Sequence[Row],
     checkpoints: Mapping[str, str],
     metrics: Sequence[str],
+    start_keys: Mapping[str, int],
     post_hoc: bool,
 ) -> Cell:
     runs = {run: position for position, run in enumerate(condition.checkpoints)}
@@ -93,7 +123,9 @@ def _cell(
         return filled
 
     status = matrix([row.status for row in rows], Status.PENDING, np.int8)
-    setup, starts = condition.setup, {row.trial.reset: row.start for row in rows if row.start}
+    setup, began = condition.setup, {row.trial.reset: row.start for row in rows if row.start}
+    # A reset whose start is not known counts as a start of its own.
+    keys = [start_keys.get(began.get(reset, ""), -1 - i) for i, reset in enumerate(resets.tolist())]
     return Cell(
         levels=condition.levels,
         runs=tuple(runs),
@@ -110,6 +142,37 @@ def _cell(
         metrics={
             m: matrix([row.metrics.get(m, np.nan) for row in rows], np.nan, float) for m in metrics
         },
-        distinct_starts=len(set(starts.values()) - {NOTHING_RECORDED}) or None,
+        distinct_starts=len(set(began.values())) or None,
+        starts=np.array(keys, np.int64) if began else None,
+        noisy=bool(began) and is_noisy(rows),
+        cut_short=matrix(_cut_short(rows), False, bool),
+        retried=matrix([row.retried for row in rows], False, bool),
         role=role_of(reference=setup.reference, post_hoc=post_hoc),
     )
+
+
+def _cut_short(rows: Sequence[Row]) -> list[bool]:
+    """An environment with a time limit of its own truncates every long episode at the same step,
+    which cuts none short."""
+    truncated = {row.steps for row in rows if row.reason == scoring.CUT_SHORT}
+    is_limit = truncated == {max((row.steps for row in rows), default=0)}
+    early = (scoring.NON_FINITE_ACTION, *([] if is_limit else [scoring.CUT_SHORT]))
+    return [row.reason in early for row in rows]
+
+
+def _ranges(protocol: Protocol, apparatus: Sequence[Apparatus]) -> dict[str, tuple[float, float]]:
+    ranges = {name: _range(metric) for name, metric in protocol.all_metrics.items()}
+    ranges["steps"] = 0, max((a.horizon or math.inf for a in apparatus), default=math.inf)
+    if protocol.studies_latency:
+        limits_s = ((a.horizon or math.inf) / (a.rate_hz or 1) for a in apparatus)
+        ranges["completion_time"] = 0, max(limits_s, default=math.inf)
+    return ranges
+
+
+def _range(metric: Metric) -> tuple[float, float]:
+    is_rule = metric.channel.channel is None
+    if metric.range:
+        return metric.range
+    if metric.reduce == "fraction" or (is_rule and metric.reduce not in ("sum", "change")):
+        return (-1, 1) if metric.reduce == "correlation" else (0, 1)
+    return {"correlation": (-1, 1), "rms": (0, math.inf)}.get(metric.reduce, (-math.inf, math.inf))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from robotrial.checks.starts import start_keys
 from robotrial.evidence import scoring
 from robotrial.evidence.lock import Apparatus
 from robotrial.protocol.conditions import Condition
@@ -25,9 +26,7 @@ def server_notes(condition: Condition, apparatus: Apparatus) -> Iterator[str]:
         yield from caveats(condition.setup, apparatus.server)
 
 
-def condition_notes(
-    fresh: Tryout, later: Tryout, condition: Condition, tried: int
-) -> Iterator[str]:
+def condition_notes(fresh: Tryout, later: Tryout, condition: Condition) -> Iterator[str]:
     """Sentences with a place for the conditions that they are about."""
     for note in server_notes(condition, fresh.apparatus):
         yield note.replace("{", "{{").replace("}", "}}")
@@ -36,18 +35,26 @@ def condition_notes(
             "Success is already true at reset in {}, on a pilot reset. Doing nothing can then "
             "succeed: compare with a do-nothing control."
         )
-    if later.distinct_starts < tried:
-        how = "all gave the same start" if later.distinct_starts == 1 else "repeated a start"
-        yield f"Different pilot resets {how} in {{}}. Check that the seed chooses the scene."
-    if fresh.episode.reason == scoring.CUT_SHORT:
-        yield "The environment truncated a pilot episode before its time limit in {}."
-    if fresh.episode.reason == scoring.NON_FINITE_ACTION:
-        yield "The policy gave a non-finite action on a pilot reset in {}. That is a failure."
+    keys = list(filter(None, start_keys(later.starts, condition.setup.start_ignores).values()))
+    if 1 < len(set(keys)) < len(keys):
+        yield (
+            "Different resets gave the same start in {}. The intervals allow for that, so the "
+            "study may have less power than its plan says."
+        )
+    if condition.setup.pilot_resets:  # Otherwise the episode was on a test start.
+        yield from _ending_notes(fresh)
     yield from _repeating_notes(fresh, later, condition.setup)
     if condition.setup.scheduler:
         yield from _latency_notes(fresh, condition.setup)
     if later.rebuild_s > SLOW_BUILD_S:
         yield "The policy of {} has no reset(seed), so it is built anew for every episode."
+
+
+def _ending_notes(fresh: Tryout) -> Iterator[str]:
+    if fresh.episode.reason == scoring.CUT_SHORT:
+        yield "The environment truncated a pilot episode before its time limit in {}."
+    if fresh.episode.reason == scoring.NON_FINITE_ACTION:
+        yield "The policy gave a non-finite action on a pilot reset in {}. That is a failure."
 
 
 def _repeating_notes(fresh: Tryout, later: Tryout, setup: Setup) -> Iterator[str]:

@@ -125,7 +125,7 @@ def _report(history: History, sound: bool) -> Check:
     if sound:
         from robotrial.study.deciding import headline
 
-        if seal.verdict != headline(history):
+        if seal.verdict != headline(history).verdict:
             detail = (
                 f"{path.name} states the verdict {seal.verdict}, which the ledger does not give."
             )

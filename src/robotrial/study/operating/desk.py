@@ -55,7 +55,14 @@ def open_desk(folder: Folder) -> Iterator["Desk"]:
     with exclusively(folder):
         desk = Desk(open_study(folder))
         require_unchanged(desk.history)
-        yield desk
+        lines = desk.history.ledger.end.lines
+        try:
+            yield desk
+        finally:  # Not sooner, since the last judgement can be undone until the sitting ends.
+            if desk.history.ledger.end.lines > lines and not desk.open_tickets():
+                from robotrial.study.deciding import record_results
+
+                record_results(desk.history)
 
 
 class Desk(Tickets):

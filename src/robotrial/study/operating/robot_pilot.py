@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Generator, Sequence
 from functools import partial
 
+from robotrial.analysis.table import Status
+from robotrial.checks.measurement import Row
 from robotrial.errors import InputError
 from robotrial.evidence import scoring
 from robotrial.evidence.folder import Folder
@@ -21,7 +23,6 @@ from robotrial.study.jobs import Recipes
 from robotrial.study.opening import exclusively
 from robotrial.study.operating.attending import Station, open_station
 from robotrial.study.operating.desk import exclusion_reason
-from robotrial.study.tabulating import Row, outcome_row
 
 
 def piloted_blocks(
@@ -64,7 +65,8 @@ def _outcome(station: Station, ticket: Ticket, trial: Trial, recipe: Recipe) -> 
             success = answer.status == "success"
             trace = judged(Trace.decode(played.trace), success)
             _check_channels(trace, recipe, station.attendant)
-            return outcome_row(trial, success, trace.steps, measure(trace, recipe.metrics), "")
+            metrics = {"steps": trace.steps, **measure(trace, recipe.metrics)}
+            return Row(trial, Status(success), metrics, reason=played.reason)
     return None
 
 

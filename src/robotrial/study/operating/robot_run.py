@@ -9,6 +9,7 @@ from robotrial.evidence.hashing import digest
 from robotrial.evidence.history import History
 from robotrial.evidence.scoring import measure
 from robotrial.evidence.traces import Trace
+from robotrial.evidence.warnings import new_warnings
 from robotrial.running.live import Take
 from robotrial.running.messages import Fault
 from robotrial.running.recipe import Recipe
@@ -50,7 +51,7 @@ def _attempt(desk: Desk, station: Station, ticket: Ticket, recipe: Recipe) -> bo
         played = station.play(ticket, recipe, start, keep)
     if played is None:
         return False
-    judgement = partial(_judgement, ticket, recipe, played)
+    judgement = partial(_judgement, desk.history, ticket, recipe, played)
     if answer := station.ask(ticket, played, lambda given: desk.check(judgement(given)[0])):
         _record(desk, ticket, *judgement(answer))
     return True
@@ -64,7 +65,7 @@ def _keep(history: History, ticket: Ticket, played: Take | Fault) -> None:
 
 
 def _judgement(
-    ticket: Ticket, recipe: Recipe, played: Take | Fault, answer: Answer
+    history: History, ticket: Ticket, recipe: Recipe, played: Take | Fault, answer: Answer
 ) -> tuple[Judgement, bytes]:
     plain = Judgement(ticket.code, *answer)
     if isinstance(played, Fault):
@@ -76,6 +77,8 @@ def _judgement(
         reason=played.reason,
         metrics=measure(trace, recipe.metrics),
         trace=digest(content),
+        observed=played.observed,
+        warnings=new_warnings(history.folder, played.warnings, history.warnings),
     )
     seconds = float(trace.table["motion.duration_s"][-1])
     return replace(plain, seconds=seconds, episode=episode), content

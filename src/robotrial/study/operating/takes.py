@@ -14,6 +14,7 @@ from robotrial.evidence.folder import write_whole
 from robotrial.evidence.hashing import digest, text_digest
 from robotrial.evidence.history import History
 from robotrial.evidence.traces import Trace
+from robotrial.evidence.warnings import new_warnings
 from robotrial.running.live import Take
 from robotrial.running.timing import judged
 from robotrial.study.operating.tickets import Ticket
@@ -21,7 +22,14 @@ from robotrial.study.operating.tickets import Ticket
 
 def keep_take(history: History, ticket: Ticket, take: Take) -> None:
     path, steps = _path(history, ticket), Trace.decode(take.trace).steps
-    record = EpisodeRecord(steps=steps, reason=take.reason, metrics={}, trace=digest(take.trace))
+    record = EpisodeRecord(
+        steps=steps,
+        reason=take.reason,
+        metrics={},
+        trace=digest(take.trace),
+        observed=take.observed,
+        warnings=new_warnings(history.folder, take.warnings, history.warnings),
+    )
     path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, take.trace)
     write_whole(path.with_suffix(".json"), record.model_dump_json().encode() + b"\n")
@@ -36,7 +44,7 @@ def kept_take(history: History, ticket: Ticket) -> Take | None:
         return None
     for content in (*_versions(path), *_versions(history.folder.trace(ticket.trial))):
         if digest(content) == record.trace:
-            return Take(content, record.reason)
+            return Take(content, record.reason, record.observed, record.warnings)
     raise EvidenceError(
         f"{ticket.code} has been played, and {path} is missing or has changed. Restore it from a "
         "copy."

@@ -1,0 +1,1 @@
+"""The checks that `audit` makes of an environment alone, with no study and no policy."""

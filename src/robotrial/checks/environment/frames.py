@@ -1,0 +1,29 @@
+"""No camera goes blank."""
+
+from robotrial.checks.blank_frames import MEND, is_blind
+from robotrial.checks.environment.episodes import SEEDS, play, random_actions
+from robotrial.checks.environment.result import Finding
+from robotrial.checks.environment.subject import Subject
+from robotrial.running.frames import Cameras
+
+STEPS = 100
+
+
+def check_frames(subject: Subject) -> Finding:
+    with subject.built() as env:
+        for seed in SEEDS[:2]:
+            cameras, frames = None, 0
+            for row in play(env, seed, random_actions(env, seed, STEPS)):
+                seen = (
+                    dict(row.observation) if isinstance(row.observation, dict) else row.observation
+                )
+                cameras, frames = cameras or Cameras(seen), frames + 1
+                if not cameras:
+                    return "pass", "The observation has no picture that could go blank."
+                cameras.look(seen)
+            if cameras and is_blind(cameras.blank_frames, frames):
+                return "fail", (
+                    f"With seed {seed}, {cameras.blank_frames} of {frames} frames have one flat "
+                    f"colour. {MEND}."
+                )
+    return "pass", f"No camera goes blank in two episodes of up to {STEPS} steps."

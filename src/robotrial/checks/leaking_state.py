@@ -1,0 +1,79 @@
+"""State that outlives a reset makes a trial depend on whichever ran before it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from robotrial.checks.measurement import NOT_OBSERVED, Finding, Flaw, Measurement
+from robotrial.errors import counted
+from robotrial.evidence.entries import Repeat
+from robotrial.evidence.history import History
+from robotrial.running.episode import TIME_LIMIT, UNSCORED
+
+SHARE = 0.02  # of a condition's trials are played again,
+FEWEST = 3  # and at least this many.
+USUAL = (None, TIME_LIMIT, UNSCORED)  # what a trial may follow, and not be suspected for it
+
+
+def sample(history: History, trials: Iterable[int]) -> Iterator[tuple[int, str | None]]:
+    """Which of these trials of one condition to play again, each with the unusual ending that it
+    followed, if any. The latest after each such ending come first, as state can build up."""
+    after: defaultdict[str | None, list[int]] = defaultdict(list)
+    for number in sorted(trials, key=lambda number: history.outcomes[number].offset):
+        observed = history.outcomes[number].observed
+        follows = observed.follows if observed else None
+        after[None if follows in USUAL else follows].append(number)
+    size = max(FEWEST, len(after), math.ceil(SHARE * sum(map(len, after.values()))))
+    endings = sorted(after, key=lambda ending: (ending is None, len(after[ending])))
+    ranked = (
+        (rank, order, number, ending)
+        for order, ending in enumerate(endings)
+        for rank, number in enumerate(_spread(after[ending], size))
+    )
+    return ((number, ending) for *_, number, ending in sorted(ranked)[:size])
+
+
+def _spread(numbers: list[int], size: int) -> list[int]:
+    """The last, and others at even steps before it."""
+    return numbers[:: -max(1, len(numbers) // size)]
+
+
+def check(measurement: Measurement) -> Finding | None:
+    """From the ledger. Before the freeze, the tryout compares two processes itself."""
+    history = measurement.history
+    if history is None or history.current.protocol.operator:
+        return None
+    conditions = {row.trial.number: row.trial.condition for row in measurement.rows}
+    repeats = [repeat for repeat in history.sample if repeat.trial in conditions]
+    if not any(row.observed for row in measurement.rows):
+        return NOT_OBSERVED
+    if not repeats:
+        return Finding(
+            "No trial could be played again: the environment does not repeat from its actions, "
+            "or the code was amended after the trials.",
+            checked=False,
+        )
+    first_failed = {conditions[r.trial]: r for r in reversed(repeats) if r.difference}
+    flaws = [_flaw(measurement, p, repeat) for p, repeat in sorted(first_failed.items())]
+    by_actions = sum(repeat.played == "actions" for repeat in repeats)
+    summary = (
+        f"{counted(len(repeats), 'trial')} came out the same when played again in a fresh process"
+    )
+    summary += f", {by_actions:,} of them from the recorded actions." if by_actions else "."
+    if left := measurement.episodes.keys() - {conditions[repeat.trial] for repeat in repeats}:
+        summary += f" None of {measurement.names(left)} could be played again."
+    return Finding(summary, flaws)
+
+
+def _flaw(measurement: Measurement, position: int, repeat: Repeat) -> Flaw:
+    """It spoils whatever shares the environment's code, where the state may be kept."""
+    conditions = measurement.conditions
+    env = conditions[position].setup.env
+    return Flaw(
+        f"Played again in a fresh process, trial {repeat.trial} ({conditions[position].name}) "
+        f"{repeat.difference}. So the environment or the policy keeps state from one episode to "
+        "the next, or draws unseeded numbers. Make each `reset` clear that state, and freeze a "
+        "new study. Where only the arithmetic varies, as on some GPUs, give that study "
+        "deterministic = false.",
+        frozenset(p for p, condition in enumerate(conditions) if condition.setup.env == env),
+    )

@@ -1,0 +1,55 @@
+"""Many resets of one start, with nothing random after it, are one trial."""
+
+from collections import defaultdict
+
+from robotrial.checks.measurement import Finding, Flaw, Measurement
+from robotrial.checks.starts import is_noisy
+
+FEWEST_TRIED = 5  # resets of a tryout; fewer can go the same way by chance
+
+
+def check(measurement: Measurement, fewest: int | None = None) -> Finding | None:
+    episodes = {
+        position: rows
+        for position, rows in measurement.episodes.items()
+        if all(row.start for row in rows)
+    }
+    if not episodes:
+        return None
+    fewest = fewest or (2 if measurement.history else FEWEST_TRIED)
+    resets = {p: len({row.trial.reset for row in rows}) for p, rows in episodes.items()}
+    distinct = {p: len({row.start for row in rows}) for p, rows in episodes.items()}
+    alike = {p for p, rows in episodes.items() if distinct[p] == 1 and not is_noisy(rows)}
+    by_task: defaultdict[str | None, set[int]] = defaultdict(set)
+    for position in episodes:
+        by_task[measurement.conditions[position].task].add(position)
+    # A side that draws no noise is known exactly, which is no fault beside one that does.
+    groups: list[tuple[str | None, set[int]]] = [
+        (claim.name, set(measurement.members(claim))) for claim in measurement.claims
+    ] or [(None, positions) for positions in by_task.values()]
+    flaws = [
+        Flaw(_detail(measurement, positions, resets[min(positions)]), frozenset(positions), claim)
+        for claim, positions in groups
+        if positions and positions <= alike and all(resets[p] >= fewest for p in positions)
+    ]
+    poorest = min(episodes, key=lambda p: distinct[p] / resets[p])
+    if distinct[poorest] == resets[poorest]:
+        return Finding("Each reset gave a start of its own.", flaws)
+    return Finding(
+        f"The {resets[poorest]:,} resets of {measurement.names([poorest])} gave "
+        + (
+            f"{distinct[poorest]:,} different starts. Trials from one start count as one cluster."
+            if distinct[poorest] > 1
+            else "one start, so its results hold for that start alone."
+        ),
+        flaws,
+    )
+
+
+def _detail(measurement: Measurement, positions: set[int], resets: int) -> str:
+    return (
+        f"{resets:,} resets of {measurement.names(positions)} all gave the same start and the same "
+        "episode, so together they are one trial. Have the environment draw its start from the "
+        "seed: call super().reset(seed=seed), and use self.np_random. If you cannot change it, "
+        'set seed_hook = "file.py:function", which is called with (env, seed) before each reset.'
+    )

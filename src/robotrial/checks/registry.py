@@ -1,0 +1,98 @@
+"""The checks of a study's episodes, and what their findings do to a freeze and to a verdict."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from robotrial.analysis.results import CellResult, CheckResult, ClaimResult, Results, Verdict
+from robotrial.checks import (
+    action_range,
+    blank_frames,
+    checkpoints_differ,
+    leaking_state,
+    like_with_like,
+    one_start,
+    pilot_starts,
+    same_code,
+    success_detectable,
+    success_when,
+)
+from robotrial.checks.measurement import MOST_NAMED, Finding, Flaw, Measurement
+
+# Each gives None where it does not apply.
+CHECKS: Mapping[str, Callable[[Measurement], Finding | None]] = {
+    "like_with_like": like_with_like.check,
+    "one_start": one_start.check,
+    "pilot_starts": pilot_starts.check,
+    "same_code": same_code.check,
+    "leaking_state": leaking_state.check,
+    "blank_frames": blank_frames.check,
+    "action_range": action_range.check,
+    "checkpoints_differ": checkpoints_differ.check,
+    "success_detectable": success_detectable.check,
+    "success_when": success_when.check,
+}
+
+
+def findings(measurement: Measurement) -> dict[str, Finding]:
+    found = ((name, check(measurement)) for name, check in CHECKS.items())
+    return {name: finding for name, finding in found if finding is not None}
+
+
+def checked(results: Results, measurement: Measurement) -> Results:
+    """The results with what the checks found. In a complete study, a flaw makes the claims that it
+    spoils invalid; with no claims, it makes the study so."""
+    found = findings(measurement)
+    flaws = [flaw for finding in found.values() for flaw in finding.flaws]
+    results = replace(
+        results,
+        checks=tuple(_result(name, finding) for name, finding in found.items()),
+        cells=tuple(_with_observations(results, measurement)),
+    )
+    if results.mode != "confirmatory":
+        return results
+    claims = tuple(_judged(claim, flaws, measurement) for claim in results.claims)
+    return replace(results, claims=claims, verdict=overall(results.verdict, claims, bool(flaws)))
+
+
+def overall(
+    by_rules: Verdict | None, claims: Sequence[ClaimResult], flawed: bool
+) -> Verdict | None:
+    """A claim that is soundly refuted refutes the study, whatever spoils another."""
+    verdicts = {claim.verdict for claim in claims}
+    if by_rules is Verdict.INCOMPLETE or Verdict.REFUTED in verdicts:
+        return by_rules
+    return Verdict.INVALID if Verdict.INVALID in verdicts or (flawed and not claims) else by_rules
+
+
+def _result(name: str, finding: Finding) -> CheckResult:
+    if details := list(dict.fromkeys(flaw.detail for flaw in finding.flaws)):
+        more = [f"And {len(details) - MOST_NAMED:,} more."] * (len(details) > MOST_NAMED)
+        return CheckResult(name=name, status="fail", detail=" ".join(details[:MOST_NAMED] + more))
+    return CheckResult(
+        name=name, status="pass" if finding.checked else "not checked", detail=finding.summary
+    )
+
+
+def _judged(result: ClaimResult, flaws: list[Flaw], measurement: Measurement) -> ClaimResult:
+    claim = next((claim for claim in measurement.claims if claim.name == result.name), None)
+    if claim is None:  # An audit.
+        return result
+    result = replace(result, differs_in=like_with_like.differs_in(measurement, claim))
+    members = set(measurement.members(claim))
+    for flaw in flaws if result.verdict is not Verdict.INCOMPLETE else ():
+        if flaw.claim == claim.name or (flaw.claim is None and flaw.conditions & members):
+            return replace(result, verdict=Verdict.INVALID, detail=flaw.detail)
+    return result
+
+
+def _with_observations(results: Results, measurement: Measurement) -> Iterator[CellResult]:
+    for position, cell in enumerate(results.cells):
+        rows = measurement.episodes.get(position, [])
+        seen = [row.observed for row in rows if row.observed and row.observed.any_step is not None]
+        is_whole = 0 < len(seen) == len(rows)
+        yield replace(
+            cell,
+            successes_any_step=sum(bool(o.any_step) for o in seen) if is_whole else None,
+            successes_last_step=sum(bool(o.last_step) for o in seen) if is_whole else None,
+            out_of_range=action_range.share_outside(rows),
+        )

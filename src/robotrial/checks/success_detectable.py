@@ -1,0 +1,35 @@
+"""Where nothing ever succeeds, nothing shows that success can be detected."""
+
+from robotrial.analysis.table import Status
+from robotrial.checks.measurement import Finding, Flaw, Measurement
+from robotrial.protocol.schema import SUCCESS
+
+
+def check(measurement: Measurement) -> Finding | None:
+    """A person's judgement needs no such proof."""
+    history, conditions = measurement.history, measurement.conditions
+    claims = [claim for claim in measurement.claims if claim.order and claim.metric == SUCCESS]
+    if history is None or history.current.protocol.operator or not claims:
+        return None
+
+    def detector(position: int) -> tuple[object, ...]:
+        setup = conditions[position].setup
+        return conditions[position].task, setup.env, setup.success
+
+    proven = {
+        detector(position)
+        for position, rows in measurement.episodes.items()
+        if any(row.status is Status.SUCCESS for row in rows)
+    }
+    flaws = []
+    for claim in claims:
+        members = measurement.members(claim)
+        if proven.isdisjoint(map(detector, members)):
+            detail = (
+                f'No trial of any condition succeeded on the tasks of the claim "{claim.name}", so '
+                f'nothing shows that "{conditions[members[0]].setup.success}" can detect a '
+                "success. The scene may reset itself before the rule is read. Add a level that "
+                "can succeed, such as a scripted policy, with reference = true."
+            )
+            flaws.append(Flaw(detail, frozenset(members), claim.name))
+    return Finding("The success rule held in some trial, so it can detect a success.", flaws)

@@ -1,0 +1,64 @@
+"""The files and folders that a protocol's arguments name. A freeze covers them too."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+
+from robotrial.errors import InputError
+from robotrial.evidence.folder import Folder
+from robotrial.evidence.hashing import MOST_FILES, files_in, path_digest
+from robotrial.evidence.sources import MODULE, locate
+from robotrial.protocol.arguments import texts_in
+from robotrial.protocol.conditions import Condition
+from robotrial.protocol.schema import Protocol
+
+_SYSTEM = (Path("/dev"), Path("/proc"), Path("/sys"))
+
+State = frozenset[tuple[Path, int]]  # each file, and when it was last written
+
+
+def named_files(
+    folder: Folder, protocol: Protocol, conditions: Sequence[Condition]
+) -> dict[str, State]:
+    """By name as written, before the tryout."""
+    root = folder.path.resolve()
+    own = (folder.protocol, folder.pilot, folder.lock, folder.ledger, folder.traces, folder.report)
+    listed = (locate(root, name) or root for name in protocol.outputs)
+    left_out = [path.resolve() for path in (*own, folder.scratch, *listed, *_SYSTEM)]
+    found = {}
+    for name in dict.fromkeys(_texts(protocol, conditions)):
+        path = None if name.startswith(MODULE) else locate(root, name)
+        if path is None or not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113 (never raise)
+            continue
+        real = path.resolve()
+        if not (root.is_relative_to(real) or any(map(real.is_relative_to, left_out))):
+            found[name] = _state(name, path)
+    return found
+
+
+def unwritten(folder: Folder, before: Mapping[str, State]) -> dict[str, str]:
+    """The hashes of those that are inputs: an empty folder is for output, as is whatever the
+    tryout wrote to."""
+    paths = {name: locate(folder.path.resolve(), name) or Path() for name in sorted(before)}
+    inputs = (name for name in paths if before[name] and _state(name, paths[name]) == before[name])
+    return {name: path_digest(paths[name]) or "" for name in inputs}
+
+
+def _texts(protocol: Protocol, conditions: Sequence[Condition]) -> Iterator[str]:
+    for setup in (condition.setup for condition in conditions):
+        tables = [setup.env_args, setup.policy_args, setup.scheduler_args]
+        tables += [setup.demos.env_args, setup.demos.policy_args] if setup.demos else []
+        yield from (text for table in tables for text in texts_in(table))
+    yield from (text for audit in protocol.audits for text in texts_in(audit.env_args))
+
+
+def _state(name: str, path: Path) -> State:
+    files = [path] if path.is_file() else list(islice(files_in(path), MOST_FILES + 1))
+    if len(files) > MOST_FILES:
+        raise InputError(
+            f'An argument names "{name}", which holds more than the limit of {MOST_FILES:,} files '
+            f'that can be frozen. To leave it out, add outputs = ["{name}"] to the top of the '
+            "protocol."
+        )
+    return frozenset((file, file.stat().st_mtime_ns) for file in files)
