@@ -50,7 +50,9 @@ def played(policy=stamped, reset=0, env=None, **keys):
         policy=lambda *_: policy,
         expect=lambda _: None,
         end_episode=lambda: None,
-        watch=SimpleNamespace(update=set),
+        check_interface=lambda *_: None,
+        last_ending=None,
+        watch=SimpleNamespace(update=set, new_warnings=tuple),
     )
     keys = {"latency": {"mean_ms": 200}, "hold": "zero", "scheduler_args": {"execute": 3}} | keys
     keys = {"max_steps": 10} | keys

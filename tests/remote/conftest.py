@@ -128,7 +128,8 @@ def server(request, start):
 @pytest.fixture
 def bench(monkeypatch):
     monkeypatch.setattr(bench_module, "make_env", lambda *_, **__: Counter())
-    made = bench_module.Bench(SimpleNamespace(update=set), lambda seconds: None)
+    watch = SimpleNamespace(update=set, new_interfaces=set, new_warnings=tuple)
+    made = bench_module.Bench(watch, lambda seconds: None)
     yield made
     made.clear()
 

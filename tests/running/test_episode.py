@@ -46,7 +46,7 @@ class Scripted(gymnasium.Env):
 
 
 def play(env, policy=lambda _: [0.5], reset=1000, **setup):
-    start, trace, reason = roll_out(BENCH, Recipe(Setup(**setup), 0), env, policy, reset)
+    start, trace, reason, *_ = roll_out(BENCH, Recipe(Setup(**setup), 0), env, policy, reset)
     return SimpleNamespace(start=start, trace=Trace.decode(trace.encode()), reason=reason)
 
 

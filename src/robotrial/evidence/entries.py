@@ -57,15 +57,15 @@ class Observed(Record):
 
     actions: str
     """A short hash of all of them."""
-    any_step: bool | None
-    last_step: bool | None
+    any_step: bool | None = None
+    last_step: bool | None = None
     """The outcome by each reading of a step rule. None where no such rule judges."""
     out_of_range: int
     """Steps on which the policy's action lay beyond the action space."""
     overshoot: float
     """The furthest that one did, in widths of the space."""
     blank_frames: int
-    follows: str | None
+    follows: str | None = None
     """How the episode before it in the same process had ended. None for the first."""
 
 

@@ -58,11 +58,6 @@ def described(recording: Recording, dataset: Dataset) -> Demonstrations:
 
 
 def settings_of(training: Training, interface: str | None) -> Settings:
-    if training.args.get("state_dropout") == 1:
-        raise InputError(
-            f"{training.checkpoint}: with state_dropout = 1 a network never learns from the state, "
-            "and still gets it when it acts. For images alone, drop the state in a wrapper."
-        )
     try:
         return Settings.of(
             training.family,
