@@ -4,7 +4,7 @@ import pytest
 
 from robotrial.analysis.table import Status
 from robotrial.errors import InputError
-from robotrial.importers import parse_options, parse_sources, read_table
+from robotrial.importers import AmbiguousColumnError, parse_options, parse_sources, read_table
 
 
 class Desk:
@@ -25,6 +25,12 @@ class Desk:
         with pytest.raises(InputError) as caught:
             self.read(content, name, **flags)
         return str(caught.value)
+
+    def choices(self, content, name="trials.csv", **flags):
+        """The answers that a question offers, each as keywords."""
+        with pytest.raises(AmbiguousColumnError) as caught:
+            self.read(content, name, **flags)
+        return [{choice.flag: list(choice.columns)} for choice in caught.value.choices]
 
     @staticmethod
     def tallies(table):

@@ -102,6 +102,11 @@ def test_versions_that_are_equal_as_numbers_stay_apart(desk):
         (CLEAN, "a.xlsx", "cannot be read as a workbook"),
         (CLEAN, "a.parquet", "cannot be read as Parquet"),
         (CLEAN, "a.xls", "save it as CSV"),
+        ('#{"t_start": 1.5, "env_id": "A"}\nr,l,t\n1.0,9,0.2\n', "a.csv", "Stable-Baselines3"),
+        ('2026-01-01 10:00:00,120 INFO loading "act" now\n' * 3, "a.log", "such as a log"),
+        ("Task: put the mug down\nSuccess: True\nSuccess: False\n", "a.txt", "such as a log"),
+        ("[eval] episode 1, success, 12 s\n[eval] episode 2, failure, 9 s\n", "a", "such as a log"),
+        ("policy,reward,rate\nact,1.5,0.3\n", "a.csv", "a table with no column of outcomes"),
     ],
     ids=lambda value: repr(value)[:30],
 )
@@ -230,3 +235,53 @@ def test_a_trial_is_taken_for_no_header_or_title(desk, text, scores):
 )
 def test_the_head_of_another_table_is_no_success(desk, text, cause):
     assert cause in desk.refusal(text)
+
+
+MARKDOWN = """\
+# Setup
+| Key | Value |
+|---|---|
+| Robot | SO-101 |
+
+## Mugs
+Policy | Success
+:--|--:
+**ACT** | 3/5
+[`DP`](dp.md) | __4/5__
+*Total* | 7/10
+"""
+
+
+def test_a_markdown_table_is_read_without_its_emphasis_and_with_its_lines(desk):
+    table = desk.read(MARKDOWN, "a.md")
+    assert desk.tallies(table) == {"ACT": "3/5", "DP": "4/5"}
+    assert 'other tables are not used: "Setup"' in table.notes[0]
+    assert "line 11: this summary row" in desk.refusal(MARKDOWN.replace("7/10", "8/10"), "a.md")
+
+
+def test_two_markdown_tables_of_results_need_a_choice(desk):
+    text = MARKDOWN + "\n| Policy | Success |\n|---|---|\n| BC | 1/5 |\n"
+    first, second = desk.choices(text, "a.md")
+    assert list(desk.scores(text, "a.md", **first)) == ["ACT", "DP"]
+    assert desk.scores(text, "a.md", **second) == {"BC": "1/5"}
+
+
+@pytest.mark.parametrize(
+    ("document", "key"),
+    [
+        ({"name": "a", "eval": {"rollouts": [{"success": 1}, {"success": 0}]}}, "eval.rollouts"),
+        ({"seed": 3, "successes": [True, False]}, "successes"),
+        ({"1": {"task_info": {"lift": {"success": 1, "total": 2, "errors": 0}}}}, "1.task_info"),
+        ({"last": {"per_episode": [{"success": True}, {"success": False}]}}, "last"),
+        ({"tasks": [{"successes": 1, "trials": 2}]}, "tasks"),
+    ],
+)
+def test_the_key_that_holds_the_records_is_offered(desk, document, key):
+    text = json.dumps(document).replace('"success": 1, "total"', '"successes": 1, "total"')
+    assert {"records": [key]} in desk.choices(text, "a.json")
+    assert desk.scores(text, "a.json", records=key) == {"a": "1/2"}
+    assert 'under "absent"' in desk.refusal(text, "a.json", records="absent")
+
+
+def test_one_json_object_may_be_one_count(desk):
+    assert desk.scores('{"success_rate": 0.8, "n_episodes": 5}', "a.json") == {"a": "4/5"}

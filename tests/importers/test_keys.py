@@ -111,7 +111,7 @@ def test_runs_with_resets_of_their_own_give_counts(desk):
 def test_a_sparse_grid_and_a_cell_for_every_trial_are_refused(desk):
     rows = "".join(f"{i},{i},1\n{i},{i + 1},0\n" for i in range(2600))
     assert "have no row" in desk.refusal("run,reset,success\n" + rows)
-    assert "5,000 cells" in desk.refusal("policy,task,success\n" + rows)
+    assert "5,000 cells" in desk.refusal("policy,condition,success\n" + rows)
 
 
 STEPS = "policy,suite,run,step,successes,trials\n" + "".join(
@@ -121,10 +121,18 @@ STEPS = "policy,suite,run,step,successes,trials\n" + "".join(
 STEPS = STEPS.replace("suite", "family")
 
 
-def test_a_run_or_cell_that_a_filter_empties_stays_as_missing(desk):
+def test_a_run_that_a_filter_empties_is_missing_and_a_policy_is_absent(desk):
     table = desk.read(STEPS, where="step=2e2")
-    assert desk.tallies(table) == {"a": "2/10 0/0", "b": "0/0 0/0"}
-    assert any("keeps 1 of 5 rows" in note for note in table.notes)
+    assert desk.tallies(table) == {"a": "2/10 0/0"}
+    for said in ("--where step=2e2 keeps 1 of 5 rows", 'leaves out "b"', 'no row of run 2 of "a"'):
+        assert any(said in note for note in table.notes)
+
+
+def test_a_file_that_a_filter_empties_is_absent_and_named(desk):
+    files = [desk.write(f"step,success\n{step},1\n", f"{step}.csv") for step in (1, 2)]
+    table = desk.table(*files, where="step=2")
+    assert desk.tallies(table) == {"2": "1/1"}
+    assert any(note.startswith("1.csv: no row passes --where step=2") for note in table.notes)
 
 
 def test_a_filter_may_choose_runs_and_cells(desk):
@@ -147,7 +155,10 @@ def test_a_seed_that_a_filter_empties_is_still_asked_about(desk):
         ({"where": "step>=5"}, "not COL=VALUE"),
         ({"by": "run", "run": "run"}, "one meaning"),
         ({"by": "successes", "success": "successes"}, "one meaning"),
-        ({"same_runs": "light"}, "not a factor"),
+        ({"same_runs": "light", "where": "step=100"}, "not a factor"),
+        ({"pool": "famly"}, 'Did you mean "family"'),
+        ({"pool": "run", "run": "run"}, "one meaning"),
+        ({"records": "a"}, ".json"),
         ({"run": ["run", "step"]}, "one value"),
         ({"by": [None]}, "--by cannot be None"),
         ({"trials": 0}, "no number of trials"),

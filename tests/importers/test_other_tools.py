@@ -1,8 +1,11 @@
 import json
 import math
+from pathlib import Path
 
+import polars as pl
 import pytest
 
+from robotrial import InputError, score
 from robotrial.analysis.table import Status
 
 
@@ -133,3 +136,110 @@ def test_an_export_whose_hashes_disagree_is_refused(desk):
 def test_a_benchmarks_own_kind_of_success_is_not_the_outcome(desk):
     text = json.dumps(vla_eval(old=False)).replace('"success"', '"grasp_success": true, "success"')
     assert desk.read(text, "a.json").cells[0].status.tolist() == [[0, 1, Status.ERROR]]
+
+
+def seeded(group, flags, seeds):
+    episodes = [{"success": flag, "seed": seed} for flag, seed in zip(flags, seeds, strict=True)]
+    metrics = {"successes": flags, "per_episode": episodes}
+    return json.dumps({"per_task": [{"task_group": group, "task_id": 0, "metrics": metrics}]})
+
+
+def test_lerobot_tasks_pair_on_their_seeds_except_in_libero(desk):
+    text = seeded("pusht", [True, False], [8, 7])
+    assert desk.read(text, "a.json").cells[0].status.tolist() == [[0, 1]]
+    table = desk.read(text.replace("pusht", "libero_10"), "a.json")
+    assert table.cells[0].resets is None
+    assert "not by the seed" in table.notes[0]
+    assert "do not match" in desk.refusal(text.replace("[true, false]", "[true, true]"), "a.json")
+
+
+def test_a_vla_eval_benchmark_with_one_episode_a_task_pairs_on_the_task(desk):
+    def results(order):
+        episodes = ({"episode_id": 0, "success": n < 2} for n in order)
+        tasks = [{"task": f"t{n}", "episodes": [e]} for n, e in zip(order, episodes, strict=True)]
+        return json.dumps({"tasks": tasks})
+
+    files = desk.write(results(range(6)), "a.json"), desk.write(results(range(6)[::-1]), "b.json")
+    table = desk.table(*files)
+    assert table.task_factor is None
+    assert [cell.status.tolist() for cell in table.cells] == [[[1, 1, 0, 0, 0, 0]]] * 2
+
+
+def write_dataset(version, feature="next.success", episodes=3):
+    Path("set/meta").mkdir(parents=True, exist_ok=True)
+    Path("set/data/chunk-000").mkdir(parents=True, exist_ok=True)
+    info = {"total_episodes": episodes, "features": {feature: {}, "action": {}}}
+    Path("set/meta/info.json").write_text(json.dumps(info))
+    tasks = pl.DataFrame({"task_index": [0, 1], "task": ["lift", "stack"]})
+    flags = [False, True, False, False, False, True]
+    frames = pl.DataFrame({"episode_index": [0, 0, 0, 1, 1, 2], "task_index": [0] * 5 + [1]})
+    frames = frames.with_columns(
+        pl.Series(feature, flags if version == 3 else [[f] for f in flags])
+    )
+    frames.head(3).write_parquet("set/data/chunk-000/file-000.parquet")
+    frames.tail(3).write_parquet("set/data/chunk-000/file-001.parquet")
+    if version == 3:
+        tasks.write_parquet("set/meta/tasks.parquet")
+    else:
+        tasks.write_ndjson("set/meta/tasks.jsonl")
+    return "set"
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_lerobot_dataset_gives_one_trial_an_episode(desk, version):
+    table = desk.table(write_dataset(version))
+    assert desk.tallies(table) == {"lift, set": "1/2", "stack, set": "1/1"}
+    assert table.cells[0].resets is None
+    assert score("set", report="a.html").averages[0].mean == 0.75
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"feature": "next.reward"}, "records no success"), ({"episodes": 4}, "total_episodes is 4")],
+)
+def test_a_lerobot_dataset_without_all_its_outcomes_is_refused(desk, change, cause):
+    with pytest.raises(InputError, match=cause):
+        desk.table(write_dataset(3, **change))
+
+
+def chart(lines, *rows):
+    """A W&B export, in which each line has its __MIN and __MAX."""
+    names = [f"{line}{end}" for line in lines for end in ("", "__MIN", "__MAX")]
+    cells = ([row[0], *(value for value in row[1:] for _ in range(3))] for row in rows)
+    return "".join(
+        ",".join(f'"{cell}"' for cell in row) + "\n" for row in (["Step", *names], *cells)
+    )
+
+
+def test_every_run_of_a_wandb_chart_is_read_or_named(desk):
+    text = chart([f"lr - {n} - eval/success" for n in "abc"], (1, 0.1, 0.2, 0.3), (2, 0.4, "", 0.6))
+    assert {"where": ["Step=2"]} in desk.choices(text, trials=10)
+    table = desk.read(text, trials=10, where="Step=2")
+    assert desk.tallies(table) == {"lr - a": "4/10", "lr - c": "6/10"}
+    assert any('leaves out "lr - b"' in note for note in table.notes)
+    assert desk.scores(text, trials=10, where="Step=2", run="policy") == {"trials": "4/10 0/0 6/10"}
+    wide = {"x": "lr - a - eval/success", "y": "lr - b - eval/success"}
+    assert desk.scores(text, trials=10, where="Step=1", success=wide) == {"x": "1/10", "y": "2/10"}
+
+
+def test_a_wandb_chart_of_two_rates_or_of_groups_is_not_guessed_at(desk):
+    text = chart(["a - train/success", "a - eval/success", "a - _step"], (1, 0.1, 0.2, 7))
+    assert desk.scores(text, trials=10, **desk.choices(text, trials=10)[-1]) == {"a": "2/10"}
+    grouped = text.replace('"0.2","0.2","0.2"', '"0.2","0.1","0.3"')
+    assert "a mean of several runs" in desk.refusal(grouped, trials=10)
+
+
+def test_a_monitor_file_that_records_success_is_read(desk):
+    text = '#{"t_start": 1.5, "env_id": "A"}\nr,l,t,is_success\n1,9,0.2,True\n0,9,0.4,False\n'
+    assert desk.scores(text) == {"trials": "1/2"}
+    assert "row 4" in desk.refusal(text.replace("False", "no idea"))
+
+
+@pytest.mark.parametrize(("steps", "noisy"), [(9, False), (8, True)])
+def test_an_export_tells_which_resets_share_a_start(desk, steps, noisy):
+    rows = [("success", 9, "x"), ("success", steps, "x"), ("failure", 5, "y"), ("pending", "", "")]
+    lines = (f"{n},a,,{n},{status},{s},{n},{start}\n" for n, (status, s, start) in enumerate(rows))
+    header = "trial,policy,run,reset,status,steps,policy_seed,start_sha256\n"
+    (cell,) = desk.read(header + "".join(lines)).cells
+    assert cell.starts[0] == cell.starts[1]
+    assert (len(set(cell.starts)), cell.distinct_starts, cell.noisy) == (3, 2, noisy)

@@ -41,7 +41,7 @@ def test_a_success_value_lists_what_failed_and_keeps_blanks_and_errors(desk):
 
 def test_wide_rows_give_a_policy_and_a_metric_for_each_column(desk):
     text = "reset,a_success,b_success,a_time,b_time\n1,1,1,5,7\n2,0,,6,\n"
-    assert desk.scores(text) == {"a": "1/2", "b": "1/1"}
+    assert desk.scores(text, **desk.choices(text)[0]) == {"a": "1/2", "b": "1/1"}
     table = desk.read(text, success=["old=a_success", "new=b_success"], metrics="time")
     assert desk.tallies(table) == {"old": "1/2", "new": "1/1"}
     assert [cell.metrics["time"][0, 0] for cell in table.cells] == [5, 7]
@@ -108,7 +108,14 @@ def test_counts_that_cannot_be_right_are_refused(desk, text, cause):
 
 
 @pytest.mark.parametrize(
-    "total", ["Overall,11,13,0.846", "TOTAL,11,13,", "All,11,13,85%", "Mean,5.5,6.5,0.783"]
+    "total",
+    [
+        "Overall,11,13,0.846",
+        "Combined,11,13,",
+        "TOTAL,11,13,",
+        "All,11,13,85%",
+        "Mean,5.5,6.5,0.783",
+    ],
 )
 def test_a_total_row_is_checked_and_set_aside(desk, total):
     table = desk.read(COUNTS + total)
@@ -140,43 +147,30 @@ def test_a_rate_column_is_checked_against_counts_and_against_trials(desk):
     assert "1 of 2 is 0.5" in desk.refusal(trials.replace("0.5", "0.6"))
 
 
-@pytest.mark.parametrize(
-    ("text", "flags", "expected"),
-    [
-        (COUNTS + "Combined,11,13,0.846", {}, {"a": "9/10", "b": "2/3"}),
-        (COUNTS + ",11,13,", {}, {"a": "9/10", "b": "2/3"}),
-        ("policy,success\nboth,11/13\na,9/10\nb,2/3", {}, {"a": "9/10", "b": "2/3"}),
-        (
-            "task,policy,successes,trials\nx,a,1,4\ny,a,2,4\nxy,a,3,8\nx,b,0,4\ny,b,4,4\nxy,b,4,8",
-            {},
-            {"x, a": "1/4", "y, a": "2/4", "x, b": "0/4", "y, b": "4/4"},
-        ),
-        (
-            "policy,success_rate\na,0.4\nb,0.7\nMacro average,0.55",
-            {"trials": 10},
-            {"a": "4/10", "b": "7/10"},
-        ),
-    ],
-)
-def test_a_row_that_sums_up_the_others_is_set_aside_whatever_its_label(desk, text, flags, expected):
-    table = desk.read(text, **flags)
-    assert desk.tallies(table) == expected
-    assert any("sum up the other rows" in note for note in table.notes)
+def test_a_mean_of_rates_is_set_aside_by_its_label(desk):
+    text = "policy,success_rate\na,0.4\nb,0.7\nMacro average,0.55"
+    assert desk.scores(text, trials=10) == {"a": "4/10", "b": "7/10"}
+
+
+def test_a_sum_without_any_label_is_refused_with_its_row(desk):
+    assert 'row 4: column "policy" is blank' in desk.refusal(COUNTS + ",11,13,")
 
 
 @pytest.mark.parametrize(
     ("text", "flags"),
     [
+        (COUNTS + "c,11,13,", {}),
+        ("policy,success\nboth,11/13\na,9/10\nb,2/3", {}),
         (COUNTS + "c,10,13,", {}),
         (COUNTS + "c,,13,", {}),
-        (COUNTS + "c,11,13,", {"where": {"policy": ["a", "b", "c"]}}),
+        (COUNTS + "total,11,13,", {"where": {"policy": ["a", "b", "total"]}}),
         ("policy,successes\na,2\nb,3\nc,5", {"trials": 10}),
         ("policy,success_rate\na,0.4\nb,0.6\nc,0.5", {"trials": 10}),
         ("policy,success_rate\na,0.4\nb,0.6\nmean pooling,0.9", {"trials": 10}),
         ("policy,successes,trials\n10,1,4\n20,2,4\n30,3,8", {}),
     ],
 )
-def test_a_row_that_need_not_be_a_sum_stays(desk, text, flags):
+def test_no_row_is_set_aside_by_its_arithmetic(desk, text, flags):
     assert len(desk.read(text, **flags).cells) == 3
 
 
@@ -201,7 +195,7 @@ def test_no_value_is_not_a_failure_code(desk):
 
 def test_two_rules_for_success_are_not_two_policies(desk):
     text = "episode,success_once,success_at_end\n0,1,0\n1,1,1\n"
-    assert "--success success_once" in desk.refusal(text)
+    assert {"success": ["success_once"]} in desk.choices(text)
     assert desk.scores(text, success="success_at_end") == {"trials": "1/2"}
 
 
@@ -258,7 +252,8 @@ def test_statistics_of_runs_are_no_runs(desk):
 
 
 def test_a_policys_name_does_not_make_its_counts_percentages(desk):
-    assert desk.scores("rgb_successes,pc_successes,n\n12,10,20") == {"rgb": "12/20", "pc": "10/20"}
+    text = "rgb_successes,pc_successes,n\n12,10,20"
+    assert desk.scores(text, **desk.choices(text)[0]) == {"rgb": "12/20", "pc": "10/20"}
     with pytest.raises(InputError, match="could hold counts or percentages"):
         desk.scores("policy,pc_successes,n\nact,55,200\ndp,70,200")
 
@@ -277,8 +272,39 @@ def test_a_number_of_trials_fills_blanks_and_overrules_no_column(desk):
 @pytest.mark.parametrize("whole", ["success_rate", "task_success_rate"])
 def test_the_rates_of_stages_are_not_policies(desk, whole):
     text = f"grasp_success_rate,lift_success_rate,{whole},trials\n0.9,0.7,0.5,10\n"
-    assert f"--success {whole}" in desk.refusal(text)
+    assert {"success": [whole]} in desk.choices(text)
     assert desk.scores(text, success=whole) == {"trials": "5/10"}
+    assert desk.scores(text, success="grasp_success_rate") == {"trials": "9/10"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "success,baseline_success\n1,0\n0,0",
+        "success,is_success\n1,0\n0,0",
+        "success,result\n1,failure\n0,failure",
+        "successes,ours_successes,trials\n3,4,5",
+        "success_rate,sr,trials\n0.2,0.4,5",
+        "a_success,b_success\n1,1\n0,0",
+    ],
+)
+def test_no_outcome_is_chosen_over_a_rival(desk, text):
+    for name in text.split("\n")[0].removesuffix(",trials").split(","):
+        assert {"success": [name]} in desk.choices(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "success,time_to_success\n1,3.5\n0,",
+        "success,success_note\n1,clean\n0,slipped",
+        "success_rate,success_rate_std,trials\n0.5,0.12,2",
+    ],
+)
+def test_what_cannot_be_an_outcome_raises_no_question_and_is_named(desk, text):
+    table = desk.read(text)
+    assert desk.tallies(table) == {"trials": "1/2"}
+    assert f'makes another column the outcome: "{text.split()[0].split(",")[1]}"' in table.notes[0]
 
 
 def test_a_column_named_trials_only_numbers_ticks(desk):

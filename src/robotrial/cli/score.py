@@ -25,7 +25,7 @@ def score(
         list[str],
         typer.Argument(
             metavar="[NAME=]FILE...",
-            help="CSV, TSV, xlsx, Parquet, JSON Lines, LeRobot or vla-eval results; "
+            help="CSV, TSV, xlsx, Parquet, JSON, Markdown, or LeRobot, vla-eval or W&B results; "
             "or counts, as in 17/20 11/20.",
             show_default=False,
         ),
@@ -48,7 +48,9 @@ def score(
         Texts, _column("Its levels are the same checkpoints. Repeatable.", "FACTOR")
     ] = None,
     metric: Annotated[Texts, _column("A numeric column to compare as well. Repeatable.")] = None,
-    sheet: Annotated[Texts, _column("The sheet of a workbook.", "NAME")] = None,
+    pool: Annotated[Texts, _column("Pool over this column on purpose. Repeatable.")] = None,
+    sheet: Annotated[Texts, _column("The table of a workbook or Markdown file.", "NAME")] = None,
+    records: Annotated[Texts, _column("The key of a JSON object's results.", "KEY")] = None,
     confidence: Annotated[
         float | None, typer.Option(metavar="P", help="Two-sided. Default: 0.95.")
     ] = None,
@@ -77,7 +79,9 @@ def score(
         "trials": trials,
         "where": where,
         "same_runs": same_runs,
+        "pool": pool,
         "sheet": sheet,
+        "records": records,
     }
     options = parse_options(**columns, metrics=metric)
     level = 0.95 if confidence is None else confidence

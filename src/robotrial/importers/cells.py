@@ -1,144 +1,365 @@
-"""From rows to cells: a matrix of runs by resets where rows have keys, and counts elsewhere."""
+"""Step three, for all sources: their trials as cells, once no two rows contradict each other."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
+import polars as pl
 
-from robotrial.analysis.table import Cell, Status, TrialTable, count_statuses
-from robotrial.errors import InputError, counted, listing
+from robotrial.analysis.table import Cell, Role, Status, TrialTable, count_statuses, natural_key
+from robotrial.errors import InputError, counted, listing, suggest
 from robotrial.importers import limits
-from robotrial.importers.column import Indices, members
-from robotrial.importers.consistency import Index, check_rows, index_rows
-from robotrial.importers.merging import merge
-from robotrial.importers.spelling import quoted
-from robotrial.importers.trials import Trials
-from robotrial.protocol.selection import Levels, label
+from robotrial.importers import vocabulary as words
+from robotrial.importers.options import FILE_COLUMN, POLICY_FACTOR, AmbiguousColumnError, Options
+from robotrial.importers.pooling import choices_for, refuse_silent_pooling
+from robotrial.importers.sheet import distinct, mapped
+from robotrial.importers.spelling import label_key, name_key, number, quoted
+from robotrial.importers.trials import (
+    FACTOR,
+    KEY_SEPARATOR,
+    MARK,
+    METRIC,
+    SPARE,
+    STATUSES,
+    Trials,
+    named,
+)
+from robotrial.protocol.selection import label
+
+FEWEST_TASKS_AS_UNITS = 5
+SHARE_OF_SINGLE_EPISODES = 0.9  # A long list of tasks may name a few of them twice.
+_REAL = pl.sum_horizontal(STATUSES) > 0
+_KEYED = ~pl.col("summed") & (pl.col("reset") != "")
+
+Row = dict[str, Any]
 
 
-def build_table(
-    parts: Sequence[Trials], same_runs: Collection[str], *, across_tasks: bool
-) -> TrialTable:
-    """Runs of one label are one training under all levels of `same_runs`, and `across_tasks`."""
-    trials, notes = merge(parts)
-    index = index_rows(trials, parts)
-    limits.CELLS.check(int(index.cell.max()) + 1, trials.origin)
-    limits.RUNS.check(int(index.run.max()) + 1, trials.origin)
-    check_rows(trials, index, parts)
-    tasks = [trials.task_factor] if across_tasks and trials.task_factor else []
-    builder = _Builder(trials, index, {*same_runs, *tasks})
-    cells = tuple(builder.cell(rows) for rows in members(index.cell))
-    _check_same_runs(cells, same_runs)
-    has_starts = ~trials.start.blank | (trials.counts[:, : Status.ERROR].sum(axis=1) == 0)
+def build_table(parts: Sequence[Trials], options: Options) -> TrialTable:
+    """A cell's `run_keys` are its checkpoints' hashes, or blank where the source has none."""
+    notes = [note for part in parts for note in part.notes]
+    _check_flags(parts, options)
+    parts = _with_names([part for part in parts if len(part.sheet)])
+    rows = _Rows(parts, _merged(parts, notes), parts[0].roles.task)
+    rows = _with_tasks_as_units(rows, notes).numbered()
+    limits.CELLS.check(rows.frame["cell"].n_unique(), rows.origin)
+    limits.RUNS.check(distinct(rows.frame, "cell", "run"), rows.origin)
+    _check_rows(rows, options)
+    refuse_silent_pooling(rows.frame, rows.task, rows.origin, options)
+    begun = pl.col("SUCCESS") + pl.col("FAILURE") > 0
+    recorded = (rows.frame["start"] != "").any() and rows.frame.filter(begun, start="").is_empty()
     return TrialTable(
-        factors=tuple(trials.factors),
-        cells=cells,
-        task_factor=trials.task_factor,
-        pairing="starts" if has_starts.all() and any(trials.start.values) else "keys",
-        units=trials.units,
-        notes=(*notes, *builder.notes()),
+        factors=tuple(named(rows.frame, FACTOR)),
+        cells=_cells(rows, notes),
+        task_factor=rows.task,
+        pairing="starts" if recorded else "keys",
+        units=_units(parts),
+        notes=tuple(dict.fromkeys(notes)),
     )
 
 
-class _Builder:
-    def __init__(self, trials: Trials, index: Index, same_runs: Collection[str]) -> None:
-        self._trials, self._index, self._same_runs = trials, index, same_runs
-        self._has_start = ~trials.start.blank
-        self._gaps: dict[str, int] = {}
-        self._gap_total = 0
-        self._nested: list[str] = []
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    parts: Sequence[Trials]
+    frame: pl.DataFrame
+    """As `Trials.frame`, with each row's `part`, and once `numbered` its `cell`."""
+    task: str | None
 
-    def cell(self, rows: Indices) -> Cell:
-        trials = self._trials
-        levels = {name: column[rows[0]] for name, column in trials.factors.items()}
-        _, first, run = np.unique(trials.run.codes[rows], return_index=True, return_inverse=True)
-        counts = np.zeros((len(first), len(Status)), dtype=np.int64)
-        np.add.at(counts, run, trials.counts[rows])
-        cell = Cell(
-            levels=levels,
-            runs=tuple(trials.run[row] or None for row in rows[first]),
-            run_keys=tuple(self._run_key(levels, row) for row in rows[first]),
-            counts=counts,
-            task=levels.get(trials.task_factor or ""),
-            role=next((role for role, has in trials.roles.items() if has[rows].all()), "primary"),
-        )
-        real = self._index.real[rows]
-        return self._with_grid(cell, rows[real], run[real]) if real.any() else cell
+    @property
+    def origin(self) -> str:
+        return listing(dict.fromkeys(part.sheet.origin for part in self.parts))
 
-    def _run_key(self, levels: Levels, row: int) -> str:
-        """The same run label under two policies is two trainings, unless the user says not."""
-        own = [level for name, level in levels.items() if name not in self._same_runs]
-        return self._trials.checkpoint[row] or repr((*own, self._trials.run[row]))
+    @property
+    def factors(self) -> list[str]:
+        return [FACTOR + name for name in named(self.frame, FACTOR)]
 
-    def _with_grid(self, cell: Cell, rows: Indices, run: Indices) -> Cell:
-        trials = self._trials
-        keyed, several = self._index.keyed[rows].all(), len(np.unique(run)) > 1
-        # Without keys, one checkpoint's trials get resets of their own, which pair with nothing.
-        keys = trials.reset.codes[rows] if keyed else len(trials.reset.values) + rows
-        resets, reset = np.unique(keys, return_inverse=True)
-        if several and len(resets) == len(rows):
-            self._refuse_metrics(cell)
-            self._nested += [label(cell.levels)] if keyed else []
-            return cell
-        if not keyed and not trials.metrics:
-            return cell
-        shape = len(cell.runs), len(resets)
-        self._count_gaps(
-            cell, shape[0] * shape[1] - len(rows), len(np.unique(run)) * shape[1] - len(rows)
-        )
-        status = np.full(shape, Status.PENDING, dtype=np.int8)
-        status[run, reset] = trials.counts[rows].argmax(axis=1)
-        metrics = {name: np.full(shape, np.nan) for name in trials.metrics}
-        for name, values in metrics.items():
-            values[run, reset] = trials.metrics[name][rows]
-        starts = np.unique(trials.start.codes[rows[self._has_start[rows]]])
-        return replace(
-            cell,
-            counts=count_statuses(status),
-            resets=resets,
-            status=status,
-            metrics=metrics,
-            distinct_starts=len(starts) or None,
-        )
+    @property
+    def tasks(self) -> list[str]:
+        return [FACTOR + self.task] if self.task else []
 
-    def _refuse_metrics(self, cell: Cell) -> None:
-        if self._trials.metrics:
+    def numbered(self) -> "_Rows":
+        cell = pl.col("cell").first().over(self.factors)
+        return replace(self, frame=self.frame.with_row_index("cell").with_columns(cell))
+
+    def place(self, row: Row) -> str:
+        sheet = self.parts[row["part"]].sheet
+        return f"{sheet.origin}, {sheet.describe(row['number'])}"
+
+    def condition(self, row: Row) -> str:
+        name = quoted(", ".join(row[factor] for factor in self.factors))
+        return f"{name}, run {row['run']}" if row["run"] else name
+
+    def clash(self, key: list[str], value: pl.Expr, among: pl.Expr) -> tuple[Row, Row] | None:
+        """Two rows with the same key whose values differ."""
+        rows = self.frame.filter(among).with_columns(value=value)
+        if distinct(rows, *key) == distinct(rows, *key, "value"):
+            return None
+        differing = rows.filter(pl.col("value") != pl.col("value").first().over(key))
+        second = differing.row(0, named=True)
+        return rows.filter(pl.col(c) == second[c] for c in key).row(0, named=True), second
+
+
+def _check_flags(parts: Sequence[Trials], options: Options) -> None:
+    for name in options.pool:
+        if all(part.sheet.lookup(name) is None for part in parts):
+            columns = (column for part in parts for column in part.sheet.header if column)
             raise InputError(
-                f"{self._trials.origin}: the runs of {quoted(label(cell.levels))} share no resets, "
-                "which a metric's interval needs. Name them with --reset, or leave out --metric."
+                f"--pool names {quoted(name)}, which is not a column. {suggest(name, columns)}"
             )
-
-    def _count_gaps(self, cell: Cell, gaps: int, in_present_runs: int) -> None:
-        self._gap_total += gaps
-        limits.GAPS.check(self._gap_total, self._trials.origin)
-        if in_present_runs:
-            self._gaps[label(cell.levels)] = in_present_runs
-
-    def notes(self) -> list[str]:
-        notes = []
-        if self._gaps:
-            gaps = listing(f"{counted(n, 'trial')} of {quoted(c)}" for c, n in self._gaps.items())
-            notes.append(
-                f"Where a run has no row for a reset that others met, it is pending: {gaps}."
-            )
-        if self._nested:
-            notes.append(
-                f"No two runs of {listing(map(quoted, self._nested))} met the same reset, so only "
-                "their counts are used, and nothing is paired with them."
-            )
-        return notes
+    if not any(len(part.sheet) for part in parts):
+        raise InputError(parts[0].sheet.notes[-1])
+    if options.success_value and not any(part.frame["SUCCESS"].sum() for part in parts):
+        seen = " ".join(note for part in parts for note in part.notes if "as failures" in note)
+        raise InputError(
+            f"No outcome is {listing(map(quoted, options.success_value))}, so every trial would "
+            f"fail. Check --success-value. {seen}".strip()
+        )
 
 
-def _check_same_runs(cells: Sequence[Cell], same_runs: Collection[str]) -> None:
-    """Cells that are said to share their checkpoints must have the same runs."""
-    seen: dict[tuple[str, ...], Cell] = {}
-    for cell in cells:
-        rest = tuple(level for name, level in cell.levels.items() if name not in same_runs)
-        first = seen.setdefault(rest, cell)
-        if set(first.runs) != set(cell.runs):
+def _with_names(parts: Sequence[Trials]) -> Sequence[Trials]:
+    """Each source's name as a level, unless its own columns tell it from the others."""
+    has_names = any(part.source.name for part in parts)
+    if not has_names and (parts[0].by_file or _tell_themselves_apart(parts)):
+        return parts
+    own = [p.frame[FACTOR + n] for p in parts for n in p.factors if name_key(n) == POLICY_FACTOR]
+    renames = has_names and all(mapped(levels, label_key).n_unique() == 1 for levels in own)
+    factor = FILE_COLUMN if own and not renames else POLICY_FACTOR
+
+    def with_level(part: Trials) -> Trials:
+        same = [FACTOR + name for name in part.factors if name_key(name) == factor]
+        name, dropped = ("source", []) if same and factor == FILE_COLUMN else (factor, same)
+        level = pl.lit(part.source.name or part.source.label).alias(FACTOR + name)
+        return replace(part, frame=part.frame.drop(dropped).with_columns(level))
+
+    return [with_level(part) for part in parts]
+
+
+def _tell_themselves_apart(parts: Sequence[Trials]) -> bool:
+    if len(parts) == 1:
+        return bool(set(parts[0].factors) - {parts[0].roles.task})
+    if any(set(map(name_key, part.factors)).isdisjoint(words.POLICY) for part in parts):
+        return False
+    levels = (
+        part.frame.select(FACTOR + n for n in sorted(part.factors)).unique() for part in parts
+    )
+    cells = [{tuple(map(label_key, row)) for row in frame.rows()} for frame in levels]
+    return sum(map(len, cells)) == len(set().union(*cells))
+
+
+def _merged(parts: Sequence[Trials], notes: list[str]) -> pl.DataFrame:
+    """All rows, with one spelling for each label."""
+    first, frames = parts[0], []
+    seeds = {part.sheet.benchmark_seed for part in parts} - {None}
+    spellings: dict[str, str] = {}
+    for index, part in enumerate(parts):
+        if (set(part.factors), part.roles.task) != (set(first.factors), first.roles.task):
             raise InputError(
-                f"--same-runs says that {quoted(label(first.levels))} and "
-                f"{quoted(label(cell.levels))} are the same checkpoints, but their runs are "
-                f"{listing(first.runs)} and {listing(cell.runs)}. Add the missing rows, blank "
-                "if they are pending, or leave the flag out."
+                f"{first.sheet.origin} is split by {listing(first.factors)}, but "
+                f"{part.sheet.origin} by {listing(part.factors)}. Give them the same columns, or "
+                "score them apart."
             )
+        # Episode 3 under one benchmark seed need not be the start of episode 3 under another.
+        scope = f"{KEY_SEPARATOR}{part.sheet.benchmark_seed}" if len(seeds) > 1 else ""
+        reset = pl.when(pl.col("reset") != "").then(pl.col("reset") + scope).otherwise("reset")
+        spare = {name_key(name) or name: SPARE + name for name in named(part.frame, SPARE)}
+        alike = {name: spellings.setdefault(key, name) for key, name in spare.items()}
+        frames.append(part.frame.rename(alike).with_columns(reset, part=pl.lit(index)))
+    if len(seeds) > 1:
+        notes.append("The files have different benchmark seeds. Episodes pair only under one seed.")
+    frame = pl.concat(frames, how="diagonal")
+    resets = mapped(
+        frame["reset"], lambda key: KEY_SEPARATOR.join(map(label_key, key.split(KEY_SEPARATOR)))
+    )
+    if all(part.sheet.study for part in parts):
+        return frame.with_columns(reset=resets)
+    labels = {FACTOR + n: _one_spelling(frame[FACTOR + n], n, notes) for n in first.factors}
+    # A column with a gap turns to floats in pandas, and its run 17 to 17.0.
+    runs = _one_spelling(frame["run"], "run", notes)
+    runs = mapped(runs, lambda run: run if run.isdigit() or number(run) is None else label_key(run))
+    return frame.with_columns(**labels, run=runs, reset=resets)
+
+
+def _one_spelling(texts: pl.Series, name: str, notes: list[str]) -> pl.Series:
+    """Each label in its most frequent spelling."""
+    counts = texts.to_frame("text").group_by("text", maintain_order=True).len()
+    usual: dict[str, str] = {}
+    ranked = counts.sort("len", descending=True, maintain_order=True)["text"]
+    spelt = {text: usual.setdefault(label_key(text), text) for text in ranked}
+    if others := [f"{quoted(old)} as {quoted(new)}" for old, new in spelt.items() if old != new]:
+        notes.append(f"In {name}, read {listing(others)}.")
+        return texts.replace(spelt)
+    return texts
+
+
+def _units(parts: Sequence[Trials]) -> dict[str, str]:
+    units: dict[str, str] = {}
+    for part in parts:
+        for name, unit in part.units.items():
+            if units.setdefault(name, unit) != unit:
+                raise InputError(
+                    f"{part.sheet.origin}: {name} is in {unit} here and in {units[name]} "
+                    "elsewhere. Convert it to one unit."
+                )
+    return units
+
+
+def _with_tasks_as_units(rows: _Rows, notes: list[str]) -> _Rows:
+    """One episode says nothing about its task, so such tasks take the place of the resets."""
+    if not rows.task or any(part.sheet.study or part.roles.summed for part in rows.parts):
+        return rows
+    frame, task = rows.frame, FACTOR + rows.task
+    single = frame.filter(_REAL).group_by(*rows.factors, "run").len()["len"].to_numpy() == 1
+    tasks, keyed = frame[task].n_unique(), (frame["reset"] != "").all()
+    if tasks < FEWEST_TASKS_AS_UNITS or single.mean() < (SHARE_OF_SINGLE_EPISODES if keyed else 1):
+        return rows
+    notes.append(
+        f"The {tasks:,} tasks have one episode each{'' if single.all() else ', but for a few'}, so "
+        "trials are paired on the task, and the intervals are about tasks like these."
+    )
+    reset = pl.col(task) if single.all() else pl.col(task) + KEY_SEPARATOR + pl.col("reset")
+    return _Rows(rows.parts, frame.with_columns(reset=reset).drop(task), None)
+
+
+def _check_rows(rows: _Rows, options: Options) -> None:
+    run = ["cell", "run"]
+    unlabelled = _REAL & ((pl.col("run") == "") | ~_KEYED)
+    if len(rows.parts) > 1 and (pair := rows.clash(run, pl.col("part"), unlabelled)):
+        first, second = (rows.parts[row["part"]].sheet.origin for row in pair)
+        raise InputError(
+            f"{first} and {second} both hold trials of {rows.condition(pair[0])}. If each is "
+            "a training run, pass --run file. Otherwise name them apart, or join them in one file."
+        )
+    if pair := rows.clash(["cell"], pl.col("run") == "", pl.lit(True)):
+        empty, other = sorted(pair, key=lambda row: row["run"])
+        raise InputError(
+            f"{rows.place(empty)}: the run is blank, though this condition has runs such as "
+            f"{quoted(other['run'])}. Fill it in on every row."
+        )
+    if pair := rows.clash([*run, "reset"], pl.int_range(pl.len()), pl.col("summed") | _KEYED):
+        raise _repeated_key(rows, *pair, options)
+    if pair := rows.clash(run, pl.col("checkpoint"), pl.col("checkpoint") != ""):
+        raise InputError(
+            f"{rows.place(pair[1])}: {rows.condition(pair[1])} has another checkpoint than in "
+            f"{rows.place(pair[0])}. Give each checkpoint a run of its own."
+        )
+    if pair := rows.clash([*rows.tasks, "reset"], pl.col("start"), pl.col("start") != ""):
+        raise InputError(
+            f"{rows.place(pair[1])}: reset {pair[1]['reset']} began in another start state than in "
+            f"{rows.place(pair[0])}, so the trials cannot be paired. Score them apart, or name "
+            "the factor that changes the scene with --task."
+        )
+
+
+def _repeated_key(rows: _Rows, first: Row, second: Row, options: Options) -> InputError:
+    part, key = rows.parts[second["part"]], ["cell", "run", "reset"]
+    own, sheet = rows.frame.filter(part=second["part"]), part.sheet
+    keys, spare = distinct(own, *key), named(own, SPARE)
+    reset = first["reset"].replace(KEY_SEPARATOR, ", ")
+    what = (
+        f"reset {quoted(reset)} ({sheet.names(part.roles.reset)}) of " if reset else "the count of "
+    )
+    problem = (
+        f"{rows.place(second)} repeats a key: {what}{rows.condition(first)} is already in "
+        f"{rows.place(first).removeprefix(sheet.origin + ', ')}."
+        + (f" There are {keys} distinct keys in {len(own)} rows." if 1 < keys < len(own) else "")
+        + " Delete the duplicate rows, or tell them apart with --by, --run, --where or, if they "
+        "are different starts, --reset."
+        + (f" Columns not used: {listing(spare)}." if spare else "")
+    )
+    telling = [name for name in spare if keys < distinct(own, *key, SPARE + name) == len(own)]
+    if not telling:
+        return InputError(problem)
+    name = min(telling, key=lambda name: own[SPARE + name].n_unique())
+    return AmbiguousColumnError(problem, choices_for(name, own[SPARE + name][-1], options))
+
+
+def _ranks(texts: pl.Series, key: Callable[[str], Any]) -> pl.Series:
+    """Numbers in sorted order, so that the order of the rows changes no result."""
+    rank = {text: n for n, text in enumerate(sorted(texts.unique().to_list(), key=key))}
+    return mapped(texts, rank.__getitem__, pl.Int64)
+
+
+def _cells(rows: _Rows, notes: list[str]) -> tuple[Cell, ...]:
+    """A matrix of runs by resets where rows have keys, and counts elsewhere."""
+    frame = rows.frame.drop(SPARE + name for name in named(rows.frame, SPARE))
+    resets = _ranks(frame["reset"], lambda key: (len(key), key))
+    # Without keys, one checkpoint's trials get resets of their own, which pair with nothing.
+    frame = frame.with_columns(
+        real=_REAL,
+        keyed=_KEYED,
+        run_rank=_ranks(frame["run"], lambda run: natural_key(run.casefold())),
+        key=resets,
+        own_key=pl.int_range(pl.len()) + resets.n_unique(),
+    )
+    if (frame["start"] != "").any():
+        frame = frame.with_columns(start_key=_ranks(frame["start"], str))
+        known = pl.when(pl.col("start") != "").then("start_key")
+        of_reset = known.max().over(*rows.tasks, "key")  # An error leaves no start, but others do.
+        frame = frame.with_columns(start_key=of_reset.fill_null(len(frame) + pl.col("key")))
+    cells, gaps, apart, all_gaps = [], [], [], 0
+    for members in frame.select("cell").with_row_index().partition_by("cell"):
+        own = frame[members["index"]]
+        cell, real = _counted_cell(own, rows.task), own.filter("real")
+        keyed, metrics = real["keyed"].all(), named(own, METRIC)
+        real = real if keyed else real.with_columns(key="own_key")
+        runs, width = real["run"].n_unique(), real["key"].n_unique()
+        if runs > 1 and width == len(real):
+            if metrics:
+                raise InputError(
+                    f"{rows.origin}: the runs of {quoted(label(cell.levels))} share no resets, "
+                    "which a metric's interval needs. Name them with --reset, or omit --metric."
+                )
+            apart += [quoted(label(cell.levels))] if keyed else []
+        elif keyed or metrics:
+            all_gaps += len(cell.runs) * width - len(real)
+            limits.GAPS.check(all_gaps, rows.origin)
+            if missing := runs * width - len(real):
+                gaps.append(f"{counted(missing, 'trial')} of {quoted(label(cell.levels))}")
+            cell = _with_grid(cell, real, np.unique(own["run_rank"].to_numpy()))
+        cells.append(cell)
+    if gaps:
+        notes.append(
+            f"Where a run has no row for a reset that others met, it is pending: {listing(gaps)}."
+        )
+    if apart:
+        notes.append(
+            f"No two runs of {listing(apart)} met the same reset, so only their counts are used, "
+            "and nothing is paired with them."
+        )
+    return tuple(cells)
+
+
+def _counted_cell(own: pl.DataFrame, task: str | None) -> Cell:
+    levels = {name: own[FACTOR + name][0] for name in named(own, FACTOR)}
+    sums = pl.col(STATUSES).cast(pl.Int64).sum()
+    runs = own.group_by("run_rank", "run").agg(sums, pl.col("checkpoint").max()).sort("run_rank")
+    marks = (name for name in named(own, MARK) if own[MARK + name].any() and own[MARK + name].all())
+    return Cell(
+        levels=levels,
+        runs=tuple(run or None for run in runs["run"]),
+        run_keys=tuple(runs["checkpoint"]),
+        counts=runs.select(STATUSES).to_numpy(writable=True),
+        task=levels.get(task or ""),
+        role=cast("Role", next(marks, "primary")),
+    )
+
+
+def _with_grid(cell: Cell, rows: pl.DataFrame, run_ranks: Any) -> Cell:
+    resets, first, reset = np.unique(rows["key"].to_numpy(), return_index=True, return_inverse=True)
+    places = np.searchsorted(run_ranks, rows["run_rank"].to_numpy()), reset
+    status = np.full((len(cell.runs), len(resets)), Status.PENDING, dtype=np.int8)
+    status[places] = rows.select(STATUSES).to_numpy().argmax(axis=1)
+    metrics = {name: np.full(status.shape, np.nan) for name in named(rows, METRIC)}
+    for name, values in metrics.items():
+        values[places] = rows[METRIC + name].to_numpy()
+    cell = replace(
+        cell, counts=count_statuses(status), resets=resets, status=status, metrics=metrics
+    )
+    if (begun := rows.filter(pl.col("start") != "")).is_empty():
+        return cell
+    return replace(
+        cell,
+        distinct_starts=begun["start"].n_unique(),
+        starts=rows["start_key"].to_numpy()[first],
+        noisy=distinct(begun, "run", "start", "course") > distinct(begun, "run", "start"),
+    )

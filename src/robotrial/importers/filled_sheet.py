@@ -9,9 +9,9 @@ from robotrial.analysis.table import Status
 from robotrial.errors import InputError
 from robotrial.importers import vocabulary
 from robotrial.importers.files import read_file
+from robotrial.importers.formats import workbook
 from robotrial.importers.options import Options
 from robotrial.importers.sheet import Sheet
-from robotrial.importers.sources import WORKBOOKS
 from robotrial.importers.spelling import FORMULA_GUARD, name_key, quoted
 
 _NAMES = {
@@ -47,13 +47,11 @@ class FilledSheet:
 def read_filled(path: Path, printed: Sequence[str]) -> FilledSheet:
     sheet = read_file(path, _OPTIONS)
     columns = _columns(sheet)
-    codes = sheet.text(columns["code"])
-    sheet = sheet.set_aside(
-        codes.matches(lambda c: name_key(c) in vocabulary.TOTAL_WORDS), "a total"
-    )
+    totals = sheet.matches(columns["code"], lambda code: name_key(code) in vocabulary.TOTAL_WORDS)
+    sheet = sheet.set_aside(totals, "a total")
     given = {name: column for name in printed if (column := sheet.lookup(name)) is not None}
     cells = {name: _texts(sheet, columns.get(name)) for name in _NAMES}
-    if path.suffix.lower() in WORKBOOKS:
+    if path.suffix.lower() in workbook.SUFFIXES:
         cells |= _as_typed(path, sheet, cells)
     beside = {name: _texts(sheet, column) for name, column in given.items()}
     rows = tuple(
@@ -68,7 +66,7 @@ def read_filled(path: Path, printed: Sequence[str]) -> FilledSheet:
         for row in range(len(sheet))
     )
     others = set(range(len(sheet.header))) - {*columns.values(), *given.values()}
-    unused = tuple(sheet.name(c) for c in sorted(others) if not sheet.text(c).blank.all())
+    unused = tuple(sheet.name(c) for c in sorted(others) if not sheet.blank(c).all())
     return FilledSheet(sheet.origin, rows, unused, sheet.notes)
 
 
@@ -87,7 +85,7 @@ def _columns(sheet: Sheet) -> dict[str, int]:
 def _texts(sheet: Sheet, column: int | None) -> list[str]:
     if column is None:
         return [""] * len(sheet)
-    return [re.sub(FORMULA_GUARD, r"\1", sheet.text(column)[row]) for row in range(len(sheet))]
+    return [re.sub(FORMULA_GUARD, r"\1", text) for text in sheet.text(column)]
 
 
 def _as_typed(path: Path, sheet: Sheet, cells: Mapping[str, list[str]]) -> dict[str, list[str]]:

@@ -8,11 +8,11 @@ import numpy as np
 
 from robotrial.errors import InputError
 from robotrial.importers.files import read_file
+from robotrial.importers.formats.file import File
 from robotrial.importers.options import Options
+from robotrial.importers.outcomes import read_metric
 from robotrial.importers.sheet import Sheet
 from robotrial.importers.spelling import number, quoted
-from robotrial.importers.text import lines
-from robotrial.importers.values import read_metric
 from robotrial.stats.checks import Floats
 
 MOST_LATENCIES = 100_000
@@ -52,7 +52,8 @@ def _bare(path: Path) -> tuple[str, Floats] | None:
     """A text file that begins with a number has no header."""
     if path.suffix.lower() not in (".csv", ".tsv", ".txt", ".log", ""):
         return None
-    numbered = ((n, line.strip()) for n, line in enumerate(lines(path), start=1) if line.strip())
+    lines = File(path, Options()).lines()
+    numbered = ((n, line.strip()) for n, line in enumerate(lines, start=1) if line.strip())
     rows = list(islice(numbered, MOST_LATENCIES + 1))
     if rows and number(rows[0][1]) is None:
         return None

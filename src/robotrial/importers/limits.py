@@ -22,6 +22,7 @@ _TRIM = "Keep one row a trial, and only the columns that the analysis needs."
 
 FILE_BYTES = Limit(2_000_000_000, "bytes", _TRIM)
 JSON_BYTES = Limit(400_000_000, "bytes of JSON", "Save the trials as CSV or Parquet.")
+MARKDOWN_BYTES = Limit(2_000_000, "bytes of Markdown", "Save the table as CSV.")
 LINE = Limit(4_000_000, "characters in a line", _TRIM)
 NESTING = Limit(20, "levels of nesting", "Write one flat record a trial.")
 ROWS = Limit(10_000_000, "rows", "Sum the trials to one row of counts a run.")

@@ -8,6 +8,7 @@ from robotrial.errors import InputError, refusal
 from robotrial.importers.spelling import quoted
 
 FILE_COLUMN = "file"  # --by, --task, --run and --reset may name it: the file that a row is from.
+POLICY_FACTOR = "policy"  # The factor that tells sources, or the columns of wide rows, apart.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +25,9 @@ class Options:
     where: tuple[tuple[str, str], ...] = ()
     same_runs: tuple[str, ...] = ()
     metrics: tuple[str, ...] = ()
+    pool: tuple[str, ...] = ()
     sheet: str | None = None
+    records: str | None = None
     formulas: bool = False
     """Read a workbook's formulas as they were typed, in place of their values."""
 
@@ -42,6 +45,7 @@ class Options:
             *([self.trials] if self.trials and not self.trials.isdecimal() else []),
             *(column for column, _ in self.where),
             *self.metrics,
+            *self.pool,
         )
 
 
@@ -67,7 +71,9 @@ def parse_options(**given: object) -> Options:
         where=tuple(map(_condition, several("where"))),
         same_runs=several("same_runs"),
         metrics=tuple(dict.fromkeys(several("metrics"))),
+        pool=several("pool"),
         sheet=single("sheet"),
+        records=single("records"),
     )
 
 
@@ -99,7 +105,7 @@ def _condition(text: str) -> tuple[str, str]:
 
 @dataclass(frozen=True)
 class Choice:
-    """One reading of an ambiguous column, and the flags to add for it."""
+    """One answer to a question: the flag to add, once for each of `columns`."""
 
     meaning: str
     flag: str
@@ -107,7 +113,7 @@ class Choice:
 
 
 class AmbiguousColumnError(InputError):
-    """A column could mean two things. The command line words the choices as whole commands."""
+    """A file can be read in several ways. The command line words the choices as whole commands."""
 
     def __init__(self, question: str, choices: tuple[Choice, ...]) -> None:
         super().__init__(question, choices)

@@ -1,4 +1,4 @@
-"""From sources and flags to one trial table."""
+"""From sources and flags to one trial table. Counts alone need no table, and never load Polars."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,53 +7,54 @@ from pathlib import Path
 
 import numpy as np
 
-from robotrial.analysis.table import Status, TrialTable
+from robotrial.analysis.table import Cell, Status, TrialTable
 from robotrial.errors import InputError, listing, suggest
-from robotrial.importers.cells import build_table
-from robotrial.importers.column import Column
-from robotrial.importers.naming import Reading, named_parts
-from robotrial.importers.options import Options
-from robotrial.importers.sources import WORKBOOKS, Count, Source
+from robotrial.importers.options import POLICY_FACTOR, Options
+from robotrial.importers.sources import Count, Source
 from robotrial.importers.spelling import label_key, name_key, quoted
-from robotrial.importers.trials import KEY_SEPARATOR, Trials
+from robotrial.protocol.selection import label
+
+_ONLY_FOR = {
+    "sheet": (
+        "a table of an xlsx or Markdown file",
+        (".xlsx", ".xlsm", ".md", ".markdown", ".txt"),
+    ),
+    "records": ("a list in a .json file", (".json",)),
+}
 
 
 def read_table(sources: Sequence[Source], options: Options) -> TrialTable:
     _check_options(sources, options)
-    readings = _apart_by_seed(_read_all(sources, options))
-    parts = named_parts(readings)
-    if options.success_value and not any(part.counts[:, Status.SUCCESS].any() for part in parts):
-        seen = " ".join(
-            note for reading in readings for note in reading.notes if "failures" in note
-        )
-        raise InputError(
-            f"No outcome is {listing(map(quoted, options.success_value))}, so every trial would "
-            f"fail. Check --success-value. {seen}".strip()
-        )
-    table = build_table(
-        parts,
-        _same_runs(parts[0], options),
-        across_tasks=all(reading.one_checkpoint for reading in readings),
-    )
-    notes = dict.fromkeys(note for reading in readings for note in reading.notes)
-    return replace(table, notes=(*notes, *table.notes))
+    runs = _runs_of_counts(sources)
+    counts = [source.content for source in sources if isinstance(source.content, Count)]
+    if len(counts) == len(sources):
+        table, across_tasks = _table_of_counts(sources, counts, runs), False
+    else:
+        from robotrial.importers.cells import build_table
+        from robotrial.importers.trials import read_trials
+
+        parts = [read_trials(s, options, run) for s, run in zip(sources, runs, strict=True)]
+        table = build_table(parts, options)
+        across_tasks = all(part.sheet.one_checkpoint for part in parts)
+    names = (source.title for source, run in zip(sources, runs, strict=True) if run == "1")
+    notes = (f"Each count named {quoted(name)} is taken as one training run." for name in names)
+    cells = _with_run_keys(table, options, across_tasks)
+    return replace(table, cells=cells, notes=(*notes, *table.notes))
 
 
 def _check_options(sources: Sequence[Source], options: Options) -> None:
     """A flag that can have no effect is a mistake, and is not passed over."""
-    contents = [source.content for source in sources]
-    about_columns = replace(options, same_runs=()) != Options()
-    if about_columns and all(isinstance(content, Count) for content in contents):
+    counts = [isinstance(source.content, Count) for source in sources]
+    if all(counts) and replace(options, same_runs=()) != Options():
         raise InputError(
             "Counts such as 17/20 have no columns. Leave out the flags that name them."
         )
-    if options.metrics and any(isinstance(content, Count) for content in contents):
+    if options.metrics and any(counts):
         raise InputError("Counts such as 17/20 have no metrics. Leave out --metric.")
-    suffixes = {content.suffix.lower() for content in contents if isinstance(content, Path)}
-    if options.sheet is not None and suffixes.isdisjoint(WORKBOOKS):
-        raise InputError(
-            "--sheet chooses a sheet of an xlsx file, and none is given. Leave it out."
-        )
+    given = {s.content.suffix.lower() for s in sources if isinstance(s.content, Path)}
+    for flag, (what, suffixes) in _ONLY_FOR.items():
+        if getattr(options, flag) is not None and given.isdisjoint(suffixes):
+            raise InputError(f"--{flag} chooses {what}, and none is given. Leave it out.")
     if options.success_value and options.trials:
         raise InputError(
             "--success-value is for rows that are single trials, and --trials for counts or "
@@ -61,70 +62,64 @@ def _check_options(sources: Sequence[Source], options: Options) -> None:
         )
 
 
-def _read_all(sources: Sequence[Source], options: Options) -> list[Reading]:
+def _runs_of_counts(sources: Sequence[Source]) -> list[str | None]:
+    """Counts that share a name are its runs 1, 2 and so on. Any other source has None."""
     names = Counter(label_key(source.name) for source in sources if source.name)
-    runs: Counter[str] = Counter()
-    readings = []
+    seen: Counter[str] = Counter()
+    runs: list[str | None] = []
     for source in sources:
-        if isinstance(source.content, Count):
-            name = label_key(source.name or "")
-            runs[name] += 1
-            readings.append(
-                _read_count(source, source.content, runs[name] if names[name] > 1 else None)
-            )
-        else:
-            from robotrial.importers.tables import read_sheet
-
-            readings.append(read_sheet(source, source.content, options))
-    return readings
+        name = label_key(source.name or "") if isinstance(source.content, Count) else ""
+        seen[name] += 1
+        runs.append(str(seen[name]) if names[name] > 1 else None)
+    return runs
 
 
-def _read_count(source: Source, count: Count, run: int | None) -> Reading:
-    counts = np.zeros((1, len(Status)), dtype=np.int64)
-    counts[0, [Status.SUCCESS, Status.FAILURE]] = count.successes, count.trials - count.successes
-    blank = Column.constant("", 1)
-    trials = Trials(
-        origin=f"{count.successes}/{count.trials}",
-        place=lambda _: "the count",
-        counts=counts,
-        summed=True,
-        run=Column.constant(str(run or ""), 1),
-        reset=blank,
-        checkpoint=blank,
-        start=blank,
-    )
-    note = f"Each count named {quoted(source.name or '')} is taken as one training run."
-    return Reading(source, [trials], [note] if run else [])
+def _table_of_counts(
+    sources: Sequence[Source], counts: Sequence[Count], runs: Sequence[str | None]
+) -> TrialTable:
+    names = [source.name or source.label for source in sources]
+    members: dict[str, list[int]] = {}
+    for index, name in enumerate(names):
+        members.setdefault(label_key(name), []).append(index)
+    tallies = np.zeros((len(counts), len(Status)), dtype=np.int64)
+    tallies[:, Status.SUCCESS] = [count.successes for count in counts]
+    tallies[:, Status.FAILURE] = [count.trials - count.successes for count in counts]
+    cells = []
+    for own in members.values():
+        if len(own) > 1 and not all(runs[index] for index in own):
+            raise InputError(f"A count without a name is {names[own[0]]} too. Name every count.")
+        labels = tuple(runs[index] for index in own)
+        cells.append(Cell({POLICY_FACTOR: names[own[0]]}, labels, ("",) * len(own), tallies[own]))
+    return TrialTable(factors=(POLICY_FACTOR,), cells=tuple(cells))
 
 
-def _apart_by_seed(readings: list[Reading]) -> list[Reading]:
-    """Episode 3 under one benchmark seed need not be the start of episode 3 under another."""
-    seeds = {reading.benchmark_seed for reading in readings} - {None}
-    if len(seeds) < 2:
-        return readings
-    note = "The files have different benchmark seeds. Episodes are paired only under the same seed."
-    return [
-        replace(
-            reading,
-            parts=[_with_seed(part, reading.benchmark_seed) for part in reading.parts],
-            notes=[*reading.notes, note],
-        )
-        for reading in readings
-    ]
-
-
-def _with_seed(part: Trials, seed: int | None) -> Trials:
-    return replace(part, reset=part.reset.map(lambda key: key and f"{key}{KEY_SEPARATOR}{seed}"))
-
-
-def _same_runs(first: Trials, options: Options) -> set[str]:
-    factors = {name_key(name): name for name in first.factors}
+def _with_run_keys(table: TrialTable, options: Options, across_tasks: bool) -> tuple[Cell, ...]:
+    """Without a hash or --same-runs, one run label under two policies is two trainings."""
+    factors = {name_key(name): name for name in table.factors} | {n: n for n in table.factors}
+    same = set()
     for name in options.same_runs:
-        if name not in first.factors and name_key(name) not in factors:
+        if (factor := factors.get(name, factors.get(name_key(name)))) is None:
             raise InputError(
                 f"--same-runs names {quoted(name)}, which is not a factor. "
-                + suggest(name, first.factors)
+                + suggest(name, table.factors)
             )
-    return {
-        name if name in first.factors else factors[name_key(name)] for name in options.same_runs
-    }
+        same.add(factor)
+    shared = same | {table.task_factor} if across_tasks else same
+    seen: dict[tuple[str, ...], Cell] = {}
+    cells = []
+    for cell in table.cells:
+        first = seen.setdefault(tuple(v for n, v in cell.levels.items() if n not in same), cell)
+        if set(first.runs) != set(cell.runs):
+            raise InputError(
+                f"--same-runs says that {quoted(label(first.levels))} and "
+                f"{quoted(label(cell.levels))} are the same checkpoints, but their runs are "
+                f"{listing(first.runs)} and {listing(cell.runs)}. Add the missing rows, blank "
+                "if they are pending, or leave the flag out."
+            )
+        own = [level for name, level in cell.levels.items() if name not in shared]
+        keys = (
+            key or repr((*own, run or ""))
+            for key, run in zip(cell.run_keys, cell.runs, strict=True)
+        )
+        cells.append(replace(cell, run_keys=tuple(keys)))
+    return tuple(cells)

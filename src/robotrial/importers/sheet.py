@@ -1,23 +1,60 @@
-"""A file's table before its columns have a meaning. Each row knows its place in the file."""
+"""What every reader gives: one rectangular table, whose rows know their place in the file."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from robotrial.analysis.table import Role
 from robotrial.errors import InputError, counted, listing, suggest
-from robotrial.importers.column import Column, Indices, Mask, groups
 from robotrial.importers.spelling import label_key, name_key, quoted, tidy
 from robotrial.importers.vocabulary import plain_name
+from robotrial.stats.checks import Floats
 
 MOST_PLACES_LISTED = 5
+
+Columns = tuple[int, ...]
+Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+
+def mapped(texts: pl.Series, change: Callable[[str], Any], dtype: Any = pl.String) -> pl.Series:
+    """`change` of each text. It is called once for each distinct one."""
+    values = texts.unique()
+    changed = pl.Series([change(value) for value in values.to_list()], dtype=dtype)
+    if changed.equals(values, check_dtypes=True):
+        return texts
+    return texts.replace_strict(values, changed, return_dtype=dtype) if len(texts) else changed
+
+
+def distinct(frame: pl.DataFrame, *columns: str) -> int:
+    """How many rows differ in the columns. Their 64-bit hashes take far less memory to count."""
+    return frame.select(columns).hash_rows().n_unique() if columns else 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyColumns:
+    """The columns of an export. Its labels are exact, and the study chose what to pool over."""
+
+    factors: Columns
+    run: int
+    reset: int
+    checkpoint: int | None
+    start: int | None
+    course: Columns
+    """Two trials that differ in these went different ways."""
+    marks: Mapping[Role, int]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Sheet:
     origin: str
+    """The file, as messages name it."""
     header: tuple[str, ...]
     """The column names as written. Columns are referred to by position, as names may repeat."""
     frame: pl.DataFrame
@@ -25,50 +62,88 @@ class Sheet:
     """Each row's number, for `describe`."""
     describe: Callable[[int], str] = "row {}".format
     notes: tuple[str, ...] = ()
+    outcome: int | None = None
+    """The outcome's column, where the format fixes it. Every row is then one trial."""
     one_checkpoint: bool = False
     """Whether the format says that the same checkpoint served all tasks."""
     benchmark_seed: int | None = None
     """A seed that, with its number, chose each reset."""
-    _texts: dict[int, Column] = field(default_factory=dict, init=False)
-    _labels: dict[int, Column] = field(default_factory=dict, init=False)
+    study: StudyColumns | None = None
+    _texts: dict[tuple[int, bool], pl.Series] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def text(self, column: int) -> Column:
-        if column not in self._texts:
-            self._texts[column] = self._encoded(column).map(tidy)
-        return self._texts[column]
+    def text(self, column: int) -> pl.Series:
+        """The column as it is shown. A missing value is blank."""
+        if (column, False) not in self._texts:
+            series = self.frame.to_series(column)
+            if series.dtype.is_float():
+                series = series.fill_nan(None)
+            try:
+                self._texts[column, False] = mapped(series.cast(pl.String).fill_null(""), tidy)
+            except pl.exceptions.PolarsError:
+                problem = f"holds {series.dtype} values. Give each row one word or number there."
+                raise self.column_fault(column, problem) from None
+        return self._texts[column, False]
 
-    def labels(self, column: int) -> Column:
+    def labels(self, column: int) -> pl.Series:
         """The column with all spellings of a label made one."""
-        if column not in self._labels:
-            self._labels[column] = self.text(column).map(label_key)
-        return self._labels[column]
+        if (column, True) not in self._texts:
+            self._texts[column, True] = mapped(self.text(column), label_key)
+        return self._texts[column, True]
+
+    def is_text(self, column: int) -> bool:
+        """Whether `text` can show the column, which it cannot for lists or images."""
+        dtype = self.frame.dtypes[column]
+        return dtype.is_numeric() or dtype in (pl.String, pl.Boolean, pl.Categorical, pl.Enum)
+
+    def values(self, column: int) -> list[str]:
+        """The distinct labels, without the blank."""
+        return [label for label in self.labels(column).unique(maintain_order=True) if label]
+
+    def blank(self, column: int) -> Mask:
+        return (self.text(column) == "").to_numpy()
+
+    def matches(self, column: int, test: Callable[[str], object]) -> Mask:
+        """The rows whose label passes the test."""
+        return mapped(self.labels(column), lambda label: bool(test(label)), pl.Boolean).to_numpy()
+
+    def parsed(self, column: int, parse: Callable[[str], float]) -> Floats:
+        return mapped(self.text(column), lambda text: float(parse(text)), pl.Float64).to_numpy()
 
     def groups(self, columns: Iterable[int]) -> Indices:
-        return groups((self.labels(column).codes for column in columns), len(self))
+        """For each row, the first row that has its labels in all the columns."""
+        labels = pl.DataFrame({str(column): self.labels(column) for column in columns})
+        if not labels.width:
+            return np.zeros(len(self), dtype=np.int64)
+        first = pl.col("row").first().over(labels.columns).cast(pl.Int64)
+        return labels.with_row_index("row").select(first).to_series().to_numpy()
 
-    def _encoded(self, column: int) -> Column:
-        series = self.frame.to_series(column)
-        if series.dtype.is_float():
-            series = series.fill_nan(None)
-        try:
-            texts = series.cast(pl.String).fill_null("")
-        except pl.exceptions.PolarsError:
-            raise InputError(
-                f"{self.origin}: column {self.name(column)} holds {series.dtype} values. "
-                "Give each row one word or number there."
-            ) from None
-        values = texts.unique(maintain_order=True)
-        codes = texts.cast(pl.Enum(values)).to_physical().to_numpy()
-        return Column(codes.astype(np.int64), values.to_list())
+    def distinct(self, columns: Iterable[int]) -> int:
+        labels = pl.DataFrame({str(column): self.labels(column) for column in columns})
+        return distinct(labels, *labels.columns)
+
+    def splits(self, column: int, others: Columns) -> bool:
+        """Whether the column tells rows apart that agree in all the others."""
+        return self.distinct((*others, column)) > self.distinct(others)
+
+    def repeats(self, columns: Columns) -> bool:
+        """Whether some rows agree in all the columns."""
+        return self.distinct(columns) < len(self)
+
+    def any(self, masks: Iterable[Mask]) -> Mask:
+        found: Mask = np.logical_or.reduce([np.zeros(len(self), dtype=bool), *masks])
+        return found
 
     def name(self, column: int) -> str:
         return quoted(self.header[column]) if self.header[column] else f"number {column + 1}"
 
     def names(self, columns: Iterable[int]) -> str:
         return listing(map(self.name, columns))
+
+    def cell(self, column: int, row: int) -> str:
+        return f"{quoted(self.text(column)[row])} in column {self.name(column)}"
 
     @cached_property
     def plain_names(self) -> tuple[str, ...]:
@@ -78,18 +153,16 @@ class Sheet:
         """The column that a flag names, in any letter case and with or without its unit."""
         spellings = (
             (self.header, tidy(name)),
-            ([name_key(text) for text in self.header], name_key(name)),
+            (map(name_key, self.header), name_key(name)),
             (self.plain_names, name_key(name)),
         )
         for names, wanted in spellings:
-            found = [column for column, text in enumerate(names) if text and text == wanted]
-            if found:
+            if found := [column for column, text in enumerate(names) if text and text == wanted]:
                 return self._only(found)
         return None
 
     def find(self, name: str, flag: str) -> int:
-        column = self.lookup(name)
-        if column is None:
+        if (column := self.lookup(name)) is None:
             raise InputError(
                 f"{self.origin}: {flag} names {quoted(name)}, which is not a column. "
                 + suggest(name, filter(None, self.header))
@@ -113,10 +186,7 @@ class Sheet:
         return self.describe(int(self.numbers[row]))
 
     def places(self, rows: Mask) -> str:
-        found = np.flatnonzero(rows)
-        shown = ", ".join(self.place(row) for row in found[:MOST_PLACES_LISTED])
-        more = len(found) - MOST_PLACES_LISTED
-        return f"{shown} and {more:,} more" if more > 0 else shown
+        return listing(map(self.describe, self.numbers[rows].tolist()), MOST_PLACES_LISTED)
 
     def fault(self, rows: Mask, explain: Callable[[int], str]) -> None:
         """Stop at the first of the rows, if there is one."""
@@ -125,16 +195,20 @@ class Sheet:
             more = f" The fault recurs in {counted(others, 'more row')}." if others else ""
             raise InputError(f"{self.origin}, {self.place(row)}: {explain(row)}{more}")
 
+    def column_fault(self, column: int, problem: str) -> InputError:
+        return InputError(f"{self.origin}: column {self.name(column)} {problem}")
+
     def keep(self, rows: Mask) -> "Sheet":
         if rows.all():
             return self
-        return replace(self, frame=self.frame.filter(pl.Series(rows)), numbers=self.numbers[rows])
+        kept = replace(self, frame=self.frame.filter(rows), numbers=self.numbers[rows])
+        kept._texts.update((key, texts.filter(rows)) for key, texts in self._texts.items())
+        return kept
 
     def noting(self, *notes: str) -> "Sheet":
         """The same sheet with more to say. Each note continues a sentence after the file's name."""
         noted = replace(self, notes=(*self.notes, *(f"{self.origin}: {note}" for note in notes)))
         noted._texts.update(self._texts)
-        noted._labels.update(self._labels)
         return noted
 
     def set_aside(self, rows: Mask, reason: str) -> "Sheet":
@@ -142,6 +216,13 @@ class Sheet:
             return self
         return self.keep(~rows).noting(f"set aside {self.places(rows)}: {reason}.")
 
-    def with_constant(self, name: str, text: str) -> "Sheet":
-        column = pl.lit(text).alias(f"constant {len(self.header)}")
-        return replace(self, header=(*self.header, name), frame=self.frame.with_columns(column))
+
+def sheet_of(
+    origin: str | Path, columns: Iterable[tuple[str, pl.Series]], first_row: int = 0
+) -> Sheet:
+    """Named columns as a sheet."""
+    named = list(columns)
+    frame = pl.DataFrame({str(position): series for position, (_, series) in enumerate(named)})
+    header = tuple(tidy(name) for name, _ in named)
+    numbers = np.arange(len(frame)) + first_row
+    return Sheet(origin=str(origin), header=header, frame=frame, numbers=numbers)

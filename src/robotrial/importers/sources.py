@@ -13,8 +13,6 @@ from robotrial.errors import InputError, suggest
 from robotrial.importers import limits
 from robotrial.importers.spelling import label_key, quoted, tidy
 
-WORKBOOKS = (".xlsx", ".xlsm")
-
 _COUNT = re.compile(r"\s*([0-9]{1,18})\s*/\s*([0-9]{1,18})\s*")
 _NUMERIC = re.compile(r"[-+0-9.,%/:\s]+")
 _KINDS = (
@@ -150,7 +148,7 @@ def _file(given: Path) -> Path:
             f"{path} belongs to a study. Use `robotrial verdict`, or score what "
             "`robotrial export` writes."
         )
-    if os.path.isfile(path):  # noqa: PTH113
+    if os.path.isfile(path) or os.path.isdir(path):  # noqa: PTH112, PTH113
         return path
     if os.path.lexists(path):
         raise InputError(f"{path} is not a regular file. Name the results file itself.")

@@ -1,10 +1,14 @@
 """When two texts, as people type them, are the same name, label or number."""
 
+import math
 import re
 import unicodedata
 from decimal import Decimal
 
 MOST_CHARACTERS_QUOTED = 80
+FLOAT32_ERROR = 2e-7  # Rates are often means that were taken in single precision.
+COARSEST_ROUNDING = 0.005  # 0.3 is taken for 0.30, as programs drop the last zero.
+RATIO = re.compile(r"([0-9]{1,12}) ?(?:/| of ) ?([0-9]{1,12})")
 _SIGNS = r"=+\-@"
 FORMULA = rf"^[{_SIGNS}\t\r]"  # Text that a spreadsheet would take for one.
 FORMULA_GUARD = rf"^'([{_SIGNS}])"  # The apostrophe keeps it from doing so.
@@ -37,6 +41,22 @@ def number(text: str) -> Decimal | None:
 def may_be_thousands(text: str) -> bool:
     """Whether the text is like 1,250 or 1.250, which is a thousand times larger in some places."""
     return _GROUPED.fullmatch(text) is not None
+
+
+def rate(text: str, scale: int) -> tuple[float, float]:
+    """A written rate as a fraction, and how far rounding may have moved it. NaN for other text."""
+    value = number(text.removesuffix("%"))
+    if value is None:
+        return math.nan, math.nan
+    divisor = 100 if text.endswith("%") else scale
+    rounding = Decimal(10) ** int(value.as_tuple().exponent) / 2 / divisor
+    return float(value / divisor), min(float(rounding), COARSEST_ROUNDING) + FLOAT32_ERROR
+
+
+def agrees(text: str, scale: int, actual: float) -> bool:
+    """Whether the written rate is the actual one, up to its rounding."""
+    written, rounding = rate(text, scale)
+    return abs(written - actual) <= rounding
 
 
 def label_key(text: str) -> str:

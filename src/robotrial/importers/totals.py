@@ -1,236 +1,175 @@
-"""Rows that sum up others. They are checked against those, and are no conditions."""
+"""A file's own summaries: rows that are labelled as totals or statistics, and columns of rates.
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from itertools import product
+Only its label sets a row aside. Its numbers are then checked against the rows that it sums up.
+"""
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
-import polars as pl
 
 from robotrial.analysis.table import Status
 from robotrial.errors import InputError
 from robotrial.importers import limits
-from robotrial.importers.column import Indices, Mask
-from robotrial.importers.counts import read_sums
-from robotrial.importers.key_columns import Keys
-from robotrial.importers.outcome_columns import RATIO, Outcome, Outcomes
-from robotrial.importers.sheet import Sheet
-from robotrial.importers.spelling import name_key, number, quoted
-from robotrial.importers.trials import Counts, finished
-from robotrial.importers.values import agrees, whole
-from robotrial.importers.vocabulary import STATISTICS, STATISTICS_OR_LEVELS, TOTAL_WORDS
+from robotrial.importers import vocabulary as words
+from robotrial.importers.outcomes import read_rates, whole
+from robotrial.importers.roles import Outcome, Roles, rate_scales
+from robotrial.importers.sheet import Columns, Indices, Mask, Sheet
+from robotrial.importers.spelling import RATIO, agrees, name_key, number, quoted
 
 _LONGEST_LABEL = 60
 _SUBTOTAL = " total"  # Spreadsheets label a subtotal "ACT Total".
 _MEANS = frozenset(("average", "avg", "mean"))
-_HINTS = TOTAL_WORDS - {"all"}
 _SUMMED = frozenset(("success", "successes", "rate", "percent"))  # As in "Overall success rate".
-_WHOLE_NUMBER = r"^\s*[0-9]+(\.0*)?\s*$"
+_KINDS = frozenset(("macro", "micro", "weighted"))
+
+
+def _name(label: str) -> str:
+    return (
+        ""
+        if len(label) > _LONGEST_LABEL or label[:1].isdigit()
+        else name_key(label.partition("(")[0])
+    )
 
 
 def _says_total(label: str) -> bool:
-    if len(label) > _LONGEST_LABEL or label[:1].isdigit():
-        return False
-    words = _words(label.partition("(")[0])
-    rest = "_".join(word for word in words if word not in _SUMMED)
-    only_summed = not rest and (len(words) > 1 or words == ["successes"])
-    return rest in TOTAL_WORDS or only_summed or label.endswith(_SUBTOTAL)
+    parts = _name(label).split("_")
+    rest = "_".join(word for word in parts if word not in _SUMMED | _KINDS)
+    only_summed = _SUMMED.issuperset(parts) and (len(parts) > 1 or parts == ["successes"])
+    return rest in words.TOTAL_WORDS or only_summed or label.endswith(_SUBTOTAL)
 
 
-def statistic_rows(sheet: Sheet, keys: Keys, outcomes: Outcomes) -> Mask:
-    """Rows such as `median` or `std` below numbered runs or trials."""
-    columns = {0, *keys.run, *keys.reset} - {*keys.cell, *outcomes.columns}
-    return _any(sheet, (_statistics(sheet, keys, outcomes, column) for column in columns))
+def _alone(sheet: Sheet, columns: Columns) -> Mask:
+    group = sheet.groups(columns)
+    alone: Mask = np.bincount(group)[group] == 1
+    return alone
 
 
-def _statistics(sheet: Sheet, keys: Keys, outcomes: Outcomes, column: int) -> Mask:
+def _among_numbers(sheet: Sheet, roles: Roles, column: int, test: Callable[[str], bool]) -> Mask:
+    """The labels that pass the test, in a column that begins by numbering its rows.
+
+    One that recurs within a run is a level, as in speed = 1, 2 or max.
+    """
+    cells, found = sheet.frame.to_series(column).cast(str), np.zeros(len(sheet), dtype=bool)
+    worded = ~cells.str.contains(r"^\s*[0-9]+(\.0*)?\s*$").fill_null(False).to_numpy()
+    if worded.any() and not worded[0]:
+        rows = sheet.keep(worded)
+        found[worded] = rows.matches(column, test) & _alone(rows, (*roles.cell, *roles.run, column))
+    return found
+
+
+def summary_rows(sheet: Sheet, roles: Roles, chosen: Columns) -> tuple[Mask, Mask]:
+    """The totals and means, and the other statistics. `chosen` columns have --where's levels."""
+    if sheet.outcome is not None:
+        return sheet.any(()), sheet.any(())
+    margin = () if 0 in (*roles.keys, *roles.counts, *chosen) or not sheet.is_text(0) else (0,)
+    totals = sheet.any(sheet.matches(c, _says_total) for c in roles.keys if c not in chosen)
+    if totals.any() and not roles.summed:
+        # Among single trials, a level that is called `mean` or `all` has many rows, and resets.
+        unkeyed = sheet.any(sheet.blank(c) | sheet.matches(c, _says_total) for c in roles.reset)
+        totals &= unkeyed | _alone(sheet, (*roles.cell, *roles.run))
+    elif totals.any() and roles.trials is not None:
+        # `all` is a level, as in distractors = all, if it has too few trials to be a total.
+        trials = np.nan_to_num(sheet.parsed(roles.trials, whole))
+        doubtful = sheet.any(sheet.matches(column, "all".__eq__) for column in roles.keys)
+        totals &= ~doubtful | (trials > trials[~totals].max(initial=0))
+    for column in margin:
+        totals |= _among_numbers(sheet, roles, column, _says_total)
+        keyless = sheet.any(map(sheet.blank, roles.keys)) if roles.keys else _alone(sheet, margin)
+        totals[keyless] |= sheet.keep(keyless).matches(column, _says_total)
+    limits.TOTALS.check(int(totals.sum()), sheet.origin)
+    numbered = (c for c in (*margin, *roles.run, *roles.reset) if c not in chosen)
+    statistics = sheet.any(_statistics(sheet, roles, column) for column in numbered)
+    return totals & ~statistics & (not totals.all()), statistics
+
+
+def _statistics(sheet: Sheet, roles: Roles, column: int) -> Mask:
     """Resets may be 1, 2 and `max`, so such a word needs a further sign that it is a statistic."""
 
     def among(names: frozenset[str]) -> Mask:
-        return _among_numbers(
-            sheet, keys, column, lambda label: name_key(label.partition("(")[0]) in names
-        )
+        return _among_numbers(sheet, roles, column, lambda label: _name(label) in names)
 
-    plain, doubtful = among(STATISTICS), among(STATISTICS_OR_LEVELS)
-    if not doubtful.any() or plain.any() or column in keys.run:
+    plain, doubtful = among(words.STATISTICS), among(words.STATISTICS_OR_LEVELS)
+    if not doubtful.any() or plain.any() or column in roles.run or among(_MEANS).any():
         return plain | doubtful
-    needed = (*keys.columns, *(outcome.column for outcome in outcomes.each))
-    blank = _any(sheet, (sheet.text(c).blank for c in needed))
-    single = () if outcomes.summed else outcomes.each
-    fractions = _any(sheet, (sheet.labels(o.column).matches(_is_fraction) for o in single))
-    return doubtful & (among(_MEANS).any() or blank[doubtful].all() or fractions[doubtful].any())
+    rows, outcomes = sheet.keep(doubtful), [outcome.column for outcome in roles.outcomes]
+    blank = rows.any(map(rows.blank, (*roles.keys, *outcomes))).all()
+    fractions = any(0 < (number(value) or 0) < 1 for c in outcomes for value in rows.values(c))
+    return doubtful & (blank or (fractions and not roles.summed))
 
 
-def _is_fraction(label: str) -> bool:
-    return 0 < (number(label) or 0) < 1
+def finished(counts: Indices) -> Indices:
+    """Each row's denominator as other tools take it, in which errors count as failures."""
+    trials: Indices = counts[:, : Status.EXCLUDED].sum(axis=1)
+    return trials
 
 
-def _among_numbers(sheet: Sheet, keys: Keys, column: int, test: Callable[[str], bool]) -> Mask:
-    """The labels that pass the test, in a column that begins by numbering its rows.
-
-    One that recurs within a run is a level, as in speed = 1, 2 or max. So is what --where names.
-    """
-    found, series = np.zeros(len(sheet), dtype=bool), sheet.frame.to_series(column)
-    if series.dtype == pl.String and column not in keys.chosen:
-        worded = ~series.str.contains(_WHOLE_NUMBER).fill_null(False).to_numpy()
-        if worded.any() and not worded[0]:
-            rows = sheet.keep(worded)
-            group = rows.groups((*keys.cell, *keys.run, column))
-            found[worded] = rows.labels(column).matches(test) & (np.bincount(group)[group] == 1)
-    return found
-
-
-def total_rows(sheet: Sheet, keys: Keys, outcomes: Outcomes) -> Mask:
-    """The rows that are labelled as a total or a mean of others."""
-    found = _any(sheet, (sheet.labels(column).matches(_says_total) for column in keys.columns))
-    if found.any():
-        found &= _sums(sheet, keys, outcomes, found) if outcomes.summed else _no_trials(sheet, keys)
-    if 0 not in (*keys.columns, *outcomes.columns):
-        found |= _labelled_in_margin(sheet, keys) | _among_numbers(sheet, keys, 0, _says_total)
-    limits.TOTALS.check(int(found.sum()), sheet.origin)
-    return found & (not found.all())
-
-
-def unlabelled_totals(sheet: Sheet, keys: Keys, outcomes: Outcomes, labelled: Mask) -> Mask:
-    """Counts whose label is no known word for a total, but whose numbers sum up the other rows.
-
-    Only the first and the last level of a column are tried, and each of its rows must agree.
-    """
-    data = np.flatnonzero(~labelled)
-    columns = [column for column in keys.columns if column not in keys.chosen]
-    for column, row in product(columns if outcomes.summed else (), (data[-1], data[0])):
-        labels = sheet.labels(column)
-        rows: Mask = ~labelled & (labels.codes == labels.codes[row])
-        if _may_be_total(labels[row], outcomes) and _sum_up(sheet, keys, outcomes, rows, labelled):
-            return rows
-    return np.zeros(len(sheet), dtype=bool)
-
-
-def _may_be_total(label: str, outcomes: Outcomes) -> bool:
-    """Successes alone add up by chance too often: the trials must too, or the label must hint."""
-    states_trials = outcomes.trials is not None or outcomes.each[0].form == "ratio"
-    return number(label) is None and (states_trials or not _HINTS.isdisjoint(_words(label)))
-
-
-def _sum_up(sheet: Sheet, keys: Keys, outcomes: Outcomes, rows: Mask, labelled: Mask) -> bool:
-    stated = (outcomes.trials, *(outcome.column for outcome in outcomes.each))
-    blank = _any(sheet, (sheet.text(column).blank for column in stated if column is not None))
-    others = ~rows & ~labelled
-    if (blank & rows).any() or rows.sum() > min(others.sum() / 2, limits.TOTALS.most):
-        return False
-    totals = Totals(sheet.keep(~labelled), keys, outcomes, rows[~labelled])
-    try:
-        for outcome in outcomes.each:
-            totals.check(outcome, read_sums(sheet.keep(others), outcome, outcomes))
-    except InputError:
-        return False
-    return totals.each_covers_several()
-
-
-def _words(label: str) -> list[str]:
-    return name_key(label[:_LONGEST_LABEL]).split("_")
-
-
-def _any(sheet: Sheet, masks: Iterable[Mask]) -> Mask:
-    found: Mask = np.logical_or.reduce([np.zeros(len(sheet), dtype=bool), *masks])
-    return found
-
-
-def _sums(sheet: Sheet, keys: Keys, outcomes: Outcomes, labelled: Mask) -> Mask:
-    """`all` is a level, as in distractors = all, unless it has more trials than any other row."""
-    if outcomes.trials is None:
-        return labelled
-    text = sheet.text(outcomes.trials)
-    trials = np.nan_to_num([whole(value) for value in text.values])[text.codes]
-    weak = _any(sheet, (sheet.labels(column).matches("all".__eq__) for column in keys.columns))
-    more: Mask = trials > trials[~labelled].max(initial=0)
-    return ~weak | more
-
-
-def _no_trials(sheet: Sheet, keys: Keys) -> Mask:
-    """Among single trials, a level that is called `mean` or `all` has many rows, and resets."""
-    group = sheet.groups((*keys.cell, *keys.run))
-    resets = [sheet.labels(column) for column in keys.reset]
-    unkeyed = _any(sheet, (reset.blank | reset.matches(_says_total) for reset in resets))
-    alone: Mask = np.bincount(group)[group] == 1
-    return alone | unkeyed
-
-
-def _labelled_in_margin(sheet: Sheet, keys: Keys) -> Mask:
-    """`Total` may stand in a first column that has no role, such as the trial's number."""
-    keyless = _any(sheet, (sheet.labels(column).blank for column in keys.columns))
-    if sheet.frame.dtypes[0] != pl.String or (keys.columns and not keyless.any()):
-        return np.zeros(len(sheet), dtype=bool)
-    labels = sheet.labels(0)
-    once: Mask = np.bincount(labels.codes)[labels.codes] == 1
-    return labels.matches(_says_total) & (keyless if keys.columns else once)
-
-
-@dataclass(frozen=True)
-class _Sum:
-    """What a total row may say about the rows that it covers."""
-
-    successes: int
-    trials: int
-    rates: Sequence[float] = ()
-    amounts: Sequence[float] = ()
-
-    def allows(self, text: str) -> bool:
-        if ratio := RATIO.fullmatch(text):
-            return (int(ratio[1]), int(ratio[2])) == (self.successes, self.trials)
-        if (value := number(text)) is not None:
-            decimals = min(max(-int(value.as_tuple().exponent), 1), 6)
-            if any(abs(float(value) - amount) <= 0.501 / 10**decimals for amount in self.amounts):
-                return True
-        return any(agrees(text, scale, rate) for rate in self.rates for scale in (1, 100))
-
-
-class Totals:
-    """Compares each total row with the rows that share its other labels."""
-
-    def __init__(self, sheet: Sheet, keys: Keys, outcomes: Outcomes, totals: Mask) -> None:
-        self._sheet, self._keys, self._outcomes, self._totals = sheet, keys, outcomes, totals
-        self._data = sheet.keep(~totals)
-        self._codes = {
-            column: {label: code for code, label in enumerate(self._data.labels(column).values)}
-            for column in keys.columns
-        }
-
-    def check(self, outcome: Outcome, counts: Counts) -> None:
-        """`counts` are those of the rows that are no totals."""
-        sheet = self._sheet
-        for row in np.flatnonzero(self._totals).tolist():
-            for column, actual in self._sums(row, outcome, counts[self._covered(row)]).items():
-                text = "" if column is None else sheet.text(column)[row]
-                if column is not None and text and not actual.allows(text):
-                    raise InputError(
-                        f"{sheet.origin}, {sheet.place(row)}: this summary row has {quoted(text)} "
-                        f"in column {sheet.name(column)}, but its rows give {actual.successes} "
-                        f"successes of {actual.trials} trials. Correct whichever is wrong, or "
-                        "rename the row if it is a condition of its own."
-                    )
-
-    def each_covers_several(self) -> bool:
-        return all(len(self._covered(row)) > 1 for row in np.flatnonzero(self._totals).tolist())
-
-    def _covered(self, row: int) -> Indices:
-        rows = np.arange(len(self._data))
-        for column, codes in self._codes.items():
-            label = self._sheet.labels(column)[row].removesuffix(_SUBTOTAL)
-            if label in codes:
-                rows = rows[self._data.labels(column).codes[rows] == codes[label]]
-        return rows
-
-    def _sums(self, row: int, outcome: Outcome, covered: Counts) -> dict[int | None, _Sum]:
+def check_totals(
+    totals: Sheet, data: Sheet, roles: Roles, outcome: Outcome, counts: Indices
+) -> None:
+    """Compare each total with the rows that share its other labels. `counts` are the data's."""
+    levels = {column: set(data.values(column)) for column in roles.keys} if len(totals) else {}
+    for row in range(len(totals)):
+        labels = {c: totals.labels(c)[row] for c in (0, *roles.keys) if totals.is_text(c)}
+        own = {c: labels[c].removesuffix(_SUBTOTAL) for c in roles.keys}
+        others = ((data.labels(c) != own[c]).to_numpy() for c in own if own[c] in levels[c])
+        covered = counts[~data.any(others)]
         successes, trials = covered[:, Status.SUCCESS], finished(covered)
-        k, n, planned = int(successes.sum()), int(trials.sum()), int(covered.sum())
+        k, n = int(successes.sum()), int(trials.sum())
         rates = [k / n, float(np.mean(successes[trials > 0] / trials[trials > 0]))] if n else []
-        labels = (self._sheet.labels(column)[row] for column in (0, *self._keys.columns))
-        is_mean = any(not _MEANS.isdisjoint(_words(label)) for label in labels)
+        is_mean = any(_MEANS & words.words_of(label) for label in labels.values())
         divisors = (1, len(covered) or 1) if is_mean else (1,)
-        may_be_rate = outcome.form != "count" or is_mean
-        return {
-            self._outcomes.trials: _Sum(k, n, (), [t / d for t in (n, planned) for d in divisors]),
-            outcome.column: _Sum(k, n, rates if may_be_rate else (), [k / d for d in divisors]),
-            self._outcomes.stated_rate: _Sum(k, n, rates),
+        allowed: dict[int | None, tuple[Sequence[float], Sequence[float]]] = {
+            roles.trials: ([t / d for t in (n, covered.sum()) for d in divisors], ()),
+            outcome.column: (
+                [k / d for d in divisors],
+                rates if outcome.form != "count" or is_mean else (),
+            ),
+            **dict.fromkeys(roles.rates, ((), rates)),
         }
+        for column, (amounts, shares) in allowed.items():
+            if column is not None and not _allows(
+                totals.text(column)[row], (k, n), amounts, shares
+            ):
+                raise InputError(
+                    f"{totals.origin}, {totals.place(row)}: this summary row has "
+                    f"{totals.cell(column, row)}, but its rows give {k} successes of {n} trials. "
+                    "Correct whichever is wrong, or rename the row if it is a condition of its own."
+                )
+
+
+def _allows(
+    text: str, count: tuple[int, int], amounts: Sequence[float], rates: Sequence[float]
+) -> bool:
+    if ratio := RATIO.fullmatch(text):
+        return (int(ratio[1]), int(ratio[2])) == count
+    if (value := number(text)) is not None:
+        decimals = min(max(-int(value.as_tuple().exponent), 1), 6)
+        if any(abs(float(value) - amount) <= 0.501 / 10**decimals for amount in amounts):
+            return True
+    return not text or any(agrees(text, scale, rate) for rate in rates for scale in (1, 100))
+
+
+def check_rates(sheet: Sheet, roles: Roles, column: int, counts: Indices) -> str:
+    """Gives what to note. Beside single trials, a rate may be a run's, a cell's or a policy's."""
+    scopes = [np.arange(len(sheet))]
+    if not roles.summed:
+        if sheet.keep(~sheet.blank(column)).splits(column, (*roles.cell, *roles.run)):
+            return f"column {sheet.name(column)} changes from trial to trial, and is not used."
+        scopes = [
+            sheet.groups(cs) for cs in ((*roles.cell, *roles.run), roles.cell, roles.condition)
+        ]
+    sums = [
+        [np.bincount(s, c)[s] for c in (counts[:, Status.SUCCESS], finished(counts))]
+        for s in scopes
+    ]
+    stated = [read_rates(sheet, column, scale) for scale in rate_scales(sheet, column)]
+    wrong = [np.abs(rates * n - k) > rounding * n for rates, rounding in stated for k, n in sums]
+    k, n = sums[0]
+    sheet.fault(
+        wrong[0] & all(rows.any() for rows in wrong),
+        lambda row: (
+            f"column {sheet.name(column)} says {quoted(sheet.text(column)[row])}, but "
+            f"{k[row]:.0f} of {n[row]:.0f} is {k[row] / n[row]:.4g}. Correct whichever is wrong."
+        ),
+    )
+    return f"column {sheet.name(column)} agrees with the trials."

@@ -41,8 +41,6 @@ FAILURES = _names("failures n_failures num_failures fails")
 ERRORS = _names("errors n_errors num_errors")
 ERROR = _names("error is_error exception error_message crashed")
 EXCLUDED = _names("excluded is_excluded exclude exclusion exclusion_reason")
-SUCCESS_RULES = _names("once at_end")  # success_once and success_at_end, as ManiSkill writes them
-WHOLE_TASK = _names("overall total task episode")  # task_success, beside grasp_success
 
 KNOWN = frozenset(
     POLICY + CHECKPOINT + TASK + TASK_LIKE + RUN + BARE_RUN + SEED + RESET
@@ -66,6 +64,7 @@ NOTHING = NO_VALUE | {"", "none", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 
 TOTAL_WORDS = frozenset(
     _names("total totals subtotal grand_total overall sum average avg mean all all_tasks")
+    + _names("combined pooled aggregate")
     + _names("gesamt summe totale totaal итого 合计 总计 合計 합계")
 )
 STATISTICS = frozenset(
@@ -73,6 +72,31 @@ STATISTICS = frozenset(
     + _names("standard_error count total_failures") + TRIALS + FAILURES + ERRORS
 )  # fmt: skip
 STATISTICS_OR_LEVELS = frozenset(_names("min max minimum maximum std var se"))
+
+# Words within a column's name.
+SUCCESS_WORDS = frozenset(_names("success successes succeeded successful sr"))
+SPREAD_WORDS = frozenset(
+    _names("std sd stdev stddev se sem stderr var variance ci ci95 lo hi lower upper min max")
+)
+PERCENT_WORDS = frozenset(_names("pc pct percent percentage"))
+RATE_WORDS = PERCENT_WORDS | {"rate", "sr", "mean", "avg", "average", "fraction", "proportion"}
+COUNT_WORDS = frozenset(_names("successes count n num number wins"))
+TRAINING_WORDS = frozenset(_names("train training seed run replicate replica fold ckpt checkpoint"))
+SCENE_WORDS = frozenset(_names("object objects scene level difficulty lighting light split layout"))
+RECORD_WORDS = frozenset(  # What is written down about a trial, and not chosen before it.
+    _names("note notes comment comments remark remarks reason cause failure fail failed error")
+    + _names("termination terminated truncated time timestamp date datetime created duration")
+    + _names("reward return progress attempts retries collisions")
+)
+
+
+def words_of(column: str) -> frozenset[str]:
+    return frozenset(name_key(column).split("_"))
+
+
+def names_success(column: str) -> bool:
+    """Whether the column's name says that it may hold outcomes, as `grasp_success` does."""
+    return not SUCCESS_WORDS.isdisjoint(words_of(column))
 
 
 def plain_name(column: str) -> str:

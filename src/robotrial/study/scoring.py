@@ -41,7 +41,9 @@ def score(
     where: Names | Mapping[str, object] = (),
     same_runs: Names = (),
     metrics: Names = (),
+    pool: Names = (),
     sheet: str | None = None,
+    records: str | None = None,
     confidence: float = 0.95,
     report: Place | None = None,
     paper: Place | None = None,
@@ -61,7 +63,9 @@ def score(
         where: Keeps the rows in which each column has the value, or one of the values.
         same_runs: Factors whose levels were evaluated with the same checkpoints.
         metrics: Numeric columns to compare as well.
-        sheet: The sheet of a workbook that has several tables.
+        pool: Columns over which trials are pooled on purpose.
+        sheet: The table to read, if a workbook or a Markdown file has several.
+        records: The key under which a JSON object holds the results, such as "results".
         confidence: The two-sided level of every interval.
         report: An HTML file to write.
         paper: A folder for Markdown and LaTeX tables, figures and a methods paragraph.
@@ -77,7 +81,9 @@ def score(
         where=where,
         same_runs=same_runs,
         metrics=metrics,
+        pool=pool,
         sheet=sheet,
+        records=records,
     )
     return readable(Scoring.of(sources, options, confidence, report=report, paper=paper).results)
 
@@ -158,5 +164,9 @@ def _dossier(sources: Sequence[Source]) -> Dossier:
 
 
 def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    """A data set's is that of its Parquet files, one after the other. Its videos are not read."""
+    digest = hashlib.sha256()
+    for part in sorted(path.rglob("*.parquet")) if path.is_dir() else [path]:
+        with part.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()

@@ -9,7 +9,9 @@ from pydantic import Field
 
 from robotrial.errors import InputError, counted, listing
 from robotrial.importers import limits
-from robotrial.importers.documents import Part, Tally, Whole, parse, sheet_of_episodes
+from robotrial.importers.formats.documents import Part, Tally, Whole, parse
+from robotrial.importers.formats.file import File
+from robotrial.importers.formats.records import sheet_of_episodes
 from robotrial.importers.sheet import Sheet
 from robotrial.importers.spelling import label_key, quoted, tidy
 from robotrial.importers.vocabulary import KNOWN, plain_name
@@ -92,14 +94,18 @@ class _Results(_Summary):
     shard: Any = None
 
 
-def read_vla_eval(origin: str, document: object) -> Sheet:
-    results = parse(_Results, document, origin, "vla-eval")
+def read(file: File) -> Sheet | None:
+    match file.json:
+        case {"tasks": [] | [{"episodes": list()}, *_]}:
+            origin, results = file.origin, parse(_Results, file, "vla-eval")
+        case _:
+            return None
     episodes = [episode for task in results.tasks for episode in task.episodes]
     _check(origin, results, episodes)
     records = [r for index, task in enumerate(results.tasks) for r in _records(index, task)]
     missing = _missing(origin, results, records) if records else []
     seed = results.config.params.seed if results.config.params else None
-    sheet = replace(sheet_of_episodes(origin, records + missing), benchmark_seed=seed)
+    sheet = replace(sheet_of_episodes(origin, records + missing, "status"), benchmark_seed=seed)
     return sheet.noting(_outcomes(episodes), *_caveats(results, len(missing)))
 
 

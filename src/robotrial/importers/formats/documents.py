@@ -1,17 +1,14 @@
 """What the readers of other tools' JSON share: checked shapes, and the tools' own summaries."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Annotated, Any, TypeVar
+from dataclasses import dataclass
+from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from robotrial.errors import InputError
-from robotrial.importers.frames import as_text
-from robotrial.importers.records import sheet_of_records
-from robotrial.importers.sheet import Sheet
-from robotrial.importers.spelling import quoted
-from robotrial.importers.values import agrees
+from robotrial.importers.formats.file import File
+from robotrial.importers.formats.frames import as_text
+from robotrial.importers.spelling import agrees, quoted
 
 Whole = Annotated[int, Field(ge=0)]
 
@@ -27,17 +24,17 @@ class Part(BaseModel):
 P = TypeVar("P", bound=Part)
 
 
-def parse(model: type[P], document: object, origin: str, tool: str) -> P:
+def parse(model: type[P], file: File, tool: str) -> P:
     try:
-        return model.model_validate(document)
+        return model.model_validate(file.json)
     except ValidationError as error:
         fault = error.errors()[0]
         path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in fault["loc"])
         value = fault["input"]
         found = "" if isinstance(value, dict | list) else f", found {quoted(str(value))}"
         raise InputError(
-            f"{origin}, {path.lstrip('.')}: {fault['msg'].lower()}{found}. "
-            f"Use the file as {tool} wrote it."
+            f"{file.origin}, {path.lstrip('.')}: {fault['msg'].lower()}{found}. "
+            f"Use the file as {tool} wrote it. If another tool did, name its list with --records."
         ) from None
 
 
@@ -65,12 +62,3 @@ class Tally:
             f"{self.where}: {key} is {stated}, but the episodes give {actual}. The file was cut "
             "or edited: evaluate again, or correct whichever is wrong."
         )
-
-
-def sheet_of_episodes(origin: str, episodes: Sequence[tuple[str, dict[str, Any]]]) -> Sheet:
-    """Each episode comes with its path in the document, by which messages name it."""
-    if not episodes:
-        raise InputError(f"{origin} holds no episodes. Check that the evaluation finished.")
-    paths = [path for path, _ in episodes]
-    records = enumerate(record for _, record in episodes)
-    return replace(sheet_of_records(origin, records, paths.__getitem__), one_checkpoint=True)
