@@ -122,7 +122,7 @@ def describe(sheet: Sheet, roles: Roles, options: Options, fixed: Columns) -> tu
     if roles.pooled:
         note += f" Pooled over {sheet.names(roles.pooled)}, as --pool says."
     used = {*roles.keys, *roles.counts, *roles.marks, *roles.pooled, *fixed}
-    used |= set(map(sheet.lookup, options.metrics))
+    used |= {c for c in map(sheet.lookup, options.metrics) if c is not None}
     unused = [c for c, name in enumerate(sheet.header) if name and c not in used]
     if rivals := [c for c in unused if words.names_success(sheet.header[c]) and not sheet.study]:
         names = ", ".join(_with_tally(sheet, column) for column in rivals)
