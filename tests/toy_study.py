@@ -135,6 +135,10 @@ def entries(folder):
     return [json.loads(line) for line in (folder / "trials.jsonl").read_text().splitlines()]
 
 
+def last_trial(ledger):
+    return next(entry for entry in reversed(ledger) if entry["kind"] == "trial")
+
+
 def forge(folder, forged):
     """Write the entries with a valid chain, by the recipe that the docs give."""
     previous, lines = "", []

@@ -69,7 +69,7 @@ def test_the_drawer_passes_every_check(mode):
 
 def test_a_check_that_cannot_apply_is_skipped():
     result = audit(Point)
-    assert [c.status for c in result.checks] == ["pass"] * 6 + ["skipped"]
+    assert [c.status for c in result.checks] == ["pass"] * 7 + ["skipped"]
     assert (result.env, result.passed, result.fingerprint) == ("Point", True, None)
 
 
@@ -99,7 +99,7 @@ def test_dict_spaces():
             super().__init__()
             del self.observation_sources["on"]
 
-    assert [c.status for c in audit(Nested).checks] == ["pass"] * 6 + ["skipped"]
+    assert [c.status for c in audit(Nested).checks] == ["pass"] * 7 + ["skipped"]
     assert_finds("sensors_declared", Undeclared, "fail", "keys at, on; declared: at")
 
 
@@ -239,13 +239,13 @@ def test_an_exception_fails_the_checks_that_meet_it(error):
         raise error
 
     checks = audit(spoilt(step=step)).checks
-    assert [c.status for c in checks] == ["fail"] * 5 + ["pass", "skipped"]
+    assert [c.status for c in checks] == ["fail"] * 5 + ["pass", "pass", "skipped"]
     assert all("cable (test_checks.py, line" in c.detail for c in checks[:5])
 
 
 def test_an_environment_that_cannot_be_built_fails():
     result = audit(lambda: 1 / 0)
-    assert [c.status for c in result.checks] == ["fail"] + ["skipped"] * 6
+    assert [c.status for c in result.checks] == ["fail"] + ["skipped"] * 7
     assert "ZeroDivisionError" in result.checks[0].detail
 
 

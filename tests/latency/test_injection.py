@@ -331,9 +331,9 @@ refuted_if = "lower <= 0"
 def test_a_study_with_its_own_scheduler_and_measured_delays(tmp_path, monkeypatch):
     files = {"policies_py": POLICIES + CHUNKED, "measured_csv": "latency_ms\n150\n250\n300\n"}
     study = Study(write(tmp_path / "idle", protocol_toml=STUDY, **files))
-    covered = study.freeze().files
+    covered = study.freeze()
     loaded = Study(shutil.copytree(study.path, tmp_path / "loaded"))
-    assert {"measured.csv", "module:robotrial/latency/schedulers.py"} <= set(covered)
+    assert ("measured.csv" in covered.files, covered.parts) == (True, ("schedulers-v0",))
     study.run()
     assert study.verify(replay=True).passed
 

@@ -160,7 +160,7 @@ class Slider(gymnasium.Env):
 
 def perform(policy, timer, limit_s=None, **keys):
     env, job = Slider(), Perform(Recipe(Setup(max_steps=64, **keys), 0), 1, limit_s)
-    trace, reason = job.play(env, policy, lambda: False, timer)
+    trace, reason, _ = job.play(env, policy, lambda: False, timer)
     assert env.halts == 1
     return trace, reason
 

@@ -1,3 +1,4 @@
+import tomllib
 from collections import Counter
 
 import pytest
@@ -7,8 +8,10 @@ from hypothesis import strategies as st
 from robotrial import InputError, policy_seed
 from robotrial.protocol.checks import check_new
 from robotrial.protocol.conditions import conditions
-from robotrial.protocol.reading import parse_protocol, read_text
+from robotrial.protocol.defaults import resolve
+from robotrial.protocol.reading import parse_frozen, parse_protocol, read_text
 from robotrial.protocol.schedule import schedule
+from robotrial.protocol.schema import Protocol
 from toy_study import PROTOCOL
 
 CROSSED = """
@@ -144,7 +147,9 @@ def test_a_draft_is_refused_for_what_a_frozen_protocol_still_opens_with(line, me
     text = PROTOCOL.replace("max_steps = 10", line)
     with pytest.raises(InputError, match=message):
         parse_protocol(text)
-    assert parse_protocol(text, frozen=True).mentions(line.split()[0])
+    accepted = Protocol.model_validate(tomllib.loads(text))
+    frozen, _ = parse_frozen(text, "lock", resolve(accepted, conditions(accepted)))
+    assert frozen.mentions(line.split()[0])
 
 
 def test_an_operator_s_time_limit_is_no_boolean():

@@ -10,7 +10,6 @@ from gymnasium import spaces
 
 from robotrial import InputError, Trace
 from robotrial.evidence import scoring
-from robotrial.learn.flow import FlowPolicy
 from robotrial.protocol.metrics import Metric
 from robotrial.protocol.schema import Setup
 from robotrial.running.actions import conform
@@ -300,15 +299,13 @@ def test_only_a_reward_may_differ_in_its_last_bits():
     assert (nudged("reward"), nudged("observation")) == (None, (1, "observation"))
 
 
-def test_a_subclass_of_a_bundled_policy_is_held_to_its_action_mode():
-    class Mine(FlowPolicy):
-        def __init__(self):
-            self.action_mode = "ee_target"
+def test_a_policy_is_held_to_the_interface_of_the_checkpoint_that_it_loaded():
+    def check(mode, loaded, **attributes):
+        setup = Setup(env_args={"action_mode": mode})
+        require_same_interface(SimpleNamespace(**attributes), loaded, setup, Scripted([]))
 
-    def check(policy, mode):
-        require_same_interface(policy, Setup(env_args={"action_mode": mode}), Scripted([]))
-
-    check(Mine(), "ee_target")
-    check(SimpleNamespace(action_mode="another library's"), "ee_delta")
+    check("ee_target", {"ee_target"})
+    check("ee_delta", set(), action_mode="another library's")
+    check("ee_delta", {"ee_target"}, action_interface="ee_delta")
     with pytest.raises(InputError, match='trained on "ee_target" actions'):
-        check(Mine(), "ee_delta")
+        check("ee_delta", {"ee_target"})

@@ -107,6 +107,7 @@ def test_a_seed_hook_a_declared_intervention_and_a_class_without_reset_are_sound
     protocol = PROTOCOL.replace("max_steps", 'seed_hook = "global"\nmax_steps').replace(
         "[metrics", 'env_args.offset = 2\nstart_ignores = ["observation", "info.x"]\n[metrics'
     )
+    protocol += 'differs_in = ["env_args.offset"]'
     counter = (
         "\nclass slow:\n    t = 0\n    def __call__(self, o):\n"
         "        self.t += 1\n        return [self.t / 10]\n"
@@ -126,11 +127,11 @@ def test_a_seed_hook_a_declared_intervention_and_a_class_without_reset_are_sound
 def test_starts_that_repeat_are_counted_and_reported(tmp_path):
     fixed = ENVIRONMENT.replace("super().reset(seed=seed)", "super().reset(seed=seed % 2)")
     study = Study(write(tmp_path, line_py=fixed))
-    assert "repeated a start" in study.freeze().notes[0]
+    assert "gave the same start" in study.freeze().notes[0]
     study.run()
     results = study.verdict()
     assert [cell.distinct_starts for cell in results.cells] == [2, 2]
-    assert any("fewer distinct starts" in note for note in results.notes)
+    assert "gave 2 different starts" in {c.name: c.detail for c in results.checks}["one_start"]
 
 
 def test_a_pilot_is_no_evidence_and_its_resets_can_never_be_tested(tmp_path):

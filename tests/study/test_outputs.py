@@ -5,16 +5,16 @@ import pytest
 
 from robotrial import InputError, Study, policy_seed
 from robotrial.analysis.table import Status
+from robotrial.checks.measurement import Row
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
-from robotrial.evidence.starts import NOTHING_RECORDED
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.reading import parse_protocol
 from robotrial.protocol.schedule import Trial
 from robotrial.study import freezing
 from robotrial.study.disagreements import disagreements
 from robotrial.study.operating.desk import Judgement, open_desk
-from robotrial.study.tabulating import outcome_row, tabulate
+from robotrial.study.tabulating import tabulate
 from robotrial.study.timelines import trial_timeline
 from toy_study import PROTOCOL, edit, entries
 
@@ -104,7 +104,7 @@ def test_a_metric_of_ones_own_named_like_a_latency_has_no_timeline(finished):
 def test_a_slot_without_a_row_is_pending_and_an_unrecorded_start_is_not_counted():
     protocol = parse_protocol(PROTOCOL.replace('"speed.txt"', '"{run}.txt"\nruns = [1, 2]'))
     slots = (0, None, 7), (1, "1", 7), (1, "2", 7), (1, "1", 8)
-    rows = [outcome_row(Trial(0, *s), True, 3, {"reach": 1.0}, NOTHING_RECORDED) for s in slots]
+    rows = [Row(Trial(0, *s), Status.SUCCESS, {"steps": 3, "reach": 1.0}) for s in slots]
     cell = tabulate(protocol, conditions(protocol), rows, {}).cells[1]
     assert cell.status.tolist() == [[Status.SUCCESS] * 2, [Status.SUCCESS, Status.PENDING]]
     assert np.isnan(cell.metrics["reach"][1, 1])

@@ -65,7 +65,9 @@ def test_mountain_car_gives_the_outcomes_of_a_loop_written_by_hand(tmp_path):
 
     setup = {"env": "MountainCarContinuous-v0", "policy": Swing, "resets": range(1000, 1040)}
     study = Study.create(
-        tmp_path, title="Car", setup=setup | {"max_steps": 100, "success": "terminated"}
+        tmp_path,
+        title="Car",
+        setup=setup | {"max_steps": 100, "success": "terminated", "out_of_range": "pass"},
     )
     study.freeze()
     study.run(workers=2)
@@ -258,7 +260,7 @@ def act(observation, checkpoint):
 def test_no_condition_gets_the_modules_or_cached_weights_of_another(tmp_path):
     protocol = (
         'format = 1\ntitle = "Apart"\n[setup]\nenv = "line.py:Line"\nresets = "1-4"\n'
-        'max_steps = 30\ncheckpoint = "{weights}.txt"\n'
+        'max_steps = 30\ncheckpoint = "{weights}.txt"\nacts_alike = true\n'
         '[factors.code.new]\npolicy = "new/policy.py:act"\n'
         '[factors.code.old]\npolicy = "old/policy.py:act"\n'
         "[factors.weights.full]\n[factors.weights.empty]\n"

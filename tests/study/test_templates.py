@@ -5,7 +5,7 @@ import json
 from robotrial import Study
 from robotrial.study import replaying
 from robotrial.study.opening import open_study
-from toy_study import edit, entries, forge, forge_trace
+from toy_study import edit, entries, forge, forge_trace, last_trial
 
 
 def shortened(folder, template, resets):
@@ -36,7 +36,7 @@ def test_the_drawer_study_is_supported_and_rescored_from_the_opening(tmp_path, m
         return table
 
     forged = entries(tmp_path)
-    forge_trace(tmp_path, forged[-1], raise_the_flag)
+    forge_trace(tmp_path, last_trial(forged), raise_the_flag)
     forge(tmp_path, forged)
     (fault,) = (check.detail for check in study.verify().checks if check.status == "fail")
     assert "info.is_success at step 5 that its physical quantities contradict" in fault

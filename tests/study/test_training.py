@@ -81,8 +81,8 @@ def test_the_lock_fixes_the_recipe_and_the_code_before_any_checkpoint_exists(sta
     assert (settings["seed"], settings["windows"], settings["interface"]) == (17, 32, "target")
     assert settings["args"]["learning_rate"] > 0
     assert "torch" in lock["versions"]
-    assert "module:robotrial/learn/networks/trainer.py" in lock["sources"]
-    assert [name for name in lock["sources"] if not name.startswith("module:")] == ["slide.py"]
+    assert "baselines-v0" in lock["parts"]
+    assert list(lock["sources"]) == ["slide.py"]
 
 
 def test_a_checkpoint_from_elsewhere_is_refused_before_and_after_the_freeze(stages, copy_of):
@@ -293,10 +293,10 @@ def test_a_borrowed_checkpoint_needs_the_code_that_trained_it(copy_of, tmp_path,
     early = Study(shutil.copytree(study.path, tmp_path / "early"))
     assert early.freeze().notes == ()
 
-    edit(lender.path / "lock.json", lock.sources["module:robotrial/learn/policy.py"], "0" * 64)
+    edit(lender.path / "lock.json", "baselines-v0", "baselines-v7")
     first, *rest = entries(lender.path)
     forge(lender.path, [first | {"lock": path_digest(lender.path / "lock.json")}, *rest])
-    with pytest.raises(InputError, match=r"another version of robotrial/learn/policy\.py"):
+    with pytest.raises(InputError, match=r"another version of the baselines"):
         study.freeze()
     edit(early.path / "protocol.toml", '"Trained"', '"Borrowed"')
     assert "other code than trained them" in early.amend("A better title.").notes[0]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from robotrial.analysis.table import Status
 from robotrial.checks.measurement import Row
 from robotrial.evidence import starts
 from robotrial.evidence.hashing import value_digest
@@ -69,10 +70,16 @@ def _keys(
     """For paired conditions. The first that has a reset speaks for all, as they start alike."""
     first = {row.trial.reset: row for row in sorted(rows, key=lambda row: -row.trial.condition)}
     scenes = {reset: row.start for reset, row in first.items()}
-    if all(scenes.values()) and (len(set(scenes.values())) == len(scenes) or not is_noisy(rows)):
-        return scenes  # If no two trials of a scene went apart, its info cannot matter.
+    if all(scenes.values()) and (len(set(scenes.values())) == len(scenes) or _is_idle(rows)):
+        return scenes
     ignores = conditions[min(row.trial.condition for row in rows)].setup.start_ignores
     return start_keys({reset: state_of(row) for reset, row in first.items()}, ignores)
+
+
+def _is_idle(rows: Sequence[Row]) -> bool:
+    """Whether the info has been seen to change nothing: a policy solves a scene, and no two trials
+    of a scene go apart. Policies that always fail may do so alike on different starts."""
+    return any(row.status is Status.SUCCESS for row in rows) and not is_noisy(rows)
 
 
 def _echoes(infos: Mapping[int, Start]) -> Iterator[str]:
