@@ -101,6 +101,8 @@ def test_versions_that_are_equal_as_numbers_stay_apart(desk):
         ("a," * 3000, "a.csv", "2,000 columns"),
         (CLEAN, "a.xlsx", "cannot be read as a workbook"),
         (CLEAN, "a.parquet", "cannot be read as Parquet"),
+        ("| policy | success | x |\n|---|---|\n| a | 1 |\n", "a.md", "line 2: these dashes"),
+        ("Step,a - success,a - success__MIN\n", "a.csv", "no rows"),
         (CLEAN, "a.xls", "save it as CSV"),
         ('#{"t_start": 1.5, "env_id": "A"}\nr,l,t\n1.0,9,0.2\n', "a.csv", "Stable-Baselines3"),
         ('2026-01-01 10:00:00,120 INFO loading "act" now\n' * 3, "a.log", "such as a log"),

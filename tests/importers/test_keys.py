@@ -133,6 +133,8 @@ def test_a_file_that_a_filter_empties_is_absent_and_named(desk):
     table = desk.table(*files, where="step=2")
     assert desk.tallies(table) == {"2": "1/1"}
     assert any(note.startswith("1.csv: no row passes --where step=2") for note in table.notes)
+    with pytest.raises(InputError, match=r"1\.csv: no row passes"):
+        desk.table(*files, where="step=2", run="file")
 
 
 def test_a_filter_may_choose_runs_and_cells(desk):
@@ -205,3 +207,13 @@ def test_files_with_policy_columns_are_never_merged(desk):
     )
     assert list(desk.tallies(desk.table(sim, real))) == ["a, sim", "a, real"]
     assert list(desk.tallies(desk.table(sim, other))) == ["a", "b"]
+
+
+def test_files_without_names_may_be_the_runs_of_one_condition(desk):
+    files = [desk.write(f"success\n1\n{n}\n", f"s{n}.csv") for n in (0, 1)]
+    assert desk.tallies(desk.table(*files, run="file")) == {"": "1/2 2/2"}
+
+
+def test_counts_stand_beside_files(desk):
+    table = desk.table(desk.write("success\n1\n0\n", "a.csv"), "b=1/4", "b=2/4")
+    assert desk.tallies(table) == {"a": "1/2", "b": "1/4 2/4"}

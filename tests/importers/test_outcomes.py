@@ -54,6 +54,7 @@ def test_wide_rows_give_a_policy_and_a_metric_for_each_column(desk):
         ("successes,failures\n2,1", {}),
         ("success,n\n2,3", {}),
         ("result\n2/3", {}),
+        ("status,success_rate\nfinished,0.67", {"trials": 3.0}),
         ("success\n2", {"trials": 3}),
         ("success\n0.6666666865348816", {"trials": 3}),
         ("success_rate;episodes\n0,67;3", {}),
@@ -309,6 +310,7 @@ def test_what_cannot_be_an_outcome_raises_no_question_and_is_named(desk, text):
 
 def test_a_column_named_trials_only_numbers_ticks(desk):
     assert desk.scores("Trials,Success\n1,✓\n2,✗\n3,✔\ufe0f\n") == {"trials": "2/3"}
+    assert desk.scores("Trials,Success\n1,yes\n2,0\n3,1\n") == {"trials": "2/3"}
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ class _Rows:
         return [FACTOR + self.task] if self.task else []
 
     def numbered(self) -> "_Rows":
-        cell = pl.col("cell").first().over(self.factors)
+        cell = pl.col("cell").first().over(self.factors) if self.factors else pl.col("cell") * 0
         return replace(self, frame=self.frame.with_row_index("cell").with_columns(cell))
 
     def place(self, row: Row) -> str:
@@ -86,7 +86,7 @@ class _Rows:
         return f"{sheet.origin}, {sheet.describe(row['number'])}"
 
     def condition(self, row: Row) -> str:
-        name = quoted(", ".join(row[factor] for factor in self.factors))
+        name = quoted(", ".join(row[factor] for factor in self.factors) or "all")
         return f"{name}, run {row['run']}" if row["run"] else name
 
     def clash(self, key: list[str], value: pl.Expr, among: pl.Expr) -> tuple[Row, Row] | None:
@@ -106,8 +106,13 @@ def _check_flags(parts: Sequence[Trials], options: Options) -> None:
             raise InputError(
                 f"--pool names {quoted(name)}, which is not a column. {suggest(name, columns)}"
             )
-    if not any(len(part.sheet) for part in parts):
-        raise InputError(parts[0].sheet.notes[-1])
+    kept = {label_key(part.source.title) for part in parts if len(part.sheet)}
+    for part in (part for part in parts if not len(part.sheet)):
+        # A policy may be absent, but not a file that is one of its runs.
+        if not kept or part.by_file or label_key(part.source.title) in kept:
+            raise InputError(
+                next((n for n in part.sheet.notes if "no row" in n), part.sheet.notes[-1])
+            )
     if options.success_value and not any(part.frame["SUCCESS"].sum() for part in parts):
         seen = " ".join(note for part in parts for note in part.notes if "as failures" in note)
         raise InputError(

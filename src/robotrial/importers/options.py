@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Number
+from typing import Any
 
 from robotrial.errors import InputError, refusal
 from robotrial.importers.spelling import quoted
@@ -51,30 +52,16 @@ class Options:
 
 def parse_options(**given: object) -> Options:
     """Options from values as a caller writes them: one or several, text or numbers, or mappings."""
-
-    def several(name: str) -> tuple[str, ...]:
-        return _texts(given.get(name), name)
-
-    def single(name: str) -> str | None:
-        if len(texts := several(name)) > 1:
+    parsed: dict[str, Any] = {}
+    for name, value in given.items():
+        texts = _texts(value, name)
+        if getattr(Options, name) is not None:
+            parsed[name] = tuple(map(_condition, texts)) if name == "where" else texts
+        elif len(texts) > 1:
             raise InputError(f"{_flag(name)} takes one value, and has {len(texts)}. Give it once.")
-        return texts[0] if texts else None
-
-    return Options(
-        by=several("by"),
-        task=single("task"),
-        run=single("run"),
-        reset=several("reset"),
-        success=several("success"),
-        success_value=several("success_value"),
-        trials=single("trials"),
-        where=tuple(map(_condition, several("where"))),
-        same_runs=several("same_runs"),
-        metrics=tuple(dict.fromkeys(several("metrics"))),
-        pool=several("pool"),
-        sheet=single("sheet"),
-        records=single("records"),
-    )
+        elif texts:
+            parsed[name] = texts[0]
+    return Options(**parsed)
 
 
 def _flag(name: str) -> str:

@@ -116,12 +116,11 @@ def _sums(sheet: Sheet, roles: Roles, outcome: Outcome) -> tuple[Indices, list[s
     pending = sheet.blank(outcome.column)
     for mark in roles.marks:
         if roles.errors is None or sheet.plain_names[mark] not in words.ERROR:
-            sheet.fault(
+            sheet.refuse(
+                mark,
                 (_marks(sheet, mark) != _UNKNOWN) & ~pending,
-                lambda row, mark=mark: (  # type: ignore[misc]
-                    f"{sheet.cell(mark, row)} marks a whole row of counts. Delete the row, leave "
-                    "its count blank while it is pending, or clear the mark."
-                ),
+                "marks a whole row of counts. Delete the row, leave "
+                "its count blank while it is pending, or clear the mark.",
             )
     trials = _trials(sheet, roles)
     notes: list[str] = []
@@ -143,7 +142,7 @@ def _sums(sheet: Sheet, roles: Roles, outcome: Outcome) -> tuple[Indices, list[s
     trials = np.where(np.isnan(trials), ended + errors, trials)
     sheet.fault(
         np.isnan(trials) & ~pending,
-        lambda _: "the number of trials is blank. Fill it in, or pass --trials N.",
+        "the number of trials is blank. Fill it in, or pass --trials N.",
     )
     sheet.fault(
         successes + errors > trials,
@@ -196,12 +195,11 @@ def _whole_numbers(sheet: Sheet, column: int | None) -> Floats:
     if column is None:
         return np.full(len(sheet), np.nan)
     counts = sheet.parsed(column, whole)
-    sheet.fault(
+    sheet.refuse(
+        column,
         ~sheet.blank(column) & np.isnan(counts),
-        lambda row: (
-            f"{sheet.cell(column, row)} is not a count. Write a whole number from 0 to "
-            f"{limits.TRIALS.most} without separators, or a percentage with its % sign."
-        ),
+        f"is not a count. Write a whole number from 0 to "
+        f"{limits.TRIALS.most} without separators, or a percentage with its % sign.",
     )
     return counts
 
@@ -227,12 +225,11 @@ def _ratios(sheet: Sheet, column: int, stated: Floats) -> tuple[Floats, Floats]:
 def read_rates(sheet: Sheet, column: int, scale: int) -> tuple[Floats, Floats]:
     """Each row's rate and rounding. Both are NaN where the cell is blank."""
     rates = sheet.parsed(column, lambda text: rate(text, scale)[0])
-    sheet.fault(
+    sheet.refuse(
+        column,
         ~sheet.blank(column) & ~((rates >= 0) & (rates <= 1)),
-        lambda row: (
-            f"{sheet.cell(column, row)} is not a rate. Write a number from 0 to {scale}, "
-            "or leave the cell blank while its trials are pending."
-        ),
+        f"is not a rate. Write a number from 0 to {scale}, "
+        "or leave the cell blank while its trials are pending.",
     )
     return rates, sheet.parsed(column, lambda text: rate(text, scale)[1])
 
@@ -263,20 +260,18 @@ def read_metric(sheet: Sheet, column: int) -> Floats:
     text = sheet.text(column)
     if commas := text.filter(text.str.contains(",", literal=True)).unique().to_list():
         doubtful = "," if all(map(may_be_thousands, commas)) else "."
-        sheet.fault(
+        sheet.refuse(
+            column,
             sheet.parsed(column, lambda value: doubtful in value and may_be_thousands(value)) > 0,
-            lambda row: (
-                f"{sheet.cell(column, row)} could have decimals or thousands. "
-                "Write the column with decimal points and no thousands separators."
-            ),
+            "could have decimals or thousands. "
+            "Write the column with decimal points and no thousands separators.",
         )
     values = sheet.parsed(column, lambda t: math.nan if (n := number(t)) is None else float(n))
-    sheet.fault(
+    sheet.refuse(
+        column,
         ~(np.abs(values) <= LARGEST_METRIC)
         & ~text.str.to_lowercase().is_in([*words.NOTHING]).to_numpy(),
-        lambda row: (
-            f"{sheet.cell(column, row)} is not a finite number. "
-            "Write it without a unit or thousands separators, or leave the cell blank."
-        ),
+        "is not a finite number. "
+        "Write it without a unit or thousands separators, or leave the cell blank.",
     )
     return values

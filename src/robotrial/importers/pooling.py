@@ -150,10 +150,11 @@ def _changes(rows: pl.DataFrame, name: frozenset[str]) -> Iterator[str]:
     may_be_run = (rows["run"] == "").all() and (trainings or not name & words.SCENE_WORDS)
     if len(tasks) > 1:
         tasks.append([_Side.of(own, "") for own in rows.partition_by("condition")])
-    for first, second in (pair for sides in tasks for pair in _pairs(sides) if differ or trainings):
+    pairs = [pair for sides in tasks for pair in _pairs(sides) if differ or trainings]
+    for first, second in pairs:
         contrast, sign = f"{second.name} minus {first.name}", _clear_sign(first, second)
-        levels, gaps, variances = _by_level(first, second)
-        clear = np.abs(gaps) > special.ndtri(1 - ALPHA / 2 / (len(gaps) or 1)) * np.sqrt(variances)
+        levels, gaps, scores = _by_level(first, second)
+        clear = np.abs(scores) > special.ndtri(1 - ALPHA / 2 / len(pairs) / (len(gaps) or 1))
         for index in np.flatnonzero(clear & (np.sign(gaps) != sign) & differ):
             yield (
                 f"{contrast} is {100 * (second.rate - first.rate):+.1f} points pooled, and "
@@ -172,17 +173,20 @@ def _pairs(sides: list[_Side]) -> Iterator[tuple[_Side, _Side]]:
 
 
 def _by_level(first: _Side, second: _Side) -> tuple[list[str], Floats, Floats]:
-    """The levels that both met, and the difference at each with its variance."""
+    """The levels that both met, and the difference at each with its z score."""
     levels, a, b = np.intersect1d(first.levels, second.levels, return_indices=True)
     gaps = second.k[b] / second.n[b] - first.k[a] / first.n[a]
     variances = _variance(first.k[a], first.n[a]) + _variance(second.k[b], second.n[b])
-    return levels.tolist(), gaps, variances
+    centres = (second.k[b] + 1) / (second.n[b] + 2) - (first.k[a] + 1) / (first.n[a] + 2)
+    return levels.tolist(), gaps, centres / np.sqrt(variances)
 
 
 def _levels_differ(cells: list[_Side]) -> bool:
     """Pearson's chi-squared test that the rate is the same at all levels of each cell."""
     mixed = [cell for cell in cells if 0 < cell.rate < 1]
-    excess = sum(np.sum((c.k - c.n * c.rate) ** 2 / c.n) / (c.rate * (1 - c.rate)) for c in mixed)
+    spreads = (c.rate * (1 - c.rate) * c.n.sum() / (c.n.sum() - 1) for c in mixed)
+    squares = (np.sum((c.k - c.n * c.rate) ** 2 / c.n) for c in mixed)
+    excess = sum(square / spread for square, spread in zip(squares, spreads, strict=True))
     freedom = sum(len(cell.n) - 1 for cell in mixed)
     return bool(freedom and special.chdtrc(freedom, excess) < ALPHA)
 

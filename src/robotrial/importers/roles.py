@@ -126,13 +126,7 @@ def describe(sheet: Sheet, roles: Roles, options: Options, fixed: Columns) -> tu
     unused = [c for c, name in enumerate(sheet.header) if name and c not in used]
     if rivals := [c for c in unused if words.names_success(sheet.header[c]) and not sheet.study]:
         names = ", ".join(_with_tally(sheet, column) for column in rivals)
-        why = (
-            "--success"
-            if options.success
-            else "its plain name"
-            if sheet.outcome is None
-            else "the format"
-        )
+        why = "--success" if options.success else "a plain name"
         note += f" Not scored, as {why} makes another column the outcome: {names}."
     spare = () if sheet.outcome is not None else tuple(c for c in unused if c not in rivals)
     return note + (f" Not used, having no role: {sheet.names(spare)}." if spare else ""), spare
@@ -141,7 +135,7 @@ def describe(sheet: Sheet, roles: Roles, options: Options, fixed: Columns) -> tu
 def _with_tally(sheet: Sheet, column: int) -> str:
     if not (sheet.is_text(column) and _all_words(sheet, [column])):
         return sheet.name(column)
-    won, lost = (_says(sheet, column, status).sum() for status in (Status.SUCCESS, Status.FAILURE))
+    won, lost = (rows.sum() for rows in _says(sheet, column))
     return f"{sheet.name(column)} ({won} of {won + lost} rows)"
 
 
@@ -187,27 +181,26 @@ def _plain_outcome(sheet: Sheet, options: Options, taken: set[int]) -> int:
     def named(names: Sequence[str]) -> list[int]:
         return [column for column in sheet.plainly_named(names) if column not in taken]
 
+    def plausible(column: int) -> bool:
+        return sheet.is_text(column) and any(map(_may_be_outcome, sheet.values(column) or [""]))
+
     rates, statuses = named(words.RATE), named(words.STATUS)
     if not (options.trials or named(words.TRIALS + words.TRIALS_LIKE)):
         rates = [column for column in rates if sheet.plain_names[column] != "rate"]
     plain = named(words.OUTCOME + words.SUCCESSES)
-    others = [
-        column
-        for column, name in enumerate(sheet.header)
-        if words.names_success(name) and column not in (*taken, *plain, *rates)
-        if sheet.is_text(column) and any(map(_may_be_outcome, sheet.values(column) or [""]))
-    ]
+    others = [column for column, name in enumerate(sheet.header) if words.names_success(name)]
+    others = [c for c in others if c not in (*taken, *plain, *rates) and plausible(c)]
     spreads = [c for c in others if words.words_of(sheet.header[c]) & words.SPREAD_WORDS]
     if plain and _all_words(sheet, plain):  # Beside single outcomes, `time_to_success` is no rival.
         others = [column for column in others if _all_words(sheet, [column])]
-    found = plain or (rates if others or not statuses else statuses[:1])
+    found = plain or ([] if others else [*filter(plausible, statuses)][:1]) or rates
     found = [*found, *(c for c in others if not (found and c in spreads))] or statuses[:1]
     found += [c for c in statuses if c not in found and _contradicts(sheet, c, found[0])]
     if not found:
         raise InputError(
             f"{sheet.origin} is a table with no column of outcomes: its columns are "
-            f"{sheet.names(range(len(sheet.header)))}. If one of them tells success from failure: "
-            "Name it with --success COL, or with --success NAME=COL for each policy."
+            f"{sheet.names(range(len(sheet.header)))}. Is one of them the outcome? Name it "
+            "with --success COL, or with --success NAME=COL for each policy."
         )
     name = sheet.header[found[0]]
     if len(found) == 1 and (found[0] not in others or (words.wide_name(name) and not spreads)):
@@ -246,17 +239,16 @@ def _may_be_outcome(label: str) -> bool:
     return label in words.OUTCOME_WORDS or bool(numeric)
 
 
-def _says(sheet: Sheet, column: int, status: Status) -> Mask:
-    return sheet.matches(column, lambda label: words.OUTCOME_WORDS.get(label) is status)
+def _says(sheet: Sheet, column: int) -> tuple[Mask, Mask]:
+    """The rows in which the column says success, and those in which it says failure."""
+    said = sheet.parsed(column, lambda text: words.OUTCOME_WORDS.get(label_key(text), -1))
+    return said == Status.SUCCESS, said == Status.FAILURE
 
 
 def _contradicts(sheet: Sheet, status: int, outcome: int) -> bool:
     """A `status` that never says failure only tells that the evaluation ran."""
-    won, lost = (_says(sheet, status, s) for s in (Status.SUCCESS, Status.FAILURE))
-    differs = won & _says(sheet, outcome, Status.FAILURE) | lost & _says(
-        sheet, outcome, Status.SUCCESS
-    )
-    return bool(lost.any() and differs.any())
+    (won, lost), (passed, failed) = _says(sheet, status), _says(sheet, outcome)
+    return bool(lost.any() and (won & failed | lost & passed).any())
 
 
 def _all_words(sheet: Sheet, columns: Sequence[int]) -> bool:
@@ -277,28 +269,29 @@ def _with_counts(
     """The outcomes with their form, and the columns that count along with them."""
     columns = list(named)
     taken = {*roles.keys, *roles.pooled, *columns}
-    single = _all_words(sheet, columns)
+    single, counts = _all_words(sheet, columns), _plain_counts(sheet, columns)
+    qualified = options.success and words.wide_name(sheet.header[columns[0]])
+    partial_outcome = len(columns) > 1 or qualified
 
     def beside(names: Sequence[str]) -> list[int]:
         """Beside `grasp_success`, `failures` and `success_rate` are about something else."""
-        whole = len(columns) == 1 and not (
-            options.success and words.wide_name(sheet.header[columns[0]])
-        )
-        return [c for c in sheet.plainly_named(names) if whole and c not in taken]
+        return [c for c in sheet.plainly_named(names) if c not in taken and not partial_outcome]
 
     def counting(names: Sequence[str]) -> int | None:
         """`failures` or `errors` may say how they came about, and not how many there were."""
-        numeric = (
-            c for c in beside(names) if any(number(v) is not None for v in sheet.values(c) or "0")
-        )
-        return next(numeric, None)
+        cells = {column: sheet.values(column) or ["0"] for column in beside(names)}
+        return next((c for c in cells if any(number(v) is not None for v in cells[c])), None)
 
     # Beside words or ticks, a column named `trials` only numbers the rows.
-    numeric = any(v[0] in "0123456789.,-+" for column in columns for v in sheet.values(column))
+    labels = {label for column in columns for label in sheet.values(column)}
+    worded = any(
+        words.OUTCOME_WORDS.get(v, Status.ERROR) <= Status.SUCCESS for v in labels - {"0", "1"}
+    )
+    numeric = any(label[0] in "0123456789.,-+" for label in labels) and not (single and worded)
     stated = sheet.plainly_named(words.TRIALS + (() if single else words.TRIALS_LIKE))
     trials, fixed = next((c for c in stated if numeric and c not in taken), None), None
     if options.trials and (amount := number(options.trials)) is not None:
-        if not (1 <= amount <= limits.TRIALS.most and options.trials.isdecimal()):
+        if not (1 <= amount <= limits.TRIALS.most and label_key(options.trials).isdecimal()):
             raise InputError(
                 f"--trials {quoted(options.trials)} is no number of trials. "
                 f"Give a whole number from 1 to {limits.TRIALS.most}, or the name of a column."
@@ -308,9 +301,7 @@ def _with_counts(
         trials = sheet.find(options.trials, "--trials")
     failures = None if single and trials is None else counting(words.FAILURES)
     # `--trials 1` is how to say that such a column only numbers single outcomes.
-    if options.success_value or (
-        fixed == 1 and not (trials is not None and _plain_counts(sheet, columns))
-    ):
+    if options.success_value or (fixed == 1 and (trials is None or not counts)):
         trials = fixed = failures = None
     summed = (trials, fixed, failures) != (None, None, None)
     outcomes = tuple(Outcome(c, _form(sheet, c, summed, options), n) for c, n in named.items())

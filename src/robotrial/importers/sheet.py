@@ -188,12 +188,17 @@ class Sheet:
     def places(self, rows: Mask) -> str:
         return listing(map(self.describe, self.numbers[rows].tolist()), MOST_PLACES_LISTED)
 
-    def fault(self, rows: Mask, explain: Callable[[int], str]) -> None:
+    def fault(self, rows: Mask, explain: str | Callable[[int], str]) -> None:
         """Stop at the first of the rows, if there is one."""
         if rows.any():
             row, others = int(rows.argmax()), int(rows.sum()) - 1
             more = f" The fault recurs in {counted(others, 'more row')}." if others else ""
-            raise InputError(f"{self.origin}, {self.place(row)}: {explain(row)}{more}")
+            problem = explain if isinstance(explain, str) else explain(row)
+            raise InputError(f"{self.origin}, {self.place(row)}: {problem}{more}")
+
+    def refuse(self, column: int, rows: Mask, problem: str) -> None:
+        """As `fault`, with a problem that continues a sentence about the row's value."""
+        self.fault(rows, lambda row: f"{self.cell(column, row)} {problem}")
 
     def column_fault(self, column: int, problem: str) -> InputError:
         return InputError(f"{self.origin}: column {self.name(column)} {problem}")

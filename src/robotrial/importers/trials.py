@@ -190,7 +190,7 @@ def _frame(sheet: Sheet, roles: Roles, outcome: Outcome, counts: Indices) -> pl.
         given = [column for column in columns if column is not None]
         for column in () if blank else given:
             problem = f"column {sheet.name(column)} is blank. Fill it in, or delete the row."
-            sheet.fault(sheet.blank(column), lambda _, problem=problem: problem)  # type: ignore[misc]
+            sheet.fault(sheet.blank(column), problem)
         return pl.concat_str(
             [pl.lit(sheet.text(c)) for c in given] or [pl.lit("")], separator=separator
         )

@@ -86,7 +86,7 @@ SCENE_WORDS = frozenset(_names("object objects scene level difficulty lighting l
 RECORD_WORDS = frozenset(  # What is written down about a trial, and not chosen before it.
     _names("note notes comment comments remark remarks reason cause failure fail failed error")
     + _names("termination terminated truncated time timestamp date datetime created duration")
-    + _names("reward return progress attempts retries collisions")
+    + _names("failures errors reward return progress attempts retries collisions")
 )
 
 

@@ -1,23 +1,48 @@
 """What the readers of other tools' JSON share: checked shapes, and the tools' own summaries."""
 
-from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from collections.abc import Sequence
+from typing import TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from robotrial.errors import InputError
 from robotrial.importers.formats.file import File
 from robotrial.importers.formats.frames import as_text
 from robotrial.importers.spelling import agrees, quoted
 
-Whole = Annotated[int, Field(ge=0)]
-
 
 class Part(BaseModel):
     """A part of a document. Tools add keys between versions, so unknown ones are let through."""
 
     model_config = ConfigDict(
-        frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True, defer_build=True
+        extra="allow", coerce_numbers_to_str=True, str_strip_whitespace=True, defer_build=True
+    )
+
+    def check(self, where: str, flags: Sequence[bool | None], errors: int | None = None) -> None:
+        """Refuse a count or a rate among its keys that these episodes' flags contradict."""
+        won, total = flags.count(True), len(flags)
+        sizes = ("n_episodes", "num_episodes", "num_episodes_total", "total_episodes")
+        counts = {**dict.fromkeys(sizes, total), "n_success": won, "num_errors": errors}
+        rates = {
+            "pc_success": (100, total),
+            "success_rate": (1, total),
+            "overall_success_rate": (1, total),
+            "mean_success": (1, total - flags.count(None)),  # vla-eval skips those with no flag.
+        }
+        for key, stated in (self.model_extra or {}).items():
+            text, actual = as_text(stated), counts.get(key)
+            if text and key in rates:
+                scale, size = rates[key]
+                if not (agrees(text, scale, won / size) if size else not stated):
+                    raise _contradiction(where, key, text, f"{won} successes of {size}")
+            elif text and actual not in (None, stated):
+                raise _contradiction(where, key, text, str(actual))
+
+
+def _contradiction(where: str, key: str, stated: str, actual: str) -> InputError:
+    return InputError(
+        f"{where}: {key} is {quoted(stated)[1:-1]}, but the episodes give {actual}. The file was "
+        "cut or edited: evaluate again, or correct whichever is wrong."
     )
 
 
@@ -33,32 +58,6 @@ def parse(model: type[P], file: File, tool: str) -> P:
         value = fault["input"]
         found = "" if isinstance(value, dict | list) else f", found {quoted(str(value))}"
         raise InputError(
-            f"{file.origin}, {path.lstrip('.')}: {fault['msg'].lower()}{found}. "
-            f"Use the file as {tool} wrote it. If another tool did, name its list with --records."
+            f"{file.origin}, {path.lstrip('.')}: {fault['msg'].lower()}{found}. Use the file as "
+            f"{tool} wrote it. If another tool did, name its list with --records."
         ) from None
-
-
-@dataclass(frozen=True)
-class Tally:
-    """The episodes that one of a document's summaries covers."""
-
-    where: str
-    successes: int
-    episodes: int
-
-    def check_count(self, key: str, stated: int | None, actual: int) -> None:
-        if stated is not None and stated != actual:
-            raise self._contradiction(key, stated, f"{actual}")
-
-    def check_rate(self, key: str, stated: float | None, scale: int = 1) -> None:
-        text = as_text(stated)
-        if not text or (not self.episodes and not stated):
-            return
-        if not (self.episodes and agrees(text, scale, self.successes / self.episodes)):
-            raise self._contradiction(key, text, f"{self.successes} successes of {self.episodes}")
-
-    def _contradiction(self, key: str, stated: object, actual: str) -> InputError:
-        return InputError(
-            f"{self.where}: {key} is {stated}, but the episodes give {actual}. The file was cut "
-            "or edited: evaluate again, or correct whichever is wrong."
-        )

@@ -31,7 +31,7 @@ def read(sheet: Sheet, options: Options) -> Sheet | None:
         reset=run + 1,
         checkpoint=tail.get("checkpoint_sha256", tail.get("checkpoint")),
         start=tail.get("start_sha256", tail.get("start")),
-        course=tuple(range(run + 2, last)),
+        course=tuple(c for c in range(run + 2, last) if names[c] in ("status", "steps", "return")),
         marks={role: tail[name] for role, name in _MARKS.items() if name in tail},
     )
     sheet = replace(

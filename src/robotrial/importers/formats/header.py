@@ -100,10 +100,8 @@ def table_below(
     _refuse_data_as_header(sheet, repeats)
     sheet.fault(
         other_headers,
-        lambda _: (
-            "these column names differ from the header's. Give all rows the same columns in the "
-            "same order, or put each table in a file of its own."
-        ),
+        "these column names differ from the header's. Give all rows the same columns in the same "
+        "order, or put each table in a file of its own.",
     )
     if len(top) > 1 and repeats.any():
         repeats = repeats | _same_titles(sheet, top[-2], repeats)

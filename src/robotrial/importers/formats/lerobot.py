@@ -1,33 +1,18 @@
 """LeRobot's eval_info.json: the `per_episode` layout, and the `per_task` one that followed it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import Any
 
 from pydantic import Field
 
 from robotrial.errors import InputError
-from robotrial.importers.formats.documents import Part, Tally, Whole, parse
+from robotrial.importers.formats.documents import Part, parse
 from robotrial.importers.formats.file import File
 from robotrial.importers.formats.records import sheet_of_episodes
 from robotrial.importers.sheet import Sheet
 
-PERCENT = 100
 
-
-class _Summary(Part):
-    pc_success: float | None = None
-    n_episodes: Whole | None = None
-    n_success: Whole | None = None
-
-    def check(self, where: str, successes: Sequence[bool | None]) -> None:
-        tally = Tally(where, successes.count(True), len(successes))
-        tally.check_count("n_episodes", self.n_episodes, tally.episodes)
-        tally.check_count("n_success", self.n_success, tally.successes)
-        tally.check_rate("pc_success", self.pc_success, PERCENT)
-
-
-class _Episode(Part):
+class _Episode(Part, extra="ignore"):
     success: bool | None
     reset: int | None = Field(None, alias="seed")
     sum_reward: Any = None
@@ -36,7 +21,7 @@ class _Episode(Part):
 
 class _PerEpisode(Part):
     per_episode: list[_Episode]
-    aggregated: _Summary = Field(default_factory=_Summary)
+    aggregated: Part = Field(default_factory=Part)
 
 
 class _Metrics(Part):
@@ -47,7 +32,7 @@ class _Metrics(Part):
     """With the seeds, from LeRobot 0.7.1 on."""
 
 
-class _Task(_Summary):
+class _Task(Part):
     task_group: str
     task_id: int
     metrics: _Metrics
@@ -59,8 +44,8 @@ class _Task(_Summary):
 
 class _PerTask(Part):
     per_task: list[_Task]
-    per_group: dict[str, _Summary] = Field(default_factory=dict)
-    overall: _Summary = Field(default_factory=_Summary)
+    per_group: dict[str, Part] = Field(default_factory=dict)
+    overall: Part = Field(default_factory=Part)
 
 
 def read(file: File) -> Sheet | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from robotrial.errors import InputError, listing
-from robotrial.importers.formats.documents import Part, Tally, Whole, parse
+from robotrial.importers.formats.documents import Part, parse
 from robotrial.importers.formats.file import File
 from robotrial.importers.formats.frames import polars_faults
 from robotrial.importers.options import Options
@@ -15,7 +15,6 @@ from robotrial.importers.vocabulary import names_success
 
 
 class _Info(Part):
-    total_episodes: Whole
     features: dict[str, object]
 
 
@@ -40,8 +39,7 @@ def read(file: File) -> Sheet | None:
     with polars_faults(f"{file.path} cannot be read as a LeRobotDataset", "Copy it again, whole."):
         episodes = _episodes(file.path, flags)
         tasks = _tasks(file.path / "meta")
-    tally = Tally(str(meta.path), 0, len(episodes))
-    tally.check_count("total_episodes", info.total_episodes, len(episodes))
+    info.check(meta.origin, [None] * len(episodes))
     task = episodes["task_index"].cast(pl.String).replace(tasks)
     columns = [("task", task), *((name, episodes[name]) for name in (*flags, "frames"))]
     sheet = replace(

@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
+from robotrial.errors import InputError
 from robotrial.importers import limits
 from robotrial.importers.formats.file import File
 from robotrial.importers.formats.header import ROWS_SEARCHED, choose_table, table_below
@@ -18,11 +19,15 @@ _RULE = re.compile(r"(?=.*\|)(?=.*-)[-|: \t]+\s*")  # The line below a table's c
 def read(file: File) -> Sheet | None:
     if file.suffix not in (".md", ".markdown", ".txt"):
         return None
-    if not any(map(_RULE.fullmatch, islice(file.lines(), limits.MARKDOWN_BYTES.most))):
+    lines = enumerate(islice(file.lines(), limits.MARKDOWN_BYTES.most), start=1)
+    if (rule := next((number for number, line in lines if _RULE.fullmatch(line)), None)) is None:
         return None
     limits.MARKDOWN_BYTES.check(file.path.stat().st_size, file.origin)
     if not (tables := _tables("".join(file.lines()))):
-        return None
+        raise InputError(
+            f"{file.path}, line {rule}: these dashes begin no Markdown table. Put the column "
+            "names on the line above, with as many cells, and outside any code block."
+        )
     tops = {name: list(islice(rows.values(), ROWS_SEARCHED)) for name, rows in tables.items()}
     name = choose_table(file, tops, "table")
     (_, header), *body = tables.pop(name).items()
@@ -30,8 +35,8 @@ def read(file: File) -> Sheet | None:
     schema = {str(column): pl.String for column in range(len(header))}
     frame = pl.DataFrame([row for _, row in body], schema=schema, orient="row")
     origin = f"{file.path}, table {quoted(name)}" if tables else file.origin
-    lines = np.array([line for line, _ in body])
-    sheet = table_below(origin, [header], frame, lines, "line {}".format)
+    numbers = np.array([line for line, _ in body])
+    sheet = table_below(origin, [header], frame, numbers, "line {}".format)
     others = ", ".join(map(quoted, tables))
     return sheet.noting(f"other tables are not used: {others}.") if tables else sheet
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 
 from robotrial.errors import InputError, counted, listing
 from robotrial.importers import limits
-from robotrial.importers.formats.documents import Part, Tally, Whole, parse
+from robotrial.importers.formats.documents import Part, parse
 from robotrial.importers.formats.file import File
 from robotrial.importers.formats.records import sheet_of_episodes
 from robotrial.importers.sheet import Sheet
@@ -19,7 +19,7 @@ from robotrial.importers.vocabulary import KNOWN, plain_name
 Record = tuple[str, dict[str, Any]]
 
 
-class _Metrics(Part, extra="allow"):
+class _Metrics(Part):
     success: bool | None = None
 
 
@@ -44,29 +44,7 @@ class _Episode(Part):
         return {True: "success", False: "failure", None: "pending"}[self.flag]
 
 
-class _Summary(Part):
-    success_rate: float | None = None
-    overall_success_rate: float | None = None
-    mean_success: float | None = None
-    num_episodes: Whole | None = None
-    num_episodes_total: Whole | None = None
-    num_errors: Whole | None = None
-
-    def check(self, where: str, episodes: Sequence[_Episode]) -> None:
-        flags = [episode.flag for episode in episodes]
-        tally = Tally(where, flags.count(True), len(flags))
-        errors = sum(episode.status == "error" for episode in episodes)
-        tally.check_count("num_episodes", self.num_episodes, len(flags))
-        tally.check_count("num_episodes_total", self.num_episodes_total, len(flags))
-        tally.check_count("num_errors", self.num_errors, errors)
-        tally.check_rate("success_rate", self.success_rate)
-        tally.check_rate("overall_success_rate", self.overall_success_rate)
-        # The current harness leaves episodes that have no flag out of its mean.
-        flagged = replace(tally, episodes=len(flags) - flags.count(None))
-        flagged.check_rate("mean_success", self.mean_success)
-
-
-class _Task(_Summary):
+class _Task(Part):
     task: str
     episodes: list[_Episode]
 
@@ -76,17 +54,16 @@ class _Parameters(Part):
 
 
 class _Config(Part):
-    episodes_per_task: Whole | None = None
+    episodes_per_task: NonNegativeInt | None = None
     throughput_mode: bool = False
     params: _Parameters | None = None
 
 
 class _Merge(Part):
     shards_missing: list[int] = Field(default_factory=list)
-    total_episodes: Whole | None = None
 
 
-class _Results(_Summary):
+class _Results(Part):
     tasks: list[_Task]
     config: _Config = Field(default_factory=_Config)
     merge_info: _Merge = Field(default_factory=_Merge)
@@ -117,11 +94,10 @@ def _check(origin: str, results: _Results, episodes: Sequence[_Episode]) -> None
             f'{origin}: no episode has "success" or "metrics.success"; the metrics are {seen}. '
             "Evaluate with a benchmark that reports success."
         )
-    for index, task in enumerate(results.tasks):
-        task.check(f"{origin}, tasks[{index}]", task.episodes)
-    results.check(origin, episodes)
-    merged = Tally(f"{origin}, merge_info", 0, len(episodes))
-    merged.check_count("total_episodes", results.merge_info.total_episodes, len(episodes))
+    parts = [(f"{origin}, tasks[{i}]", task, task.episodes) for i, task in enumerate(results.tasks)]
+    wholes = [(origin, results, episodes), (f"{origin}, merge_info", results.merge_info, episodes)]
+    for where, part, own in (*parts, *wholes):
+        part.check(where, [e.flag for e in own], sum(e.status == "error" for e in own))
 
 
 def _records(position: int, task: _Task) -> list[Record]:

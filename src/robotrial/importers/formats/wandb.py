@@ -17,7 +17,7 @@ def read(sheet: Sheet, options: Options) -> Sheet | None:
     """One row for each run and each point that it logged. The run's name is the policy."""
     position = {name: column for column, name in enumerate(sheet.header)}
     lines = [c for c, name in enumerate(sheet.header) if f"{name}__MIN" in position]
-    if not lines or not all(" - " in sheet.header[column] for column in lines):
+    if not (lines and len(sheet)) or not all(" - " in sheet.header[column] for column in lines):
         return None
     if any(sheet.lookup(name) in lines for name in options.columns):
         return None  # The flags read it as wide rows.
@@ -68,12 +68,11 @@ def _runs(sheet: Sheet, lines: list[int]) -> tuple[dict[str, dict[str, int]], st
 
 
 def _refuse_group(sheet: Sheet, line: int, least: int) -> None:
-    sheet.fault(
+    sheet.refuse(
+        line,
         np.abs(sheet.parsed(line, _amount) - sheet.parsed(least, _amount)) > 1e-6,
-        lambda row: (
-            f"{sheet.cell(line, row)} is a mean of several runs or steps, as its __MIN differs. "
-            "Export the chart without grouping, smoothing or sampling."
-        ),
+        "is a mean of several runs or steps, as its __MIN differs. "
+        "Export the chart without grouping, smoothing or sampling.",
     )
 
 
