@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import socket
 from pathlib import Path
 from typing import get_args, get_type_hints
 
@@ -32,7 +33,8 @@ SPOILT = {
     Path: ("trials.csv/out{}", "x" * 300 + "{}"),
     str: ("x" * 20_000, "\udcff"),
 }
-ADDRESSES = ("address", "cluster")  # Any text could name a host, so only empty ones are tried.
+# Any text could name a host, so only empty ones are tried.
+ADDRESSES = ("address", "authority", "cluster")
 
 
 def kind_of(hint):
@@ -46,8 +48,8 @@ def line(name, command, values):
     return [name, *options, "--", *(value for p, value in given if p.param_type_name != "option")]
 
 
-def spoilt_lines(name, command):
-    sound = SOUND.get(name, {"folder": "finished"})
+def spoilt_lines(name, command, authority):
+    sound = SOUND.get(name, {"folder": "finished"}) | {"authority": authority}
     hints = get_type_hints(inspect.unwrap(command.callback))
     yield [name, "--wokers"]
     for parameter in command.params:
@@ -63,12 +65,23 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-def test_a_spoilt_value_is_refused_and_nothing_is_written(cli, command_tree, finished, tmp_path):
+@pytest.fixture
+def authority():
+    """A port that is ours, and on which nothing listens."""
+    with socket.socket() as own:
+        own.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{own.getsockname()[1]}"
+
+
+def test_a_spoilt_value_is_refused_and_nothing_is_written(
+    cli, command_tree, finished, tmp_path, authority
+):
     Study.new("operated", "real-robot").freeze()
     Path("trials.csv").write_text("policy,reset,success\na,1,1\nb,1,0\n")
     before, faults = contents(tmp_path), []
     lines = [[], ["verdikt"], [""], ["--verison"], ["--version=yes"]]
-    lines += [words for named in command_tree.commands.items() for words in spoilt_lines(*named)]
+    for named in command_tree.commands.items():
+        lines += spoilt_lines(*named, authority)
     for words in lines:
         done = cli(*words)
         if (done.returncode, done.stdout) != (2, "") or not done.stderr:

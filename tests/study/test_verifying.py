@@ -1,6 +1,7 @@
 import hashlib
 import json
 import os
+import random
 import shutil
 import subprocess
 import tempfile
@@ -13,6 +14,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from robotrial import EvidenceError, InputError, Study
+from robotrial.evidence.cuts import made_from_lost_entries
+from robotrial.evidence.folder import Folder
+from robotrial.evidence.history import History
+from robotrial.evidence.seal import seal_of, sealed
+from robotrial.study import replaying
 from toy_study import PROTOCOL, edit, entries, forge, forge_trace, robotrial, write
 
 
@@ -22,6 +28,28 @@ def details(study, status="fail", **options):
 
 def pick(forged, status="failure", policy="slow"):
     return next(e for e in forged if e.get("status") == status and e["levels"]["policy"] == policy)
+
+
+def without_results(forged):
+    return [entry for entry in forged if entry["kind"] != "results"]
+
+
+def checks(study, name, **options):
+    return [(c.status, c.detail) for c in study.verify(**options).checks if c.name == name]
+
+
+def forge_lock(folder, change):
+    lock = json.loads((folder / "lock.json").read_text())
+    change(lock)
+    (folder / "lock.json").write_text(json.dumps(lock))
+    first, *rest = entries(folder)
+    digest = hashlib.sha256((folder / "lock.json").read_bytes()).hexdigest()
+    forge(folder, [first | {"lock": digest}, *rest])
+
+
+def reseal(folder, **changes):
+    page = folder / "report.html"
+    page.write_bytes(sealed("<html>", seal_of(page).model_copy(update=changes)))
 
 
 def set_start(entry, field, values):
@@ -37,7 +65,8 @@ def test_a_finished_study_passes_every_check(finished):
     assert {check.name: check.status for check in found.checks} == dict.fromkeys(
         [
             *("protocol", "lock and ledger", "schedule", "sources", "checkpoints", "traces"),
-            *("rescoring", "starts", "report", "published digest", "replay"),
+            *("rescoring", "starts", "defaults", "results", "report", "published digest"),
+            *("replay", "policies"),
         ],
         "pass",
     )
@@ -234,27 +263,179 @@ def test_an_invented_trace_is_caught_by_replay_and_by_a_published_digest(finishe
     entry = pick(forged)
     forge_trace(finished.path, entry, change)
     entry["status"], entry["metrics"]["reach"] = "success", 1.0
-    forge(finished.path, forged)
+    forge(finished.path, without_results(forged))
     assert finished.verify(against=state.digest).passed
     assert "neither" in details(finished, against=state.ledger_digest)
-    assert (
-        details(finished, replay=True)
-        == f"Trial {entry['trial']} parts from its trace in info.x at step 10"
-    )
+    assert checks(finished, "replay", replay=True) == [
+        ("fail", f"Trial {entry['trial']} parts from its trace in info.x at step 10")
+    ]
+
+
+def test_a_replay_that_cannot_run_fails(finished, frozen, tmp_path):
+    assert "No trial has an outcome" in details(frozen, replay=True)
+    operated = Study.new(tmp_path / "operated", "real-robot")
+    operated.freeze()
+    assert "real robot's trials cannot be replayed" in details(operated, replay=True)
+    assert "No code is run" in details(finished, replay=True, against="0" * 64)
+
+    forged = entries(finished.path)
+    flip(finished.path, forged)
+    shutil.rmtree(finished.path / "traces")
+    forge(finished.path, without_results(forged))
+    assert [status for status, _ in checks(finished, "replay", replay=True)] == ["fail"]
+
+
+def test_policies_cannot_be_replayed_without_their_checkpoints(finished):
+    (finished.path / "speed.txt").unlink()
+    assert details(finished, replay=True).endswith("missing or changed: speed.txt.")
+
+
+def test_two_policies_trials_swapped_are_caught_by_running_the_policies(finished):
+    forged = without_results(entries(finished.path))
+    trials = [entry for entry in forged if entry["kind"] == "trial"]
+    for reset in {entry["reset"] for entry in trials}:
+        one, other = (entry for entry in trials if entry["reset"] == reset)
+        for key in ("trial", "levels", "run"):
+            one[key], other[key] = other.get(key), one.get(key)
+        a, b = (finished.path / f"traces/{entry['trial']:06d}.npy" for entry in (one, other))
+        contents = a.read_bytes(), b.read_bytes()
+        b.write_bytes(contents[0])
+        a.write_bytes(contents[1])
+    forge(finished.path, forged)
+    assert finished.verdict().verdict == "refuted"
+    [failed] = [check for check in finished.verify(replay=True).checks if check.status == "fail"]
+    assert failed.name == "policies"
+    assert failed.detail.count("parts from its trace in action at step 1") == 6
+
+
+def test_weights_that_did_not_give_the_trials_are_caught(finished):
+    (finished.path / "speed.txt").write_bytes(b"0.5")
+    swapped = {"speed.txt": hashlib.sha256(b"0.5").hexdigest()}
+    forge_lock(finished.path, lambda lock: lock.update(checkpoints=swapped))
+    [failed] = [check for check in finished.verify(replay=True).checks if check.status == "fail"]
+    assert (failed.name, failed.detail.count("parts from its trace")) == ("policies", 3)
+
+
+def test_the_sample_follows_from_no_seed():
+    def drawn():
+        random.seed(0)
+        np.random.seed(0)
+        return replaying._drawn(list(range(1000)))
+
+    assert len(set(drawn())) == 20
+    assert drawn() != drawn()
+
+
+def test_only_the_protocol_under_which_a_trial_ran_excuses_its_policy(finished):
+    edit(finished.path / "protocol.toml", "max_steps", "deterministic = false\nmax_steps")
+    edit(finished.path / "gains.py", "0.6", "0.5")
+    finished.amend("It is too late to say so.")
+    [(status, detail)] = checks(finished, "policies", replay=True)
+    assert (status, detail.count("before an amendment changed the code")) == ("fail", 3)
+
+
+@pytest.mark.usefixtures("same_tryout")
+def test_a_policy_that_cannot_repeat_is_not_checked(tmp_path):
+    protocol = PROTOCOL.replace("checkpoint =", "deterministic = false\ncheckpoint =")
+    study = Study(write(tmp_path, protocol_toml=protocol))
+    study.freeze()
+    study.run()
+    (tmp_path / "speed.txt").unlink()
+    passed, left = checks(study, "policies", replay=True)
+    assert (passed[0], left[0]) == ("pass", "not checked")
+    assert "3 of 40 trials" in passed[1]
+    assert 'episodes of "fast" cannot repeat' in left[1]
+
+
+def test_a_ledger_that_was_cut_back_says_so_before_and_after_it_is_continued(finished):
+    ledger = finished.path / "trials.jsonl"
+    ledger.write_text("".join(ledger.read_text().splitlines(keepends=True)[:37]))
+    assert "report.html was made from entries that the ledger lacks" in details(finished)
+    finished.run()
+    assert list(made_from_lost_entries(History(Folder(finished.path)))) == ["report.html"]
+    assert "The ledger was cut back: a run found 5 traces" in str(finished.verdict())
+    assert "The ledger was cut back:" in finished.report().read_text(encoding="utf-8")
+    assert finished.verify().notes[0].endswith("Trials that were run again: 5.")
+
+
+@pytest.mark.parametrize(("version", "status"), [(None, "fail"), ("0.0.1", "not checked")])
+def test_recorded_results_that_differ_fail_unless_another_release_gave_them(
+    finished, version, status
+):
+    page, forged = (finished.path / "report.html").read_bytes(), entries(finished.path)
+    forged[-1] |= {"verdict": "refuted", "robotrial": version or forged[-1]["robotrial"]}
+    forge(finished.path, forged)
+    [found] = checks(finished, "results")
+    assert found[0] == status
+    assert "The verdict was refuted, and is now supported." in found[1]
+
+    (finished.path / "report.html").write_bytes(page)
+    for verdict, expected in (("refuted", "pass"), ("supported", "pass"), ("invalid", "fail")):
+        reseal(finished.path, ledger=finished.status().ledger_digest, verdict=verdict, format=1)
+        assert checks(finished, "report")[0][0] == expected
+    forge(finished.path, without_results(forged))
+    assert checks(finished, "results")[0][0] == "not checked"
+
+
+@pytest.mark.usefixtures("same_tryout")
+def test_amended_results_are_compared_too(finished):
+    edit(finished.path / "protocol.toml", "lower > 0", "lower > 0.99")
+    finished.amend("A stricter rule.")
+    assert [status for status, _ in checks(finished, "results")] == ["pass", "pass"]
+    forged = entries(finished.path)
+    forged[-1]["verdict"] = "supported"
+    forge(finished.path, forged)
+    assert [status for status, _ in checks(finished, "results")] == ["pass", "fail"]
+
+
+def test_format_1_has_no_odd_defaults_and_may_have_had_another_verdict(tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "formats/format-1.zip", tmp_path)
+    study = Study(tmp_path / "simulated")
+    for other in (study, Study(tmp_path / "operated")):
+        assert checks(other, "defaults")[0][0] == "pass"
+    reseal(study.path, verdict="supported")
+    assert study.verify().passed
+    assert "verdict supported, and this release gives inconclusive" in details(study, "not checked")
+    reseal(study.path, format=2)
+    assert "which the ledger does not give" in details(study)
+
+
+def test_values_that_only_the_lock_shows_are_listed(frozen):
+    def change(lock):
+        lock["resolved"]["analysis"]["confidence"] = 0.5
+        lock["resolved"]["conditions"][1]["timeout_s"] = 7
+        lock["methods"]["paired"] = "other"
+
+    forge_lock(frozen.path, change)
+    [(status, detail)] = checks(frozen, "defaults")
+    lines = detail.splitlines()[1:]
+    assert (status, len(lines)) == ("not checked", 3)
+    assert lines[0] == "analysis.confidence is 0.5 in the lock, and 0.95 by default today."
+    assert lines[1].startswith('timeout_s of "fast" is 7 in the lock')
+    assert 'is "other" in the lock, and "tango"' in lines[2]
+    assert 'frozen with "other" as its interval' in details(frozen)
+
+
+def test_an_invalid_verdict_is_told_and_is_no_failure(finished):
+    forged = without_results(entries(finished.path))
+    next(e for e in forged if e.get("sample"))["sample"][0]["difference"] = "has another outcome"
+    forge(finished.path, forged)
+    done = robotrial("verify", finished.path)
+    assert done.returncode == 0
+    assert done.stdout.splitlines()[1].startswith("The verdict is invalid")
 
 
 def test_a_lock_whose_schedule_drops_a_reset_is_refused(frozen):
-    lock = json.loads((frozen.path / "lock.json").read_text())
-    lock["schedule"] = [row for row in lock["schedule"] if row[3] != 1004]
-    (frozen.path / "lock.json").write_text(json.dumps(lock))
-    digest = hashlib.sha256((frozen.path / "lock.json").read_bytes()).hexdigest()
-    forge(frozen.path, [entries(frozen.path)[0] | {"lock": digest}])
+    def drop(lock):
+        lock["schedule"] = [row for row in lock["schedule"] if row[3] != 1004]
+
+    forge_lock(frozen.path, drop)
     assert "the schedule does not follow from the protocol" in details(frozen)
 
 
 def test_a_later_format_is_refused_by_name(finished):
-    edit(finished.path / "lock.json", '{\n "format": 1', '{\n "format": 2')
-    assert "has format 2, and this robotrial reads format 1" in details(finished)
+    edit(finished.path / "lock.json", '{\n "format": 2', '{\n "format": 3')
+    assert "has format 3, and this robotrial reads up to format 2" in details(finished)
 
 
 def test_a_digest_too_short_to_mean_anything_is_refused(finished):
@@ -277,7 +458,7 @@ def test_reading_a_study_runs_none_of_its_code(tmp_path, monkeypatch):
 
     forged = entries(study.path)
     flip(study.path, forged)
-    forge(study.path, forged)
+    forge(study.path, without_results(forged))
     assert 'scored otherwise by "policies.py:reached"' in details(study, replay=True)
     assert marker.exists()
 
@@ -294,11 +475,12 @@ def test_differences_after_a_warm_up_are_reported_and_the_snapshot_must_match(tm
     protocol = PROTOCOL.replace("line.py:Line", "warm.py:Warm").replace(
         "[metrics", "env_args.offset = 0.002\n[metrics"
     )
+    protocol += 'differs_in = ["env_args.offset"]\n'
     study = Study(write(tmp_path, warm_py=warmed, protocol_toml=protocol))
     study.freeze()
     study.run()
     assert "After the warm-up they differ: observation by up to 0.002." in details(study, "pass")
-    assert "info.start.grip" in entries(tmp_path)[-1]["start_state"]
+    assert "info.start.grip" in entries(tmp_path)[2]["start_state"]
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ app = typer.Typer(
 for command in (
     *(lifecycle.demo, lifecycle.new, learning.demos, lifecycle.pilot, plan, lifecycle.freeze),
     *(learning.train, lifecycle.run, status, results.verdict, results.report, results.export),
-    *(evidence.verify, evidence.amend, evidence.replay, audit, score),
+    *(evidence.verify, evidence.stamp, evidence.amend, evidence.replay, audit, score),
     *(console, operating.sheet, operating.import_sheet, operating.correct, schema),
 ):
     app.command("import" if command is operating.import_sheet else None, cls=Command)(command)

@@ -1,4 +1,4 @@
-"""The commands with which a study is checked, changed in the open, and watched."""
+"""The commands with which a study is checked, dated, changed in the open, and watched."""
 
 import textwrap
 from pathlib import Path
@@ -18,26 +18,57 @@ def verify(
         str | None,
         typer.Option(metavar="DIGEST", help="A published digest, of the freeze or the ledger."),
     ] = None,
+    trust: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="CERT", help="A root certificate to check the stamps against. Repeatable."
+        ),
+    ] = None,
     replay: Annotated[
-        bool, typer.Option("--replay", help="Simulate every trace again. Runs the study's code.")
+        bool,
+        typer.Option(
+            "--replay",
+            help="Simulate every trace again, and the policies on a sample. Runs the study's code.",
+        ),
     ] = False,
     workers: Workers = None,
     json: JsonFlag = False,
 ) -> None:
     """Check all the evidence."""
-    found = Study(folder).verify(against=against, replay=replay, workers=workers)
+    found = Study(folder).verify(against=against, trust=trust or (), replay=replay, workers=workers)
     if json:
         print_json(found.to_json())
     else:
         counts = tally([check.status for check in found.checks])
         holds = "holds" if found.complete else "holds so far, in an incomplete study"
-        say(f"The evidence {holds if found.passed else 'does not hold'}: {counts}.", "")
+        say(f"The evidence {holds if found.passed else 'does not hold'}: {counts}.")
+        say(*found.notes, "")
         for check in found.checks:
             say(f"{check.status:12}{check.name}", textwrap.indent(check.detail, " " * 14))
         if found.digest:
             say("", f"Freeze digest: {found.digest}", f"Ledger digest: {found.ledger_digest}")
     if not found.passed:
         raise typer.Exit(EvidenceError.exit_code)
+
+
+def stamp(
+    folder: Folder,
+    authority: Annotated[
+        str, typer.Option(metavar="URL", help="An RFC 3161 service. It gets only the digest.")
+    ],
+    json: JsonFlag = False,
+) -> None:
+    """Get a signed time for the present digest."""
+    made = Study(folder).stamp(authority)
+    if json:
+        return print_json(made.to_json())
+    return say(
+        f'"{made.authority}" vouches that by {made.time} the study held {made.covers}.',
+        *(f"Warning: {note}" for note in made.notes),
+        f"Ledger digest: {made.digest}",
+        f"Wrote {made.path}",
+        f"{next_step('verify', folder)} --trust CERT, with the authority's root certificate",
+    )
 
 
 def amend(

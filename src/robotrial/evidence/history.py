@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from robotrial.errors import EvidenceError
 from robotrial.evidence import starts
@@ -43,11 +44,22 @@ Event = (
 )
 
 
+class Mark(NamedTuple):
+    """A line of the ledger, and how far the study had come with it."""
+
+    line: int
+    digest: str
+    time: str
+    outcomes: int
+    amendments: int
+    corrections: int
+    has_begun: bool
+
+
 class History:
     """Raises EvidenceError, naming the place, where the lock and the ledger contradict."""
 
-    def __init__(self, folder: Folder, *, find: str | None = None) -> None:
-        """`find` is the start of a digest to look out for in the chain."""
+    def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self.ledger = Ledger(folder)
         lock, self.digest = read_lock(folder.lock)
@@ -84,16 +96,14 @@ class History:
         self._last_tap: set[int] = set()
         self.late_corrections = 0
         """Made after a look, or in a complete study."""
-        self.found: tuple[int, int] | None = None
-        """The line whose hash begins with `find`, and the number of outcomes up to it."""
+        self.marks: list[Mark] = []
+        """One for each line."""
         self._first_outcome_stage: int | None = None
         for offset, entry in self.ledger.read():
             if not self.stages:
                 self._require_freeze(entry)
                 self._begin_stage(Frozen.open(lock, folder.lock.name))
-            self.take(entry, offset)
-            if find and self.ledger.end.head.startswith(find):
-                self.found = self.ledger.end.lines, len(self.outcomes)
+            self._take_line(entry, offset)
         if not self.stages:
             raise EvidenceError(f"{folder.ledger.name} is empty. Restore it from a copy.")
 
@@ -172,9 +182,21 @@ class History:
         fixed |= {number for number, trial in current.trials.items() if trained[trial.condition]}
         return objection(current, amended, sorted(fixed), sorted(audits))
 
+    def find(self, digest: str) -> Mark | None:
+        """The line whose hash begins so."""
+        return next((mark for mark in self.marks if mark.digest.startswith(digest)), None)
+
     def append(self, entries: Iterable[Entry]) -> None:
-        for offset, entry in self.ledger.append(entries):
-            self.take(entry, offset)
+        """Write all of them or, if a reader would refuse one, none."""
+        before = self.ledger.end
+        try:
+            self.ledger.append(entries, self._take_line)
+        except BaseException as error:
+            if self.ledger.end is not before:  # The state may hold what the file does not.
+                vars(self).update(vars(History(self.folder)))
+            if isinstance(error, EvidenceError):
+                raise EvidenceError(f"Nothing was added to the ledger: {error}") from None
+            raise
 
     def stray_traces(self) -> list[str]:
         recorded = {
@@ -196,6 +218,12 @@ class History:
                 f"{self.folder.lock.name} is not the lock that {self.folder.ledger.name} began "
                 "with: it was edited or replaced. Restore it from a copy."
             )
+
+    def _take_line(self, entry: Entry, offset: int) -> None:
+        self.take(entry, offset)
+        end = self.ledger.end
+        counts = len(self.outcomes), len(self.stages) - 1, len(self.judgements.corrections)
+        self.marks.append(Mark(end.lines, end.head, entry.time, *counts, self.has_begun))
 
     def take(self, entry: Entry, offset: int) -> None:
         """Apply an entry to the state, without writing it."""

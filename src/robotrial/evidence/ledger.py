@@ -6,8 +6,8 @@ line) followed by this line's bytes up to that comma.
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import BinaryIO
 
@@ -18,6 +18,7 @@ from robotrial.evidence.entries import Entry
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.hashing import digest
 from robotrial.evidence.lock import LARGEST_LOCK
+from robotrial.evidence.locking import appending
 from robotrial.evidence.records import unreadable
 
 _SEAL = b',"hash":"%b"}'
@@ -33,6 +34,8 @@ class Position:
     offset: int = 0
     head: str = ""
     """The last entry's hash: the digest of the ledger so far."""
+    hashed: bytes = b""
+    """The bytes of which `head` is the SHA-256."""
 
 
 @cache
@@ -69,32 +72,50 @@ class Ledger:
             file.seek(offset)
             return self._parse(file.readline().rstrip(b"\r\n"))
 
-    def append(self, entries: Iterable[Entry]) -> list[tuple[int, Entry]]:
-        """Returns, once they are on disk, all entries not yet read, as `read` would give them.
+    def append(self, entries: Iterable[Entry], take: Callable[[Entry, int], None]) -> None:
+        """Returns once the entries are on disk. A torn line, which was no entry, is dropped.
 
-        A torn line, which was no entry, is dropped.
+        `take` gets each entry with its offset, as `read` would give it: first those that other
+        processes have added, then these. If it raises, nothing is written. After an error, `end`
+        may lie past the file's, and the ledger must be read anew.
         """
-        with self.folder.mutex("ledger"), self.folder.ledger.open("r+b") as file:
-            new = list(self._read(file))
-            file.seek(max(self.end.offset - 1, 0))
-            lines = [] if file.read(min(self.end.offset, 1)) in (b"", b"\n") else [b"\n"]
-            head, count, offset = self.end.head, self.end.lines, self.end.offset + len(lines)
+        with self.folder.ledger.open("r+b") as file, appending(file.fileno()):
+            self._require_end(file)
+            for offset, entry in self._read(file):
+                take(entry, offset)
+            start = self.end.offset
+            file.seek(start - 1)
+            lines = [] if file.read(1) == b"\n" else [b"\n"]
+            self.end = replace(self.end, offset=start + len(lines))
             for entry in entries:
-                line, head = seal(entry, head)
-                lines.append(line)
-                new.append((offset, entry))
-                count, offset = count + 1, offset + len(line)
+                (raw, head), offset = seal(entry, self.end.head), self.end.offset
+                if len(raw) > LARGEST_LOCK:
+                    raise EvidenceError(f"{self._place(raw)} is too long to be read.")
+                take(self._advance(raw, head), offset)
+                lines.append(raw)
             if self.torn:
-                file.truncate(self.end.offset)
-            file.seek(self.end.offset)
+                file.truncate(start)
+                self.torn = False
+            file.seek(start)
             file.write(b"".join(lines))
             file.flush()
             os.fsync(file.fileno())
-            self.end, self.torn = Position(count, offset, head), False
-        return new
+
+    def _require_end(self, file: BinaryIO) -> None:
+        """A checkout or a restored copy can replace the file between two writes."""
+        length = _SEAL_LENGTH + len(b"\r\n")
+        file.seek(self.end.offset - length)
+        if _SEAL % self.end.head.encode() not in file.read(length):
+            raise EvidenceError(
+                f"{self.folder.ledger.name} was cut or replaced while robotrial was using it: its "
+                f"line {self.end.lines} is not what it was. Restore the file, and start again."
+            )
 
     def _read(self, file: BinaryIO) -> Iterator[tuple[int, Entry]]:
         self.torn = False
+        if self.end.offset:  # Another writer may have added the line end that ours lacked.
+            file.seek(self.end.offset - 1)
+            self.end.offset += file.read(1) != b"\n" and file.read(1) == b"\n"
         file.seek(self.end.offset)
         while raw := file.readline(LARGEST_LOCK):
             line, offset = raw.rstrip(b"\r\n"), self.end.offset
@@ -111,9 +132,14 @@ class Ledger:
                     )
                 self.torn = True
                 return
-            entry = self._parse(line)
-            self.end = Position(self.end.lines + 1, offset + len(raw), head)
-            yield offset, entry
+            yield offset, self._advance(raw, head)
+
+    def _advance(self, raw: bytes, head: str) -> Entry:
+        """Move `end` past a line whose hash is right, and give its entry."""
+        line, end = raw.rstrip(b"\r\n"), self.end
+        entry, hashed = self._parse(line), end.head.encode() + line[:-_SEAL_LENGTH]
+        self.end = Position(end.lines + 1, end.offset + len(raw), head, hashed)
+        return entry
 
     def _parse(self, line: bytes) -> Entry:
         try:

@@ -1,6 +1,7 @@
 """The last line of report.html, which binds the page to the evidence that it was made from."""
 
 import re
+from pathlib import Path
 from typing import Literal
 
 from pydantic import ValidationError
@@ -27,8 +28,11 @@ def sealed(page: str, seal: Seal) -> bytes:
     return f"{text}<!-- robotrial seal {fields} {text_digest(text + fields)} -->\n".encode()
 
 
-def read_seal(content: bytes, name: str) -> Seal:
-    match = _SEALED.fullmatch(content.replace(b"\r\n", b"\n"))
+def seal_of(page: Path) -> Seal | None:
+    """None if there is no such page."""
+    if not page.is_file() or page.stat().st_size > LARGEST_REPORT:
+        return None
+    name, match = page.name, _SEALED.fullmatch(page.read_bytes().replace(b"\r\n", b"\n"))
     if match is None or digest(match[1] + match[2]) != match[3].decode():
         raise EvidenceError(f"{name} was edited after it was made. Run `robotrial report` again.")
     try:

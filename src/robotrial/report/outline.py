@@ -34,7 +34,7 @@ from robotrial.report.rate_figure import condition_figure
 from robotrial.report.record import record
 from robotrial.report.requests import timeline_figure
 from robotrial.report.standing import MARKS, decides, mark_of, mode_of
-from robotrial.report.summary import opening_of, summary
+from robotrial.report.summary import opening_of, summary, timestamps
 
 
 def outline(results: Results, dossier: Dossier) -> Document:
@@ -62,7 +62,7 @@ def outline(results: Results, dossier: Dossier) -> Document:
         hypothesis=dossier.hypothesis or "",
         digest=dossier.digest or "",
         mark=mark,
-        summary=summary(plain),
+        summary=(*summary(plain), *timestamps(dossier.stamps)),
         sections=tuple(marked(section, mark) for section in sections if section.blocks),
         methods=paragraph,
     )

@@ -28,6 +28,7 @@ from robotrial.report.naming import clock, method_name
 from robotrial.report.operator_rules import blocking, exclusion_rule, rubric
 from robotrial.report.rounding import percent
 from robotrial.report.standing import REHEARSAL
+from robotrial.report.summary import timestamps
 
 MOST_FILES_LISTED = 12
 
@@ -59,7 +60,10 @@ def preregistration(
         hypothesis=dossier.hypothesis or "",
         digest=dossier.digest or "",
         mark=mark,
-        summary=(Paragraph(standing, f"{mark}. " * bool(mark) + "Preregistration:"),),
+        summary=(
+            Paragraph(standing, f"{mark}. " * bool(mark) + "Preregistration:"),
+            *timestamps(dossier.stamps),
+        ),
         sections=tuple(
             marked(Section(title, blocks), mark) for title, blocks in parts.items() if blocks
         ),

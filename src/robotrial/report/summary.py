@@ -1,6 +1,6 @@
 """The top of a report: the headline, and what has to stand beside it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from robotrial.analysis.results import ContrastResult, Results, Verdict
@@ -34,6 +34,11 @@ def summary(results: Results) -> tuple[Paragraph, ...]:
         *_operator_notes(results),
         *beside,
     )
+
+
+def timestamps(sentences: Sequence[str]) -> tuple[Paragraph, ...]:
+    """Who vouches for which date."""
+    return (Paragraph(" ".join(sentences), "Timestamps:"),) if sentences else ()
 
 
 def opening_of(note: str) -> str:

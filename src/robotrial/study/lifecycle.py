@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from robotrial.study.learning.demos import Demos
     from robotrial.study.learning.training import Trainings
     from robotrial.study.operating.sheets import Imported
+    from robotrial.study.stamping import Stamp
     from robotrial.study.status import Status
     from robotrial.study.verifying import Verification
 
@@ -35,8 +36,8 @@ Location = str | PathLike[str]
 class Study:
     """A study folder. It holds no state of its own: every method reads the folder afresh.
 
-    `status`, `plan`, `verdict`, `report`, `trials`, `export` and plain `verify` run no code that
-    the study names. The other methods run it in worker processes.
+    `status`, `plan`, `verdict`, `report`, `trials`, `export`, `stamp` and plain `verify` run no
+    code that the study names. The other methods run it in worker processes.
     """
 
     def __init__(self, path: Location) -> None:
@@ -196,14 +197,29 @@ class Study:
         return export(self._folder, arguments.path(output, "output"))
 
     def verify(
-        self, *, against: str | None = None, replay: bool = False, workers: int | None = None
+        self,
+        *,
+        against: str | None = None,
+        trust: Location | Sequence[Location] = (),
+        replay: bool = False,
+        workers: int | None = None,
     ) -> Verification:
-        """Check all evidence. `replay` runs the study's code to simulate each trace again."""
+        """Check all evidence. `trust` names the certificates under which the stamps must be
+        signed. `replay` runs the study's code, to simulate each trace and some policies again."""
         from robotrial.study.verifying import verify
 
         digest = None if against is None else arguments.text(against, "against")
+        named = trust if isinstance(trust, list | tuple) else [trust]
+        certificates = [arguments.path(file, "trust") for file in named]
         replays = arguments.flag(replay, "replay")
-        return verify(self._folder, digest, replays, arguments.workers(workers))
+        return verify(self._folder, digest, certificates, replays, arguments.workers(workers))
+
+    def stamp(self, authority: str) -> Stamp:
+        """Have the RFC 3161 authority at this URL sign a time for the present digest, and keep
+        its reply in the study. Only the digest is sent."""
+        from robotrial.study.stamping import stamp
+
+        return stamp(self._folder, arguments.text(authority, "authority"))
 
     def amend(self, reason: str) -> Amendment:
         """Record in the ledger what has been edited since the freeze or the last amendment."""

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from filelock import Timeout
@@ -10,6 +10,7 @@ from filelock import Timeout
 from robotrial.errors import EvidenceError, InputError, command_line
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
+from robotrial.evidence.locking import BusyError, running
 from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.fields import is_reference, place_named
 from robotrial.protocol.keys import without_keys
@@ -20,6 +21,7 @@ from robotrial.study.arguments import require_possible
 _MISSING = f"{PROTOCOL_FILE} is missing. lock.json holds its text."
 MOST_DIFF_LINES = 60
 LONGEST_DIFF_LINE = 500  # characters
+PATIENCE_S = 0.5  # for a lock, which `status` takes for a moment
 
 
 def find_study(path: Path) -> Folder:
@@ -110,31 +112,32 @@ def diff(old: str, new: str, name: str) -> str:
 @contextmanager
 def exclusively(folder: Folder) -> Iterator[None]:
     """Only one process at a time may freeze, run or amend a study."""
-    mutex = folder.mutex("run")
-    try:
-        mutex.acquire(timeout=0.5)
-    except Timeout:
-        raise InputError(
-            f"Another robotrial is already running in {folder.path}. Wait for it, or stop it; "
-            f"`{command('status', folder)}` shows its progress."
-        ) from None
-    try:
+    with ExitStack() as stack:
+        try:
+            # This one serves before there is a ledger, and between machines that share the folder.
+            stack.enter_context(folder.mutex("run").acquire(timeout=PATIENCE_S))
+            if folder.lock.is_file() and folder.ledger.is_file():
+                stack.enter_context(running(folder, PATIENCE_S))
+        except (Timeout, BusyError):
+            raise InputError(
+                f"Another robotrial is already running in {folder.path}. Wait for it, or stop it; "
+                f"`{command('status', folder)}` shows its progress."
+            ) from None
         yield
-    finally:
-        mutex.release()
 
 
 def is_running(folder: Folder) -> bool:
-    """Whether another process holds the study."""
-    if not folder.scratch.is_dir():
-        return False
+    """Whether another process holds the frozen study."""
     try:
-        with folder.mutex("run").acquire(timeout=0):
-            return False
-    except Timeout:
+        with running(folder, 0):
+            if folder.scratch.is_dir():
+                with folder.mutex("run").acquire(timeout=0):
+                    pass
+    except (Timeout, BusyError):
         return True
     except OSError:  # The folder is not ours to write in.
-        return False
+        pass
+    return False
 
 
 def require_env(folder: Folder, conditions: Sequence[Condition]) -> None:

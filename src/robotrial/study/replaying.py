@@ -1,47 +1,129 @@
-"""Simulate recorded actions again: to check the traces, or to watch a trial."""
+"""Simulate recorded trials again: to check the traces and the policies, or to watch one."""
 
-from collections.abc import Iterator
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from random import SystemRandom
 
-from robotrial.errors import EvidenceError, InputError, require_extra
+from robotrial.errors import EvidenceError, InputError, counted, listing, require_extra
 from robotrial.evidence import scoring
 from robotrial.evidence.folder import Folder, unfinished
 from robotrial.evidence.history import History
+from robotrial.evidence.sources import locate, mismatches
 from robotrial.evidence.traces import read_trace_bytes
 from robotrial.running.filming import Film, Shot
 from robotrial.running.messages import Fault
 from robotrial.running.pool import one_by_one, run_jobs
+from robotrial.running.repeating import PlayAgain
 from robotrial.running.replay import Replay
 from robotrial.study.arguments import require_output, require_unfrozen
 from robotrial.study.caveats import code_of
-from robotrial.study.checking import Check, verdict_of
+from robotrial.study.checking import Check, has_traces, verdict_of
 from robotrial.study.deciding import record_look
 from robotrial.study.frozen_code import frozen_recipes, require_unchanged
 from robotrial.study.inventory import machine
-from robotrial.study.jobs import grouped
+from robotrial.study.jobs import Recipes, grouped
 from robotrial.study.opening import open_study
 from robotrial.study.progress import progress
+from robotrial.study.rechecking import play_again
+
+SHARE = 0.02  # of the trials of each condition and run are played again with their policy,
+FEWEST = 3  # and at least this many.
 
 
-def replay_check(history: History, workers: int | None) -> Check:
+def replay_checks(history: History, workers: int | None) -> Iterator[Check]:
+    """They were asked for, so one that cannot run fails."""
+    if history.current.protocol.operator:
+        yield Check("replay", "fail", "A real robot's trials cannot be replayed.")
+    elif not history.outcomes:
+        yield Check("replay", "fail", "No trial has an outcome to replay.")
+    elif not has_traces(history):
+        yield Check("replay", "fail", "Nothing can be replayed without the folder traces/.")
+    else:
+        try:
+            frozen, total = require_unchanged(history, checkpoints=False), len(history.outcomes)
+            faults = _faults(history, "Replays", _replays(history), total, workers, frozen)
+        except EvidenceError as error:
+            yield Check("replay", "fail", f"The traces cannot be replayed here. {error}")
+            return
+        passed = f"The recorded actions of {total:,} trials give their states and outcomes."
+        yield verdict_of("replay", faults, passed)
+        yield from _policy_checks(history, workers, frozen)
+
+
+def _policy_checks(
+    history: History, workers: int | None, frozen: dict[Path, str]
+) -> Iterator[Check]:
+    """Whether the frozen policies give the recorded actions."""
+    current, name = history.current, "policies"
+    groups: defaultdict[object, list[int]] = defaultdict(list)
+    left_out: set[int] = set()
+    codes = list(map(code_of, history.stages))
+    for number, outcome in history.outcomes.items():
+        trial, then = current.trials[number], history.stages[outcome.stage]
+        # As the study stood when it ran, so that no later amendment can excuse a trial.
+        if then.conditions[then.trials[number].condition].setup.can_repeat:
+            groups[trial.condition, trial.run, codes[outcome.stage]].append(number)
+        else:
+            left_out.add(trial.condition)
+    if sample := [number for numbers in groups.values() for number in _drawn(numbers)]:
+        recipes = _recipes(history)
+        trials = grouped((current.trials[number] for number in sample), recipes)
+        jobs = ((trial.number, play_again(history, recipes, trial.number)) for trial in trials)
+        try:
+            frozen = frozen | _checkpoints(history, sample)
+            faults = _faults(history, "Policies", jobs, len(sample), workers, frozen)
+        except EvidenceError as error:
+            faults = [f"The policies cannot be run here. {error}"]
+        passed = (
+            f"The frozen policies give the recorded actions in {len(sample):,} of "
+            f"{counted(len(history.outcomes), 'trial')}, drawn at random from each "
+            "condition and run."
+        )
+        yield verdict_of(name, faults, passed)
+    if left_out:
+        names = listing((f'"{current.conditions[p].name}"' for p in sorted(left_out)), 4)
+        detail = (
+            f"By the protocol, the episodes of {names} cannot repeat: they have a policy server, "
+            "the wall clock or deterministic = false."
+        )
+        yield Check(name, "not checked", detail)
+
+
+def _drawn(numbers: list[int]) -> list[int]:
+    """By the system's randomness: a forger who knew the sample would spare it."""
+    size = min(len(numbers), max(FEWEST, math.ceil(SHARE * len(numbers))))
+    return SystemRandom().sample(numbers, size)
+
+
+def _checkpoints(history: History, numbers: Iterable[int]) -> dict[Path, str]:
+    """The hashes of those that these trials need, by path."""
+    current, root = history.current, history.folder.path
+    needed = {current.checkpoint(current.trials[number]) for number in numbers}
+    digests = {n: d for n, d in history.learning.checkpoints(current.lock).items() if n in needed}
+    if lacking := [name for name, _ in mismatches(root, digests)]:
+        raise EvidenceError(f"Checkpoints are missing or changed: {listing(lacking, 4)}.")
+    return {path.resolve(): digests[name] for name in digests if (path := locate(root, name))}
+
+
+def _faults(
+    history: History,
+    label: str,
+    jobs: Iterable[tuple[int, Replay | PlayAgain]],
+    total: int,
+    workers: int | None,
+    frozen: dict[Path, str],
+) -> list[str]:
     faults: dict[int, str] = {}
-    try:
-        frozen = require_unchanged(history, checkpoints=False)
-        batches = run_jobs(_replays(history), history.folder.path, workers=workers, frozen=frozen)
-        with (
-            one_by_one(batches) as finished,
-            progress("Replays", len(history.outcomes), shown=True) as advance,
-        ):
-            for number, found in finished:
-                if found is not None:
-                    faults[number] = _fault(history, number, found)
-                advance(1, 0)
-    except EvidenceError as error:
-        return Check("replay", "fail", f"The traces cannot be replayed here. {error}")
-    total = len(history.outcomes)
-    passed = f"The recorded actions of {total:,} trials give their states and outcomes."
-    return verdict_of("replay", [faults[number] for number in sorted(faults)], passed)
+    batches = run_jobs(jobs, history.folder.path, workers=workers, frozen=frozen)
+    with one_by_one(batches) as finished, progress(label, total, shown=True) as advance:
+        for number, found in finished:
+            if found is not None:
+                faults[number] = _fault(history, number, found)
+            advance(1, 0)
+    return [faults[number] for number in sorted(faults)]
 
 
 def _fault(history: History, number: int, found: str | Fault) -> str:
@@ -50,11 +132,16 @@ def _fault(history: History, number: int, found: str | Fault) -> str:
     return f"Trial {number} {what}" + " (it ran before an amendment changed the code)" * amended
 
 
+def _recipes(history: History) -> Recipes:
+    recipes = frozen_recipes(history)
+    if history.current.lock.context.get("platform") == machine()["platform"]:
+        return recipes
+    # The compiled model differs in its last bits here. The states still have to repeat.
+    return {slot: replace(recipe, model_digest=None) for slot, recipe in recipes.items()}
+
+
 def _replays(history: History) -> Iterator[tuple[int, Replay]]:
-    current, recipes = history.current, frozen_recipes(history)
-    if current.lock.context.get("platform") != machine()["platform"]:
-        # Its compiled model differs in the last bits. The states still have to repeat.
-        recipes = {slot: replace(recipe, model_digest=None) for slot, recipe in recipes.items()}
+    current, recipes = history.current, _recipes(history)
     rescored = history.amendments[-1].rescored if history.amendments else {}
     measured = (*current.protocol.metrics.values(), *current.protocol.diagnostics.values())
     rules = (rule for m in measured for rule in (m.channel, m.during, m.against) if rule)

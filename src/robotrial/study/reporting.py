@@ -11,7 +11,7 @@ from robotrial.errors import EvidenceError, IncompleteError, InputError
 from robotrial.evidence.folder import Folder, write_whole
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
-from robotrial.evidence.seal import LARGEST_REPORT, Seal, read_seal, sealed
+from robotrial.evidence.seal import Seal, seal_of, sealed
 from robotrial.report import (
     AuditRecord,
     Dossier,
@@ -30,6 +30,7 @@ from robotrial.study.operating.attempts import operation
 from robotrial.study.timelines import trial_timeline
 from robotrial.study.training_records import training_records
 from robotrial.study.views import rescored_conditions
+from robotrial.study.vouching import stamp_sentences
 
 WITHOUT_TRACES = "report-without-traces.html"
 
@@ -63,19 +64,19 @@ def report(folder: Folder, allow_incomplete: bool, paper: Path | None) -> Path:
 def _has_fuller_report(evidence: Evidence) -> bool:
     """Whether report.html shows what was computed from traces that this copy lacks."""
     history, path = evidence.history, evidence.history.folder.report
-    if evidence.has_traces or not path.is_file() or path.stat().st_size > LARGEST_REPORT:
+    if evidence.has_traces:
         return False
     protocols = history.primary.protocol, history.current.protocol
     if not (
         any(p.diagnostics or p.studies_latency for p in protocols) or rescored_conditions(history)
     ):
         return False
-    content = path.read_bytes()
     try:
-        then = History(history.folder, find=read_seal(content, path.name).ledger).found
+        seal = seal_of(path)
     except EvidenceError:
         return False  # It was edited, and `verify` asks for a new one.
-    return bool(then and then[1]) and TRACES_NOT_SHIPPED.encode() not in content
+    then = seal and history.find(seal.ledger)
+    return bool(then and then.outcomes) and TRACES_NOT_SHIPPED.encode() not in path.read_bytes()
 
 
 def dossier(history: History, found: Results, has_traces: bool) -> Dossier:
@@ -85,6 +86,7 @@ def dossier(history: History, found: Results, has_traces: bool) -> Dossier:
         hypothesis=frozen.protocol.hypothesis,
         protocol=frozen.lock.protocol,
         digest=history.digest,
+        stamps=stamp_sentences(history),
         ledger_digest=history.ledger.end.head,
         plan=frozen.lock.plan_text,
         timeline=tuple(timeline(history)),
