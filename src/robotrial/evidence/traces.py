@@ -9,16 +9,23 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from robotrial.errors import EvidenceError, listing
+from robotrial.errors import EvidenceError, RobotrialError, listing
 from robotrial.evidence.folder import Folder, trace_name, unfinished
 from robotrial.evidence.hashing import read_matching
 from robotrial.protocol.schema import FORMAT
 
 GIVEN = "given."  # begins the name of a column that says in which rows another has a value
 ACTION_TYPE = "type."  # begins the name of a column with each action's dtype, where that varies
+LEFT_OUT = "left_out."  # with "observation" or "info": says that parts of it were too wide to keep
+WIDEST = 2048  # values that a row keeps of the observation, and again of the info
 LONGEST_HEADER = 1_000_000  # bytes
 
 Array = NDArray[Any]
+
+
+class LeftOutError(RobotrialError):
+    """A read of what was too wide to keep. It is no InputError, which scoring takes to mean that
+    the environment did not give a channel."""
 
 
 class Trace(Mapping[str, Array]):
@@ -56,16 +63,35 @@ class Trace(Mapping[str, Array]):
         """For every row, the reset's too: whether the column has a value there."""
         if GIVEN + name in self.fields:
             return self.table[GIVEN + name].astype(bool)
+        self._require_kept(name)
         return np.full(len(self.table), name in self.fields)
+
+    def leaves_out(self, name: str) -> bool:
+        """Whether the column may be absent only because the rows were too wide."""
+        return name not in self.fields and LEFT_OUT + name.partition(".")[0] in self.fields
+
+    def _require_kept(self, name: str) -> None:
+        if self.leaves_out(name):
+            whole = name.partition(".")[0]
+            mend = (
+                "Put the value to be read into info, in a wrapper, and read it there."
+                if whole == "observation"
+                else "Drop the keys of info that nothing reads, in a wrapper."
+            )
+            raise LeftOutError(
+                f"{name} is not in the trace, which keeps at most {WIDEST:,} values of a step's "
+                f"{whole}. {mend}"
+            )
 
     def __getitem__(self, name: str) -> Array:
         if name not in self.fields:
+            self._require_kept(name)
             raise KeyError(f"{name} (the trace has {listing(self)})")
         values, given = self.table[name][1:], self.given(name)[1:]
         return values if given.all() else np.ma.masked_array(values, mask=~given)
 
     def __iter__(self) -> Iterator[str]:
-        hidden = (GIVEN, ACTION_TYPE, "format")
+        hidden = (GIVEN, ACTION_TYPE, LEFT_OUT, "format")
         return (name for name in self.fields if not name.startswith(hidden))
 
     def __len__(self) -> int:

@@ -1,21 +1,24 @@
 """Turn what an environment returns into a trace and a start state."""
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
 
 from robotrial.errors import InputError
-from robotrial.evidence.hashing import digest
+from robotrial.evidence.hashing import digest, value_digest
 from robotrial.evidence.models import find_mujoco
-from robotrial.evidence.starts import AFTER_WARMUP, Start, is_ignored
-from robotrial.evidence.traces import ACTION_TYPE, GIVEN, Array, Trace
+from robotrial.evidence.starts import AFTER_WARMUP, Start, is_ignored, is_info
+from robotrial.evidence.traces import ACTION_TYPE, GIVEN, LEFT_OUT, WIDEST, Array, Trace
 from robotrial.observations import LazyObservation
 from robotrial.running.environments import Env
 
 MOST_VALUES = 1024  # in a matrix that is no image, and in a start field that is stored in full
+WIDEST_START = 4096  # values that a start stores in full of the state, and again of the info
+MOST_HASHES = 256  # fields of a start beyond those that each get a hash of their own
 LONGEST_TEXT = 200
 _PLAIN = frozenset((bool, int, float, np.bool_, np.float32, np.float64, np.int32, np.int64))
 _MUJOCO_STATE = ("qpos", "qvel", "act", "mocap_pos", "mocap_quat")
@@ -52,10 +55,18 @@ def is_image(value: Any) -> bool:
 
 
 class Recorder:
-    """Copies everything as it comes, since environments and policies reuse their buffers."""
+    """Copies everything as it comes, since environments and policies reuse their buffers.
+
+    Of the observation and of the info, it keeps the narrowest parts that fit into `WIDEST` values.
+    """
 
     def __init__(self, observation: Any, info: Mapping[str, Any]) -> None:
-        self._is_flat = type(observation) is np.ndarray and not is_image(observation)
+        is_array = type(observation) is np.ndarray and observation.dtype.kind != "U"
+        self._is_flat = is_array and observation.size <= WIDEST and not is_image(observation)
+        self._has_text = False
+        self._left_out: set[str] = set()
+        self._not_finite: str | None = None
+        """Says where a part that is left out was first not finite."""
         self._observations: list[Any] = []
         self._actions: list[Any] = []
         self._infos: list[dict[str, Any]] = []
@@ -82,16 +93,53 @@ class Recorder:
         if self._has_matrices:
             self._holed = {n for n, a in _float_matrices(observation) if not np.isfinite(a).all()}
         self._observations.append(
-            np.array(observation) if flat else _copy("observation", observation)
+            np.array(observation) if flat else self._narrowed(_copy("observation", observation))
         )
         self._signals.append(
             (reward if type(reward) is float else _one(reward), bool(ended), bool(cut))
         )
         plain = not info or _PLAIN.issuperset(map(type, info.values()))
-        self._infos.append(dict(info) if plain else _scalars(info))
+        scalars = dict(info) if plain else _scalars(info)
+        if not plain and str in map(type, scalars.values()):
+            self._has_text = True
+        if len(scalars) > WIDEST:
+            kept = self._fitting_info([scalars])
+            scalars = {key: scalars[key] for key in kept}
+        self._infos.append(scalars)
+
+    def _narrowed(self, parts: dict[str, Array]) -> dict[str, Array]:
+        if not self._left_out and sum(map(_width, parts.values())) <= WIDEST:
+            return parts
+        kept = self._fitting({name: _width(part) for name, part in parts.items()})
+        self._inspect(parts, len(self._observations))
+        return {name: part for name, part in parts.items() if name in kept}
+
+    def _inspect(self, parts: dict[str, Array], row: int) -> None:
+        """Those that are left out, since no later check will see them."""
+        for name, part in parts.items():
+            if name in self._left_out and part.dtype.kind == "f" and not np.isfinite(part).all():
+                where = f"step {row}" if row else "the reset"
+                self._not_finite = self._not_finite or f"{name} is not finite at {where}."
+
+    def _fitting(self, widths: Mapping[str, int]) -> set[str]:
+        """A part that does not fit once is left out of every row."""
+        kept = _narrowest({n: w for n, w in widths.items() if n not in self._left_out}, WIDEST)
+        self._left_out.update(widths.keys() - kept)
+        return kept
+
+    def _fitting_info(self, rows: list[dict[str, Any]]) -> list[str]:
+        """The keys to keep, in their order. Of equally wide ones, the least nested go first."""
+        widths: dict[str, int] = {}
+        for key, value in chain.from_iterable(row.items() for row in rows):
+            widths[key] = max(widths.get(key, 1), len(value) if isinstance(value, str) else 1)
+        ranked = sorted(widths, key=lambda key: (key != "is_success", str(key).count(".")))
+        kept = self._fitting({f"info.{key}": widths[key] for key in ranked})
+        return [key for key in widths if f"info.{key}" in kept]
 
     def require_finite(self) -> None:
         """Of the last observation, for a robot that must not act on it otherwise."""
+        if self._not_finite:
+            raise InputError(self._not_finite)
         for name, (value,) in _by_name("observation", self._observations[-1:]):
             if value.dtype.kind == "f" and not np.isfinite(value).all():
                 raise InputError(f"{name} is not finite at step {len(self._actions)}.")
@@ -112,11 +160,40 @@ class Recorder:
             columns[name] = _stack(name, [np.zeros_like(values[0]), *values])
             if len({value.dtype for value in values}) > 1:
                 columns[ACTION_TYPE + name] = np.array(["", *(v.dtype.name for v in values)])
-        for name, values in _by_name("observation", self._observations):
-            columns[name] = _stack(name, values)
-        for key in dict.fromkeys(chain.from_iterable(self._infos)):
+        columns |= self._observation_columns()
+        keys = list(dict.fromkeys(chain.from_iterable(self._infos)))
+        if self._left_out or len(keys) > (WIDEST // LONGEST_TEXT if self._has_text else WIDEST):
+            keys = self._fitting_info(self._infos)
+        for key in keys:
             columns |= _info_column(f"info.{key}", [info.get(key) for info in self._infos])
+        for whole in sorted({name.partition(".")[0] for name in self._left_out}):
+            columns[LEFT_OUT + whole] = np.ones(len(rewards), bool)
         return Trace.from_columns({column_name(name): column for name, column in columns.items()})
+
+    def _observation_columns(self) -> dict[str, Array]:
+        rows = _by_name("observation", self._observations)
+        seen = {name: _stack(name, values) for name, values in rows if name not in self._left_out}
+        if self._is_flat:
+            return seen
+        # A column of text is as wide as its longest, so the parts may fit in each row and not here.
+        kept = self._fitting({name: _width(column[:1]) for name, column in seen.items()})
+        for row, parts in enumerate(self._observations if self._left_out else ()):
+            self._inspect(parts, row)
+        if self._not_finite:
+            raise InputError(self._not_finite)
+        return {name: column for name, column in seen.items() if name in kept}
+
+
+def _width(part: Array) -> int:
+    """In values. A character counts as one."""
+    return part.size * (part.itemsize // 4 if part.dtype.kind == "U" else 1)
+
+
+def _narrowest(widths: Mapping[str, int], most: int) -> set[str]:
+    """As many as fit together. Of equally wide ones, the first."""
+    ranked = sorted(widths, key=widths.__getitem__)
+    totals = accumulate(widths[name] for name in ranked)
+    return {name for name, total in zip(ranked, totals, strict=True) if total <= most}
 
 
 def _float_matrices(observation: Any) -> Iterator[tuple[str, Array]]:
@@ -146,7 +223,26 @@ def start_state(
             continue
         if (field := _start_field(name, value, ignores)) is not None:
             start[("" if name.startswith("info.start") else late) + field[0]] = field[1]
-    return start
+    if sum(map(len, start.values())) <= WIDEST_START:
+        return start
+    told = {key: value for key, value in start.items() if is_info(key.removeprefix(AFTER_WARMUP))}
+    state = {key: value for key, value in start.items() if key not in told}
+    return _abridged(state, ignores) | _abridged(told, ignores)
+
+
+def _abridged(start: Start, ignores: Collection[str]) -> Start:
+    """The narrowest fields in full, and a hash of each of the others. If those are too many, all
+    that have one origin share a hash, such as `info.others`."""
+    kept = _narrowest({key: len(value) for key, value in start.items()}, WIDEST_START)
+    if len(start) - len(kept) <= MOST_HASHES:
+        return {key: value if key in kept else value_digest(value) for key, value in start.items()}
+    others: defaultdict[str, Start] = defaultdict(dict)
+    for key, value in start.items():
+        if key not in kept and not is_ignored(key, ignores):
+            is_nested = key.startswith((AFTER_WARMUP, "info.start."))
+            others[".".join([*key.split(".")[: 1 + is_nested], "others"])][key] = value
+    hashes: Start = {key: value_digest(fields) for key, fields in others.items()}
+    return {key: value for key, value in start.items() if key in kept} | hashes
 
 
 def _start_field(
