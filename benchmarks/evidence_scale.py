@@ -3,7 +3,8 @@
     python benchmarks/evidence_scale.py
 
 Both studies are really run: two policies, paired, for five steps of Pendulum. Each command is a
-fresh process that hashes and rescores every trace. Exits with 1 on a missed target. Needs a Unix.
+fresh process that hashes every trace and extract, and rescores each trial. Exits with 1 on a
+missed target. Needs a Unix.
 """
 
 import os

@@ -42,6 +42,10 @@ class Folder:
         return self.path / "traces"
 
     @property
+    def extracts(self) -> Path:
+        return self.path / "extracts.bin"
+
+    @property
     def report(self) -> Path:
         return self.path / "report.html"
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 from robotrial.errors import EvidenceError, listing
 from robotrial.evidence import scoring, starts
+from robotrial.evidence.extracts import is_stored
 from robotrial.evidence.folder import Folder, trace_name
 from robotrial.evidence.hashing import has_digest
 from robotrial.evidence.history import History
@@ -14,7 +15,7 @@ from robotrial.evidence.pairing import pairing_of
 from robotrial.evidence.sources import is_inside, mismatches
 from robotrial.protocol.steps import StepRule
 from robotrial.study.opening import command, open_study
-from robotrial.study.rescoring import has_contract, trace_faults
+from robotrial.study.rescoring import Finding, Scorer, has_contract
 
 MOST_FAULTS = 10
 TRACES_NOT_SHIPPED = "The traces were not shipped with the folder"
@@ -42,6 +43,8 @@ class Evidence:
 def sound_evidence(folder: Folder) -> Evidence:
     """Open a study to read its results. Files outside the folder have lives of their own, so a
     change in those is told, and does not stop the reader."""
+    from robotrial.study.views import needs_traces  # `run` loads this module, and no analysis.
+
     history = open_study(folder)
     checks = list(evidence_checks(history, outside=False))
     if history.is_complete(history.current):  # Otherwise `run` replaces a trace with no entry.
@@ -49,9 +52,14 @@ def sound_evidence(folder: Folder) -> Evidence:
     if failed := [check.detail for check in checks if check.status == "fail"]:
         lines = "\n".join(failed)
         raise EvidenceError(f"{lines}\n`{command('verify', folder)}` lists every check.")
-    told = (c for c in checks if c.status == "not checked" and c.name in ("traces", "outside"))
+    notes = [c.detail for c in checks if (c.name, c.status) == ("outside", "not checked")]
     traces = has_traces(history)
-    return Evidence(history, traces, traces, tuple(check.detail for check in told))
+    extracts = traces or is_stored(history, history.outcomes)
+    if not extracts and not history.current.protocol.operator:
+        notes.append(_unscored(history))
+    elif not extracts or (not traces and needs_traces(history)):
+        notes.append(f"{TRACES_NOT_SHIPPED}.")
+    return Evidence(history, traces, extracts, tuple(notes))
 
 
 def stray_faults(history: History) -> list[str]:
@@ -143,30 +151,64 @@ def _operated(history: History) -> Iterator[Check]:
 
 
 def _traces(history: History) -> Iterator[Check]:
-    if not has_traces(history):
-        why = f"{TRACES_NOT_SHIPPED}, so no outcome was scored again."
-        yield from (Check(name, "not checked", why) for name in ("traces", "rescoring"))
-        return
     if not history.outcomes:
         return
-    faults: dict[str, list[str]] = {"traces": [], "rescoring": []}
-    for kind, fault in trace_faults(history):
-        faults[kind].append(fault)
-    yield verdict_of("traces", faults["traces"], f"{len(history.outcomes):,} match the ledger.")
+    traces, stored = has_traces(history), history.folder.extracts
+    extracted = [number for number, outcome in history.outcomes.items() if outcome.extract]
+    found = list(Scorer(history).findings(traces=traces))
+    if traces:
+        yield _files_check(history, "traces", found, len(history.outcomes))
+    else:
+        yield Check("traces", "not checked", f"{TRACES_NOT_SHIPPED}.")
+    if extracted and stored.is_file():
+        yield _files_check(history, "extracts", found, len(extracted))
+    elif extracted:
+        yield Check("extracts", "not checked", f"{stored.name} was not shipped with the folder.")
+    read = list(history.outcomes) if traces else extracted if stored.is_file() else []
     current = history.current
     setups = [history.basis(condition)[1].setup for condition in current.conditions]
     by_rule = [isinstance(setup.success, StepRule) for setup in setups]
-    scored = sum(by_rule[current.trials[number].condition] for number in history.outcomes)
-    if faults["rescoring"] or (scored and not faults["traces"]):
-        passed = f"{scored:,} outcomes follow from their traces by the frozen rule."
-        yield verdict_of("rescoring", faults["rescoring"], passed + _limits(history))
-    if scored < len(history.outcomes):
+    scored = sum(by_rule[current.trials[number].condition] for number in read)
+    faults = [finding.fault for finding in found if finding.check == "rescoring"]
+    if faults or (scored and not found):
+        source = "traces" if traces else "extracts"
+        passed = f"{scored:,} outcomes follow from their {source} by the frozen rule."
+        yield verdict_of("rescoring", faults, passed + _limits(history))
+    if scored < len(read):
         yield Check(
             "rescoring",
             "not checked",
-            f"{len(history.outcomes) - scored:,} outcomes come from the study's own Python "
-            "contract, which only --replay runs.",
+            f"{len(read) - scored:,} outcomes come from the study's own Python contract, which "
+            "only --replay runs.",
         )
+    if len(read) < len(history.outcomes):
+        yield Check("rescoring", "not checked", _unscored(history))
+
+
+def _unscored(history: History) -> str:
+    """For a folder that has no traces."""
+    count = sum(not is_stored(history, [number]) for number in history.outcomes)
+    which = "no outcome was" if count == len(history.outcomes) else f"{count:,} outcomes were not"
+    return f"{TRACES_NOT_SHIPPED}, so {which} scored again."
+
+
+def _files_check(history: History, name: str, found: Sequence[Finding], total: int) -> Check:
+    """Of the traces or the extracts, with the mend for those that are lost."""
+    own = [finding for finding in found if finding.check == name]
+    check = verdict_of(name, [finding.fault for finding in own], f"{total:,} match the ledger.")
+    if not own:
+        return check
+    current, untraced = history.current, {f.trial for f in found if f.check == "traces"}
+    traces = has_traces(history)
+    can_restore = all(
+        current.conditions[current.trials[trial].condition].setup.can_repeat
+        or (trial not in untraced and traces)
+        for _, trial, _ in own
+    )
+    mend = f"`{command('run', history.folder)}` restores what is lost."
+    if not can_restore:
+        mend = "Such trials do not repeat, so restore what is lost from a copy."
+    return Check(name, "fail", f"{check.detail}\n{mend}")
 
 
 def _limits(history: History) -> str:

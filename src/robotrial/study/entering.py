@@ -1,4 +1,4 @@
-"""Put what workers give into the traces and the ledger, in an order that survives a crash."""
+"""Put what workers give into the traces, extracts and ledger, in an order that survives a crash."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,29 +13,37 @@ from robotrial.evidence.entries import (
     ErrorEntry,
     OutcomeEntry,
 )
+from robotrial.evidence.extracts import append_extracts
 from robotrial.evidence.folder import UNFINISHED, Folder, unfinished, write_all_durably
 from robotrial.evidence.hashing import digest, has_digest
 from robotrial.evidence.history import History
 from robotrial.evidence.privacy import without_places
+from robotrial.evidence.traces import Trace
 from robotrial.evidence.warnings import new_warnings
 from robotrial.protocol.schedule import Trial
 from robotrial.running.episode import Episode
 from robotrial.running.messages import Fault
+from robotrial.study.rescoring import Scorer
 
 
 def enter(
     history: History, opening: Sequence[Entry], batch: Sequence[tuple[Trial | str, Any]]
 ) -> None:
     """A key is a trial, or the name of an audit."""
-    entries, traces, warned = list(opening), {}, list(history.warnings)
+    entries, warned = list(opening), list(history.warnings)
+    traces, extracts = dict[int, bytes](), dict[int, bytes]()
+    scorer, stage = Scorer(history), len(history.stages) - 1
     for key, result in batch:
         if isinstance(key, str):
             entries.append(_audit_entry(history.folder, key, result))
             continue
-        entries.append(_trial_entry(history, key, result, warned))
         if isinstance(result, Episode):
             traces[key.number] = result.trace
+            if history.current.lock.format > 1:
+                extracts[key.number] = scorer.extract(key.number, stage, Trace.decode(result.trace))
+        entries.append(_trial_entry(history, key, result, extracts.get(key.number), warned))
     with staged(history.folder, traces):
+        append_extracts(history.folder, extracts)  # One whose entry never comes is never read.
         history.append(entries)
 
 
@@ -65,7 +73,11 @@ def recover(history: History) -> None:
 
 
 def _trial_entry(
-    history: History, trial: Trial, result: Episode | Fault, warned: list[str]
+    history: History,
+    trial: Trial,
+    result: Episode | Fault,
+    extract: bytes | None,
+    warned: list[str],
 ) -> Entry:
     """Warnings that are new are added to `warned`."""
     condition = history.current.conditions[trial.condition]
@@ -87,6 +99,7 @@ def _trial_entry(
         steps=result.steps,
         metrics=result.metrics,
         trace=digest(result.trace),
+        extract=digest(extract) if extract else None,
         start=starts.fingerprint(result.start, condition.setup.start_ignores),
         start_state=result.start,
         solved_at_reset=result.solved_at_reset or None,

@@ -4,6 +4,7 @@ from statistics import fmean
 
 import numpy as np
 
+from robotrial.evidence.extracts import is_stored, stored_extract
 from robotrial.evidence.history import History
 from robotrial.evidence.traces import read_trace
 from robotrial.report.dossier import Inference, TrialTimeline
@@ -24,7 +25,10 @@ def trial_timeline(history: History) -> TrialTimeline | None:
     longest = max(fmean(delays.values()) for delays in delayed.values())
     position = max(p for p, delays in delayed.items() if fmean(delays.values()) >= 0.9 * longest)
     number, rate_hz = min(delayed[position]), frozen.lock.apparatus[position].rate_hz or 1
-    trace = read_trace(history.folder, number, history.outcomes[number].trace)
+    if is_stored(history, [number]):
+        trace = stored_extract(history, number).scored
+    else:
+        trace = read_trace(history.folder, number, history.outcomes[number].trace)
     switches: dict[float, float] = {}
     if "latency.source" in trace:
         for step in np.flatnonzero(trace.given("latency.source")[1:]).tolist():

@@ -7,7 +7,7 @@ from robotrial.analysis.table import Cell, Status
 from robotrial.checks.measurement import Row
 from robotrial.checks.starts import with_starts
 from robotrial.evidence import scoring
-from robotrial.evidence.extracts import read_extract
+from robotrial.evidence.extracts import Diagnosed, read_extract
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
 from robotrial.evidence.traces import Trace, read_trace
@@ -51,11 +51,25 @@ def channels(history: History, frozen: Frozen) -> Channels:
     def position(cell: Cell) -> int:
         return frozen.positions[frozenset(cell.levels.items())]
 
+    wanted = Diagnosed.by(frozen.protocol) if diagnoses_more(history, frozen) else None
+
     def trace(cell: Cell, run: str | None, reset: int) -> Trace:
-        return read_extract(history, numbers[position(cell), run, reset])
+        return read_extract(history, numbers[position(cell), run, reset], wanted)
 
     apparatus = frozen.lock.apparatus
     return Channels(frozen.protocol.diagnostics, trace, lambda c: apparatus[position(c)].rate_hz)
+
+
+def diagnoses_more(history: History, frozen: Frozen) -> bool:
+    """Whether amended diagnostics read what the extracts, which were cut earlier, do not hold."""
+    wanted = Diagnosed.by(frozen.protocol)
+    stored = (Diagnosed.by(history.basis(c)[0].protocol) for c in frozen.conditions)
+    return bool(frozen.protocol.diagnostics) and not all(each.covers(wanted) for each in stored)
+
+
+def needs_traces(history: History) -> bool:
+    """Whether the amended results need more than the extracts."""
+    return bool(rescored_conditions(history)) or diagnoses_more(history, history.current)
 
 
 def is_reanalysed(history: History) -> bool:
