@@ -80,6 +80,12 @@ def test_an_ordinary_observation_stays_whole_and_unmarked(observation):
     assert trace.fields == (*usual, *names, "info.x", "info.phase")
 
 
+def test_a_study_of_format_1_goes_on_recording_everything():
+    observation, info = np.zeros(PICTURE), {f"k{i}": 0.5 for i in range(5000)}
+    assert len(Recorder(observation, info, bounded=False).trace().at_reset) == 5001
+    assert len(start_state(None, observation, info, (), bounded=False)) == 5001
+
+
 def test_what_is_left_out_must_still_be_finite():
     recorder = recorded(lambda step: np.full(PICTURE, np.nan if step == 2 else 0.0))
     for check in (recorder.trace, recorder.require_finite):

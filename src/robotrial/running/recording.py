@@ -1,6 +1,7 @@
 """Turn what an environment returns into a trace and a start state."""
 
 import math
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from itertools import accumulate, chain
@@ -58,11 +59,13 @@ class Recorder:
     """Copies everything as it comes, since environments and policies reuse their buffers.
 
     Of the observation and of the info, it keeps the narrowest parts that fit into `WIDEST` values.
+    `bounded` is false for a study that was frozen under format 1, whose rules may read any part.
     """
 
-    def __init__(self, observation: Any, info: Mapping[str, Any]) -> None:
+    def __init__(self, observation: Any, info: Mapping[str, Any], bounded: bool = True) -> None:
+        self._widest = WIDEST if bounded else sys.maxsize
         is_array = type(observation) is np.ndarray and observation.dtype.kind != "U"
-        self._is_flat = is_array and observation.size <= WIDEST and not is_image(observation)
+        self._is_flat = is_array and observation.size <= self._widest and not is_image(observation)
         self._has_text = False
         self._left_out: set[str] = set()
         self._not_finite: str | None = None
@@ -102,13 +105,13 @@ class Recorder:
         scalars = dict(info) if plain else _scalars(info)
         if not plain and str in map(type, scalars.values()):
             self._has_text = True
-        if len(scalars) > WIDEST:
+        if len(scalars) > self._widest:
             kept = self._fitting_info([scalars])
             scalars = {key: scalars[key] for key in kept}
         self._infos.append(scalars)
 
     def _narrowed(self, parts: dict[str, Array]) -> dict[str, Array]:
-        if not self._left_out and sum(map(_width, parts.values())) <= WIDEST:
+        if not self._left_out and sum(map(_width, parts.values())) <= self._widest:
             return parts
         kept = self._fitting({name: _width(part) for name, part in parts.items()})
         self._inspect(parts, len(self._observations))
@@ -123,7 +126,8 @@ class Recorder:
 
     def _fitting(self, widths: Mapping[str, int]) -> set[str]:
         """A part that does not fit once is left out of every row."""
-        kept = _narrowest({n: w for n, w in widths.items() if n not in self._left_out}, WIDEST)
+        fresh = {name: width for name, width in widths.items() if name not in self._left_out}
+        kept = _narrowest(fresh, self._widest)
         self._left_out.update(widths.keys() - kept)
         return kept
 
@@ -162,7 +166,7 @@ class Recorder:
                 columns[ACTION_TYPE + name] = np.array(["", *(v.dtype.name for v in values)])
         columns |= self._observation_columns()
         keys = list(dict.fromkeys(chain.from_iterable(self._infos)))
-        if self._left_out or len(keys) > (WIDEST // LONGEST_TEXT if self._has_text else WIDEST):
+        if self._left_out or len(keys) * (LONGEST_TEXT if self._has_text else 1) > self._widest:
             keys = self._fitting_info(self._infos)
         for key in keys:
             columns |= _info_column(f"info.{key}", [info.get(key) for info in self._infos])
@@ -202,7 +206,11 @@ def _float_matrices(observation: Any) -> Iterator[tuple[str, Array]]:
 
 
 def start_state(
-    env: Env, observation: Any, info: Mapping[str, Any], ignores: Collection[str]
+    env: Env,
+    observation: Any,
+    info: Mapping[str, Any],
+    ignores: Collection[str],
+    bounded: bool = True,
 ) -> Start:
     """What is measured before the first command.
 
@@ -223,7 +231,7 @@ def start_state(
             continue
         if (field := _start_field(name, value, ignores)) is not None:
             start[("" if name.startswith("info.start") else late) + field[0]] = field[1]
-    if sum(map(len, start.values())) <= WIDEST_START:
+    if not bounded or sum(map(len, start.values())) <= WIDEST_START:
         return start
     told = {key: value for key, value in start.items() if is_info(key.removeprefix(AFTER_WARMUP))}
     state = {key: value for key, value in start.items() if key not in told}
