@@ -30,7 +30,8 @@ def test_a_rule_changed_after_outcomes_leaves_the_original_verdict_as_headline(f
     finished.amend("A <b>harder</b> rule.")
     results = finished.verdict()
     assert (results.verdict, results.amended.verdict) == ("supported", "inconclusive")
-    entry = entries(finished.path)[-1]
+    *_, entry, recorded = entries(finished.path)
+    assert (recorded["kind"], recorded["verdict"]) == ("results", "inconclusive")
     assert (entry["outcomes"], entry["results_shown"]) == (40, True)
     assert '+supported_if = "lower > 0.99"' in entry["diff"]
     assert entry["time"][:2] == "20"
@@ -209,7 +210,6 @@ def test_a_replaced_contract_stays_frozen_and_scores_the_open_trials(by_contract
     assert by_contract.verify(replay=True).passed
 
 
-@pytest.mark.usefixtures("same_tryout")
 def test_an_audit_begins_the_study_and_does_not_stand_for_later_code(frozen):
     (frozen.path / "protocol.toml").write_text(PROTOCOL + AUDITED)
     frozen.amend("Audit it too.")

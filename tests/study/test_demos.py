@@ -102,7 +102,13 @@ def test_the_gate_is_in_the_ledger_before_any_trial(copy_of):
     assert study.status().prerequisites[0].status == "pending"
     study.run(workers=1, progress=False)
     ledger = entries(study.path)
-    assert [entry["kind"] for entry in ledger] == ["freeze", "gate", "sitting", "trial", "trial"]
+    assert [entry["kind"] for entry in ledger[:5]] == [
+        "freeze",
+        "gate",
+        "sitting",
+        "trial",
+        "trial",
+    ]
     results = study.verdict()
     assert (results.prerequisites[0].status, len(results.cells)) == ("pass", 1)
     assert "Replay gate" in str(results)

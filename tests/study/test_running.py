@@ -108,7 +108,8 @@ def test_a_run_killed_at_random_moments_resumes_to_the_same_trials(frozen, finis
 @pytest.mark.parametrize("cut", [1, 30, 200])
 def test_a_torn_last_line_loses_nothing(finished, frozen, toy_stages, cut):
     ledger = finished.path / "trials.jsonl"
-    ledger.write_bytes(ledger.read_bytes()[:-cut])
+    content = ledger.read_bytes()
+    ledger.write_bytes(content[: content.index(b'{"kind":"recheck"') - cut])
     (finished.path / "report.html").unlink()
     assert finished.status().done == (40 if cut == 1 else 39)
     finished.run()

@@ -46,7 +46,9 @@ def for_metrics(selections: Sequence[Selection], metrics: Sequence[str]) -> Iter
         for selection in selections:
             if (contrast := selection.contrast).order:
                 sides = {key: getattr(contrast, key) for key in ("compare", "first", "second")}
-                yield Contrast.model_construct(**sides, where=contrast.where, metric=metric)
+                yield Contrast.model_construct(
+                    **sides, where=contrast.where, metric=metric, interval=None, among="all"
+                )
 
 
 def unasked(candidates: Iterable[Selection], asked: Iterable[Selection]) -> list[Selection]:

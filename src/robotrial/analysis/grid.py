@@ -139,5 +139,5 @@ def selector(
     """A contrast over levels as a table spells them, free of the protocol's limits on labels."""
     fixed = {factor: (level,) for factor, level in where.items()}
     return Contrast.model_construct(
-        where=fixed, compare=dict(compare or {}), metric=metric, interval=interval
+        where=fixed, compare=dict(compare or {}), metric=metric, interval=interval, among="all"
     )

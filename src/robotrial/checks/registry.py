@@ -1,6 +1,6 @@
 """The checks of a study's episodes, and what their findings do to a freeze and to a verdict."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from robotrial.analysis.results import CellResult, CheckResult, ClaimResult, Results, Verdict
@@ -51,17 +51,11 @@ def checked(results: Results, measurement: Measurement) -> Results:
     if results.mode != "confirmatory":
         return results
     claims = tuple(_judged(claim, flaws, measurement) for claim in results.claims)
-    return replace(results, claims=claims, verdict=overall(results.verdict, claims, bool(flaws)))
-
-
-def overall(
-    by_rules: Verdict | None, claims: Sequence[ClaimResult], flawed: bool
-) -> Verdict | None:
-    """A claim that is soundly refuted refutes the study, whatever spoils another."""
-    verdicts = {claim.verdict for claim in claims}
-    if by_rules is Verdict.INCOMPLETE or Verdict.REFUTED in verdicts:
-        return by_rules
-    return Verdict.INVALID if Verdict.INVALID in verdicts or (flawed and not claims) else by_rules
+    is_spoilt = any(c.verdict is Verdict.INVALID for c in claims) if claims else bool(flaws)
+    is_invalid = is_spoilt and results.verdict is not Verdict.INCOMPLETE
+    return replace(
+        results, claims=claims, verdict=Verdict.INVALID if is_invalid else results.verdict
+    )
 
 
 def _result(name: str, finding: Finding) -> CheckResult:

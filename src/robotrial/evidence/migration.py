@@ -31,7 +31,7 @@ _ANALYSIS = {"latency_metrics": True}
 _SETUP = {
     "demos": None,
     "train": None,
-    "out_of_range": None,
+    "out_of_range": "pass",
     "blank_frames": False,
     "acts_alike": False,
 }

@@ -124,7 +124,7 @@ def _check_driver(protocol: Protocol, setup: Setup, written: Written) -> None:
     resets and judges. A key of another kind would be ignored, so it is refused."""
     operated = protocol.operator is not None
     if setup.clock == "wall" and not (operated and setup.env and setup.max_steps):
-        place = (*written["clock",][1], "clock")
+        place = place_of(written, "clock")
         raise ProtocolError(place, "a wall clock needs env, max_steps and an [operator] table.")
     if operated and setup.env and setup.clock != "wall":
         place = (*written["env",][1], "env")

@@ -8,7 +8,7 @@ from robotrial.analysis.contrasts import study_verdict
 from robotrial.analysis.results import ClaimResult, ContrastResult, Results, Verdict
 from robotrial.analysis.table import Status
 from robotrial.checks.measurement import Measurement, Row
-from robotrial.checks.registry import checked, overall
+from robotrial.checks.registry import checked
 from robotrial.errors import InputError
 from robotrial.evidence.entries import AuditEntry, LookEntry
 from robotrial.evidence.folder import Folder
@@ -204,9 +204,8 @@ def _as_amended(history: History, found: Results) -> Results:
     planned = {claim.name for claim in original.claims} | {audit.name for audit in original.audits}
     claims = tuple(replace(c, post_hoc=c.post_hoc or c.name not in planned) for c in found.claims)
     deciding = [claim for claim in claims if not claim.post_hoc] or claims
-    by_rules = study_verdict(deciding, found.mode, complete=history.is_complete(history.current))
-    verdict = overall(by_rules, deciding, flawed=found.verdict is Verdict.INVALID)
-    return replace(found, verdict=verdict, claims=claims)
+    verdict = study_verdict(deciding, found.mode, complete=history.is_complete(history.current))
+    return replace(found, verdict=verdict if claims else found.verdict, claims=claims)
 
 
 def _marked(amended: Results, original: Results) -> Results:

@@ -55,13 +55,23 @@ def tabulate(
         grouped[row.trial.condition].append(row)
     units = {name: metric.unit for name, metric in protocol.all_metrics.items() if metric.unit}
     keys: dict[str, int] = {}
-    for row in (row for own in grouped for row in own if row.start):
-        keys.setdefault(row.start, len(keys))
+    longest = dict.fromkeys((condition.task for condition in conditions), 0)
+    for condition, own in zip(conditions, grouped, strict=True):
+        longest[condition.task] = max([longest[condition.task], *(row.steps for row in own)])
+        for row in own:
+            keys.setdefault(row.start, len(keys))
+    keys.pop("", None)
     return TrialTable(
         factors=tuple(protocol.factors),
         cells=tuple(
             _cell(
-                condition, grouped[i], checkpoints, protocol.secondary_metrics, keys, i in post_hoc
+                condition,
+                grouped[i],
+                checkpoints,
+                protocol.secondary_metrics,
+                keys,
+                longest[condition.task],
+                i in post_hoc,
             )
             for i, condition in enumerate(conditions)
         ),
@@ -111,6 +121,7 @@ def _cell(
     checkpoints: Mapping[str, str],
     metrics: Sequence[str],
     start_keys: Mapping[str, int],
+    longest: int,
     post_hoc: bool,
 ) -> Cell:
     runs = {run: position for position, run in enumerate(condition.checkpoints)}
@@ -145,19 +156,17 @@ def _cell(
         distinct_starts=len(set(began.values())) or None,
         starts=np.array(keys, np.int64) if began else None,
         noisy=bool(began) and is_noisy(rows),
-        cut_short=matrix(_cut_short(rows), False, bool),
+        cut_short=matrix([_is_cut_short(row, longest) for row in rows], False, bool),
         retried=matrix([row.retried for row in rows], False, bool),
         role=role_of(reference=setup.reference, post_hoc=post_hoc),
     )
 
 
-def _cut_short(rows: Sequence[Row]) -> list[bool]:
-    """An environment with a time limit of its own truncates every long episode at the same step,
-    which cuts none short."""
-    truncated = {row.steps for row in rows if row.reason == scoring.CUT_SHORT}
-    is_limit = truncated == {max((row.steps for row in rows), default=0)}
-    early = (scoring.NON_FINITE_ACTION, *([] if is_limit else [scoring.CUT_SHORT]))
-    return [row.reason in early for row in rows]
+def _is_cut_short(row: Row, longest: int) -> bool:
+    """`longest` is the task's longest episode. An environment with a time limit of its own
+    truncates at that step, which cuts nothing short."""
+    is_truncated = row.reason == scoring.CUT_SHORT and row.steps < longest
+    return is_truncated or row.reason == scoring.NON_FINITE_ACTION
 
 
 def _ranges(protocol: Protocol, apparatus: Sequence[Apparatus]) -> dict[str, tuple[float, float]]:

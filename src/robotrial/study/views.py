@@ -17,7 +17,8 @@ from robotrial.protocol.steps import StepRule
 from robotrial.study.tabulating import outcome_row
 
 _ANALYSIS = ("claims", "contrasts", "audits", "metrics", "diagnostics", "analysis")
-_DECLARATIONS = ("reference", "out_of_range", "blank_frames", "acts_alike")
+_FLAGS = ("reference", "blank_frames", "acts_alike")
+_CHOICES = ("success_when", "out_of_range")
 
 
 def recorded_rows(history: History, frozen: Frozen) -> list[Row]:
@@ -85,8 +86,8 @@ def is_reanalysed(history: History) -> bool:
 
 def _is_declared_anew(old: Setup, new: Setup) -> bool:
     """Whether a key has changed that only the checks and the analysis read."""
-    settled = old.success_when is None and new.success_when is not None
-    return settled or any(getattr(old, key) != getattr(new, key) for key in _DECLARATIONS)
+    settled = any(getattr(old, key) is None and getattr(new, key) for key in _CHOICES)
+    return settled or any(getattr(old, key) != getattr(new, key) for key in _FLAGS)
 
 
 def rescored_conditions(history: History) -> set[int]:
