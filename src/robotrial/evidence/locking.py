@@ -3,7 +3,6 @@
 The system releases them when their holder dies, and they never hinder a reader.
 """
 
-import math
 import os
 import sys
 import time
@@ -12,19 +11,20 @@ from contextlib import contextmanager
 
 from robotrial.evidence.folder import Folder
 
+LONGEST_WAIT_S = 120  # for another process to finish one write
 _POLL_S = 0.01
 # On Windows nobody else can read a locked byte, so these lie far past the end of any ledger.
 _APPENDING, _RUNNING = 2**40, 2**40 + 1
 
 
-class BusyError(Exception):
+class BusyError(OSError):
     """Another process holds the lock."""
 
 
 if sys.platform == "win32":
     import msvcrt
 
-    _TAKEN = PermissionError
+    _TAKEN = OSError  # Wine gives it no number.
 
     def _set(descriptor: int, byte: int, *, locked: bool) -> None:
         position = os.lseek(descriptor, 0, os.SEEK_CUR)
@@ -46,7 +46,7 @@ else:
 @contextmanager
 def appending(ledger: int) -> Iterator[None]:
     """Hold the open ledger for one write. Waits for any other writer."""
-    with _held(ledger, _APPENDING, math.inf):
+    with _held(ledger, _APPENDING, LONGEST_WAIT_S):
         yield
 
 
@@ -73,7 +73,7 @@ def _held(descriptor: int, byte: int, patience_s: float) -> Iterator[None]:
             break
         except _TAKEN:
             if time.monotonic() >= deadline:
-                raise BusyError from None
+                raise BusyError("another process holds the ledger") from None
             time.sleep(_POLL_S)
     try:
         yield
