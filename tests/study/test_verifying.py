@@ -301,6 +301,7 @@ def test_two_policies_trials_swapped_are_caught_by_running_the_policies(finished
         contents = a.read_bytes(), b.read_bytes()
         b.write_bytes(contents[0])
         a.write_bytes(contents[1])
+    (finished.path / "extracts.bin").unlink()
     forge(finished.path, forged)
     assert finished.verdict().verdict == "refuted"
     [failed] = [check for check in finished.verify(replay=True).checks if check.status == "fail"]

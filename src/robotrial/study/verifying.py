@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from robotrial.analysis.results import Results
 
 SHORTEST_DIGEST = 16  # hex digits; fewer could be forged by search
+# Left unsaid, these still run so. Today a check asks for them where they would matter.
+_AS_FORMAT_1_RAN = (("success_when", "any_step"), ("out_of_range", "pass"))
 
 
 @dataclass(frozen=True)
@@ -173,8 +175,8 @@ def _unexpected(frozen: Frozen) -> Iterator[str]:
     now = resolve(written, conditions(written)) | {"default interval": DEFAULT_METHODS}
     places: dict[tuple[str, str], list[str]] = {}
     for place, old, new in differences(then, now):
-        if place[-1] == "success_when" and (old, new) == ("any_step", None):
-            continue  # A rule is still read so where the text does not say.
+        if lock.format == 1 and new is None and (place[-1], old) in _AS_FORMAT_1_RAN:
+            continue
         is_setup = place[0] == "conditions" and len(place) > 2
         values = (shortened(json.dumps(value), 100) for value in (old, new))
         key = dotted(place[2:] if is_setup else place), "{} in the lock, and {}".format(*values)
