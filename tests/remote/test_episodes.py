@@ -15,6 +15,7 @@ from robotrial.evidence import scoring
 from robotrial.protocol.schema import Setup
 from robotrial.running.remote import caveats, connect
 from robotrial.running.remote.link import LARGEST_REPLY, ServerError
+from robotrial.running.remote.metadata import changes
 
 KEY = "s3cret-key-0123456789"
 STATE = np.zeros(1)
@@ -230,6 +231,20 @@ def test_the_key_goes_to_the_server_and_nowhere_else(server, play, monkeypatch, 
     server.on_request = lambda connection, request: connection.respond(401, KEY)
     with pytest.raises(ServerError, match=r"HTTP 401\. Check the key that api_key_env names\.$"):
         play(server, policy_args=keyed)
+
+
+def test_another_secret_in_the_metadata_is_frozen_as_its_hash(server):
+    other = "hf_" + "q7Zx2Lm9Vb4Kc8Rt1Yw6Pn3Hd5Gs0JfAeU"
+    said = {"argv": ["--hub", other], "config": {"password": "letmein"}, "model": "pi0"}
+    server.metadata = lambda: said
+    frozen = metadata(server)
+    assert other not in frozen
+    assert "letmein" not in frozen
+    assert '"pi0"' in frozen
+    as_it_was_said = json.dumps(json.loads(frozen) | said)
+    assert not changes(as_it_was_said, frozen)
+    said["argv"] = ["--hub", other.swapcase()]
+    assert "argv was" in changes(frozen, metadata(server))
 
 
 @pytest.mark.parametrize(

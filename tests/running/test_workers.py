@@ -1,6 +1,7 @@
 """What becomes of a worker, and of what it started, when one side dies."""
 
 import pickle
+import signal
 import subprocess
 import sys
 import time
@@ -9,6 +10,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from robotrial.running.messages import Fault
 from robotrial.running.pool import one_by_one, run_jobs
 
 JOBS = """
@@ -35,6 +37,41 @@ class Drive:
                 bench.expect(1e-3)
         finally:
             Path("halted").touch()
+
+class Allocate:
+    isolation = ""
+
+    def __init__(self, size):
+        self.size = size
+
+    def __call__(self, bench):
+        sys.held = getattr(sys, "held", 0) + self.size
+        if sys.held > 10:
+            try:
+                bytearray(1 << 62)
+            except MemoryError as error:
+                raise error if self.size == 11 else RuntimeError("no model")
+        return os.getpid()
+
+class Serve:
+    isolation = ""
+
+    def __init__(self, seconds):
+        self.seconds = seconds
+
+    def __call__(self, bench):
+        bench.expect(600)
+        server = subprocess.Popen(["sh", "-c", "trap '' TERM; exec sleep 600"])
+        Path("pid").write_text(str(server.pid))
+        Path("pid").rename("driver")
+        time.sleep(self.seconds)
+"""
+COORDINATOR = """
+import pathlib, signal, sys, odd_jobs
+from robotrial.running.pool import one_by_one, run_jobs
+signal.signal(signal.SIGINT, signal.default_int_handler)
+with one_by_one(run_jobs([(0, odd_jobs.Serve(float(sys.argv[1])))], pathlib.Path())) as finished:
+    list(finished)
 """
 
 
@@ -51,11 +88,41 @@ def test_a_driver_hears_ctrl_c_hides_no_crash_and_does_not_outlive_it(jobs, tmp_
         ((_, fault),) = finished
     assert "crashed with exit code 9" in fault.reason
     assert (tmp_path / "deaf").read_text() == "False\n"
+    await_the_end_of(tmp_path / "driver")
+
+
+def await_the_end_of(pid_file):
     with suppress(psutil.NoSuchProcess):
-        driver, deadline = psutil.Process(int((tmp_path / "driver").read_text())), time.time() + 30
+        driver, deadline = psutil.Process(int(pid_file.read_text())), time.time() + 30
         while driver.status() != psutil.STATUS_ZOMBIE:
+            if time.time() > deadline:
+                driver.kill()
+                pytest.fail("It outlived the run.")
+            time.sleep(0.01)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no process groups.")
+@pytest.mark.parametrize("ending", [None, "SIGINT", "SIGKILL"])
+def test_a_policys_subprocess_ends_with_the_run(jobs, tmp_path, ending):
+    command = [sys.executable, "-c", COORDINATOR, "600" if ending else "0"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as coordinator:
+        deadline = time.time() + 60
+        while not (tmp_path / "driver").exists():
             assert time.time() < deadline
             time.sleep(0.01)
+        if ending:
+            coordinator.send_signal(getattr(signal, ending))
+    assert bool(coordinator.returncode) == bool(ending)
+    await_the_end_of(tmp_path / "driver")
+
+
+def test_a_worker_that_ran_out_of_memory_is_replaced(jobs, tmp_path):
+    given = enumerate(map(jobs.Allocate, (0, 11, 0, 0, 12, 0)))
+    with one_by_one(run_jobs(given, tmp_path, workers=1)) as finished:
+        results = dict(finished)
+    assert [n for n, result in results.items() if isinstance(result, Fault)] == [1, 4]
+    assert results[1].reason.startswith("MemoryError")
+    assert results[0] != results[2] == results[3] != results[5]
 
 
 def test_a_job_ends_in_order_when_nobody_listens_any_more(jobs, tmp_path):

@@ -1,8 +1,11 @@
-"""The ledger is published and never edited, so it must not tell how this machine is laid out."""
+"""The ledger is published and never edited, so it must not tell how this machine is laid out,
+or any of its secrets."""
 
 import os
 import re
 from pathlib import Path
+
+from robotrial.evidence.secrets import without_secrets
 
 _SEPARATOR = r"[\\/]+"  # Python doubles a backslash where it quotes a path.
 _BEGINS = r"(?:(?<![\w.~/\\])|(?:(?<=file://)|(?<=file:///))(?=[A-Za-z]:))"  # or a URL's drive
@@ -14,7 +17,9 @@ _ABSOLUTE = re.compile(
 
 def without_places(text: str, study: Path) -> str:
     """A path into the study folder or the one above it starts at the study, and one into the
-    home folder at `~`. Any other keeps its last name. A device or a ROS topic stays whole."""
+    home folder at `~`. Any other keeps its last name. A device or a ROS topic stays whole.
+    Secrets are hidden too."""
+    text = without_secrets(text)
     home, study = Path(os.path.expanduser("~")), study.resolve()  # noqa: PTH111 (pathlib's raises)
     known = {home: "~", study.parent: "..", study: "."}
     for folder in sorted(known, key=lambda folder: -len(folder.parts)):

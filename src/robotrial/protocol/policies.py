@@ -5,7 +5,6 @@ from typing import Any
 
 from robotrial.errors import suggest
 from robotrial.protocol.fields import is_reference, is_server
-from robotrial.protocol.keys import KEY_MEND, is_secret
 from robotrial.protocol.merging import Written, place_of
 from robotrial.protocol.places import ProtocolError, dotted
 from robotrial.protocol.schema import EXPERT
@@ -60,10 +59,7 @@ def for_policy(written: Written) -> Written:
 
 
 def _check_served(written: Written) -> None:
-    for key, (value, place) in written.items():
-        is_mapped = str(value).startswith("observation")  # A model may well read a "token".
-        if key[0] == "policy_args" and any(map(is_secret, key[1:])) and not is_mapped:
-            raise ProtocolError((*place, *key), f"this looks like a key. {KEY_MEND}")
+    for key, (_, place) in written.items():
         if key[0] in ("checkpoint", "runs"):
             raise ProtocolError(
                 (*place, *key),

@@ -11,11 +11,13 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from robotrial.errors import InputError, shortened, suggest
+from robotrial.protocol.arguments import FROM_ENV, SERVER_KEY, variable_of
 from robotrial.protocol.blocks import blocks
 from robotrial.protocol.checks import check, check_operated
 from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.defaults import with_values
 from robotrial.protocol.fields import DRAFT
+from robotrial.protocol.keys import ALLOWLIST, keys_in, mark_secret, undeclared, variable_values
 from robotrial.protocol.learning_checks import check_learning
 from robotrial.protocol.places import Place, ProtocolError, line_of
 from robotrial.protocol.schema import FORMAT, Protocol, Setup
@@ -56,7 +58,12 @@ def parse_frozen(
     """A protocol and its conditions. Whatever the text leaves out has its value in `values`, as
     `resolve` wrote them into a lock. None reads a draft, with today's defaults."""
     try:
-        protocol = Protocol.model_validate(_tables(text), context=DRAFT if values is None else None)
+        tables = _tables(text)
+        variables = dict(_variables(tables))
+        mark_secret(variables.values())
+        if values is None:  # First, since other faults quote the value.
+            _require_no_key(text, source, variables)
+        protocol = Protocol.model_validate(tables, context=DRAFT if values is None else None)
         protocol, setups = (protocol, []) if values is None else with_values(protocol, values)
         check(protocol)
         resolved = conditions(protocol, setups)
@@ -81,6 +88,31 @@ def parse_frozen(
         line = line_of(fault.place, text)
         lines.append(f"{source}{f', line {line}' if line else ''}: {fault}")
     raise InputError("\n".join(shortened(line, LONGEST_FAULT) for line in lines))
+
+
+def _variables(tables: dict[str, Any]) -> Iterator[tuple[Place, str]]:
+    """The environment variables that hold secrets, by the place that names each."""
+    for place, value in _values(tables, ()):
+        if any(str(part).endswith("_args") for part in place[:-1]):
+            name = value if place[-2:] == ("policy_args", SERVER_KEY) else variable_of(value)
+            if isinstance(name, str):
+                yield place, name
+
+
+def _require_no_key(text: str, source: str, variables: Mapping[Place, str]) -> None:
+    for line, key in undeclared(text, keys_in(text, variable_values(certain=True))):
+        name = key.name if key.name and key.name.isidentifier() else "api_key"
+        raise InputError(
+            f"{source}, line {line}: this looks like a key, and the protocol is published. Put it "
+            f'in an environment variable, and write {name} = {{ {FROM_ENV} = "MY_KEY" }} among the '
+            f'arguments, or policy_args.{SERVER_KEY} = "MY_KEY" for a server. A launch command '
+            f"inherits the variable. If it is no key, end the line with `{ALLOWLIST}`."
+        )
+    for place, name in variables.items():
+        if not name.isidentifier():
+            raise ProtocolError(
+                place, 'give the name of an environment variable, such as "MY_KEY", not its value.'
+            )
 
 
 def _odd_character(text: str, error: tomllib.TOMLDecodeError) -> str:

@@ -37,3 +37,7 @@ class Fault:
     """The worker was ended from outside, which need not be this job's doing."""
     phase: Phase = "acting"
     """How far its episode had come, where that is known."""
+    exhausted: bool = False
+    """The worker ran out of memory, and takes no further job."""
+    unset: bool = False
+    """An environment variable that the protocol names is not set, so the run stops."""

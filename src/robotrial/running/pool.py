@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -16,8 +17,10 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import TYPE_CHECKING, Any, BinaryIO, Generic, Protocol, TypeVar
 
-from robotrial.errors import EvidenceError
-from robotrial.running.messages import INTERRUPT, Advanced, Alive, Fault
+from robotrial.errors import EvidenceError, InputError, shortened
+from robotrial.evidence.secrets import without_secrets
+from robotrial.protocol.keys import SECRET_VARIABLES, marked_variables
+from robotrial.running.messages import INTERRUPT, Advanced, Alive, Done, Fault
 
 if TYPE_CHECKING:
     from robotrial.running.bench import Bench
@@ -34,7 +37,9 @@ class Job(Protocol[R]):
     def __call__(self, bench: "Bench") -> R: ...
 
 
+LONGEST_REASON = 2000  # characters
 TICK_S = 0.2
+ENDING_S = 1.0  # for a worker's subprocesses, from SIGTERM to SIGKILL
 STARTING_S = 300.0  # for a worker's imports, on a slow shared disk
 # Each worker has this much work waiting, in at most so many jobs. It then never waits for the disk,
 # and quick trials reach the ledger in batches, which cost far less than one write each.
@@ -97,11 +102,19 @@ def one_by_one(batches: Generator[list[R], None, None]) -> Iterator[Iterator[R]]
 
 def until_fatal(batch: list[tuple[K, Any]]) -> Iterator[list[tuple[K, Any]]]:
     """The batch's sound results if it has any, and then its fatal fault as an exception."""
-    fatal = [result for _, result in batch if isinstance(result, Fault) and result.fatal]
+    fatal = [r for _, r in batch if isinstance(r, Fault) and (r.fatal or r.unset)]
     if sound := [(key, result) for key, result in batch if result not in fatal]:
         yield sound
     if fatal:
-        raise EvidenceError(fatal[0].reason)
+        raise (InputError if fatal[0].unset else EvidenceError)(fatal[0].reason)
+
+
+def _scanned(answer: object) -> object:
+    """A fault comes whole, as the scanner would miss a key that was cut in two."""
+    if isinstance(answer, Done) and isinstance(fault := answer.result, Fault):
+        reason = shortened(without_secrets(fault.reason), LONGEST_REASON)
+        return replace(answer, result=replace(fault, reason=reason))
+    return answer
 
 
 class Worker(Generic[K]):
@@ -122,13 +135,14 @@ class Worker(Generic[K]):
         self.patience_s = STARTING_S
         self.job_s = 2 * QUEUED_WORK_S
         search = [str(entry.resolve()) for entry in (*paths, *map(Path, sys.path))]
+        secret = {SECRET_VARIABLES: " ".join(marked_variables())}
         self.process = subprocess.Popen(
             [sys.executable, "-c", _PROGRAM, *search],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
             cwd=settings[0],
-            env={**defaults, **users_environment(), **(overrides or {})},
+            env={**defaults, **users_environment(), **secret, **(overrides or {})},
             start_new_session=True,  # Out of reach of Ctrl-C, which would read as a crash.
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # So on Windows.
         )
@@ -155,19 +169,26 @@ class Worker(Generic[K]):
             self.process.kill()
 
     def wait(self) -> int:
-        """A worker that did not end in order has not closed its environments either."""
+        """Its exit code, once it and whatever it started have ended."""
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(timeout=5)
         self.process.kill()
-        if code := self.process.wait():
-            self.kill_children()
+        code = self.process.wait()
+        self.kill_children()
         return code
 
     def kill_children(self) -> None:
         """What the user's code started, such as a simulator or a driver. Not on Windows."""
         if sys.platform != "win32":
-            with suppress(OSError):
-                os.killpg(self.process.pid, signal.SIGKILL)
+            with suppress(OSError):  # Raised as soon as none is left.
+                os.killpg(self.process.pid, signal.SIGTERM)
+                deadline = time.monotonic() + ENDING_S
+                try:
+                    while time.monotonic() < deadline:
+                        time.sleep(0.01)
+                        os.killpg(self.process.pid, 0)
+                finally:
+                    os.killpg(self.process.pid, signal.SIGKILL)
 
     def fault(self, code: int, *, hung: bool) -> Fault:
         ending = f"signal {-code}" if code < 0 else f"exit code {code}"
@@ -191,7 +212,7 @@ class Worker(Generic[K]):
         assert self.process.stdout is not None
         with suppress(EOFError, OSError, pickle.UnpicklingError), self.process.stdout as channel:
             while True:
-                answers.put((self, pickle.load(channel)))
+                answers.put((self, _scanned(pickle.load(channel))))
         answers.put((self, GONE))
 
 
@@ -276,7 +297,12 @@ class Pool(Generic[K]):
                 self._advanced(worker.jobs[0][0], answer.done)
             return []
         worker.job_s = max(1e-4, (worker.job_s + answer.seconds) / 2)
-        return [(worker.jobs.popleft()[0], answer.result)]
+        key, _ = worker.jobs.popleft()
+        if isinstance(answer.result, Fault) and answer.result.exhausted:
+            self._returned.extendleft(reversed(worker.jobs))
+            worker.jobs.clear()
+            self._lose(worker, hung=False)
+        return [(key, answer.result)]
 
     def _lose(self, worker: Worker[K], *, hung: bool) -> list[tuple[K, Any]]:
         self._workers.remove(worker)

@@ -4,6 +4,7 @@ It is started as a program of its own, so the caller's script is never imported 
 `if __name__ == "__main__"`.
 """
 
+import atexit
 import gc
 import os
 import pickle
@@ -11,6 +12,7 @@ import signal
 import sys
 import time
 import traceback
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -20,12 +22,17 @@ from typing import Any, BinaryIO
 
 from robotrial.errors import EvidenceError, RobotrialError, plain_warnings
 from robotrial.running.bench import Bench
+from robotrial.running.discretion import DiscreetWatch
 from robotrial.running.messages import INTERRUPT, Advanced, Alive, Done, Fault
 from robotrial.running.references import STUDY_FOLDER
-from robotrial.running.watching import Watch, is_users
+from robotrial.running.variables import UnsetVariableError
+from robotrial.running.watching import is_users
 
-LONGEST_REASON = 2000  # characters
 CLOSING_S = 2.0  # how long environments get to close
+SECRET_RETURNED = (
+    "a secret is in the environment's info or observation, which are published with each trial. "
+    "Leave it out of them."
+)
 
 closing_s = CLOSING_S
 """Longer for a robot, which may be in the middle of homing when the coordinator dies."""
@@ -43,30 +50,38 @@ def serve() -> None:
     plain_warnings()
     inbox, outbox = _channels()
     orphaned = Event()
+    leave = partial(_leave_nothing, os.getpid(), os.getppid())
+    atexit.register(leave)  # Before the user's code registers any, so that it runs last.
 
-    def send(message: object) -> None:
+    def send(message: bytes) -> None:
         try:
-            outbox.write(pickle.dumps(message))
+            outbox.write(message)
             outbox.flush()
         except OSError:  # The job still ends in order, so that a robot is halted and closed.
             orphaned.set()
             interrupted.set()
 
     jobs: SimpleQueue[bytes | None] = SimpleQueue()
-    Thread(target=_receive, args=(inbox, jobs), daemon=True).start()
+    Thread(target=_receive, args=(inbox, jobs, leave), daemon=True).start()
     messages = (pickle.loads(message) for message in iter(jobs.get, None))
     folder, frozen = next(messages, (Path.cwd(), None))
     sys.path.insert(0, str(folder))
     os.environ[STUDY_FOLDER] = str(folder)
+    watch, formatted = DiscreetWatch(folder, frozen), warnings.formatwarning
+    warnings.formatwarning = lambda *parts, **named: watch.hidden(formatted(*parts, **named))
     bench = Bench(
-        Watch(folder, frozen),
-        lambda seconds: send(Alive(seconds)),
-        lambda done: send(Advanced(done)),
+        watch,
+        lambda seconds: send(pickle.dumps(Alive(seconds))),
+        lambda done: send(pickle.dumps(Advanced(done))),
     )
     for job in messages:
         began = time.monotonic()
-        send(Done(_attempt(job, bench), time.monotonic() - began))
-        if orphaned.is_set():
+        result = _attempt(job, bench, watch)
+        answer = pickle.dumps(Done(result, time.monotonic() - began))
+        if not isinstance(result, Fault) and watch.leaks(answer):
+            answer = pickle.dumps(Done(Fault(SECRET_RETURNED), time.monotonic() - began))
+        send(answer)
+        if orphaned.is_set() or (isinstance(result, Fault) and result.exhausted):
             break
     bench.clear()
     sys.stdout.flush()
@@ -83,7 +98,7 @@ def _channels() -> tuple[BinaryIO, BinaryIO]:
     return os.fdopen(inbox, "rb"), os.fdopen(outbox, "wb")
 
 
-def _receive(inbox: BinaryIO, jobs: SimpleQueue[bytes | None]) -> None:
+def _receive(inbox: BinaryIO, jobs: SimpleQueue[bytes | None], leave: Callable[[], None]) -> None:
     """The channel closes when the coordinator finishes or dies. No worker outlives it."""
     try:
         while True:
@@ -96,19 +111,40 @@ def _receive(inbox: BinaryIO, jobs: SimpleQueue[bytes | None]) -> None:
         interrupted.set()
         jobs.put(None)
         time.sleep(closing_s)
+        leave()
         os._exit(0)
 
 
-def _attempt(job: Callable[[Bench], Any], bench: Bench) -> object:
+def _leave_nothing(worker: int, coordinator: int) -> None:
+    """A coordinator that was killed cannot end what the user's code started, so the worker does."""
+    if sys.platform != "win32" and os.getpid() == worker == os.getpgrp():
+        if os.getppid() != coordinator:
+            os.killpg(worker, signal.SIGKILL)
+
+
+def _attempt(job: Callable[[Bench], Any], bench: Bench, watch: DiscreetWatch) -> object:
     bench.phase = "loading"
     try:
-        return job(bench)
+        return watch.cleaned(job(bench))
     except BaseException as error:  # A policy that calls sys.exit gives no outcome either.
         bench.clear()
-        if isinstance(error, RobotrialError):
-            fatal = isinstance(error, EvidenceError)
-            return Fault(str(error)[:LONGEST_REASON], fatal=fatal, phase=bench.phase)
-        return Fault(_describe(error), phase=bench.phase)
+        return Fault(
+            watch.hidden(str(error) if isinstance(error, RobotrialError) else _describe(error)),
+            fatal=isinstance(error, EvidenceError),
+            phase=bench.phase,
+            unset=isinstance(error, UnsetVariableError),
+            exhausted=_is_out_of_memory(error),
+        )
+
+
+def _is_out_of_memory(error: BaseException) -> bool:
+    """Also NumPy's and PyTorch's errors, and one that the user's code raised in their place."""
+    chain: list[BaseException] = []
+    cause: BaseException | None = error
+    while cause is not None and not any(cause is seen for seen in chain):
+        chain.append(cause)
+        cause = cause.__cause__ or cause.__context__
+    return any(k.__name__.endswith("MemoryError") for e in chain for k in type(e).__mro__)
 
 
 def _describe(error: BaseException) -> str:
@@ -121,5 +157,5 @@ def _describe(error: BaseException) -> str:
         if isinstance(error, SyntaxError)
         else f" ({Path(frame.filename).name}, line {frame.lineno})"
     )
-    text = f"{type(error).__name__}: {str(error)[:LONGEST_REASON]}{place}"
+    text = f"{type(error).__name__}: {error!s}{place}"
     return text.encode(errors="replace").decode()

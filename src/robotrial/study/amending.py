@@ -12,6 +12,12 @@ from robotrial.evidence.folder import Folder
 from robotrial.evidence.hashing import value_digest
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen, Lock
+from robotrial.evidence.secrets import (
+    assigned,
+    assigned_in,
+    source_without_secrets,
+    without_secrets,
+)
 from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.defaults import differences
 from robotrial.protocol.places import dotted
@@ -22,6 +28,7 @@ from robotrial.study import contracts
 from robotrial.study.checking import has_traces
 from robotrial.study.deciding import record_results
 from robotrial.study.freezing import make_lock
+from robotrial.study.inventory import unpublished
 from robotrial.study.opening import diff, draft, exclusively, require_frozen
 from robotrial.study.pilots import require_apart
 from robotrial.study.views import amended_rows, is_reanalysed, rescored_conditions
@@ -64,7 +71,8 @@ def amend(folder: Folder, reason: str) -> Amendment:
         protocol, text = draft(folder)
         _require_fresh_resets(history, protocol)
         lock = make_lock(folder, protocol, text, _numbered(history, protocol), history)
-        changes = "\n".join(_changes(history.current.lock, lock))
+        known = _known_secrets(history, lock)
+        changes = "\n".join(_changes(folder, history.current.lock, lock, known))
         if not changes:
             raise InputError("Nothing differs from the frozen study. Edit it first, then amend.")
         amended = Frozen.open(lock, PROTOCOL_FILE)
@@ -76,7 +84,7 @@ def amend(folder: Folder, reason: str) -> Amendment:
                 "A new version can be added as another level, or frozen as a new study."
             )
         entry = AmendmentEntry(
-            reason=reason.strip(),
+            reason=without_secrets(reason.strip(), known),
             diff=changes,
             outcomes=len(history.outcomes),
             results_shown=_results_shown(history),
@@ -149,18 +157,33 @@ def _voids_codes(old: Frozen, new: Frozen) -> bool:
     return any(definition(old, old.trials[n]) != definition(new, new.trials[n]) for n in kept)
 
 
-def _changes(old: Lock, new: Lock) -> Iterator[str]:
+def _known_secrets(history: History, new: Lock) -> set[str]:
+    """Those in the files that git ignores, and in a lock of format 1, which nothing searched."""
+    old = history.current.lock
+    stored = (old.protocol, *old.source_text.values()) if old.format == 1 else ()
+    private = assigned_in(history.folder.path / name for name in new.unpublished)
+    return private.union(*map(assigned, stored))
+
+
+def _changes(folder: Folder, old: Lock, new: Lock, known: set[str]) -> Iterator[str]:
+    """A file that git ignores shows only its hashes, even where the old lock has its text."""
+
+    def shown(was: str, now: str, name: str) -> str:
+        return diff(source_without_secrets(was, known), source_without_secrets(now, known), name)
+
+    private = {*new.unpublished, *unpublished(folder, old.source_text.keys() - new.sources.keys())}
     if old.protocol != new.protocol:
-        yield diff(old.protocol, new.protocol, PROTOCOL_FILE)
+        yield shown(old.protocol, new.protocol, PROTOCOL_FILE) or f"{PROTOCOL_FILE}: a key changed"
     else:
         for place, was, now in differences(old.resolved, new.resolved):
             yield f"the default of {dotted(place)}: {was} -> {now}"
     before, after = _covered(old), _covered(new)
     for name in before | after:
         if before.get(name) != after.get(name):
-            yield f"{name}: {before.get(name, 'none')} -> {after.get(name, 'none')}"
-            if name in old.source_text or name in new.source_text:
-                yield diff(old.source_text.get(name, ""), new.source_text.get(name, ""), name)
+            values = f"{before.get(name, 'none')} -> {after.get(name, 'none')}"
+            yield f"{name}: {source_without_secrets(values, known)}"
+            if name not in private and (name in old.source_text or name in new.source_text):
+                yield shown(old.source_text.get(name, ""), new.source_text.get(name, ""), name)
 
 
 def _covered(lock: Lock) -> dict[str, str]:

@@ -12,8 +12,11 @@ from typing import TYPE_CHECKING
 from robotrial.errors import InputError
 from robotrial.evidence.hashing import path_digest
 from robotrial.evidence.history import History
+from robotrial.evidence.secrets import line_with_key, searchable
 from robotrial.evidence.sources import MODULE, locate
+from robotrial.protocol.arguments import SERVER_KEY, variables_in
 from robotrial.protocol.fields import is_server
+from robotrial.protocol.keys import SHORTEST_SOUGHT_KEY
 from robotrial.running.episode import Play
 from robotrial.running.repeating import Apart
 from robotrial.study.opening import command
@@ -22,7 +25,7 @@ if TYPE_CHECKING:
     from robotrial.running.cluster.dispatching import Cluster
     from robotrial.running.cluster.link import Link
 
-LARGEST_SEARCHED = 1 << 20  # bytes, of a file that is searched for a server's key
+# The scanner cannot tell a bare token from an id, or read a binary key store.
 # Not any name with "key" in it, as robots turn keys and models have keyframes.
 _SECRET_FILE = re.compile(
     r"\..*|.*\.(pem|key|env|p12)|id_(rsa|ecdsa|ed25519)|key(\.txt)?"
@@ -108,38 +111,42 @@ def _cluster(
 
 
 def _key_variables(history: History) -> list[str]:
-    served = (c.setup for c in history.current.conditions if is_server(c.setup.policy))
-    return sorted({str(name) for s in served if (name := s.policy_args.get("api_key_env"))})
+    """Those that trials and audits need."""
+    setups = [condition.setup for condition in history.current.conditions]
+    tables = [table for s in setups for table in (s.env_args, s.policy_args, s.scheduler_args)]
+    tables += [audit.env_args for audit in history.current.protocol.audits]
+    served = (s.policy_args.get(SERVER_KEY) for s in setups if is_server(s.policy))
+    return sorted({*map(str, filter(None, served)), *(n for t in tables for n in variables_in(t))})
 
 
 def _require_no_secret(history: History, names: list[str]) -> None:
     """A freeze takes in whatever the study's code reads. Only `files` is the user's own word."""
     folder, current = history.folder.path, history.current
     listed = [(folder / name).resolve() for name in current.protocol.files]
-    keys = _keys(history)
+    values = (os.environ.get(name, "").strip() for name in _key_variables(history))
+    keys = [value for value in values if len(value) >= SHORTEST_SOUGHT_KEY]
     for name in names:
         path = locate(folder, name)
         if path is None or any(path.resolve().is_relative_to(other) for other in listed):
             continue
-        small = keys and path.is_file() and path.stat().st_size <= LARGEST_SEARCHED
-        holds_key = small and any(key in path.read_bytes() for key in keys)
+        # Code that the lock holds is public already, and a library's is not the study's.
+        is_private = name in current.lock.unpublished or not name.endswith(".py")
+        text = searchable(path)
+        holds_key = any(key in text for key in keys) or (
+            is_private and line_with_key(text, guess=name.endswith(".py"))
+        )
         if holds_key or _looks_secret(name.removeprefix(MODULE)):
             raise InputError(
                 f"Nothing was sent to the cluster. The study's code reads {name}, which "
-                + ("holds a server's key" if holds_key else "by its name may hold a secret")
+                + (
+                    "holds a server's key or another secret"
+                    if holds_key
+                    else "by its name may hold a secret"
+                )
                 + ". Have the code take secrets from the environment or, to send the file, add "
                 f'files = ["{name}"] to the top of the protocol. Then run '
                 f"`{command('amend', history.folder)} --reason TEXT`."
             )
-
-
-def _keys(history: History) -> list[bytes]:
-    if not (names := _key_variables(history)):
-        return []
-    from robotrial.running.remote.settings import SHORTEST_SOUGHT_KEY
-
-    keys = (os.environ.get(name, "").strip() for name in names)
-    return [os.fsencode(key) for key in keys if len(key) >= SHORTEST_SOUGHT_KEY]
 
 
 def _looks_secret(name: str) -> bool:

@@ -13,15 +13,19 @@ from typing import Annotated, Any, Union, get_args, get_origin
 import cloudpickle
 import tomli_w
 
-from robotrial.errors import InputError, listing, suggest
+from robotrial.errors import InputError, listing, shortened, suggest
+from robotrial.evidence.secrets import line_with_key, object_holds_key, without_secrets
+from robotrial.protocol.arguments import FROM_ENV
 from robotrial.protocol.checks import check_new
 from robotrial.protocol.conditions import conditions
+from robotrial.protocol.keys import ALLOWLIST
 from robotrial.protocol.reading import LARGEST_PROTOCOL, PROTOCOL_FILE, parse_protocol
 from robotrial.protocol.resets import parse_resets, reset_ranges
 from robotrial.protocol.schema import CODE_KEYS, FORMAT, Protocol
 from robotrial.study.arguments import templates
 
 QUICK_FILE = "quick.toml"  # a template's reduced protocol
+NOT_A_KEY = "not_a_key"  # declares a false alarm from Python, where values have no comments
 _SETUP_DEPTHS = {"setup": 2, "audits": 2, "factors": 4}  # where the keys of a setup stand
 
 
@@ -42,9 +46,11 @@ def copy_template(path: Path, template: str, quick: bool) -> None:
 
 def write_protocol(path: Path, tables: Mapping[str, Any]) -> None:
     objects: dict[str, bytes] = {}
+    declared: list[str] = []
     try:
         given = _without_unset({"format": FORMAT, **tables}, (), tables.get("setup"))
-        text = tomli_w.dumps(_plain(given, (), objects))
+        text = tomli_w.dumps(_unwrapped(_plain(given, (), objects), declared))
+        text = "\n".join(_commented(line, declared) for line in text.split("\n"))
         size = len(text.encode())
     except InputError:
         raise
@@ -58,9 +64,32 @@ def write_protocol(path: Path, tables: Mapping[str, Any]) -> None:
             f"The protocol would be larger than the limit of {LARGEST_PROTOCOL:,} bytes. Put long "
             "values into a file that the study's code reads."
         )
+    if line := line_with_key(text):
+        shown = shortened(without_secrets(text.split("\n")[line - 1].strip()), 120)
+        raise InputError(
+            f"`{shown}` looks like a key, and the protocol is published. Put it in an environment "
+            f'variable, and give {{"{FROM_ENV}": "MY_KEY"}} in its place. If it is no key, give '
+            f'{{"{NOT_A_KEY}": VALUE}}.'
+        )
     protocol = parse_protocol(text)
     check_new(protocol, conditions(protocol))
     _write_all(path, {**objects, PROTOCOL_FILE: text.encode()})
+
+
+def _unwrapped(value: Any, declared: list[str]) -> Any:
+    """With TEXT for each `{"not_a_key": TEXT}`. `declared` gets those texts as TOML writes them."""
+    if isinstance(value, list):
+        return [_unwrapped(item, declared) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if len(value) == 1 and isinstance(text := value.get(NOT_A_KEY), str):
+        declared.append(tomli_w.dumps({"a": text}).removeprefix("a = ").strip())
+        return text
+    return {name: _unwrapped(inner, declared) for name, inner in value.items()}
+
+
+def _commented(line: str, declared: list[str]) -> str:
+    return f"{line}  {ALLOWLIST}" if any(text in line for text in declared) else line
 
 
 def _write_all(path: Path, contents: Mapping[str, bytes]) -> None:
@@ -153,4 +182,11 @@ def _store(live: Any, place: tuple[str, ...], objects: dict[str, bytes]) -> str:
     with suppress(OSError, TypeError):  # The source is for readers, where Python still has it.
         kind = live if inspect.isroutine(live) or inspect.isclass(live) else type(live)
         objects[f"{stem}.txt"] = inspect.getsource(kind).encode()
+    source = objects.get(f"{stem}.txt", b"").decode()
+    if line_with_key(source) or object_holds_key(content, source):
+        raise InputError(
+            f"{'.'.join(place)} holds what looks like a key, and would be stored with it. Have it "
+            f'take the key as an argument, and give {{"{FROM_ENV}": "MY_KEY"}} for that. If it is '
+            f"no key, write it in the function or class, on a line that ends with `{ALLOWLIST}`."
+        )
     return f"{stem}.pkl"

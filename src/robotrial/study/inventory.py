@@ -11,17 +11,21 @@ from pathlib import Path
 from robotrial.errors import InputError
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.hashing import path_digest
+from robotrial.evidence.secrets import line_with_key, object_holds_key, searchable
 from robotrial.evidence.sources import MODULE, is_inside, locate
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.fields import place_named
+from robotrial.protocol.keys import ALLOWLIST
 from robotrial.protocol.launch import sample_commands
 from robotrial.protocol.learning import recordings, trainings
 from robotrial.protocol.schema import Protocol
 from robotrial.running.probe import Used
 from robotrial.running.versions import own_version
 from robotrial.running.watching import is_users
+from robotrial.study.ignoring import IGNORE_FILE, ignored
 
 LONGEST_KEPT_SOURCE = 200_000  # bytes
+LARGEST_OBJECT = 1 << 28  # bytes of a stored object that is searched for keys
 
 # Modules whose version can change an episode, besides those that define environment and policy.
 NUMERICAL = frozenset(
@@ -112,17 +116,37 @@ def sources_of(folder: Folder, reference: str, sources: Iterable[str]) -> list[s
 
 
 def unpublished(folder: Folder, names: Iterable[str]) -> tuple[str, ...]:
-    """The sources of which only the hash may be kept."""
-    return ()
+    """The sources in the study folder that git ignores. Only their hashes may be kept."""
+    return tuple(sorted(ignored(folder.path, list(filter(is_inside, names)))))
 
 
 def source_texts(folder: Folder, names: Iterable[str]) -> dict[str, str]:
-    paths = {name: folder.path / name for name in names if is_inside(name) and name.endswith(".py")}
+    """The Python files among those that the study is published with. None may hold a key."""
+    paths = {name: folder.path / name for name in names if is_inside(name)}
+    for name, path in paths.items():
+        _require_no_key(name, path)
     return {
         name: path.read_text(encoding="utf-8", errors="replace")
         for name, path in paths.items()
-        if path.stat().st_size <= LONGEST_KEPT_SOURCE
+        if name.endswith(".py") and path.stat().st_size <= LONGEST_KEPT_SOURCE
     }
+
+
+def _require_no_key(name: str, path: Path) -> None:
+    if path.suffix == ".pkl" and path.is_file() and path.stat().st_size <= LARGEST_OBJECT:
+        is_found = object_holds_key(path.read_bytes(), searchable(path.with_suffix(".txt")))
+        place = name if is_found else None
+    else:
+        line = line_with_key(searchable(path), guess=path.suffix == ".py")
+        place = f"{name}, line {line}" if line else None
+    if place:
+        raise InputError(
+            f"{place}: this looks like a key, and the file is published with the study. Take the "
+            f'key from an environment variable, or add the line "{name}" to {IGNORE_FILE} in the '
+            "study folder, so that only the file's hash is kept."
+            + f" If it is no key, end the line with `{ALLOWLIST}`."
+            * (path.suffix != ".pkl")
+        )
 
 
 def package_versions(used: Used) -> tuple[dict[str, str], dict[str, str]]:

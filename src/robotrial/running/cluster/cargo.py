@@ -37,7 +37,7 @@ class Cargo:
     """The parcels that every job needs."""
     versions: Mapping[str, str]
     key_variables: tuple[str, ...]
-    """The names of those that hold servers' keys. Each worker must have its own."""
+    """The names of those that hold secrets. Each worker must have its own."""
 
     @classmethod
     def of(

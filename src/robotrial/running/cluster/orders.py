@@ -28,8 +28,8 @@ class Sealed:
     isolation: str
     job: bytes
 
-    def __call__(self, bench: object) -> bytes:
-        return pickle.dumps(pickle.loads(self.job)(bench))
+    def __call__(self, bench: Any) -> bytes:
+        return pickle.dumps(bench.watch.cleaned(pickle.loads(self.job)(bench)))
 
 
 @dataclass(frozen=True)

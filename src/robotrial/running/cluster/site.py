@@ -22,6 +22,7 @@ from typing import Any
 from distributed import get_worker
 
 from robotrial.errors import EvidenceError, InputError
+from robotrial.protocol.keys import mark_secret
 from robotrial.running.cluster.mirror import Mirror
 from robotrial.running.cluster.orders import ADVANCED, TASK_BYTES, WANTED, Order, Piece, Receipt
 from robotrial.running.messages import Fault
@@ -87,8 +88,9 @@ class Site:
             if not os.environ.get(name, "").strip():
                 raise InputError(
                     f"The worker {worker.address} lacks the environment variable {name}. A "
-                    "server's key is never sent to workers: set it where each of them starts."
+                    "secret is never sent to workers: set it where each of them starts."
                 )
+        mark_secret(order.cargo.key_variables)
         # Dask clears this folder when the worker ends or, if it is killed, when another starts.
         root = Path(tempfile.mkdtemp(prefix="robotrial-", dir=worker.local_directory)).resolve()
         self._mirror = mirror = Mirror(root, order.cargo)

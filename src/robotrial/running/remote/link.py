@@ -11,6 +11,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 from websockets.sync.client import connect
 
 from robotrial.errors import RobotrialError
+from robotrial.evidence.secrets import LARGEST_SEARCHED, without_secrets
 from robotrial.protocol.fields import Address
 from robotrial.running.remote.codec import Codec
 from robotrial.running.remote.settings import hidden
@@ -83,7 +84,8 @@ class Link:
             raise self.fault("sent a reply that no observation asked for.")
 
     def fault(self, problem: str, quoted: object = "") -> ServerError:
-        text = " ".join(hidden(str(quoted), self.endpoint.key).split())[-LONGEST_QUOTE:]
+        whole = without_secrets(hidden(str(quoted), self.endpoint.key)[-LARGEST_SEARCHED:])
+        text = " ".join(whole.split())[-LONGEST_QUOTE:]
         printable = "".join(filter(str.isprintable, text))
         return ServerError(f"the server {self.endpoint.address} {problem} {printable}".strip())
 

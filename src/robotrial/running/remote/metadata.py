@@ -4,11 +4,14 @@ import json
 import math
 from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from robotrial.evidence.hashing import digest
+from robotrial.evidence.secrets import line_with_key
+from robotrial.protocol.keys import SHORTEST_SOUGHT_KEY, is_secret_pair
 from robotrial.running.remote.settings import hidden
 
 NOT_COMPARED = "<not compared>"
@@ -19,7 +22,8 @@ _ABSENT = object()
 
 
 def plain(value: Any, key: str | None, ignores: Collection[str], name: str = "") -> Any:
-    """The value as JSON holds it, without the key and without what is ignored."""
+    """The value as JSON holds it, without the key and without what is ignored. A text that may
+    hold another secret is kept as its hash, so that a change still shows."""
     if name and any(fnmatchcase(name, pattern) for pattern in ignores):
         return NOT_COMPARED
     if isinstance(value, dict):
@@ -33,8 +37,31 @@ def plain(value: Any, key: str | None, ignores: Collection[str], name: str = "")
         value = [plain(item, key, ignores, name) for item in value]
     elif not (value is None or (isinstance(value, int | float) and math.isfinite(value))):
         value = hidden(str(value), key)
-    text = canonical(value)
-    return value if len(text) <= LONGEST_VALUE else f"sha256:{digest(text.encode())}"
+    is_long = len(canonical(value)) > LONGEST_VALUE
+    is_secret = isinstance(value, str) and not is_long and _holds_secret(name, value)
+    return _hashed(value) if is_long or is_secret else value
+
+
+@lru_cache(maxsize=4096)
+def _holds_secret(name: str, text: str) -> bool:
+    if is_secret_pair(name.rpartition(".")[2], text):
+        return True
+    return len(text) >= SHORTEST_SOUGHT_KEY and line_with_key(text) is not None
+
+
+def _hashed(value: Any) -> str:
+    return f"sha256:{digest(canonical(value).encode())}"
+
+
+def _is_same(old: Any, new: Any) -> bool:
+    """What counts as a secret depends on the machine's variables, so one side may be a hash."""
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) == len(new) and all(map(_is_same, old, new))
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old.keys() == new.keys() and all(_is_same(old[key], new[key]) for key in old)
+    if isinstance(old, str) and isinstance(new, str):
+        return old in (new, _hashed(new)) or _hashed(old) == new
+    return bool(old == new)
 
 
 def canonical(value: Any) -> str:
@@ -69,7 +96,7 @@ def _differences(old: Any, new: Any, name: str) -> Iterator[str]:
             yield from _differences(
                 old.get(key, _ABSENT), new.get(key, _ABSENT), _joined(name, key)
             )
-    elif old != new and old != NOT_COMPARED and (old, new) != (_ABSENT, NOT_COMPARED):
+    elif not _is_same(old, new) and old != NOT_COMPARED and (old, new) != (_ABSENT, NOT_COMPARED):
         was, is_now = ("absent" if side is _ABSENT else canonical(side) for side in (old, new))
         yield f"{canonical(name)[1:-1]:.60} was {was:.80} and is {is_now:.80}"
 

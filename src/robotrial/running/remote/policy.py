@@ -24,6 +24,7 @@ from robotrial.running.remote.metadata import canonical, changes, plain, steady
 from robotrial.running.remote.selectors import Selector
 from robotrial.running.remote.settings import hidden, is_openpi, read_key, read_settings
 from robotrial.running.remote.turns import turn
+from robotrial.running.variables import with_variables
 from robotrial.running.watching import AMEND
 
 LONGEST_METADATA = 100_000  # characters
@@ -72,7 +73,7 @@ class Served:
                 episode.enter_context(turn(self._endpoint.address, self._waiting))
             dialect, metadata = episode.enter_context(self._connection())
             self._require_unchanged(metadata)
-            task = {"name": self._settings.prompt or "", **self._settings.task}
+            task = {"name": self._settings.prompt or "", **with_variables(self._settings.task)}
             dialect.start({"task": task, "seed": seed})
             # No bound method: a cycle would keep this object, and its turn, beyond the episode.
             act: Act = partial(_infer, dialect, self._translate, self._actions)

@@ -8,12 +8,11 @@ from pydantic import Field, JsonValue, StrictBool, ValidationError
 
 from robotrial.errors import InputError, suggest
 from robotrial.protocol.fields import Table, Text, Texts
+from robotrial.protocol.keys import HIDDEN, SHORTEST_SOUGHT_KEY
 from robotrial.protocol.places import dotted
 from robotrial.protocol.schema import Setup
 
 T = TypeVar("T", bound=Table)
-
-SHORTEST_SOUGHT_KEY = 8  # characters; a shorter one can stand in a prompt by chance
 
 
 class Settings(Table):
@@ -71,4 +70,4 @@ def read_key(settings: Settings) -> str | None:
 
 def hidden(text: str, key: str | None) -> str:
     """A server may repeat the key, in an error or in its metadata."""
-    return text.replace(key, "<key>") if key else text
+    return text.replace(key, HIDDEN) if key else text
