@@ -106,3 +106,10 @@ def test_pooling_is_checked_across_files_and_within_a_filter(desk):
 def test_pool_sums_counts_and_keeps_resets_apart(desk, text, column):
     assert desk.scores(text.replace("day", column), pool=column) == {"a": "3/4"}
     assert {"pool": ["day"]} in desk.choices(text)
+
+
+def test_numbers_that_were_counted_along_the_way_raise_no_question(desk):
+    single = "regrasps,success\n10,0\n10,0\n9,0\n2,1\n2,1\n" + "0,1\n" * 4 + "0,0\n"
+    assert desk.scores(single) == {"trials": "6/10"}
+    summed = "batch,drops,successes,trials\n1,0,18,20\n2,0,19,20\n3,0,17,20\n4,6,8,20\n"
+    assert desk.scores(summed, reset="batch") == {"trials": "62/80"}

@@ -78,8 +78,10 @@ def _groups_trials(rows: pl.DataFrame, name: frozenset[str]) -> bool:
     won, lost = level.filter(k > 0), level.filter(k < n)
     tells_outcome = len(won) + len(lost) == len(levels) and 1 in (len(won), len(lost))
     is_reason = len(won) == 1 and won[0] in _WHEN_SUCCEEDED
-    # Chosen numbers are few, or have about as many trials each. Measured ones have a thin tail.
-    measured = len(n) > 5 and n.max() > 4 * n.min() and level.str.contains(r"^-?[\d.]*$").all()
+    # Chosen numbers are few, or have about as many trials each. Measured ones have a thin tail,
+    # and a number beside a count is one more statistic of its trials.
+    thin = (len(n) > 2 and n.min() == 1) or (len(n) > 5 and n.max() > 4 * n.min())
+    measured = (thin or (rows["n"] > 1).any()) and level.str.contains(r"^-?[\d.]*$").all()
     return not (
         sparse or tells_outcome or is_reason or measured or level.str.contains(_MOMENT).any()
     )
