@@ -66,7 +66,7 @@ def test_a_finished_study_passes_every_check(finished):
         [
             *("protocol", "lock and ledger", "schedule", "sources", "checkpoints", "traces"),
             *("rescoring", "starts", "defaults", "results", "report", "published digest"),
-            *("replay", "policies"),
+            *("extracts", "replay", "policies"),
         ],
         "pass",
     )
@@ -156,10 +156,11 @@ def test_a_study_that_is_zipped_or_checked_out_on_windows_passes(finished, tmp_p
 
 def test_what_was_not_shipped_is_not_checked_and_never_passed(finished):
     shutil.rmtree(finished.path / "traces")
+    (finished.path / "extracts.bin").unlink()
     (finished.path / "speed.txt").unlink()
     found = finished.verify()
     assert found.passed
-    for name in ("traces", "rescoring", "checkpoints"):
+    for name in ("traces", "extracts", "rescoring", "checkpoints"):
         assert [check.status for check in found.checks if check.name == name] == ["not checked"]
     assert any("traces were not shipped" in note for note in finished.verdict().notes)
 
@@ -263,6 +264,8 @@ def test_an_invented_trace_is_caught_by_replay_and_by_a_published_digest(finishe
     entry = pick(forged)
     forge_trace(finished.path, entry, change)
     entry["status"], entry["metrics"]["reach"] = "success", 1.0
+    entry["observed"] |= {"any_step": True, "last_step": True}
+    (finished.path / "extracts.bin").unlink(missing_ok=True)
     forge(finished.path, without_results(forged))
     assert finished.verify(against=state.digest).passed
     assert "neither" in details(finished, against=state.ledger_digest)
