@@ -33,8 +33,9 @@ def check(measurement: Measurement) -> Finding | None:
             detail = (
                 f"The actions of {measurement.names([position])} lay outside the action space on "
                 f"{100 * share:.3g}% of the steps, by up to {furthest:.2g} times its width. Check "
-                "that the policy converts them to the environment's units. If it does, set "
-                'out_of_range = "clip", or out_of_range = "pass" to leave them as they are.'
+                "that the policy converts them to the environment's units. If it does, add "
+                'out_of_range = "clip" to [setup], or out_of_range = "pass" to leave them as they '
+                "are."
             )
             flaws.append(Flaw(detail, frozenset([position])))
     if outside:

@@ -25,8 +25,8 @@ def check(measurement: Measurement) -> Finding | None:
         detail = (
             f"A camera gave frames of one flat colour in "
             f"{counted(sum(blind[p] for p in faulty), 'episode')} of {measurement.names(faulty)}, "
-            f"so the policy could not see. {MEND} or, if such frames belong to the study, set "
-            "blank_frames = true."
+            f"so the policy could not see. {MEND} or, if such frames belong to the study, add "
+            "blank_frames = true to [setup] or to their level."
         )
         return Finding("", [Flaw(detail, frozenset(faulty))])
     if blind:

@@ -30,8 +30,8 @@ def check(measurement: Measurement, fewest: int = FEWEST_TRIED) -> Finding | Non
         Flaw(
             f"The checkpoints {listing(dict.fromkeys(path for _, path in group), 4)} differ, but "
             f"took the very same actions on all {counted(len(acted[group[0]]), 'reset')}. Check "
-            "that the policy loads and applies its checkpoint. If they really do act alike, set "
-            "acts_alike = true.",
+            "that the policy loads and applies its checkpoint. If they really do act alike, add "
+            "acts_alike = true to [setup] or to their level.",
             frozenset(position for position, _ in group),
         )
         for group in alike.values()

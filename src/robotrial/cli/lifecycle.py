@@ -2,6 +2,7 @@
 
 import sys
 import textwrap
+from collections import Counter
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
@@ -98,7 +99,13 @@ def freeze(folder: Folder, json: JsonFlag = False) -> None:
 
 
 def _covered(frozen: "Freeze") -> Iterator[str]:
-    files = (f"{name} (hash only)" if name in frozen.unpublished else name for name in frozen.files)
+    from robotrial.evidence.sources import MODULE
+
+    own = (name for name in frozen.files if not name.startswith(MODULE))
+    files = [f"{name} (hash only)" if name in frozen.unpublished else name for name in own]
+    installed = (name.removeprefix(MODULE) for name in frozen.files if name.startswith(MODULE))
+    packages = Counter(name.partition("/")[0].removesuffix(".py") for name in installed)
+    files += (f"{counted(number, 'module')} of {package}" for package, number in packages.items())
     kinds = {
         "Files": ["protocol.toml", *files],
         "Packages": [f"{name} {version}" for name, version in frozen.versions.items()],

@@ -11,6 +11,7 @@ MARKS = {
     "exploratory": "Exploratory, not preregistered",
 }
 REHEARSAL = "Rehearsal, not evidence"
+INVALID = "Invalid, a check failed"
 
 
 def mode_of(results: Results) -> str:
@@ -18,7 +19,9 @@ def mode_of(results: Results) -> str:
 
 
 def mark_of(results: Results) -> str:
-    return ". ".join(filter(None, (REHEARSAL * results.rehearsal, MARKS.get(mode_of(results)))))
+    is_invalid = results.verdict is Verdict.INVALID
+    marks = REHEARSAL * results.rehearsal, INVALID * is_invalid, MARKS.get(mode_of(results))
+    return ". ".join(filter(None, marks))
 
 
 def decides(results: Results) -> bool:
