@@ -152,6 +152,7 @@ def forge(folder, forged):
 
 def forge_trace(folder, entry, change):
     """Replace a trial's trace by `change(table)`, and put its hash into the entry."""
+    (folder / "extracts.bin").unlink(missing_ok=True)
     path = folder / "traces" / f"{entry['trial']:06d}.npy"
     table = change(np.load(path))
     with path.open("wb") as file:

@@ -171,6 +171,7 @@ def test_diagnostics_and_the_timeline_are_the_same_from_either_file(tmp_path):
     results, timeline = found[0]
     assert [d.pairs_observed for d in results.diagnostics] == [20, 20]
     assert timeline.inferences
+    assert Study(tmp_path / "traces").report().read_bytes() == study.report().read_bytes()
 
 
 def test_amended_diagnostics_that_read_more_than_the_extracts_use_the_traces(finished):
@@ -178,6 +179,11 @@ def test_amended_diagnostics_that_read_more_than_the_extracts_use_the_traces(fin
     finished.amend("Look at the travel.")
     assert needs_traces(History(Folder(finished.path)))
     assert all(d.estimate > 0 for d in finished.verdict().amended.diagnostics)
+    page = finished.report().read_bytes()
+    shutil.rmtree(finished.path / "traces")
+    assert any("No diagnostics are shown" in note for note in finished.verdict().amended.notes)
+    assert finished.report().name == "report-without-traces.html"
+    assert (finished.path / "report.html").read_bytes() == page
 
 
 @given(arrays(np.float64, st.integers(1, 40)), st.sampled_from([None, 5]))

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from robotrial import Study
+from robotrial.errors import EvidenceError
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.running.pool import run_jobs
@@ -40,6 +41,17 @@ def test_lost_and_damaged_traces_come_back_byte_for_byte(finished):
     assert restored(finished) == []
     assert files(finished) == before
     assert not lost(History(folder))
+
+
+def test_run_restores_a_complete_study_and_says_what_it_cannot(finished, monkeypatch):
+    before, folder = files(finished), Folder(finished.path)
+    folder.trace(3).unlink()
+    with monkeypatch.context() as patch:
+        patch.setenv("TOY_TROUBLE", " ".join(f"{reset}=raise" for reset in range(1000, 1020)))
+        with pytest.raises(EvidenceError, match=r"\(trial 3\) could not be restored.*cable"):
+            finished.run()
+    assert finished.run().complete
+    assert files(finished) == before
 
 
 def test_lost_extracts_come_from_the_traces_with_no_trial_played(finished):

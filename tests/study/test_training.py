@@ -234,9 +234,11 @@ def test_a_published_folder_opens_and_says_what_it_lacks(copy_of):
     whole, page = study.verdict(), (study.path / "report.html").read_bytes()
     for name in ("checkpoints", "demos", "traces", ".robotrial"):
         shutil.rmtree(study.path / name)
+    assert study.verdict().diagnostics == whole.diagnostics
+    (study.path / "extracts.bin").unlink()
     checks = study.verify().checks
     assert {c.name for c in checks if c.status != "pass"} == {
-        *("demonstrations", "checkpoints", "traces", "rescoring", "published digest")
+        *("demonstrations", "checkpoints", "traces", "extracts", "rescoring", "published digest")
     }
     assert not failures(study)
     assert study.run().complete

@@ -115,7 +115,9 @@ def play(bench: Bench, recipe: Recipe, reset: int) -> Rollout:
     return rollout
 
 
-def begin(env: Env, setup: Setup, reset: int) -> tuple[Any, dict[str, Any], Start]:
+def begin(
+    env: Env, setup: Setup, reset: int, bounded: bool = True
+) -> tuple[Any, dict[str, Any], Start]:
     """The only place that resets an environment."""
     if setup.seed_hook == "global":
         seed_globals(reset)
@@ -124,14 +126,14 @@ def begin(env: Env, setup: Setup, reset: int) -> tuple[Any, dict[str, Any], Star
     returned = env.reset(seed=reset)
     if not (isinstance(returned, tuple) and len(returned) == 2 and isinstance(returned[1], dict)):
         raise InputError("the environment's reset must return (observation, info).")
-    return *returned, start_state(env, *returned, setup.start_ignores)
+    return *returned, start_state(env, *returned, setup.start_ignores, bounded)
 
 
 def roll_out(bench: Bench, recipe: Recipe, env: Env, policy: Policy, reset: int) -> Rollout:
     patience, bench.phase = recipe.setup.timeout_s, "resetting"
     bench.expect(patience)
-    observation, info, start = begin(env, recipe.setup, reset)
-    recorder, reason = Recorder(observation, info), None
+    observation, info, start = begin(env, recipe.setup, reset, recipe.bounded)
+    recorder, reason = Recorder(observation, info, recipe.bounded), None
     observer = Observer(recipe.setup, env.action_space, observation)
     conform, look = observer.conform, observer.cameras.look if observer.cameras else None
     bench.phase, bench.last_ending = "acting", UNSCORED

@@ -36,6 +36,8 @@ class Recipe:
     """The latencies to replay."""
     stop_after: int | None = None
     """Steps, for an episode that only has to show that the condition runs."""
+    bounded: bool = True
+    """Whether traces and starts are limited in size. Under a lock of format 1 they are not."""
 
     @property
     def noise_seed(self) -> int:

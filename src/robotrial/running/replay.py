@@ -95,6 +95,8 @@ def is_state(column: str) -> bool:
 
 
 def _first_step(one: Trace, other: Trace, name: str, rows: int, tolerance: float) -> Iterator[int]:
+    if one.leaves_out(name) or other.leaves_out(name):  # Format 1 kept what is now too wide.
+        return
     if name not in one.fields or name not in other.fields:
         yield 0
         return

@@ -25,7 +25,9 @@ def named_files(
     root = folder.path.resolve()
     own = (folder.protocol, folder.pilot, folder.lock, folder.ledger, folder.traces, folder.report)
     listed = (locate(root, name) or root for name in protocol.outputs)
-    left_out = [path.resolve() for path in (*own, folder.scratch, *listed, *_SYSTEM)]
+    left_out = [
+        path.resolve() for path in (*own, folder.extracts, folder.scratch, *listed, *_SYSTEM)
+    ]
     found = {}
     for name in dict.fromkeys(_texts(protocol, conditions)):
         path = None if name.startswith(MODULE) else locate(root, name)

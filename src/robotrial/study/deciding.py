@@ -25,6 +25,7 @@ from robotrial.study.tabulating import analysed, tabulate
 from robotrial.study.views import (
     amended_rows,
     channels,
+    diagnoses_more,
     is_reanalysed,
     recorded_rows,
     rescored_conditions,
@@ -161,12 +162,12 @@ def _results(
     evidence: Evidence, frozen: Frozen, rows: list[Row], post_hoc: Collection[int] = ()
 ) -> Results:
     history = evidence.history
-    readable_channels = evidence.has_extracts and frozen.protocol.diagnostics
-    declared = channels(history, frozen) if readable_channels else None
+    is_read = evidence.has_traces or (evidence.has_extracts and not diagnoses_more(history, frozen))
+    declared = channels(history, frozen) if is_read and frozen.protocol.diagnostics else None
     found = _decided(history, frozen, rows, post_hoc, channels=declared)
     notes = [*evidence.notes, *caveats(history, frozen), *learning_caveats(history, frozen)]
     if frozen.protocol.diagnostics and not found.diagnostics:
-        notes.append(NO_COMPARISON if evidence.has_extracts else NO_TRACES)
+        notes.append(NO_COMPARISON if is_read else NO_TRACES)
 
     def otherwise(statuses: dict[int, Status]) -> str:
         """A sentence on the verdict under these statuses, with {} for words that describe them."""

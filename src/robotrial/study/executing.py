@@ -21,7 +21,7 @@ from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
 from robotrial.running.repeating import CheckedPlay
 from robotrial.study.attendant import Attendant
-from robotrial.study.checking import has_traces
+from robotrial.study.checking import has_traces, verdict_of
 from robotrial.study.clustering import for_trials, joined, require_portable
 from robotrial.study.entering import enter, recover
 from robotrial.study.frozen_code import frozen_recipes, require_unchanged
@@ -30,6 +30,7 @@ from robotrial.study.jobs import Inspect, Recipes, grouped
 from robotrial.study.opening import command, exclusively, open_study, require_env, require_frozen
 from robotrial.study.progress import progress
 from robotrial.study.rechecking import Runner, due_rechecks, precedents, recheck
+from robotrial.study.restoring import lost, restore
 from robotrial.study.status import Status, summarise
 
 if TYPE_CHECKING:
@@ -52,8 +53,10 @@ def run(
         if cluster is not None:
             require_portable(history)
         link = stack.enter_context(joined(cluster, workers, wait_s))
+        unrestored = _restore(history, workers, timeout_s, link)
         if _is_done(history):  # Then a published copy needs no checkpoint.
             recover(history)
+            _require_restored(unrestored)
             if history.current.lock.format == FORMAT:
                 _record_results(history)
             return summarise(history, running=False)
@@ -66,6 +69,7 @@ def run(
             else:
                 runner = _runner(history, frozen, workers, link)
                 _play_all(history, runner, timeout_s, show_progress, on_cluster=link is not None)
+                _require_restored(unrestored)  # The other trials did not need them.
                 recheck(history, _recipes(history, timeout_s), runner, show_progress)
             _record_results(history)
         except OSError as error:
@@ -74,6 +78,28 @@ def run(
                 f"and `{command('run', folder)}` will resume."
             ) from None
     return summarise(history, running=False)
+
+
+def _restore(
+    history: History, workers: int | None, timeout_s: float | None, link: "Link | None"
+) -> list[str]:
+    """Returns what could not be restored."""
+    if not lost(history):
+        return []
+    try:
+        return restore(
+            history,
+            _recipes(history, timeout_s),
+            lambda jobs: _runner(history, require_unchanged(history), workers, link)(jobs),
+        )
+    except OSError as error:
+        raise IncompleteError(f"Lost traces could not be restored: {error}.") from None
+
+
+def _require_restored(faults: list[str]) -> None:
+    if faults:
+        detail = verdict_of("traces", faults, "").detail
+        raise EvidenceError(f"{detail}\nRestore them from a copy.")
 
 
 def _is_done(history: History) -> bool:

@@ -29,7 +29,7 @@ from robotrial.study.opening import command
 from robotrial.study.operating.attempts import operation
 from robotrial.study.timelines import trial_timeline
 from robotrial.study.training_records import training_records
-from robotrial.study.views import rescored_conditions
+from robotrial.study.views import needs_traces, rescored_conditions
 from robotrial.study.vouching import stamp_sentences
 
 WITHOUT_TRACES = "report-without-traces.html"
@@ -52,7 +52,7 @@ def report(folder: Folder, allow_incomplete: bool, paper: Path | None) -> Path:
             "--allow-incomplete gives a progress report, and the ledger records the look."
         )
     found = results(evidence, allow_incomplete)
-    record = dossier(history, found, evidence.has_traces)
+    record = dossier(history, found, evidence.has_extracts)
     seal = Seal(lock=history.digest, ledger=history.ledger.end.head, verdict=found.verdict)
     page = folder.path / WITHOUT_TRACES if _has_fuller_report(evidence) else folder.report
     write_whole(page, sealed(render_html(found, record), seal))
@@ -64,7 +64,7 @@ def report(folder: Folder, allow_incomplete: bool, paper: Path | None) -> Path:
 def _has_fuller_report(evidence: Evidence) -> bool:
     """Whether report.html shows what was computed from traces that this copy lacks."""
     history, path = evidence.history, evidence.history.folder.report
-    if evidence.has_traces:
+    if evidence.has_traces or (evidence.has_extracts and not needs_traces(history)):
         return False
     protocols = history.primary.protocol, history.current.protocol
     if not (
@@ -79,7 +79,7 @@ def _has_fuller_report(evidence: Evidence) -> bool:
     return bool(then and then.outcomes) and TRACES_NOT_SHIPPED.encode() not in path.read_bytes()
 
 
-def dossier(history: History, found: Results, has_traces: bool) -> Dossier:
+def dossier(history: History, found: Results, has_extracts: bool) -> Dossier:
     frozen = history.primary
     return Dossier(
         title=frozen.protocol.title,
@@ -96,7 +96,7 @@ def dossier(history: History, found: Results, has_traces: bool) -> Dossier:
             if entry.checks
         ),
         disagreements=tuple(disagreements(history, found)),
-        trial=trial_timeline(history) if has_traces else None,
+        trial=trial_timeline(history) if has_extracts else None,
         operation=operation(history),
         demonstrations=frozen.lock.demonstrations | history.current.lock.demonstrations,
         trainings=training_records(history, history.current),
