@@ -358,6 +358,7 @@ def test_a_ledger_that_was_cut_back_says_so_before_and_after_it_is_continued(fin
     finished.run()
     assert list(made_from_lost_entries(History(Folder(finished.path)))) == ["report.html"]
     assert "The ledger was cut back: a run found 5 traces" in str(finished.verdict())
+    assert any("entries behind report.html" in note for note in finished.verdict().notes)
     assert "The ledger was cut back:" in finished.report().read_text(encoding="utf-8")
     assert finished.verify().notes[0].endswith("Trials that were run again: 5.")
 

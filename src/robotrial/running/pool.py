@@ -38,6 +38,9 @@ class Job(Protocol[R]):
 
 
 LONGEST_REASON = 2000  # characters
+Runner = Callable[[Iterable[tuple[Any, Any]]], Generator[list[tuple[Any, Any]], None, None]]
+"""Takes jobs with their keys, and gives batches of keys and results, as `run_jobs` does."""
+
 TICK_S = 0.2
 ENDING_S = 1.0  # for a worker's subprocesses, from SIGTERM to SIGKILL
 STARTING_S = 300.0  # for a worker's imports, on a slow shared disk

@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from robotrial.errors import InputError
+from robotrial.evidence import stamps
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.hashing import MOST_FILES, files_in, path_digest
 from robotrial.evidence.sources import MODULE, locate
@@ -23,11 +24,10 @@ def named_files(
 ) -> dict[str, State]:
     """By name as written, before the tryout."""
     root = folder.path.resolve()
-    own = (folder.protocol, folder.pilot, folder.lock, folder.ledger, folder.traces, folder.report)
+    own = [folder.protocol, folder.pilot, folder.lock, folder.ledger, folder.traces, folder.report]
+    own += [folder.extracts, folder.scratch, root / stamps.FOLDER]
     listed = (locate(root, name) or root for name in protocol.outputs)
-    left_out = [
-        path.resolve() for path in (*own, folder.extracts, folder.scratch, *listed, *_SYSTEM)
-    ]
+    left_out = [path.resolve() for path in (*own, *listed, *_SYSTEM)]
     found = {}
     for name in dict.fromkeys(_texts(protocol, conditions)):
         path = None if name.startswith(MODULE) else locate(root, name)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from robotrial.errors import counted, joined, listing
 from robotrial.evidence import scoring
+from robotrial.evidence.cuts import made_from_lost_entries
 from robotrial.evidence.entries import SittingEntry
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
@@ -51,6 +52,8 @@ def _about_sittings(history: History) -> Iterator[str]:
             f"{CUT_BACK} a run found {counted(cut, 'trace')} with no entry, so those trials had "
             "been run before. They were run again, and their first outcomes are lost."
         )
+    if names := list(made_from_lost_entries(history)):
+        yield f"{CUT_BACK} it lacks the entries behind {listing(names, 4)}."
     if len(versions := robotrial_versions(history)) > 1:
         yield f"The trials were run by more than one version of robotrial: {joined(versions)}."
 

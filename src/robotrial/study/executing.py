@@ -1,7 +1,7 @@
 """`run`: play every open trial, and put each on disk before counting it as done."""
 
-from collections.abc import Container, Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Container, Generator, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from robotrial.evidence.records import FORMAT
 from robotrial.protocol.schedule import Trial
 from robotrial.running.episode import Play
 from robotrial.running.messages import Fault
-from robotrial.running.pool import run_jobs
+from robotrial.running.pool import Runner, run_jobs
 from robotrial.running.repeating import CheckedPlay
 from robotrial.study.attendant import Attendant
 from robotrial.study.checking import has_traces, verdict_of
@@ -29,7 +29,7 @@ from robotrial.study.inventory import machine
 from robotrial.study.jobs import Inspect, Recipes, grouped
 from robotrial.study.opening import command, exclusively, open_study, require_env, require_frozen
 from robotrial.study.progress import progress
-from robotrial.study.rechecking import Runner, due_rechecks, precedents, recheck
+from robotrial.study.rechecking import due_rechecks, precedents, recheck
 from robotrial.study.restoring import lost, restore
 from robotrial.study.status import Status, summarise
 
@@ -67,7 +67,7 @@ def run(
             if history.current.protocol.operator:
                 _attend(history, frozen, timeout_s, attendant)
             else:
-                runner = _runner(history, frozen, workers, link)
+                runner = stack.enter_context(_runner(history, frozen, workers, link))
                 _play_all(history, runner, timeout_s, show_progress, on_cluster=link is not None)
                 _require_restored(unrestored)  # The other trials did not need them.
                 recheck(history, _recipes(history, timeout_s), runner, show_progress)
@@ -84,14 +84,13 @@ def _restore(
     history: History, workers: int | None, timeout_s: float | None, link: "Link | None"
 ) -> list[str]:
     """Returns what could not be restored."""
-    if not lost(history):
-        return []
+
+    def run_jobs(jobs: Iterable[Any]) -> Generator[list[Any], None, None]:
+        with _runner(history, require_unchanged(history), workers, link) as runner:
+            yield from runner(jobs)
+
     try:
-        return restore(
-            history,
-            _recipes(history, timeout_s),
-            lambda jobs: _runner(history, require_unchanged(history), workers, link)(jobs),
-        )
+        return restore(history, _recipes(history, timeout_s), run_jobs) if lost(history) else []
     except OSError as error:
         raise IncompleteError(f"Lost traces could not be restored: {error}.") from None
 
@@ -119,10 +118,12 @@ def _record_results(history: History) -> None:
 
 def _runner(
     history: History, frozen: dict[Path, str], workers: int | None, link: "Link | None"
-) -> Runner:
+) -> AbstractContextManager[Runner]:
     if link is None:
-        return partial(run_jobs, folder=history.folder.path, workers=workers, frozen=frozen)
-    return lambda jobs: for_trials(history, link).run_jobs(jobs)
+        return nullcontext(
+            partial(run_jobs, folder=history.folder.path, workers=workers, frozen=frozen)
+        )
+    return for_trials(history, link).session()
 
 
 def _learned(history: History, frozen: dict[Path, str], workers: int | None) -> dict[Path, str]:
@@ -164,7 +165,8 @@ def _attend(
                 f"of a simulation, or remove it, and run `{command('amend', history.folder)}`."
             )
     if history.open_audits(current):
-        _play_all(history, _runner(history, frozen, 1, None), timeout_s, show_progress=False)
+        with _runner(history, frozen, 1, None) as runner:
+            _play_all(history, runner, timeout_s, show_progress=False)
     if _has_work(history) and history.open_trials(current):
         attend(history, _recipes(history, timeout_s), frozen, attendant)
 

@@ -11,6 +11,7 @@ from robotrial.errors import EvidenceError, InputError, command_line
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.evidence.locking import BusyError, running
+from robotrial.evidence.secrets import source_without_secrets
 from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.fields import is_reference, place_named
 from robotrial.protocol.keys import without_keys
@@ -95,8 +96,11 @@ def protocol_fault(history: History) -> str | None:
     if text == history.current.lock.protocol:
         return None
     lines = diff(history.current.lock.protocol, text, PROTOCOL_FILE).splitlines()
-    cut = (line[:LONGEST_DIFF_LINE] for line in lines[:MOST_DIFF_LINES])
-    safe = [without_keys(line) if line.startswith("+") else line for line in cut]
+    hidden = (
+        without_keys(line) if line.startswith("+") else source_without_secrets(line)
+        for line in lines[:MOST_DIFF_LINES]
+    )
+    safe = [line[:LONGEST_DIFF_LINE] for line in hidden]
     shown = "\n".join(safe + ["..."] * (len(lines) > MOST_DIFF_LINES))
     return (
         f"{PROTOCOL_FILE} differs from the frozen protocol:\n{shown}\nUndo the edit, or record it "

@@ -2,9 +2,9 @@
 trials before the study counts as complete."""
 
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from robotrial.checks import leaking_state
 from robotrial.checks.same_code import split_trials
@@ -15,14 +15,13 @@ from robotrial.evidence.history import History
 from robotrial.evidence.privacy import without_places
 from robotrial.evidence.traces import read_trace_bytes
 from robotrial.running.messages import Fault
+from robotrial.running.pool import Runner
 from robotrial.running.repeating import Apart, PlayAgain, Precedent, RepeatTryout
 from robotrial.running.replay import Replay
 from robotrial.study.caveats import code_of
 from robotrial.study.jobs import Recipes
 from robotrial.study.opening import command
 from robotrial.study.progress import progress
-
-Runner = Callable[[Iterable[tuple[Any, Any]]], Generator[list[tuple[Any, Any]], None, None]]
 
 
 def precedents(

@@ -17,11 +17,11 @@ from robotrial.protocol.schedule import Trial
 from robotrial.running.bench import Bench
 from robotrial.running.episode import Play, roll_out
 from robotrial.running.messages import Fault
+from robotrial.running.pool import Runner
 from robotrial.running.recipe import OfRecipe
 from robotrial.running.replay import recorded_policy
 from robotrial.study.checking import has_traces
 from robotrial.study.jobs import Recipes, grouped
-from robotrial.study.rechecking import Runner
 from robotrial.study.rescoring import Scorer
 
 LARGEST_DAMAGED = 1 << 28  # bytes of a damaged trace that is read for its actions

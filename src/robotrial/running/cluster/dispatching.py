@@ -5,7 +5,7 @@ import uuid
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -30,7 +30,7 @@ from robotrial.running.cluster.orders import (
 )
 from robotrial.running.cluster.site import leave
 from robotrial.running.messages import Fault
-from robotrial.running.pool import REPRODUCIBLE, TICK_S, until_fatal, users_environment
+from robotrial.running.pool import REPRODUCIBLE, TICK_S, Runner, until_fatal, users_environment
 from robotrial.running.versions import own_code
 
 K = TypeVar("K")
@@ -58,13 +58,23 @@ class Cluster:
         self, jobs: Iterable[tuple[K, Any]], advanced: Callable[[K, int], None] | None = None
     ) -> Generator[list[tuple[K, Any]], None, None]:
         """As `pool.run_jobs`. The files that a job makes are in the study folder by then."""
-        errands = (
-            (key, self.errand(job)._replace(job=Sealed(job.isolation, pickle.dumps(job))))
-            for key, job in jobs
-        )
-        with closing(_Dispatch(self.link, self.cargo, errands, advanced)) as dispatch:
-            for batch in dispatch.results():
+        with self.session(advanced) as run_jobs:
+            yield from run_jobs(jobs)
+
+    @contextmanager
+    def session(self, advanced: Callable[[K, int], None] | None = None) -> Iterator[Runner]:
+        """For several lists of jobs in turn. The workers keep their copies of the files."""
+
+        def run_jobs(jobs: Iterable[tuple[K, Any]]) -> Generator[list[tuple[K, Any]], None, None]:
+            errands = (
+                (key, self.errand(job)._replace(job=Sealed(job.isolation, pickle.dumps(job))))
+                for key, job in jobs
+            )
+            for batch in dispatch.results(errands):
                 yield from until_fatal(batch)
+
+        with closing(_Dispatch(self.link, self.cargo, advanced)) as dispatch:
+            yield run_jobs
 
 
 class _Dispatch(Generic[K]):
@@ -72,7 +82,6 @@ class _Dispatch(Generic[K]):
         self,
         link: Link,
         cargo: Cargo,
-        errands: Iterator[tuple[K, Errand]],
         advanced: Callable[[K, int], None] | None,
     ) -> None:
         self._link, self._cargo, self._advanced = link, cargo, advanced
@@ -80,7 +89,8 @@ class _Dispatch(Generic[K]):
         self._run, self._code = f"robotrial-{uuid.uuid4().hex}", own_code()
         given = users_environment()  # As local workers would get them. No other variable is sent.
         self._environment = {name: given.get(name, value) for name, value in REPRODUCIBLE.items()}
-        self._coming, self._task_numbers = enumerate(errands), count()
+        self._coming: Iterator[tuple[int, tuple[K, Errand]]] = iter(())
+        self._errand_numbers, self._task_numbers = count(), count()
         self._open: dict[int, tuple[K, Errand]] = {}
         self._waiting: deque[int] = deque()
         self._flying: dict[Any, list[int]] = {}
@@ -93,7 +103,8 @@ class _Dispatch(Generic[K]):
         self._token = client.submit(bool, key=self._run)  # Workers clear up once it is gone.
         client.subscribe_topic(self._run, self._hear)
 
-    def results(self) -> Iterator[list[tuple[K, Any]]]:
+    def results(self, errands: Iterator[tuple[K, Errand]]) -> Iterator[list[tuple[K, Any]]]:
+        self._coming = zip(self._errand_numbers, errands, strict=False)
         while self._fill():
             if self._courier.failure:
                 raise IncompleteError(f"{self._courier.failure} {RESUMES}")
