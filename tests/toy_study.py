@@ -88,7 +88,6 @@ resets = "1000-1019"
 max_steps = 10
 success = "info.x >= 1"
 out_of_range = "pass"
-
 [factors.policy.slow]
 policy = "policies.py:slow"
 
