@@ -10,7 +10,7 @@ from robotrial.evidence.entries import Repeat
 from robotrial.evidence.history import History
 from robotrial.running.episode import TIME_LIMIT, UNSCORED
 
-SHARE = 0.02  # of a condition's trials are played again,
+SHARE = 0.01  # of a condition's trials are played again,
 FEWEST = 3  # and at least this many.
 USUAL = (None, TIME_LIMIT, UNSCORED)  # what a trial may follow, and not be suspected for it
 

@@ -72,6 +72,13 @@ def changes_world(old: Frozen, new: Frozen) -> bool:
     return any(before[key] != after[key] for key in before.keys() & after.keys())
 
 
+def code_of(frozen: Frozen) -> str:
+    """Equal for two stages of a study whose trials run alike."""
+    lock = frozen.lock
+    models = {f"{a.model} {a.server} {a.rate_hz}" for a in lock.apparatus}
+    return repr((lock.sources, lock.arguments, lock.versions, lock.checkpoints, sorted(models)))
+
+
 def _tryouts(frozen: Frozen) -> dict[object, object]:
     return {
         (key, run, episode.reset, episode.stop_after): episode.states

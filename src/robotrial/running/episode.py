@@ -212,11 +212,13 @@ def _blow_ups(env: Env) -> int:
     simulator = find_mujoco(env)
     if simulator is None:
         return 0
+    counts = simulator[1].warning.number
+    if not any(counts.tolist()):
+        return 0
     import mujoco
 
     kinds = mujoco.mjtWarning
     bad = [int(kinds.mjWARN_BADQPOS), int(kinds.mjWARN_BADQVEL), int(kinds.mjWARN_BADQACC)]
-    counts = simulator[1].warning.number
     total = int(counts[bad].sum())
     counts[bad] = 0
     return total

@@ -97,6 +97,25 @@ def run_jobs(
 
 
 @contextmanager
+def session(folder: Path, workers: int | None, frozen: Mapping[Path, str]) -> Iterator[Runner]:
+    """As `run_jobs`, for several lists of jobs in turn. While the first is under way, a process
+    for the next one starts, and waits with none of the user's code loaded."""
+    count = available_cores() if workers is None else workers
+
+    def run(jobs: Iterable[tuple[Any, Any]]) -> Generator[list[tuple[Any, Any]], None, None]:
+        nonlocal has_spare
+        for batch in pool.run(jobs, None):
+            if batch and not has_spare:
+                pool.start_spare()
+                has_spare = True
+            yield from until_fatal(batch)
+
+    has_spare = False
+    with closing(Pool[Any](count, partial(Worker, settings=(folder.resolve(), frozen)))) as pool:
+        yield run
+
+
+@contextmanager
 def one_by_one(batches: Generator[list[R], None, None]) -> Iterator[Iterator[R]]:
     """The results of `run_jobs` without their batches. The workers stop on the way out."""
     with closing(batches):
@@ -229,6 +248,7 @@ class Pool(Generic[K]):
         self._size = size
         self._start = start
         self._workers: list[Worker[K]] = []
+        self._spares: list[Worker[K]] = []
         self._answers: SimpleQueue[tuple[Worker[K], Any]] = SimpleQueue()
 
     def run(
@@ -241,10 +261,14 @@ class Pool(Generic[K]):
         while self._fill():
             yield self._collect()
 
+    def start_spare(self) -> None:
+        """It becomes the next new worker."""
+        self._spares.append(self._start("", answers=self._answers))
+
     def close(self) -> None:
-        for worker in self._workers:
+        for worker in (*self._workers, *self._spares):
             worker.stop()
-        for worker in self._workers:
+        for worker in (*self._workers, *self._spares):
             worker.wait()
 
     def _fill(self) -> bool:
@@ -265,10 +289,17 @@ class Pool(Generic[K]):
         if idle := next((worker for worker in self._workers if not worker.jobs), None):
             self._lose(idle, hung=False)  # First, so that its memory is free for the next.
         if len(self._workers) < self._size:
-            self._workers.append(self._start(isolation, answers=self._answers))
+            self._workers.append(self._new_worker(isolation))
             return self._workers[-1]
         has_room = best is not None and len(best.jobs) < best.depth
         return best if has_room and self._advanced is None else None
+
+    def _new_worker(self, isolation: str) -> Worker[K]:
+        while self._spares:
+            if (spare := self._spares.pop()).process.poll() is None:
+                spare.isolation = isolation
+                return spare
+        return self._start(isolation, answers=self._answers)
 
     def _collect(self) -> list[tuple[K, Any]]:
         """Gather results for one tick, or until a worker runs short of jobs."""

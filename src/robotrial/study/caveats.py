@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from robotrial.errors import counted, joined, listing
 from robotrial.evidence import scoring
+from robotrial.evidence.amendments import code_of
 from robotrial.evidence.cuts import made_from_lost_entries
 from robotrial.evidence.entries import SittingEntry
 from robotrial.evidence.history import History
@@ -97,10 +98,3 @@ def _newly_ignored(history: History, frozen: Frozen) -> list[str]:
     return sorted(
         {p for c in shown for p in set(c.setup.start_ignores) - before.get(c.key, by_any)}
     )
-
-
-def code_of(frozen: Frozen) -> str:
-    """Equal for two stages of a study whose trials run alike."""
-    lock = frozen.lock
-    models = {f"{a.model} {a.server} {a.rate_hz}" for a in lock.apparatus}
-    return repr((lock.sources, lock.arguments, lock.versions, lock.checkpoints, sorted(models)))

@@ -1,10 +1,11 @@
 """`run`: play every open trial, and put each on disk before counting it as done."""
 
 from collections.abc import Container, Generator, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import replace
-from functools import partial
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 from typing import TYPE_CHECKING, Any
 
 from robotrial.errors import EvidenceError, IncompleteError, InputError, listing
@@ -18,7 +19,7 @@ from robotrial.evidence.records import FORMAT
 from robotrial.protocol.schedule import Trial
 from robotrial.running.episode import Play
 from robotrial.running.messages import Fault
-from robotrial.running.pool import Runner, run_jobs
+from robotrial.running.pool import Runner, session
 from robotrial.running.repeating import CheckedPlay
 from robotrial.study.attendant import Attendant
 from robotrial.study.checking import has_traces, verdict_of
@@ -120,9 +121,7 @@ def _runner(
     history: History, frozen: dict[Path, str], workers: int | None, link: "Link | None"
 ) -> AbstractContextManager[Runner]:
     if link is None:
-        return nullcontext(
-            partial(run_jobs, folder=history.folder.path, workers=workers, frozen=frozen)
-        )
+        return session(history.folder.path, workers, frozen)
     return for_trials(history, link).session()
 
 
@@ -194,6 +193,8 @@ def _play_all(
     context = machine() | ({"workers": "Dask cluster"} if on_cluster else {})
     opening: list[Entry] = [SittingEntry(context=context, unrecorded=len(history.stray_traces()))]
     proven: set[tuple[int, str | None]] = set()
+    # For the results at the end. It loads while this process waits for the workers to start.
+    Thread(target=import_module, args=("scipy.special",)).start()
     with (
         closing(runner(_jobs(history, timeout_s, proven))) as batches,
         progress("Trials", len(_ready(history)), shown=show_progress) as advance,

@@ -10,6 +10,7 @@ from robotrial.checks import leaking_state
 from robotrial.checks.same_code import split_trials
 from robotrial.errors import IncompleteError
 from robotrial.evidence import scoring
+from robotrial.evidence.amendments import code_of
 from robotrial.evidence.entries import RecheckEntry, Repeat
 from robotrial.evidence.history import History
 from robotrial.evidence.privacy import without_places
@@ -18,7 +19,6 @@ from robotrial.running.messages import Fault
 from robotrial.running.pool import Runner
 from robotrial.running.repeating import Apart, PlayAgain, Precedent, RepeatTryout
 from robotrial.running.replay import Replay
-from robotrial.study.caveats import code_of
 from robotrial.study.jobs import Recipes
 from robotrial.study.opening import command
 from robotrial.study.progress import progress

@@ -9,6 +9,7 @@ from random import SystemRandom
 
 from robotrial.errors import EvidenceError, InputError, counted, listing, require_extra
 from robotrial.evidence import scoring
+from robotrial.evidence.amendments import code_of
 from robotrial.evidence.folder import Folder, unfinished
 from robotrial.evidence.history import History
 from robotrial.evidence.sources import locate, mismatches
@@ -19,7 +20,6 @@ from robotrial.running.pool import one_by_one, run_jobs
 from robotrial.running.repeating import PlayAgain
 from robotrial.running.replay import Replay
 from robotrial.study.arguments import require_output, require_unfrozen
-from robotrial.study.caveats import code_of
 from robotrial.study.checking import Check, has_traces, verdict_of
 from robotrial.study.deciding import record_look
 from robotrial.study.frozen_code import frozen_recipes, require_unchanged
