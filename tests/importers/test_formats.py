@@ -1,5 +1,6 @@
 import json
 import math
+import sys
 from datetime import timedelta
 from pathlib import Path
 
@@ -80,7 +81,7 @@ def test_versions_that_are_equal_as_numbers_stay_apart(desk):
         ("policy,success\né,1\n".encode("cp1252"), "a.csv", "Save it again as UTF-8"),
         (CLEAN.encode("utf-16"), "a.tsv", "not UTF-8"),
         ('policy,success\n"act,1\ndp,0\n', "a.csv", "line 2: the row cannot be read"),
-        ("policy,time,success\nact,1,5,0\n", "a.csv", 'row 2: "0" lies beyond'),
+        ("policy,time,success\nact,1,5,0\n", "a.csv", "row 2: a value lies beyond"),
         ("act,success\nact,failure\n", "a.csv", "looks like data"),
         ("success\nfailure\nsuccess\n", "a.csv", "looks like data"),
         ("policy,success,Success\nact,1,0\n", "a.csv", "columns 2, 3 have the same name"),
@@ -89,7 +90,7 @@ def test_versions_that_are_equal_as_numbers_stay_apart(desk):
         ("ACT\ntrial,success\n1,0\n\nDP\ntrial,success\n1,1\n", "a.csv", '"DP" is the title'),
         ("name,won\nact,1\n", "a.csv", "Name it with --success"),
         ("Title\n\npolicy,success\n\nact,sucess\n", "a.csv", 'row 5: "sucess"'),
-        ('policy,success,note\nact,1,"a\nb"\nact,2,\n', "a.csv", 'row 3 (line 4): "2"'),
+        ('policy,success,note\nact,1,"a\nb"\nact,2,\n', "a.csv", 'row 3: "2"'),
         ('{"success": 1}\n\n{"success": "maybe"}\n', "a.jsonl", 'line 3: "maybe"'),
         ('{"success": 1}\n{"success": \n', "a.jsonl", "line 2, column"),
         ('{"success": 1, "success": 0}\n', "a.jsonl", '"success" twice'),
@@ -103,7 +104,7 @@ def test_versions_that_are_equal_as_numbers_stay_apart(desk):
         (CLEAN, "a.parquet", "cannot be read as Parquet"),
         ("| policy | success | x |\n|---|---|\n| a | 1 |\n", "a.md", "line 2: these dashes"),
         ("Step,a - success,a - success__MIN\n", "a.csv", "no rows"),
-        (CLEAN, "a.xls", "save it as CSV"),
+        (b"\xd0\xcf\x11\xe0", "a.xls", "save it as CSV"),
         ('#{"t_start": 1.5, "env_id": "A"}\nr,l,t\n1.0,9,0.2\n', "a.csv", "Stable-Baselines3"),
         ('2026-01-01 10:00:00,120 INFO loading "act" now\n' * 3, "a.log", "such as a log"),
         ("Task: put the mug down\nSuccess: True\nSuccess: False\n", "a.txt", "such as a log"),
@@ -143,7 +144,7 @@ def test_parquet_and_frames_take_null_and_nan_as_pending(desk):
     frame.write_parquet("a [1].parquet")
     for source in ("a [1].parquet", frame, frame.lazy()):
         assert desk.table(source).cells[0].counts.tolist() == [[1, 1, 0, 0, 2]]
-    with pytest.raises(InputError, match='"trace" holds List'):
+    with pytest.raises(InputError, match='"trace" holds lists'):
         desk.table(frame, by="trace")
 
 
@@ -216,10 +217,9 @@ def test_finer_latencies_are_not_taken_for_milliseconds(desk, name):
     ("text", "scores"),
     [
         ("note,grasp,success\n,success,success\nx,success,failure", {"trials": "1/2"}),
-        ("Agent,Success\nagent,success\nagent,failure\nme,failure", {"agent": "1/2", "me": "0/1"}),
-        ("Operator,Kim\ntrial,success\n1,1\n2,0\ntrial,success\n3,1", {"trials": "2/3"}),
-        ("Day,3\npolicy,success\na,1\na,0\npolicy,success\nb,1", {"a": "1/2", "b": "1/1"}),
-        ("Mugs\ntrial,success\n1,1\n2,\ntrial,success\n3,0", {"trials": "1/2"}),
+        ("policy,reset,success\npolicy,1,success\nme,1,failure", {"policy": "1/1", "me": "0/1"}),
+        ("Mugs\ntrial,success\n1,1\n2,0\ntrial,success\n3,0", {"trials": "1/3"}),
+        ("# day 3\nsuccess,t\n1,\nsuccess,t\n0,2", {"trials": "1/2"}),
         ("Mugs\npolicy,success\na,1\nMugs\npolicy,success\nb,0", {"a": "1/1", "b": "0/1"}),
     ],
 )
@@ -232,6 +232,8 @@ def test_a_trial_is_taken_for_no_header_or_title(desk, text, scores):
     [
         ("trial,success,note\n1,0,\ntrial,success,time\n1,0,3", "row 3: these column names"),
         ("trial,success,note\n1,0,\nid,success,note\n1,0,", "row 3: these column names"),
+        ("trial,success\n1,0\n2,1\nid,success\n1,0", "row 4: these column names"),
+        ("Agent,Success\nagent,success\nagent,failure", "the header again, or a trial"),
         ("Seed,0\ntrial,success\n1,0\n2,0\nSeed,1\ntrial,success\n1,0", '"Seed 1" is the title'),
     ],
 )
@@ -261,6 +263,11 @@ def test_a_markdown_table_is_read_without_its_emphasis_and_with_its_lines(desk):
     assert "line 11: this summary row" in desk.refusal(MARKDOWN.replace("7/10", "8/10"), "a.md")
 
 
+def test_a_markdown_footnote_is_no_digit_of_the_count_before_it(desk):
+    assert desk.scores(MARKDOWN.replace("3/5", "<b>3</b>/5"), "a.md")["ACT"] == "3/5"
+    assert 'line 9: "3/5<sup>' in desk.refusal(MARKDOWN.replace("3/5", "3/5<sup>1</sup>"), "a.md")
+
+
 def test_two_markdown_tables_of_results_need_a_choice(desk):
     text = MARKDOWN + "\n| Policy | Success |\n|---|---|\n| BC | 1/5 |\n"
     first, second = desk.choices(text, "a.md")
@@ -287,3 +294,31 @@ def test_the_key_that_holds_the_records_is_offered(desk, document, key):
 
 def test_one_json_object_may_be_one_count(desk):
     assert desk.scores('{"success_rate": 0.8, "n_episodes": 5}', "a.json") == {"a": "4/5"}
+
+
+TICKS = """
+import polars as pl
+
+def read(path):
+    if path.suffix == ".ticks" or path.read_text().startswith('{"ticks"'):
+        marks = [mark == "+" for mark in path.read_text() if mark in "+-"]
+        return pl.DataFrame({"success": marks}) if marks else 1 / 0
+"""
+
+
+def test_another_package_adds_a_format_with_one_file_and_one_line(desk, monkeypatch):
+    desk.write(TICKS, "site/ticks_format.py")
+    desk.write(
+        "[robotrial.formats]\nticks = ticks_format:read", "site/t.dist-info/entry_points.txt"
+    )
+    desk.write("Name: t", "site/t.dist-info/METADATA")
+    monkeypatch.syspath_prepend("site")
+    assert desk.scores(CLEAN) == SCORES
+    assert "ticks_format" not in sys.modules
+    table = desk.read("++-", "a.ticks")
+    assert desk.tallies(table) == {"a": "2/3"}
+    assert 'the installed format "ticks"' in table.notes[0]
+    assert desk.scores('{"ticks": "+-"}', "a.json") == {"a": "1/2"}
+    assert desk.scores(CLEAN, "a.dat") == SCORES
+    assert "no list of records" in desk.refusal('{"other": 1}', "a.json")
+    assert "(ticks_format:read) failed with ZeroDivisionError" in desk.refusal("", "a.ticks")

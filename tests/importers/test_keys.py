@@ -36,7 +36,7 @@ def test_rows_without_a_key_are_not_paired_even_for_a_metric(desk):
 
 def test_duplicate_keys_show_how_many_and_where(desk):
     message = desk.refusal("policy,reset,success,day\na,1,1,x\na,2,1,x\na,1,0,y\na,2,0,y\n")
-    for part in ("row 4", "row 2", 'reset "1"', "2 distinct keys in 4 rows", "not used: day"):
+    for part in ("row 4", "row 2", 'reset "1"', "2 distinct keys in 4 rows", '"day" has no role'):
         assert part in message
 
 

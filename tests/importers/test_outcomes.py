@@ -54,6 +54,8 @@ def test_wide_rows_give_a_policy_and_a_metric_for_each_column(desk):
         ("successes,failures\n2,1", {}),
         ("success,n\n2,3", {}),
         ("result\n2/3", {}),
+        ("success\n2/3 (67%)", {}),
+        ("success_rate\n66.7% (2/3)", {}),
         ("status,success_rate\nfinished,0.67", {"trials": 3.0}),
         ("success\n2", {"trials": 3}),
         ("success\n0.6666666865348816", {"trials": 3}),
@@ -90,6 +92,8 @@ def test_the_whole_column_says_whether_one_is_a_rate(desk):
         ("success,trials\n0.3,7", "no whole count"),
         ("success,trials\n0.33,440", "no whole count"),
         ("success,trials\n1,10", "one success or a rate of 100%"),
+        ("policy,success,total\na,1,10\nb,0,10", "one success or a rate of 100%"),
+        ("policy,success\na,1/2\nb,1/2 (60%)", "not successes of trials"),
         ("success %,trials\n0.9,1000", "nothing above 1"),
         ("success_rate\n1.0", "--trials"),
         ("success_rate,trials\n120,10", "not a rate"),
@@ -151,6 +155,18 @@ def test_a_rate_column_is_checked_against_counts_and_against_trials(desk):
 def test_a_mean_of_rates_is_set_aside_by_its_label(desk):
     text = "policy,success_rate\na,0.4\nb,0.7\nMacro average,0.55"
     assert desk.scores(text, trials=10) == {"a": "4/10", "b": "7/10"}
+
+
+@pytest.mark.parametrize("row", ["Available aggregate,11,13,", "All 2 policies,11,13,"])
+def test_a_label_that_may_be_a_summary_is_asked_about_if_its_numbers_could_be(desk, row):
+    summary, condition = desk.choices(COUNTS + row)
+    assert desk.scores(COUNTS + row, **summary) == {"a": "9/10", "b": "2/3"}
+    assert len(condition["where"]) == 3
+
+
+def test_an_average_under_a_longer_label_is_not_one_more_task(desk):
+    text = "task,success_rate\nlift,0.1\nstack,0.5\nTask average,0.3"
+    assert len(desk.read(text, trials=10, **desk.choices(text, trials=10)[0]).cells) == 2
 
 
 def test_a_sum_without_any_label_is_refused_with_its_row(desk):
@@ -252,9 +268,7 @@ def test_statistics_of_runs_are_no_runs(desk):
     assert desk.scores("speed,success\n1,1\nmax,0\nmax,1\nall,0\nall,0\n") == {"trials": "2/5"}
 
 
-def test_a_policys_name_does_not_make_its_counts_percentages(desk):
-    text = "rgb_successes,pc_successes,n\n12,10,20"
-    assert desk.scores(text, **desk.choices(text)[0]) == {"rgb": "12/20", "pc": "10/20"}
+def test_a_name_of_both_counts_and_percentages_is_refused(desk):
     with pytest.raises(InputError, match="could hold counts or percentages"):
         desk.scores("policy,pc_successes,n\nact,55,200\ndp,70,200")
 
@@ -320,7 +334,7 @@ def test_a_column_named_trials_only_numbers_ticks(desk):
         ("SE,1\nSW,0", "2/4"),
         ("min,0\nmax,1\nmean,0.5", "1/2"),
         ("Minimum,\nMaximum,", "1/2"),
-        ("Std (n-1),0.71", "1/2"),
+        ("Median,0.5\nStd (n-1),0.71", "1/2"),
         ("Successes,1\nFailures,1\nTrials,2", "1/2"),
     ],
 )

@@ -35,6 +35,8 @@ REVERSED = {"a": [(9, 10), (30, 90)], "b": [(72, 90), (2, 10)]}
         ),
         ("fold", {"a": [(20, 40), (20, 40)], "b": [(29, 40), (29, 40)]}, "were trainings"),
         ("fold", {"a": [(8, 40), (20, 40), (32, 40)]}, "widen the intervals"),
+        ("name", {"a": [(5, 20), (15, 20)]}, "they may be policies"),
+        ("item", {"a": [(3, 4), (5, 16)], "b": [(11, 16), (1, 4)]}, "+20.0 points pooled"),
     ],
 )
 def test_a_column_that_would_change_the_result_is_asked_about(desk, column, tallies, change):
@@ -53,6 +55,7 @@ def test_a_column_that_would_change_the_result_is_asked_about(desk, column, tall
         ("operator", {"a": [(20, 40), (21, 40)], "b": [(30, 40), (29, 40)]}),
         ("operator", {"a": [(10, 20), (32, 60)], "b": [(44, 60), (15, 20)]}),
         ("object", {"a": [(8, 40), (20, 40)], "b": [(20, 40), (32, 40)]}),
+        ("operator", {"a": [(3, 3), (4, 9), (3, 8)], "b": [(4, 7), (5, 9), (2, 4)]}),
         ("Notes", REVERSED),
         ("failure_reason", REVERSED),
         ("timestamp", REVERSED),

@@ -267,15 +267,16 @@ def _repeated_key(rows: _Rows, first: Row, second: Row, options: Options) -> Inp
         f"{rows.place(second)} repeats a key: {what}{rows.condition(first)} is already in "
         f"{rows.place(first).removeprefix(sheet.origin + ', ')}."
         + (f" There are {keys} distinct keys in {len(own)} rows." if 1 < keys < len(own) else "")
-        + " Delete the duplicate rows, or tell them apart with --by, --run, --where or, if they "
-        "are different starts, --reset."
-        + (f" Columns not used: {listing(spare)}." if spare else "")
     )
     telling = [name for name in spare if keys < distinct(own, *key, SPARE + name) == len(own)]
     if not telling:
-        return InputError(problem)
+        return InputError(
+            f"{problem} Delete the duplicate rows, or tell them apart with --by, --run, --where "
+            f"or --reset. Columns not used: {listing(spare) or 'none'}."
+        )
     name = min(telling, key=lambda name: own[SPARE + name].n_unique())
-    return AmbiguousColumnError(problem, choices_for(name, own[SPARE + name][-1], options))
+    question = f"{problem} Column {quoted(name)} has no role, and tells them apart. Say what it is."
+    return AmbiguousColumnError(question, choices_for(name, own[SPARE + name][-1], options))
 
 
 def _ranks(texts: pl.Series, key: Callable[[str], Any]) -> pl.Series:

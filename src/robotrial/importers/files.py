@@ -1,6 +1,7 @@
 """Step one: the formats that are read. A new one is a file in `formats` and a line here."""
 
 from collections.abc import Callable
+from importlib.metadata import entry_points
 from pathlib import Path
 
 from robotrial.errors import InputError
@@ -43,22 +44,38 @@ LAYOUTS: tuple[Callable[[Sheet, Options], Sheet | None], ...] = (
 
 
 def read_file(path: Path, options: Options) -> Sheet:
-    """The table as it stands in the file."""
+    """The table as it stands in the file. A file that is of no format is taken for CSV."""
     file = File(path, options)
     try:
         limits.FILE_BYTES.check(path.stat().st_size, str(path))
-        sheet = next((found for read in FORMATS if (found := read(file)) is not None), None)
+        try:
+            sheet = next((found for read in FORMATS if (found := read(file)) is not None), None)
+        except InputError:
+            if (sheet := _read_installed(path)) is None:
+                raise
+        if sheet is None and (sheet := _read_installed(path)) is None:
+            return delimited.read_text(file)
     except OSError as error:
         raise InputError(
             f"{path} cannot be read ({error.strerror or error}). "
             "Check its permissions, and that it is complete."
         ) from None
-    if sheet is None:
-        raise InputError(
-            f"{path}: {path.suffix} files are not read. "
-            "Unpack it, or save it as CSV, TSV, xlsx, Parquet or JSON Lines."
-        )
     return sheet
+
+
+def _read_installed(path: Path) -> Sheet | None:
+    """Another package's reader takes a path, and gives a frame, or None if it is not its format."""
+    for point in sorted(entry_points(group="robotrial.formats"), key=lambda point: point.name):
+        try:
+            if (frame := point.load()(path)) is not None:
+                sheet = frames.read_frame(str(path), frame)
+                return sheet.noting(f'the installed format "{point.name}" reads it.')
+        except Exception as error:
+            raise InputError(
+                f'{path}: the installed format "{point.name}" ({point.value}) failed with '
+                f"{error!r}. Mend the file, or mend or uninstall that package."
+            ) from error
+    return None
 
 
 def with_layout(sheet: Sheet, options: Options) -> Sheet:

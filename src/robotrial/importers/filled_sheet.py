@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from robotrial.analysis.table import Status
 from robotrial.errors import InputError
 from robotrial.importers import vocabulary
 from robotrial.importers.files import read_file
-from robotrial.importers.formats import workbook
 from robotrial.importers.options import Options
 from robotrial.importers.sheet import Sheet
 from robotrial.importers.spelling import FORMULA_GUARD, name_key, quoted
@@ -20,7 +19,8 @@ _NAMES = {
     "reason": ("reason", "exclusion_reason"),
     "note": ("note", "notes", "comment", "comments"),
 }
-_OPTIONS = Options(by=tuple(_NAMES))
+# A spreadsheet takes a remark that begins with = for a formula, and shows its value.
+_OPTIONS = Options(by=tuple(_NAMES), formulas=True)
 _FORMULA_ERROR = re.compile(r"#[A-Z][A-Z/0]+[?!]|Err:\d{3}")
 
 
@@ -51,8 +51,6 @@ def read_filled(path: Path, printed: Sequence[str]) -> FilledSheet:
     sheet = sheet.set_aside(totals, "a total")
     given = {name: column for name in printed if (column := sheet.lookup(name)) is not None}
     cells = {name: _texts(sheet, columns.get(name)) for name in _NAMES}
-    if path.suffix.lower() in workbook.SUFFIXES:
-        cells |= _as_typed(path, sheet, cells)
     beside = {name: _texts(sheet, column) for name, column in given.items()}
     rows = tuple(
         FilledRow(
@@ -86,17 +84,6 @@ def _texts(sheet: Sheet, column: int | None) -> list[str]:
     if column is None:
         return [""] * len(sheet)
     return [re.sub(FORMULA_GUARD, r"\1", text) for text in sheet.text(column)]
-
-
-def _as_typed(path: Path, sheet: Sheet, cells: Mapping[str, list[str]]) -> dict[str, list[str]]:
-    """A spreadsheet takes a remark that begins with = for a formula, and shows its value."""
-    typed = read_file(path, replace(_OPTIONS, formulas=True))
-    found = {}
-    for name in ("reason", "note"):
-        column = next(iter(typed.plainly_named(_NAMES[name])), None)
-        texts = dict(zip(typed.numbers, _texts(typed, column), strict=True))
-        found[name] = list(map(texts.get, sheet.numbers, cells[name]))
-    return found
 
 
 def _status(sheet: Sheet, column: int, row: int) -> Status:

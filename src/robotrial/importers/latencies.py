@@ -12,15 +12,17 @@ from robotrial.importers.formats.file import File
 from robotrial.importers.options import Options
 from robotrial.importers.outcomes import read_metric
 from robotrial.importers.sheet import Sheet
-from robotrial.importers.spelling import number, quoted
+from robotrial.importers.spelling import name_key, number, quoted
 from robotrial.stats.checks import Floats
 
 MOST_LATENCIES = 100_000
 LIKELY_SECONDS = 5  # Latencies that are all below this may be in seconds.
 
-_SECONDS = re.compile(r"[ _(\[]s(ec(ond)?s?)?[)\]]?$|^seconds$", re.IGNORECASE)
-_MILLISECONDS = re.compile(r"(^|[ _(\[])(ms|millis(econds)?)[)\]]?$", re.IGNORECASE)
-_FINER = re.compile(r"(^|[ _(\[])([unµμ]s(ec)?|(micro|nano)(s|sec|seconds))[)\]]?$", re.IGNORECASE)
+_MILLISECONDS_IN = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1000),
+    **dict.fromkeys(("ms", "millis", "milliseconds"), 1),
+}
+_FINER = re.compile(r"[unμ]s(ec)?|(micro|nano)(s|sec|seconds)")
 _LATENCY = re.compile("latency|delay|rtt|round.?trip", re.IGNORECASE)
 
 
@@ -33,19 +35,21 @@ def read_latencies(path: Path, column: str | None) -> Floats:
     name, values = _bare(path) or _from_table(path, column)
     if not 0 < len(values) <= MOST_LATENCIES:
         raise InputError(f"{path} has {len(values):,} latencies. Give 1 to {MOST_LATENCIES:,}.")
-    if _FINER.search(name):
+    if _FINER.fullmatch(unit := _unit(name)):
         raise InputError(
             f"{path}: column {quoted(name)} is in neither milliseconds nor seconds. Convert it, "
             "and head it latency_ms or latency_s."
         )
-    if _SECONDS.search(name):
-        return values * 1000
-    if values.max() < LIKELY_SECONDS and not _MILLISECONDS.search(name):
+    if values.max() < LIKELY_SECONDS and unit not in _MILLISECONDS_IN:
         raise InputError(
             f"{path}: all latencies are under {LIKELY_SECONDS}, so they may be seconds. Head the "
             "column latency_ms or latency_s."
         )
-    return values
+    return values * _MILLISECONDS_IN.get(unit, 1)
+
+
+def _unit(name: str) -> str:
+    return name_key(name).rpartition("_")[2]
 
 
 def _bare(path: Path) -> tuple[str, Floats] | None:
@@ -71,23 +75,14 @@ def _from_table(path: Path, column: str | None) -> tuple[str, Floats]:
     sheet = read_file(path, Options(metrics=(column or "latency", "latency_ms", "latency_s")))
     position = sheet.find(column, "latency.column") if column else _only_candidate(sheet)
     values = read_metric(sheet, position)
-    sheet.fault(
-        ~(values >= 0),
-        lambda row: (
-            f"{quoted(sheet.text(position)[row])} is not a latency. Give a number from 0, or "
-            "remove the row."
-        ),
-    )
+    problem = "is not a latency. Give a number from 0, or remove the row."
+    sheet.refuse(position, ~(values >= 0), problem)
     return sheet.header[position], values
 
 
 def _only_candidate(sheet: Sheet) -> int:
     everything = list(range(len(sheet.header)))
-    with_unit = [
-        i
-        for i in everything
-        if _SECONDS.search(sheet.header[i]) or _MILLISECONDS.search(sheet.header[i])
-    ]
+    with_unit = [i for i in everything if _unit(sheet.header[i]) in _MILLISECONDS_IN]
     named = [i for i in everything if _LATENCY.search(sheet.header[i])] or with_unit
     if len(named) != 1:
         raise InputError(

@@ -14,12 +14,12 @@ from robotrial.importers.roles import Outcome, Roles
 from robotrial.importers.sheet import Indices, Sheet
 from robotrial.importers.spelling import (
     FLOAT32_ERROR,
-    RATIO,
     label_key,
     may_be_thousands,
     number,
     quoted,
     rate,
+    ratio,
     tidy,
 )
 from robotrial.stats.checks import Floats
@@ -206,20 +206,16 @@ def _whole_numbers(sheet: Sheet, column: int | None) -> Floats:
 
 def _ratios(sheet: Sheet, column: int, stated: Floats) -> tuple[Floats, Floats]:
     def part(index: int) -> Floats:
-        return sheet.parsed(
-            column, lambda t: int(m[index]) if (m := RATIO.fullmatch(t)) else np.nan
-        )
+        return sheet.parsed(column, lambda text: (ratio(text) or (math.nan, math.nan))[index])
 
-    trials = part(2)
-    sheet.fault(
-        ~sheet.blank(column) & ~(trials <= limits.TRIALS.most),
-        lambda row: f"{sheet.cell(column, row)} is not successes of trials. Write it like 17/20.",
-    )
+    trials = part(1)
+    problem = "is not successes of trials. Write it like 17/20 or 17/20 (85%)."
+    sheet.refuse(column, ~sheet.blank(column) & np.isnan(trials), problem)
     sheet.fault(
         np.abs(trials - stated) > 0,
         lambda row: f"{sheet.cell(column, row)} is not of {stated[row]:.0f} trials. Correct one.",
     )
-    return part(1), np.where(sheet.blank(column), stated, trials)
+    return part(0), np.where(sheet.blank(column), stated, trials)
 
 
 def read_rates(sheet: Sheet, column: int, scale: int) -> tuple[Floats, Floats]:

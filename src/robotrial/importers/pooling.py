@@ -11,11 +11,14 @@ from scipy import special
 
 from robotrial.importers import vocabulary as words
 from robotrial.importers.options import AmbiguousColumnError, Choice, Options
+from robotrial.importers.sheet import distinct
 from robotrial.importers.spelling import quoted
 from robotrial.importers.trials import FACTOR, SPARE, named
 from robotrial.stats.checks import Floats
 
 ALPHA = 0.05
+BEYOND_CHANCE = 0.01
+"""The level of the tests that keep a column which has no bearing from raising a question."""
 LEAST_SHIFT = 0.01
 """An estimate changes if it moves by more than this, and by half its standard error."""
 MOST_CONDITIONS_IN_ALL_PAIRS = 12
@@ -67,8 +70,7 @@ def refuse_silent_pooling(
 
 def _groups_trials(rows: pl.DataFrame, name: frozenset[str]) -> bool:
     """Whether the levels could have been chosen before the trials, as a note or a time is not."""
-    groups = rows.n_unique(["cell", "level"]) if len(rows) else 0
-    if not len(rows) or not rows["cell"].n_unique() < groups <= int(rows["n"].sum()) / 2:
+    if not rows["cell"].n_unique() < distinct(rows, "cell", "level") <= int(rows["n"].sum()) / 2:
         return False
     if name & (words.SCENE_WORDS | words.TRAINING_WORDS):
         return True
@@ -129,27 +131,23 @@ def _moves(before: float, after: float, variance: float) -> bool:
 
 
 def _changes(rows: pl.DataFrame, name: frozenset[str]) -> Iterator[str]:
-    """What would be otherwise if the column were the task, a factor or the run."""
+    """What would be otherwise if the column were the task, a factor or the run.
+
+    Any two halves of the trials would change something. So the levels must differ beyond chance,
+    in their rates or in how often each condition met them, or be named like scenes or trainings.
+    """
+    won = rows.with_columns(n="k", outcome=True)
+    lost = rows.with_columns(n=pl.col("n") - pl.col("k"), outcome=False)
+    differ = _goes_with_level(pl.concat([won, lost]), "outcome", within="cell")
+    trainings, scenes = bool(name & words.TRAINING_WORDS), bool(name & words.SCENE_WORDS)
+    if not (differ or trainings or scenes or _goes_with_level(rows, "condition", within="task")):
+        return
     tasks = [
         [_Side.of(own, own["task"][0]) for own in task.partition_by("condition")]
         for task in rows.partition_by("task")
     ]
-    for first, second in (pair for sides in tasks for pair in _pairs(sides)):
-        _, gaps, _ = _by_level(first, second)
-        pooled = second.rate - first.rate
-        if len(gaps) and _moves(pooled, gaps.mean(), first.variance + second.variance):
-            yield (
-                f"{second.name} minus {first.name} is {100 * pooled:+.1f} points pooled, and "
-                f"{100 * gaps.mean():+.1f} within its levels"
-            )
-    cells = [side for sides in tasks for side in sides]
-    for side in cells:
-        if _moves(side.rate, mean := float(np.mean(side.k / side.n)), side.variance):
-            yield f"{side.name} has {side.rate:.1%} pooled, and {mean:.1%} with equal weights"
-    # Any two halves of the trials would change some conclusion, so the levels must differ beyond
-    # chance, or be named like trainings.
-    differ, trainings = _levels_differ(cells), bool(name & words.TRAINING_WORDS)
-    may_be_run = (rows["run"] == "").all() and (trainings or not name & words.SCENE_WORDS)
+    yield from _shifts(tasks)
+    may_be_run = (rows["run"] == "").all() and (trainings or not scenes)
     if len(tasks) > 1:
         tasks.append([_Side.of(own, "") for own in rows.partition_by("condition")])
     pairs = [pair for sides in tasks for pair in _pairs(sides) if differ or trainings]
@@ -164,8 +162,40 @@ def _changes(rows: pl.DataFrame, name: frozenset[str]) -> Iterator[str]:
             )
         if sign and may_be_run and not _clear_over_runs(first, second):
             yield f"{contrast} is clear pooled, and would not be if its levels were trainings"
-    if differ and trainings and may_be_run:
-        yield "its levels differ, so as trainings they would widen the intervals"
+    if differ and may_be_run and (trainings or not pairs):
+        yield "its levels differ, so they may be policies, or trainings that widen the intervals"
+
+
+def _shifts(tasks: list[list[_Side]]) -> Iterator[str]:
+    """The differences and rates that move when the levels have equal weights."""
+    for first, second in (pair for sides in tasks for pair in _pairs(sides)):
+        _, gaps, _ = _by_level(first, second)
+        pooled = second.rate - first.rate
+        if len(gaps) and _moves(pooled, gaps.mean(), first.variance + second.variance):
+            yield (
+                f"{second.name} minus {first.name} is {100 * pooled:+.1f} points pooled, and "
+                f"{100 * gaps.mean():+.1f} within its levels"
+            )
+    for side in (side for sides in tasks for side in sides):
+        if _moves(side.rate, mean := float(np.mean(side.k / side.n)), side.variance):
+            yield f"{side.name} has {side.rate:.1%} pooled, and {mean:.1%} with equal weights"
+
+
+def _goes_with_level(counts: pl.DataFrame, column: str, within: str) -> bool:
+    """Pearson's chi-squared test of independence, with N - 1, summed over the groups `within`."""
+    n = pl.col("n")
+    table = counts.group_by(within, "level", column).agg(n.sum().cast(pl.Float64)).filter(n > 0)
+    share = n**2 / n.sum().over(within, "level") / n.sum().over(within, column)
+    tests = (
+        table.with_columns(share=share)
+        .group_by(within)
+        .agg(
+            statistic=(n.sum() - 1) * (pl.col("share").sum() - 1),
+            freedom=(pl.col("level").n_unique() - 1) * (pl.col(column).n_unique() - 1),
+        )
+    )
+    statistic, freedom = tests.select("statistic", "freedom").sum().row(0)
+    return bool(freedom and special.chdtrc(freedom, statistic) < BEYOND_CHANCE)
 
 
 def _pairs(sides: list[_Side]) -> Iterator[tuple[_Side, _Side]]:
@@ -181,16 +211,6 @@ def _by_level(first: _Side, second: _Side) -> tuple[list[str], Floats, Floats]:
     variances = _variance(first.k[a], first.n[a]) + _variance(second.k[b], second.n[b])
     centres = (second.k[b] + 1) / (second.n[b] + 2) - (first.k[a] + 1) / (first.n[a] + 2)
     return levels.tolist(), gaps, centres / np.sqrt(variances)
-
-
-def _levels_differ(cells: list[_Side]) -> bool:
-    """Pearson's chi-squared test that the rate is the same at all levels of each cell."""
-    mixed = [cell for cell in cells if 0 < cell.rate < 1]
-    spreads = (c.rate * (1 - c.rate) * c.n.sum() / (c.n.sum() - 1) for c in mixed)
-    squares = (np.sum((c.k - c.n * c.rate) ** 2 / c.n) for c in mixed)
-    excess = sum(square / spread for square, spread in zip(squares, spreads, strict=True))
-    freedom = sum(len(cell.n) - 1 for cell in mixed)
-    return bool(freedom and special.chdtrc(freedom, excess) < ALPHA)
 
 
 def _clear_sign(first: _Side, second: _Side) -> float:

@@ -11,7 +11,7 @@ from robotrial.importers import limits
 from robotrial.importers import vocabulary as words
 from robotrial.importers.options import AmbiguousColumnError, Choice, Options
 from robotrial.importers.sheet import Columns, Mask, Sheet
-from robotrial.importers.spelling import RATIO, label_key, name_key, number, quoted, tidy
+from robotrial.importers.spelling import label_key, name_key, number, quoted, ratio, tidy
 from robotrial.protocol.schema import TASK
 
 MOST_OUTCOMES_OFFERED = 12
@@ -133,7 +133,7 @@ def describe(sheet: Sheet, roles: Roles, options: Options, fixed: Columns) -> tu
 
 
 def _with_tally(sheet: Sheet, column: int) -> str:
-    if not (sheet.is_text(column) and _all_words(sheet, [column])):
+    if not _all_words(sheet, [column]):
         return sheet.name(column)
     won, lost = (rows.sum() for rows in _says(sheet, column))
     return f"{sheet.name(column)} ({won} of {won + lost} rows)"
@@ -182,7 +182,7 @@ def _plain_outcome(sheet: Sheet, options: Options, taken: set[int]) -> int:
         return [column for column in sheet.plainly_named(names) if column not in taken]
 
     def plausible(column: int) -> bool:
-        return sheet.is_text(column) and any(map(_may_be_outcome, sheet.values(column) or [""]))
+        return any(map(_may_be_outcome, sheet.values(column) or [""]))
 
     rates, statuses = named(words.RATE), named(words.STATUS)
     if not (options.trials or named(words.TRIALS + words.TRIALS_LIKE)):
@@ -235,7 +235,7 @@ def _which_outcome(sheet: Sheet, columns: list[int], spreads: list[int]) -> Inpu
 
 
 def _may_be_outcome(label: str) -> bool:
-    numeric = number(label.removesuffix("%")) is not None or RATIO.fullmatch(label)
+    numeric = number(label.removesuffix("%")) is not None or ratio(label)
     return label in words.OUTCOME_WORDS or bool(numeric)
 
 
@@ -288,7 +288,9 @@ def _with_counts(
         words.OUTCOME_WORDS.get(v, Status.ERROR) <= Status.SUCCESS for v in labels - {"0", "1"}
     )
     numeric = any(label[0] in "0123456789.,-+" for label in labels) and not (single and worded)
-    stated = sheet.plainly_named(words.TRIALS + (() if single else words.TRIALS_LIKE))
+    # Beside 0 and 1, an `n` or `attempts` that varies says something about each trial.
+    like = [c for c in sheet.plainly_named(words.TRIALS_LIKE) if not single or _is_size(sheet, c)]
+    stated = [*sheet.plainly_named(words.TRIALS), *like]
     trials, fixed = next((c for c in stated if numeric and c not in taken), None), None
     if options.trials and (amount := number(options.trials)) is not None:
         if not (1 <= amount <= limits.TRIALS.most and label_key(options.trials).isdecimal()):
@@ -321,12 +323,17 @@ def _with_counts(
     )
 
 
+def _is_size(sheet: Sheet, column: int) -> bool:
+    values = sheet.values(column)
+    return len(values) == 1 and values[0].isdigit() and int(values[0]) > 1
+
+
 def _form(sheet: Sheet, column: int, summed: bool, options: Options) -> Form:
     values, name = sheet.values(column), words.words_of(sheet.header[column])
     marked = any(value.endswith("%") for value in values)
     numbers = [amount for value in values if (amount := number(value)) is not None]
     unclear = partial(sheet.column_fault, column)
-    if sum(RATIO.fullmatch(value) is not None for value in values) * 2 > len(values):
+    if any(map(ratio, values[:-1] or values)):
         return "ratio"
     if not summed:
         if (name & words.RATE_WORDS or marked) and not (options.trials or options.success_value):
@@ -336,9 +343,7 @@ def _form(sheet: Sheet, column: int, summed: bool, options: Options) -> Form:
             )
         return "trial"
     if "successes" in name and name & {"pc", "sr"} and not marked:
-        if sum("successes" in words.words_of(other) for other in sheet.header) < 2:
-            raise unclear("could hold counts or percentages. Rename it to successes or pc_success.")
-        name -= {"pc", "sr"}  # Beside rgb_successes, say, the rest names a policy.
+        raise unclear("could hold counts or percentages. Rename it to successes or pc_success.")
     if name & words.RATE_WORDS or marked:
         if len(scales := rate_scales(sheet, column)) > 1:
             raise unclear(

@@ -1,9 +1,8 @@
 """What every reader gives: one rectangular table, whose rows know their place in the file."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,13 @@ from numpy.typing import NDArray
 
 from robotrial.analysis.table import Role
 from robotrial.errors import InputError, counted, listing, suggest
+from robotrial.importers import limits
 from robotrial.importers.spelling import label_key, name_key, quoted, tidy
 from robotrial.importers.vocabulary import plain_name
 from robotrial.stats.checks import Floats
 
 MOST_PLACES_LISTED = 5
+NO_SINGLE_VALUE = "[a list]"  # Stands for a list, an image or the like.
 
 Columns = tuple[int, ...]
 Indices = NDArray[np.int64]
@@ -58,6 +59,7 @@ class Sheet:
     header: tuple[str, ...]
     """The column names as written. Columns are referred to by position, as names may repeat."""
     frame: pl.DataFrame
+    """Every cell as text, whatever type the format gave it."""
     numbers: Indices
     """Each row's number, for `describe`."""
     describe: Callable[[int], str] = "row {}".format
@@ -77,14 +79,7 @@ class Sheet:
     def text(self, column: int) -> pl.Series:
         """The column as it is shown. A missing value is blank."""
         if (column, False) not in self._texts:
-            series = self.frame.to_series(column)
-            if series.dtype.is_float():
-                series = series.fill_nan(None)
-            try:
-                self._texts[column, False] = mapped(series.cast(pl.String).fill_null(""), tidy)
-            except pl.exceptions.PolarsError:
-                problem = f"holds {series.dtype} values. Give each row one word or number there."
-                raise self.column_fault(column, problem) from None
+            self._texts[column, False] = mapped(self.frame.to_series(column).fill_null(""), tidy)
         return self._texts[column, False]
 
     def labels(self, column: int) -> pl.Series:
@@ -92,11 +87,6 @@ class Sheet:
         if (column, True) not in self._texts:
             self._texts[column, True] = mapped(self.text(column), label_key)
         return self._texts[column, True]
-
-    def is_text(self, column: int) -> bool:
-        """Whether `text` can show the column, which it cannot for lists or images."""
-        dtype = self.frame.dtypes[column]
-        return dtype.is_numeric() or dtype in (pl.String, pl.Boolean, pl.Categorical, pl.Enum)
 
     def values(self, column: int) -> list[str]:
         """The distinct labels, without the blank."""
@@ -222,12 +212,26 @@ class Sheet:
         return self.keep(~rows).noting(f"set aside {self.places(rows)}: {reason}.")
 
 
-def sheet_of(
-    origin: str | Path, columns: Iterable[tuple[str, pl.Series]], first_row: int = 0
-) -> Sheet:
-    """Named columns as a sheet."""
-    named = list(columns)
+def sheet_of(origin: str, columns: Iterable[tuple[str, pl.Series]], first_row: int = 0) -> Sheet:
+    """Named columns of any type as a sheet. A struct's fields become `name.field`."""
+    named = [pair for name, series in columns for pair in _as_texts(name, series)]
     frame = pl.DataFrame({str(position): series for position, (_, series) in enumerate(named)})
     header = tuple(tidy(name) for name, _ in named)
-    numbers = np.arange(len(frame)) + first_row
-    return Sheet(origin=str(origin), header=header, frame=frame, numbers=numbers)
+    limits.check_shape(*frame.shape, origin)
+    return Sheet(
+        origin=origin, header=header, frame=frame, numbers=np.arange(len(frame)) + first_row
+    )
+
+
+def _as_texts(name: str, series: pl.Series) -> Iterator[tuple[str, pl.Series]]:
+    if series.dtype == pl.Struct:
+        for part in series.struct.unnest():
+            yield from _as_texts(f"{name}.{part.name}", part)
+    elif series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Object, pl.Duration):
+        empty = series.list.len() == 0 if series.dtype == pl.List else False
+        yield (
+            name,
+            pl.select(pl.when(~(series.is_null() | empty)).then(pl.lit(NO_SINGLE_VALUE)))[:, 0],
+        )
+    else:
+        yield name, (series.fill_nan(None) if series.dtype.is_float() else series).cast(pl.String)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
@@ -26,19 +26,10 @@ class Count:
     trials: int
 
 
-@dataclass(frozen=True, eq=False)
-class Frame:
-    frame: Any
-
-
-@dataclass(frozen=True, eq=False)
-class OutcomeList:
-    outcomes: Any
-
-
 @dataclass(frozen=True)
 class Source:
-    content: Path | Count | Frame | OutcomeList
+    content: Any
+    """A `Path`, a `Count`, a Polars or pandas frame, or outcomes in a list or by their resets."""
     name: str | None = None
     """As the user gave it."""
     label: str = ""
@@ -48,13 +39,17 @@ class Source:
 
     @property
     def typed_in(self) -> bool:
-        return isinstance(self.content, Count | OutcomeList)
+        return not (isinstance(self.content, Path) or is_frame(self.content))
 
     @property
     def title(self) -> str:
         if self.name is None and isinstance(self.content, Count):
             return f"{self.content.successes}/{self.content.trials}"
         return self.name or self.label
+
+
+def is_frame(value: object) -> bool:
+    return not {"DataFrame", "LazyFrame"}.isdisjoint(kind.__name__ for kind in type(value).__mro__)
 
 
 def parse_sources(given: Sequence[object]) -> list[Source]:
@@ -74,7 +69,6 @@ def parse_sources(given: Sequence[object]) -> list[Source]:
 
 def _unnamed(item: object) -> list[Source]:
     if isinstance(item, Mapping):
-        limits.CELLS.check(len(item), "The mapping")
         return [s for name, value in item.items() for s in _named(_name(str(name)), value)]
     if isinstance(item, str) and "=" in item and not os.path.lexists(item):
         name, _, text = item.partition("=")
@@ -103,20 +97,17 @@ def _is_count(value: object) -> bool:
     return isinstance(value, str) and _COUNT.fullmatch(value) is not None
 
 
-def _content(value: Any, what: str) -> Path | Count | Frame | OutcomeList:
+def _content(value: Any, what: str) -> Any:
     if isinstance(value, str):
         return _from_text(value)
     if isinstance(value, os.PathLike):
         return _file(Path(value))
     if _is_count(value):
         return _count(int(value[0]), int(value[1]))
-    if {"DataFrame", "LazyFrame"} & {kind.__name__ for kind in type(value).__mro__}:
-        return Frame(value)
-    shape = getattr(value, "shape", None)
-    vector = isinstance(shape, Sized) and len(shape) == 1
-    if not (vector or isinstance(value, list | tuple | Mapping)):
+    vector = len(getattr(value, "shape", ())) == 1
+    if not (vector or is_frame(value) or isinstance(value, list | tuple | Mapping)):
         raise InputError(f"{what} is of type {type(value).__name__}. Give {_KINDS}.")
-    return OutcomeList(value)
+    return value
 
 
 def _from_text(text: str) -> Path | Count:
@@ -142,8 +133,8 @@ def _count(successes: int, trials: int) -> Count:
 def _file(given: Path) -> Path:
     # These os.path functions answer False for a path that the system refuses; pathlib's raise.
     path = Path(os.path.expanduser(given))  # noqa: PTH111
-    study = path if os.path.isdir(path) else path.parent  # noqa: PTH112
-    if (study == path or path.name == "trials.jsonl") and os.path.lexists(study / "lock.json"):
+    study = path.parent if path.name == "trials.jsonl" else path
+    if os.path.lexists(study / "lock.json"):
         raise InputError(
             f"{path} belongs to a study. Use `robotrial verdict`, or score what "
             "`robotrial export` writes."

@@ -8,7 +8,6 @@ from decimal import Decimal
 MOST_CHARACTERS_QUOTED = 80
 FLOAT32_ERROR = 2e-7  # Rates are often means that were taken in single precision.
 COARSEST_ROUNDING = 0.005  # 0.3 is taken for 0.30, as programs drop the last zero.
-RATIO = re.compile(r"([0-9]{1,12}) ?(?:/| of ) ?([0-9]{1,12})")
 _SIGNS = r"=+\-@"
 FORMULA = rf"^[{_SIGNS}\t\r]"  # Text that a spreadsheet would take for one.
 FORMULA_GUARD = rf"^'([{_SIGNS}])"  # The apostrophe keeps it from doing so.
@@ -16,6 +15,7 @@ FORMULA_GUARD = rf"^'([{_SIGNS}])"  # The apostrophe keeps it from doing so.
 _CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u00ad\u200b\u2060\ufeff]")
 _NUMBER = re.compile(r"[+-]?([0-9]{1,40}([.,][0-9]{0,40})?|[.,][0-9]{1,40})([eE][+-]?[0-9]{1,3})?")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_RATIO = re.compile(r"([0-9]{1,9}) ?(?:/| of ) ?([0-9]{1,9})")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _UNIT = re.compile(r"[(\[]([^()\[\]]*)[)\]]$")
 
@@ -51,6 +51,21 @@ def rate(text: str, scale: int) -> tuple[float, float]:
     divisor = 100 if text.endswith("%") else scale
     rounding = Decimal(10) ** int(value.as_tuple().exponent) / 2 / divisor
     return float(value / divisor), min(float(rounding), COARSEST_ROUNDING) + FLOAT32_ERROR
+
+
+def ratio(text: str) -> tuple[int, int] | None:
+    """The numbers of `17/20`, `17/20 (85%)` or `85% (17/20)`. None if the two parts disagree."""
+    counted, percent = split_unit(text)
+    if percent and counted.endswith("%"):
+        counted, percent = percent, counted
+    if not (found := _RATIO.fullmatch(counted)):
+        return None
+    successes, trials = int(found[1]), int(found[2])
+    return (
+        None
+        if percent and not agrees(percent, 100, successes / (trials or 1))
+        else (successes, trials)
+    )
 
 
 def agrees(text: str, scale: int, actual: float) -> bool:

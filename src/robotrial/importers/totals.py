@@ -11,24 +11,22 @@ from robotrial.analysis.table import Status
 from robotrial.errors import InputError
 from robotrial.importers import limits
 from robotrial.importers import vocabulary as words
+from robotrial.importers.options import AmbiguousColumnError, Choice
 from robotrial.importers.outcomes import read_rates, whole
 from robotrial.importers.roles import Outcome, Roles, rate_scales
 from robotrial.importers.sheet import Columns, Indices, Mask, Sheet
-from robotrial.importers.spelling import RATIO, agrees, name_key, number, quoted
+from robotrial.importers.spelling import agrees, name_key, number, quoted, ratio
 
-_LONGEST_LABEL = 60
 _SUBTOTAL = " total"  # Spreadsheets label a subtotal "ACT Total".
 _MEANS = frozenset(("average", "avg", "mean"))
-_SUMMED = frozenset(("success", "successes", "rate", "percent"))  # As in "Overall success rate".
+_SUMMED = frozenset(
+    ("success", "successes", "rate", "percent", "sr")
+)  # As in "Overall success rate".
 _KINDS = frozenset(("macro", "micro", "weighted"))
 
 
 def _name(label: str) -> str:
-    return (
-        ""
-        if len(label) > _LONGEST_LABEL or label[:1].isdigit()
-        else name_key(label.partition("(")[0])
-    )
+    return "" if label[:1].isdigit() else name_key(label.partition("(")[0])
 
 
 def _says_total(label: str) -> bool:
@@ -49,7 +47,7 @@ def _among_numbers(sheet: Sheet, roles: Roles, column: int, test: Callable[[str]
 
     One that recurs within a run is a level, as in speed = 1, 2 or max.
     """
-    cells, found = sheet.frame.to_series(column).cast(str), np.zeros(len(sheet), dtype=bool)
+    cells, found = sheet.frame.to_series(column), np.zeros(len(sheet), dtype=bool)
     worded = ~cells.str.contains(r"^\s*[0-9]+(\.0*)?\s*$").fill_null(False).to_numpy()
     if worded.any() and not worded[0]:
         rows = sheet.keep(worded)
@@ -61,7 +59,7 @@ def summary_rows(sheet: Sheet, roles: Roles, chosen: Columns) -> tuple[Mask, Mas
     """The totals and means, and the other statistics. `chosen` columns have --where's levels."""
     if sheet.outcome is not None:
         return sheet.any(()), sheet.any(())
-    margin = () if 0 in (*roles.keys, *roles.counts, *chosen) or not sheet.is_text(0) else (0,)
+    margin = () if 0 in (*roles.keys, *roles.counts, *chosen) else (0,)
     totals = sheet.any(sheet.matches(c, _says_total) for c in roles.keys if c not in chosen)
     if totals.any() and not roles.summed:
         # Among single trials, a level that is called `mean` or `all` has many rows, and resets.
@@ -89,12 +87,8 @@ def _statistics(sheet: Sheet, roles: Roles, column: int) -> Mask:
         return _among_numbers(sheet, roles, column, lambda label: _name(label) in names)
 
     plain, doubtful = among(words.STATISTICS), among(words.STATISTICS_OR_LEVELS)
-    if not doubtful.any() or plain.any() or column in roles.run or among(_MEANS).any():
-        return plain | doubtful
-    rows, outcomes = sheet.keep(doubtful), [outcome.column for outcome in roles.outcomes]
-    blank = rows.any(map(rows.blank, (*roles.keys, *outcomes))).all()
-    fractions = any(0 < (number(value) or 0) < 1 for c in outcomes for value in rows.values(c))
-    return doubtful & (blank or (fractions and not roles.summed))
+    blank = sheet.blank(roles.outcomes[0].column)[doubtful].all()
+    return plain | doubtful & (blank or plain.any() or column in roles.run or among(_MEANS).any())
 
 
 def finished(counts: Indices) -> Indices:
@@ -107,41 +101,74 @@ def check_totals(
     totals: Sheet, data: Sheet, roles: Roles, outcome: Outcome, counts: Indices
 ) -> None:
     """Compare each total with the rows that share its other labels. `counts` are the data's."""
-    levels = {column: set(data.values(column)) for column in roles.keys} if len(totals) else {}
     for row in range(len(totals)):
-        labels = {c: totals.labels(c)[row] for c in (0, *roles.keys) if totals.is_text(c)}
-        own = {c: labels[c].removesuffix(_SUBTOTAL) for c in roles.keys}
-        others = ((data.labels(c) != own[c]).to_numpy() for c in own if own[c] in levels[c])
-        covered = counts[~data.any(others)]
-        successes, trials = covered[:, Status.SUCCESS], finished(covered)
-        k, n = int(successes.sum()), int(trials.sum())
-        rates = [k / n, float(np.mean(successes[trials > 0] / trials[trials > 0]))] if n else []
-        is_mean = any(_MEANS & words.words_of(label) for label in labels.values())
-        divisors = (1, len(covered) or 1) if is_mean else (1,)
-        allowed: dict[int | None, tuple[Sequence[float], Sequence[float]]] = {
-            roles.trials: ([t / d for t in (n, covered.sum()) for d in divisors], ()),
-            outcome.column: (
-                [k / d for d in divisors],
-                rates if outcome.form != "count" or is_mean else (),
-            ),
-            **dict.fromkeys(roles.rates, ((), rates)),
-        }
-        for column, (amounts, shares) in allowed.items():
-            if column is not None and not _allows(
-                totals.text(column)[row], (k, n), amounts, shares
-            ):
-                raise InputError(
-                    f"{totals.origin}, {totals.place(row)}: this summary row has "
-                    f"{totals.cell(column, row)}, but its rows give {k} successes of {n} trials. "
-                    "Correct whichever is wrong, or rename the row if it is a condition of its own."
+        covered = counts[_covered(totals, row, data, roles)]
+        if (column := _disagreeing(totals, row, roles, outcome, covered)) is not None:
+            raise InputError(
+                f"{totals.origin}, {totals.place(row)}: this summary row has "
+                f"{totals.cell(column, row)}, but its rows give {covered[:, Status.SUCCESS].sum()} "
+                f"successes of {finished(covered).sum()} trials. Correct whichever is wrong, or "
+                "rename the row if it is a condition of its own."
+            )
+
+
+def ask_about_labels(
+    sheet: Sheet, roles: Roles, outcome: Outcome, counts: Indices, chosen: Columns
+) -> None:
+    """ "Task average" is a summary and "mean pooling" a policy. Ask if the numbers allow either."""
+    for column in (c for c in roles.keys if roles.summed and c not in chosen):
+        doubtful = sheet.matches(column, lambda label: words.words_of(label) & words.TOTAL_WORDS)
+        others = sheet.keep(~doubtful)
+        for row in np.flatnonzero(doubtful & ~sheet.blank(outcome.column))[
+            : limits.TOTALS.most
+        ].tolist():
+            covered = counts[~doubtful][_covered(sheet, row, others, roles)]
+            if len(covered) > 1 and _disagreeing(sheet, row, roles, outcome, covered) is None:
+                texts, name = sheet.text(column), sheet.header[column]
+                levels = {t: f"{name}={t}" for t in texts.unique(maintain_order=True)}
+                rest = tuple(flag for text, flag in levels.items() if text != texts[row])
+                raise AmbiguousColumnError(
+                    f"{sheet.origin}, {sheet.place(row)}: {sheet.cell(column, row)} may sum up "
+                    "the other rows. Label it Total or Mean if it does, or name the rows to keep.",
+                    (
+                        Choice("If it is a summary", "where", rest),
+                        Choice("If it has trials of its own", "where", tuple(levels.values())),
+                    ),
                 )
+
+
+def _covered(totals: Sheet, row: int, data: Sheet, roles: Roles) -> Mask:
+    """The data that share the labels of a summary, but for those that no data have."""
+    own = (data.labels(c) == totals.labels(c)[row].removesuffix(_SUBTOTAL) for c in roles.keys)
+    return ~data.any(~same.to_numpy() for same in own if same.any())
+
+
+def _disagreeing(
+    totals: Sheet, row: int, roles: Roles, outcome: Outcome, covered: Indices
+) -> int | None:
+    """A column in which the row is neither the sum of the covered counts, nor their mean."""
+    successes, trials = covered[:, Status.SUCCESS], finished(covered)
+    k, n = int(successes.sum()), int(trials.sum())
+    rates = [k / n, float(np.mean(successes[trials > 0] / trials[trials > 0]))] if n else []
+    is_mean = any(_MEANS & words.words_of(totals.text(c)[row]) for c in (0, *roles.keys))
+    divisors = (1, len(covered) or 1) if is_mean else (1,)
+    allowed: dict[int | None, tuple[Sequence[float], Sequence[float]]] = {
+        roles.trials: ([t / d for t in (n, covered.sum()) for d in divisors], ()),
+        outcome.column: (
+            [k / d for d in divisors],
+            rates if outcome.form != "count" or is_mean else (),
+        ),
+        **dict.fromkeys(roles.rates, ((), rates)),
+    }
+    texts = {column: totals.text(column)[row] for column in allowed if column is not None}
+    return next((c for c in texts if not _allows(texts[c], (k, n), *allowed[c])), None)
 
 
 def _allows(
     text: str, count: tuple[int, int], amounts: Sequence[float], rates: Sequence[float]
 ) -> bool:
-    if ratio := RATIO.fullmatch(text):
-        return (int(ratio[1]), int(ratio[2])) == count
+    if stated := ratio(text):
+        return stated == count
     if (value := number(text)) is not None:
         decimals = min(max(-int(value.as_tuple().exponent), 1), 6)
         if any(abs(float(value) - amount) <= 0.501 / 10**decimals for amount in amounts):

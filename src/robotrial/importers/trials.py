@@ -16,10 +16,10 @@ from robotrial.importers.formats.frames import read_frame, read_outcomes
 from robotrial.importers.options import FILE_COLUMN, POLICY_FACTOR, Options
 from robotrial.importers.outcomes import read_counts, read_metric
 from robotrial.importers.roles import Outcome, Roles, describe, find_roles, mirrors
-from robotrial.importers.sheet import Columns, Indices, Mask, Sheet, sheet_of
-from robotrial.importers.sources import Count, Frame, Source
+from robotrial.importers.sheet import NO_SINGLE_VALUE, Columns, Indices, Mask, Sheet, sheet_of
+from robotrial.importers.sources import Count, Source, is_frame
 from robotrial.importers.spelling import label_key, name_key, number, quoted, split_unit, tidy
-from robotrial.importers.totals import check_rates, check_totals, summary_rows
+from robotrial.importers.totals import ask_about_labels, check_rates, check_totals, summary_rows
 
 KEY_SEPARATOR = "\x1f"  # Between the parts of a reset key. No tidied text holds it.
 STATUSES = [status.name for status in Status]
@@ -72,6 +72,7 @@ def read_trials(source: Source, options: Options, run: str | None) -> Trials:
     for outcome in roles.outcomes:
         counts, notes = read_counts(sheet, roles, outcome, options.success_value)
         if len(sheet):
+            ask_about_labels(sheet, roles, outcome, counts, tuple(passed))
             check_totals(totals, sheet, roles, outcome, counts)
             # A rate beside single trials may be that of rows which --where has removed.
             rates = roles.rates if roles.summed or not passed else ()
@@ -104,12 +105,12 @@ def _sheet(source: Source, options: Options, run: str | None) -> Sheet:
     content, name = source.content, quoted(source.name or source.label)
     if isinstance(content, Path):
         return with_layout(read_file(content, options), options)
-    if isinstance(content, Frame):
-        return with_layout(read_frame(f"Frame {name}", content.frame), options)
+    if is_frame(content):
+        return with_layout(read_frame(f"Frame {name}", content), options)
     if isinstance(content, Count):
         row = {"training_run": run, "successes": content.successes, "trials": content.trials}
         return sheet_of(source.title, ((key, pl.Series([value])) for key, value in row.items()))
-    return read_outcomes(f"Outcomes of {name}", content.outcomes)
+    return read_outcomes(f"Outcomes of {name}", content)
 
 
 def _filters(sheet: Sheet, options: Options) -> dict[int, Mask]:
@@ -191,6 +192,9 @@ def _frame(sheet: Sheet, roles: Roles, outcome: Outcome, counts: Indices) -> pl.
         for column in () if blank else given:
             problem = f"column {sheet.name(column)} is blank. Fill it in, or delete the row."
             sheet.fault(sheet.blank(column), problem)
+        for column in given:
+            if (sheet.text(column) == NO_SINGLE_VALUE).any():
+                raise sheet.column_fault(column, "holds lists. Give each row one word or number.")
         return pl.concat_str(
             [pl.lit(sheet.text(c)) for c in given] or [pl.lit("")], separator=separator
         )
@@ -210,7 +214,7 @@ def _frame(sheet: Sheet, roles: Roles, outcome: Outcome, counts: Indices) -> pl.
     }
     if study:
         course = sheet.frame.select(sheet.frame.columns[column] for column in study.course)
-        columns["course"] = pl.lit(course.select(pl.all().cast(pl.String)).hash_rows())
+        columns["course"] = pl.lit(course.hash_rows())
         marks = study.marks.items()
         columns |= {MARK + role: pl.lit(sheet.labels(c).is_in(["true", "1"])) for role, c in marks}
     numbers = {name: counts[:, status].astype(np.int32) for status, name in enumerate(STATUSES)}
@@ -221,7 +225,7 @@ def _frame(sheet: Sheet, roles: Roles, outcome: Outcome, counts: Indices) -> pl.
 
 def _spare(sheet: Sheet, roles: Roles, columns: Columns) -> dict[str, pl.Series]:
     """The columns without a role, less those that only restate a part of the reset's key."""
-    texts = (c for c in columns if sheet.is_text(c) and sheet.header.count(sheet.header[c]) == 1)
+    texts = (c for c in columns if sheet.header.count(sheet.header[c]) == 1)
     found = {}
     for column in texts:
         cells = sheet.frame.to_series(column)

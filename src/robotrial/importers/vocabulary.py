@@ -36,7 +36,7 @@ TRIALS = _names(
     "trials n_trials num_trials total_trials number_of_trials episodes n_episodes num_episodes "
     "total_episodes rollouts n_rollouts num_rollouts"
 )
-TRIALS_LIKE = _names("attempts n total")
+TRIALS_LIKE = _names("attempts n total eval_episodes n_eval_episodes num_eval_episodes")
 FAILURES = _names("failures n_failures num_failures fails")
 ERRORS = _names("errors n_errors num_errors")
 ERROR = _names("error is_error exception error_message crashed")

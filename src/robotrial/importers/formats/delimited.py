@@ -2,12 +2,10 @@
 
 import csv
 import re
-from array import array
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 import numpy as np
-import polars as pl
 
 from robotrial.errors import InputError
 from robotrial.importers import limits
@@ -16,63 +14,38 @@ from robotrial.importers.formats.header import (
     ROWS_SEARCHED,
     Row,
     find_header,
+    grid_of,
     known_names,
-    table_below,
+    table_in,
 )
 from robotrial.importers.sheet import Sheet
 from robotrial.importers.spelling import quoted
 
 SEPARATORS = ",;\t|"
-VALUES_AT_ONCE = 100_000
-_NOT_TEXT = (".xls", ".xlsb", ".ods", ".numbers", ".gz", ".zip", ".pkl", ".npy", ".npz", ".h5")
 _LOGGED = re.compile(r"^\s*\[|\b(INFO|DEBUG|WARNING)\b|[a-zA-Z#] ?(=|: +)\S")
 _PROSE = re.compile(r"\S+( \S+){3}")
 
 
 def read(file: File) -> Sheet | None:
-    return None if file.suffix in _NOT_TEXT else read_table(file, _separator(file))
+    return read_text(file) if file.suffix in (".csv", ".tsv") else None
 
 
-def read_table(file: File, separator: str, skip: int = 0) -> Sheet:
-    """The table that follows the first `skip` lines."""
-    starts = array("q")
-
-    def describe(row: int) -> str:
-        """A spreadsheet counts rows and an editor lines. They differ after a quoted line break."""
-        return f"row {row}" if starts[row - 1] == row else f"row {row} (line {starts[row - 1]})"
-
-    rows = _rows(file, separator, skip, starts)
-    first = list(islice(rows, ROWS_SEARCHED))
-    if not first:
-        raise InputError(f"{file.path} is empty. It needs a row of column names, then the trials.")
-    below = find_header([row for _, row in first], file.options) + 1
-    top, data = [row for _, row in first[:below]], chain(first[below:], rows)
-    width = len(top[-1])
-    frames = [pl.DataFrame(schema={str(column): pl.String for column in range(width)})]
-    numbers = array("q")
-    while batch := list(islice(data, VALUES_AT_ONCE // width)):
-        numbers.extend(number for number, _ in batch)
-        limits.check_shape(len(numbers), width, file.origin)
-        fitted = [
-            row if len(row) == width else _fitted(row, width, f"{file.path}, {describe(number)}")
-            for number, row in batch
-        ]
-        columns = dict(zip(frames[0].columns, zip(*fitted, strict=True), strict=True))
-        frames.append(pl.DataFrame(columns, schema=frames[0].schema))
-    sheet = table_below(file.origin, top, pl.concat(frames), np.array(numbers), describe)
-    if width == 1 and numbers and numbers[-1] - numbers[0] >= len(numbers):
+def read_text(file: File, skip: int = 0) -> Sheet:
+    """The table that follows the first `skip` lines. Its rows are numbered as in a spreadsheet."""
+    grid = grid_of(_rows(file, "," if skip else _separator(file), skip), file.origin)
+    sheet = table_in(file, {"": grid})
+    if len(sheet.header) == 1 and (np.diff(sheet.numbers) > 1).any():
         return sheet.noting("empty lines are skipped. Write pending for a trial with no outcome.")
     return sheet
 
 
-def _rows(file: File, separator: str, skip: int, starts: "array[int]") -> Iterator[tuple[int, Row]]:
-    """The rows that are not empty, with their numbers. `starts` gets each row's first line."""
+def _rows(file: File, separator: str, skip: int) -> Iterator[tuple[int, Row]]:
+    """The rows that are not empty, with their numbers."""
     lines = chain(["\n"] * skip, islice(file.lines(), skip, None))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
     try:
         for number, row in enumerate(reader, start=1):
-            starts.append(line)
             if len(row) > limits.COLUMNS.most or number > limits.ROWS.most:
                 limits.check_shape(number, len(row), f"{file.path}, line {line}")
             line = reader.line_num + 1
@@ -83,15 +56,6 @@ def _rows(file: File, separator: str, skip: int, starts: "array[int]") -> Iterat
             f"{file.path}, line {line}: the row cannot be read ({error}). Close each quotation "
             'mark just before a separator, and write one inside a value as "".'
         ) from None
-
-
-def _fitted(row: Row, width: int, where: str) -> Row:
-    if extra := [cell for cell in row[width:] if cell.strip()]:
-        raise InputError(
-            f"{where}: {quoted(extra[0])} lies beyond the header's {width} columns. Put a value "
-            "that holds the separator, such as a decimal comma, in quotes, or name the column."
-        )
-    return [*row[:width], *[""] * (width - len(row))]
 
 
 def _separator(file: File) -> str:

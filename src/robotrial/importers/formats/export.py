@@ -38,9 +38,9 @@ def read(sheet: Sheet, options: Options) -> Sheet | None:
         sheet,
         header=tuple(re.sub(FORMULA_GUARD, r"\1", name) for name in sheet.header),
         frame=sheet.frame.with_columns(
-            pl.col(name).str.replace(FORMULA_GUARD, "${1}")
-            for name, dtype in sheet.frame.schema.items()
-            if dtype == pl.String and sheet.frame[name].str.starts_with("'").any()
+            pl.col(series.name).str.replace(FORMULA_GUARD, "${1}")
+            for series in sheet.frame
+            if series.str.starts_with("'").any()
         ),
         outcome=run + 2,
         study=study,

@@ -39,7 +39,7 @@ class File:
         except UnicodeDecodeError:
             raise InputError(
                 f'{self.path} is not UTF-8 text. Save it again as UTF-8 (in Excel: "CSV UTF-8"). '
-                "A workbook or Parquet file needs its own extension, .xlsx or .parquet."
+                "Other files are read only as .xlsx or .parquet: unpack it, or save it as CSV."
             ) from None
 
     def lines(self) -> Iterator[str]:

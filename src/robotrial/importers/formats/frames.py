@@ -31,7 +31,7 @@ def read_parquet(file: File) -> Sheet | None:
         scan = pl.scan_parquet(file.path.resolve(), glob=False, hive_partitioning=False)
         rows = scan.select(pl.len()).collect().item()
         limits.check_shape(rows, len(scan.collect_schema()), file.origin)
-        return _sheet(file.origin, scan.collect(), first_row=1)
+        return sheet_of(file.origin, scan.collect().to_dict().items(), first_row=1)
 
 
 def read_frame(origin: str, frame: Any) -> Sheet:
@@ -41,7 +41,7 @@ def read_frame(origin: str, frame: Any) -> Sheet:
             frame = frame.collect()
     limits.check_shape(len(frame), len(frame.columns), origin)
     if isinstance(frame, pl.DataFrame):
-        return _sheet(origin, frame, first_row=0)
+        return sheet_of(origin, frame.to_dict().items())
     # Polars' own conversion needs pyarrow, and refuses columns of mixed types.
     index = [(name, frame.index.get_level_values(name)) for name in frame.index.names if name]
     named = [*(pair for pair in index if pair[0] not in frame.columns), *frame.items()]
@@ -70,17 +70,3 @@ def _texts(values: Any) -> pl.Series:
     elif hasattr(values, "tolist"):  # The items of a tensor are tensors.
         values = values.tolist()
     return pl.Series([as_text(value) for value in values], dtype=pl.String)
-
-
-def _sheet(origin: str, frame: pl.DataFrame, first_row: int) -> Sheet:
-    def flattened(series: pl.Series, name: str, depth: int) -> Iterator[tuple[str, pl.Series]]:
-        limits.NESTING.check(depth, origin)
-        if isinstance(series.dtype, pl.Struct):
-            for field in series.struct.unnest():
-                yield from flattened(field, f"{name}.{field.name}", depth + 1)
-        else:
-            yield name, series
-
-    fields = [field for series in frame for field in flattened(series, series.name, 0)]
-    limits.check_shape(len(frame), len(fields), origin)
-    return sheet_of(origin, fields, first_row)

@@ -3,17 +3,14 @@
 import re
 from itertools import islice
 
-import numpy as np
-import polars as pl
-
 from robotrial.errors import InputError
 from robotrial.importers import limits
 from robotrial.importers.formats.file import File
-from robotrial.importers.formats.header import ROWS_SEARCHED, choose_table, table_below
+from robotrial.importers.formats.header import grid_of, table_in
 from robotrial.importers.sheet import Sheet
-from robotrial.importers.spelling import quoted
 
 _RULE = re.compile(r"(?=.*\|)(?=.*-)[-|: \t]+\s*")  # The line below a table's column names.
+_STYLE = re.compile(r"</?(b|strong|i|em|u|ins|code|span|a)( [^>]*)?>")
 
 
 def read(file: File) -> Sheet | None:
@@ -28,17 +25,11 @@ def read(file: File) -> Sheet | None:
             f"{file.path}, line {rule}: these dashes begin no Markdown table. Put the column "
             "names on the line above, with as many cells, and outside any code block."
         )
-    tops = {name: list(islice(rows.values(), ROWS_SEARCHED)) for name, rows in tables.items()}
-    name = choose_table(file, tops, "table")
-    (_, header), *body = tables.pop(name).items()
-    body = [(line, row) for line, row in body if any(row)]
-    schema = {str(column): pl.String for column in range(len(header))}
-    frame = pl.DataFrame([row for _, row in body], schema=schema, orient="row")
-    origin = f"{file.path}, table {quoted(name)}" if tables else file.origin
-    numbers = np.array([line for line, _ in body])
-    sheet = table_below(origin, [header], frame, numbers, "line {}".format)
-    others = ", ".join(map(quoted, tables))
-    return sheet.noting(f"other tables are not used: {others}.") if tables else sheet
+    grids = {
+        name: grid_of(((line, row) for line, row in rows.items() if any(row)), file.origin)
+        for name, rows in tables.items()
+    }
+    return table_in(file, grids, row="line")
 
 
 def _tables(text: str) -> dict[str, dict[int, list[str]]]:
@@ -55,7 +46,12 @@ def _tables(text: str) -> dict[str, dict[int, list[str]]]:
                 f"{heading} {number}".strip() if heading in (*tables, "") else heading
             ] = {}
         elif token.type == "inline" and token.map:
-            parts = (c.content for c in token.children or () if c.type in ("text", "code_inline"))
+            # Other HTML stays, so that 9/10<sup>1</sup> does not become 9/101.
+            parts = (
+                child.content
+                for child in token.children or ()
+                if not _STYLE.fullmatch(child.content)
+            )
             if within in ("th_open", "td_open"):
                 rows.setdefault(token.map[0] + 1, []).append("".join(parts))
             elif within == "heading_open":

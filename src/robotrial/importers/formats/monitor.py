@@ -19,7 +19,7 @@ def read(file: File) -> Sheet | None:
             "and time but not its success. Evaluate again with "
             'Monitor(env, path, info_keywords=("is_success",)).'
         )
-    return delimited.read_table(file, ",", skip=1).noting(
+    return delimited.read_text(file, skip=1).noting(
         "a Stable-Baselines3 monitor file, whose line 1 is no trial. If it was written during "
         "training, the rate is that of a changing policy, and not the final one's."
     )

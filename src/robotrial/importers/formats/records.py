@@ -13,8 +13,8 @@ from robotrial.importers import limits
 from robotrial.importers.formats.file import WHOLE_DOCUMENT, File, nested
 from robotrial.importers.formats.frames import as_text
 from robotrial.importers.options import AmbiguousColumnError, Choice
-from robotrial.importers.sheet import Sheet
-from robotrial.importers.spelling import quoted, tidy
+from robotrial.importers.sheet import NO_SINGLE_VALUE, Sheet, sheet_of
+from robotrial.importers.spelling import quoted
 from robotrial.importers.vocabulary import names_success
 
 RECORDS_AT_ONCE = 5_000
@@ -56,7 +56,7 @@ def _only_record(file: File) -> dict[str, Any]:
         return dict(found)
     problem = f"{file.origin} is no list of records: its keys are {listing(map(quoted, keys))}."
     if chosen or not offered:
-        raise InputError(f"{problem} Give one record a trial, or LeRobot's or vla-eval's results.")
+        raise InputError(f"{problem} Give one record a trial, and name them with --records KEY.")
     choices = tuple(
         Choice(f"If the results are under {quoted(k)}", "records", (k,)) for k in offered
     )
@@ -76,12 +76,7 @@ def _record_keys(document: object) -> Iterator[str]:
 
 def _names_records(part: dict[str, Any]) -> bool:
     """Whether it is like {"lift": {"success": 41, "total": 50}, "stack": {...}}."""
-    if not _are(part.values(), dict):
-        return False
-    first = next(iter(part.values()))
-    return not any(isinstance(inner, list) for _, inner in nested(first)) and any(
-        map(names_success, _flat(first, "A record"))
-    )
+    return _are(part.values(), dict) and all(any(map(names_success, r)) for r in part.values())
 
 
 def _parsed_lines(file: File) -> Iterator[tuple[int, object]]:
@@ -97,21 +92,15 @@ def sheet_of_records(
     """Numbered records as a table. A nested key becomes a column such as `metrics.success`."""
     remaining, frames = iter(records), [pl.DataFrame()]
     numbers: list[int] = []
-    names: dict[str, None] = {}
+    names: dict[str, type[pl.String]] = {}
     while batch := list(islice(remaining, RECORDS_AT_ONCE)):
         rows = [_flat(record, f"{origin}, {describe(number)}") for number, record in batch]
         numbers.extend(number for number, _ in batch)
-        names.update((name, None) for row in rows for name in row)
+        names.update((name, pl.String) for row in rows for name in row)
         limits.check_shape(len(numbers), len(names), origin)
-        columns = {str(i): [row.get(name) for row in rows] for i, name in enumerate(names)}
-        frames.append(pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String)))
-    return Sheet(
-        origin=origin,
-        header=tuple(tidy(as_text(name)) for name in names),
-        frame=pl.concat(frames, how="diagonal"),
-        numbers=np.array(numbers),
-        describe=describe,
-    )
+        frames.append(pl.DataFrame(rows, schema=names))
+    sheet = sheet_of(origin, pl.concat(frames, how="diagonal").to_dict().items())
+    return replace(sheet, numbers=np.array(numbers), describe=describe)
 
 
 def sheet_of_episodes(origin: str, episodes: list[tuple[str, dict[str, Any]]], flag: str) -> Sheet:
@@ -132,10 +121,11 @@ def _flat(record: object, where: str, prefix: str = "", depth: int = 0) -> dict[
     limits.NESTING.check(depth, where)
     flat: dict[str, str] = {}
     for key, value in record.items():
+        name = prefix + (key if key.isascii() else as_text(key))
         if isinstance(value, dict):
-            flat.update(_flat(value, where, f"{prefix}{key}.", depth + 1))
-        elif isinstance(value, list):
-            flat[f"{prefix}{key}"] = "[a list]" if value else "[]"
+            flat.update(_flat(value, where, f"{name}.", depth + 1))
         else:
-            flat[f"{prefix}{key}"] = as_text(value)
+            flat[name] = (
+                NO_SINGLE_VALUE * bool(value) if isinstance(value, list) else as_text(value)
+            )
     return flat

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from pydantic import Field, NonNegativeInt
+from pydantic import AliasPath, Field, NonNegativeInt
 
 from robotrial.errors import InputError, counted, listing
 from robotrial.importers import limits
@@ -49,24 +49,14 @@ class _Task(Part):
     episodes: list[_Episode]
 
 
-class _Parameters(Part):
-    seed: int | None = None
-
-
-class _Config(Part):
-    episodes_per_task: NonNegativeInt | None = None
-    throughput_mode: bool = False
-    params: _Parameters | None = None
-
-
-class _Merge(Part):
-    shards_missing: list[int] = Field(default_factory=list)
-
-
 class _Results(Part):
     tasks: list[_Task]
-    config: _Config = Field(default_factory=_Config)
-    merge_info: _Merge = Field(default_factory=_Merge)
+    planned: NonNegativeInt | None = Field(
+        None, validation_alias=AliasPath("config", "episodes_per_task")
+    )
+    reuses_starts: bool = Field(False, validation_alias=AliasPath("config", "throughput_mode"))
+    benchmark_seed: int | None = Field(None, validation_alias=AliasPath("config", "params", "seed"))
+    merge_info: Part = Field(default_factory=Part)
     partial: bool = False
     shard: Any = None
 
@@ -81,8 +71,8 @@ def read(file: File) -> Sheet | None:
     _check(origin, results, episodes)
     records = [r for index, task in enumerate(results.tasks) for r in _records(index, task)]
     missing = _missing(origin, results, records) if records else []
-    seed = results.config.params.seed if results.config.params else None
-    sheet = replace(sheet_of_episodes(origin, records + missing, "status"), benchmark_seed=seed)
+    sheet = sheet_of_episodes(origin, records + missing, "status")
+    sheet = replace(sheet, benchmark_seed=results.benchmark_seed)
     return sheet.noting(_outcomes(episodes), *_caveats(results, len(missing)))
 
 
@@ -130,7 +120,7 @@ def _missing(origin: str, results: _Results, records: Sequence[Record]) -> list[
     seen.update((task.task, set()) for task in results.tasks if not task.episodes)
     for _, record in records:
         seen[record["task"]].add(label_key(tidy(record["episode_id"])))
-    planned = results.config.episodes_per_task or 1
+    planned = results.planned or 1
     limits.GAPS.check(planned * len(seen) - len(records), f"{origin}, episodes_per_task")
     return [
         ("config.episodes_per_task", {"task": task, "episode_id": number, "status": "pending"})
@@ -157,11 +147,11 @@ def _caveats(results: _Results, missing: int) -> list[str]:
     caveats = []
     if missing:
         caveats.append(f"the file lacks {counted(missing, 'planned episode')}, left pending.")
-    if results.partial or results.shard or results.merge_info.shards_missing:
+    if results.partial or results.shard or getattr(results.merge_info, "shards_missing", None):
         caveats.append(
             "this is part of an evaluation, so whole tasks may be absent from the averages. "
             "Finish it and merge its shards with vla-eval."
         )
-    if results.config.throughput_mode:
+    if results.reuses_starts:
         caveats.append("throughput mode reuses start states, so the intervals may be too narrow.")
     return caveats

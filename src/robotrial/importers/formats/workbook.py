@@ -8,10 +8,10 @@ from xml.etree import ElementTree
 
 import polars as pl
 
-from robotrial.errors import InputError, listing
+from robotrial.errors import InputError
 from robotrial.importers import limits
 from robotrial.importers.formats.file import File
-from robotrial.importers.formats.header import ROWS_SEARCHED, choose_table, find_header, table_below
+from robotrial.importers.formats.header import table_in
 from robotrial.importers.sheet import Sheet
 from robotrial.importers.spelling import quoted
 
@@ -37,14 +37,7 @@ def read(file: File) -> Sheet | None:
             f"{file.path} cannot be read as a workbook ({quoted(str(error))}). "
             "Save it again as .xlsx without a password, or as CSV."
         ) from None
-    tops = {name: grid.drop("number").head(ROWS_SEARCHED).rows() for name, grid in grids.items()}
-    if not any(tops.values()) or not tops[name := choose_table(file, tops, "sheet")]:
-        raise InputError(f"{file.path} is empty. It needs a row of column names, then the trials.")
-    below = find_header(tops[name], file.options) + 1
-    body, others = grids.pop(name).slice(below), listing(map(quoted, grids))
-    origin = f"{file.path}, sheet {quoted(name)}" if grids else file.origin
-    sheet = table_below(origin, tops[name][:below], body.drop("number"), body["number"].to_numpy())
-    return sheet.noting(f"other sheets are not used: {others}.") if grids else sheet
+    return table_in(file, grids, "sheet")
 
 
 def _grid(book: Any, name: str, unshown: Cells) -> pl.DataFrame:
