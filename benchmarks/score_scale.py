@@ -80,7 +80,7 @@ def write(path: Path, rows: int, export: bool) -> None:
 
 def measure(path: Path, rows: int) -> Cost:
     from robotrial.importers import Options, parse_sources, read_table
-    from robotrial.study.scoring import score
+    from robotrial.scores import score
 
     score(trials(1000))  # Loads everything that is imported late.
     wall, cpu = time.perf_counter(), time.process_time()

@@ -12,8 +12,8 @@ from hypothesis import settings
 import robotrial
 import toy_study
 from robotrial import Study
-from robotrial.study import freezing
-from robotrial.study.tryout import try_out
+from robotrial.freezing import lock as freezing
+from robotrial.freezing.tryout import try_out
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

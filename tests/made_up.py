@@ -12,7 +12,7 @@ from robotrial.evidence.traces import Trace
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.reading import parse_protocol
 from robotrial.protocol.schedule import schedule, stream_seed
-from robotrial.study.tabulating import Row, analysed, tabulate
+from robotrial.trials.table import Row, analysed, tabulate
 
 
 def template(name, file="protocol.toml"):

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from robotrial.analysis.results import Results, Verdict
     from robotrial.evidence.traces import Trace
     from robotrial.protocol.schedule import policy_seed
+    from robotrial.scores import score
     from robotrial.study import Study
-    from robotrial.study.scoring import score
 
 __all__ = [
     "AuditResult",
@@ -41,7 +41,7 @@ _HOMES = {
     "Verdict": "analysis.results",
     "plan": "analysis.planning",
     "policy_seed": "protocol.schedule",
-    "score": "study.scoring",
+    "score": "scores",
 }
 
 if not TYPE_CHECKING:

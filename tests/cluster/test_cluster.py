@@ -13,17 +13,17 @@ import pytest
 
 import toy_learning
 from robotrial import EvidenceError, IncompleteError, InputError, Study
+from robotrial.evidence.access import open_study
 from robotrial.evidence.lock import Apparatus
+from robotrial.freezing import lock as freezing
+from robotrial.freezing.tryout import Findings
 from robotrial.running.cluster import connecting
 from robotrial.running.cluster.cargo import Cargo
 from robotrial.running.cluster.link import Link
 from robotrial.running.probe import Used
-from robotrial.study import clustering, freezing
-from robotrial.study.frozen_code import frozen_recipes
-from robotrial.study.jobs import plays
-from robotrial.study.learning import stand_ins
-from robotrial.study.opening import open_study
-from robotrial.study.tryout import Findings
+from robotrial.training import stand_ins
+from robotrial.trials import cluster as clustering
+from robotrial.trials.jobs import frozen_recipes, plays
 from toy_study import ENVIRONMENT, POLICIES, PROTOCOL, command, entries, write
 
 distributed = pytest.importorskip("distributed")
@@ -209,7 +209,7 @@ def test_a_file_that_changes_before_it_is_sent_gives_no_outcome(client, frozen, 
         (frozen.path / "gains.py").write_text("SLOW = 1.0\n")
         return {}
 
-    monkeypatch.setattr("robotrial.study.executing.require_unchanged", edited)
+    monkeypatch.setattr("robotrial.study.run.require_unchanged", edited)
     with pytest.raises(EvidenceError, match=r"gains\.py has changed"):
         frozen.run(cluster=client, progress=False)
     assert trials_in(frozen) == 0
@@ -330,7 +330,7 @@ def test_other_bad_input(client, frozen, monkeypatch):
 def test_robots_and_servers_that_take_turns_stay_off_clusters(tmp_path):
     from types import SimpleNamespace as Some
 
-    from robotrial.study.clustering import require_portable
+    from robotrial.trials.cluster import require_portable
 
     robot = Study.new(tmp_path, "real-robot")
     robot.freeze()

@@ -9,7 +9,7 @@ import pytest
 RUNNER = """
 import json, sys, gymnasium
 import robotrial.envs.contracts, robotrial.latency.wall, robotrial.learn
-import robotrial.study.learning.jobs
+import robotrial.training.jobs
 import robotrial.running.worker, robotrial.running.probe, robotrial.running.scheduled
 from robotrial.parts import parts_used
 

@@ -20,7 +20,7 @@ from robotrial.console import launching, network, rehearsal_study, serve, servin
 from robotrial.console.app import make_app
 from robotrial.console.guard import LARGEST_REQUEST
 from robotrial.evidence.folder import Folder
-from robotrial.study.operating.desk import Judgement, open_desk
+from robotrial.operator.desk import Judgement, open_desk
 from toy_study import edit, entries
 
 # What it does is chosen by a file that the freeze does not cover.

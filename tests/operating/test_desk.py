@@ -5,7 +5,7 @@ import pytest
 
 from robotrial import EvidenceError, InputError, Study
 from robotrial.evidence.folder import Folder
-from robotrial.study.operating.desk import ConflictError, Judgement, open_desk
+from robotrial.operator.desk import ConflictError, Judgement, open_desk
 from toy_study import edit, entries, forge
 
 PNG = b"\x89PNG and the rest of a picture"

@@ -9,7 +9,7 @@ import pytest
 
 from robotrial import InputError, Study
 from robotrial.console import launching
-from robotrial.study.opening import open_study
+from robotrial.evidence.access import open_study
 
 ROBOT = """
 import os, signal, subprocess, sys, time

@@ -5,7 +5,7 @@ import pytest
 
 from robotrial import IncompleteError, Study
 from robotrial.evidence.folder import Folder
-from robotrial.study.operating.desk import Judgement, open_desk
+from robotrial.operator.desk import Judgement, open_desk
 from toy_study import edit
 
 

@@ -10,7 +10,7 @@ from robotrial.errors import command_line
 from robotrial.evidence.folder import Folder
 from robotrial.importers.files import read_file
 from robotrial.importers.options import Options
-from robotrial.study.operating.desk import open_desk
+from robotrial.operator.desk import open_desk
 
 LEVELS = ("aardvark", "zebra", "noonday", "twilight")
 CRASH = {"outcome": "Excluded", "reason": "Harness crash", "note": "The laptop froze."}

@@ -20,6 +20,9 @@ from robotrial.evidence.history import History
 from robotrial.evidence.scoring import measure
 from robotrial.latency import SCHEDULERS, Async, VirtualClock, uniform
 from robotrial.latency.wall import Paced, StoppedError, WallClock
+from robotrial.operator import robot_pilot
+from robotrial.operator.attendant import Answer, Attendant
+from robotrial.operator.desk import Judgement, open_desk
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.metrics import LATENCY_METRICS, latency_metrics
 from robotrial.protocol.reading import parse_protocol
@@ -30,10 +33,9 @@ from robotrial.running.live import OUT_OF_TIME, Perform
 from robotrial.running.recipe import Recipe
 from robotrial.running.robot import Robot
 from robotrial.running.timing import judged
-from robotrial.study import executing, exporting, piloting
-from robotrial.study.attendant import Answer, Attendant
-from robotrial.study.operating import robot_pilot
-from robotrial.study.operating.desk import Judgement, open_desk
+from robotrial.study import export as exporting
+from robotrial.study import pilot as piloting
+from robotrial.study import run as executing
 from toy_study import entries
 
 PERIOD_S = 1 / 32  # exact in binary, as are the other times here
@@ -468,8 +470,8 @@ def test_a_study_with_no_env_points_to_the_console_and_the_sheet(operated):
 
 def test_the_terminal_asks_again_until_it_gets_an_answer(arm, monkeypatch):
     typed = iter(["y", "y", "", "", "maybe", "e", "b", "e", "7", "1", "", "It fell.", "q"])
-    monkeypatch.setattr("robotrial.study.operating.prompts._forget_typed", lambda: None)
-    monkeypatch.setattr("robotrial.study.operating.prompts._has_typed", lambda: False)
+    monkeypatch.setattr("robotrial.operator.terminal._forget_typed", lambda: None)
+    monkeypatch.setattr("robotrial.operator.terminal._has_typed", lambda: False)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
     monkeypatch.setattr(sys.stdin, "readline", lambda: next(typed) + os.linesep)

@@ -12,8 +12,7 @@ from robotrial.report import write_paper
 from robotrial.report.document import Figure, Listing, Paragraph, Table
 from robotrial.report.formats.drawing import save_figure
 from robotrial.report.formats.fonts import Fonts
-from robotrial.report.formats.latex import latex, latex_block
-from robotrial.report.formats.latex_text import escape
+from robotrial.report.formats.latex import escape, latex, latex_block
 from robotrial.report.formats.markdown import markdown_block
 from robotrial.report.outline import outline
 from robotrial.report.rounding import MINUS

@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from robotrial import InputError, Study
+from robotrial.evidence.access import open_study
 from robotrial.evidence.entries import AuditCheck, AuditEntry
-from robotrial.study.opening import open_study
 from toy_study import ENVIRONMENT, PROTOCOL, edit, entries, write
 
 

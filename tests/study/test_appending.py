@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from robotrial import EvidenceError, InputError
+from robotrial.evidence.access import exclusively
 from robotrial.evidence.entries import LookEntry
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
-from robotrial.study.opening import exclusively
 
 LOOK = LookEntry(command="verdict", outcomes=0)
 

@@ -8,10 +8,10 @@ import pytest
 
 import toy_learning
 from robotrial import InputError, RobotrialError, Study, policy_seed
+from robotrial.evidence.pilots import setup_key
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.reading import parse_protocol
 from robotrial.running.environments import make_env
-from robotrial.study.pilots import setup_key
 from toy_study import PROTOCOL, write
 
 OF_NO_USE = ([1], b"x", object(), np.ones(2), int, 10**5000, float("nan"))

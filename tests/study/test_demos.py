@@ -9,8 +9,8 @@ import pytest
 
 from robotrial import EvidenceError, InputError, Study
 from robotrial.learn import open_dataset
-from robotrial.study.learning.datasets import settings_of
-from robotrial.study.learning.jobs import _require_plain_images
+from robotrial.training.datasets import settings_of
+from robotrial.training.jobs import _require_plain_images
 from toy_learning import RECORDED, failures, write
 from toy_study import edit, entries, forge, robotrial
 

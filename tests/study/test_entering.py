@@ -7,7 +7,7 @@ from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.evidence.privacy import without_places
 from robotrial.running.messages import Fault
-from robotrial.study.entering import enter
+from robotrial.trials.writing import enter
 from toy_study import entries
 
 

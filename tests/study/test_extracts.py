@@ -27,9 +27,9 @@ from robotrial.evidence.extracts import (
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.protocol.expressions import Name
+from robotrial.report.ledger_details import trial_timeline
 from robotrial.running.recording import Recorder
-from robotrial.study.timelines import trial_timeline
-from robotrial.study.views import needs_traces
+from robotrial.trials.rows import needs_traces
 from toy_study import PROTOCOL, edit, entries, forge, write
 
 SIGNALS = frozenset(map(Name, ("reward", "terminated", "truncated")))

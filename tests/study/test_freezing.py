@@ -9,9 +9,9 @@ import pytest
 
 import robotrial.envs  # noqa: F401 (registers the ids)
 from robotrial import InputError, Study
+from robotrial.freezing.tryout_findings import require_sound_use
 from robotrial.protocol.schema import Setup
 from robotrial.running.probe import Used
-from robotrial.study.bundled import require_sound_use
 from toy_study import ENVIRONMENT, POLICIES, PROTOCOL, edit, write
 
 

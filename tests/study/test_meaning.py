@@ -179,7 +179,7 @@ def test_episodes_that_cannot_repeat_hold_robotrial_to_its_version(tmp_path, mon
     made = study(tmp_path, deterministic=False, resets="1000-1019")
     decided(made)
     keep_trials(made, 20)
-    for module in ("running.versions", "study.inventory", "study.freezing"):
+    for module in ("running.versions", "trials.inventory", "freezing.lock"):
         monkeypatch.setattr(f"robotrial.{module}.own_version", lambda: "9.0")
     with pytest.raises(EvidenceError, match=r"robotrial was \S+ and is 9\.0"):
         made.run()

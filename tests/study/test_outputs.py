@@ -8,14 +8,13 @@ from robotrial.analysis.table import Status
 from robotrial.checks.measurement import Row
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
+from robotrial.freezing import lock as freezing
+from robotrial.operator.desk import Judgement, open_desk
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.reading import parse_protocol
 from robotrial.protocol.schedule import Trial
-from robotrial.study import freezing
-from robotrial.study.disagreements import disagreements
-from robotrial.study.operating.desk import Judgement, open_desk
-from robotrial.study.tabulating import tabulate
-from robotrial.study.timelines import trial_timeline
+from robotrial.report.ledger_details import disagreements, trial_timeline
+from robotrial.trials.table import tabulate
 from toy_study import PROTOCOL, edit, entries
 
 OPERATOR = {"rubric": "It works.", "rubric_version": "1"}

@@ -1,6 +1,6 @@
 from types import SimpleNamespace
 
-from robotrial.study import progress
+from robotrial.running import progress
 
 
 def test_the_time_left_leaves_out_the_start_up(monkeypatch, capsys):

@@ -9,8 +9,8 @@ from robotrial.errors import EvidenceError
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.running.pool import run_jobs
-from robotrial.study.frozen_code import frozen_recipes
-from robotrial.study.restoring import lost, restore
+from robotrial.trials.jobs import frozen_recipes
+from robotrial.trials.restore import lost, restore
 from toy_study import PROTOCOL, edit, write
 
 

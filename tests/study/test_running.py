@@ -217,7 +217,7 @@ def test_a_run_stops_on_another_simulator_version(frozen, tmp_path, monkeypatch)
 
 
 def test_code_edited_during_a_run_is_not_mixed_in(frozen, monkeypatch):
-    from robotrial.study import executing
+    from robotrial.study import run as executing
 
     def edit_after_the_check(*arguments):
         edit(frozen.path / "gains.py", "0.6", "0.1")

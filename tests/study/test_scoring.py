@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 
 from robotrial.cli.score import score as command
 from robotrial.errors import InputError
+from robotrial.scores import score
 from robotrial.study import Study
-from robotrial.study.scoring import score
 
 SEEDS = "policy,seed,success\n" + "".join(
     f"{policy},{seed},{int(seed > first)}\n"

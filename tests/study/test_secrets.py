@@ -15,7 +15,10 @@ from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import read_lock
 from robotrial.protocol.reading import parse_protocol
-from robotrial.study import amending, clustering, ignoring, inventory
+from robotrial.study import amend as amending
+from robotrial.study import ignoring
+from robotrial.trials import cluster as clustering
+from robotrial.trials import inventory
 from toy_study import edit, entries
 
 # Only the first looks like a key. The others are known by where they come from.

@@ -12,10 +12,10 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from authority import Authority, certificate, new_key
 from robotrial import InputError, errors
-from robotrial.evidence.cuts import made_from_lost_entries
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.evidence.stamps import LARGEST_TOKEN, read_token
+from robotrial.report.caveats import made_from_lost_entries
 from toy_study import edit, entries, forge, robotrial
 
 pytestmark = pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
@@ -133,7 +133,7 @@ def test_a_reply_that_is_no_stamp_of_this_request_is_not_kept(frozen, authority,
 
 @pytest.mark.parametrize("drip", [b"", b"H"])
 def test_a_silent_or_dripping_authority_is_given_up(frozen, authority, monkeypatch, drip):
-    monkeypatch.setattr("robotrial.study.stamping.PATIENCE_S", 0.2)
+    monkeypatch.setattr("robotrial.study.stamp.PATIENCE_S", 0.2)
     over = threading.Event()
 
     def answer(handler, _):

@@ -3,8 +3,8 @@
 import json
 
 from robotrial import Study
-from robotrial.study import replaying
-from robotrial.study.opening import open_study
+from robotrial.evidence.access import open_study
+from robotrial.study import replay as replaying
 from toy_study import edit, entries, forge, forge_trace, last_trial
 
 

@@ -11,12 +11,13 @@ from robotrial import EvidenceError, IncompleteError, InputError, Study
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.hashing import path_digest
 from robotrial.evidence.history import History
+from robotrial.freezing import lock as freezing
+from robotrial.freezing.tryout import Findings
 from robotrial.learn import open_dataset, policy, read_metadata
 from robotrial.protocol.conditions import conditions
 from robotrial.running.probe import Used
-from robotrial.study import freezing
-from robotrial.study.learning import stand_ins, training
-from robotrial.study.tryout import Findings
+from robotrial.training import stand_ins
+from robotrial.training import train as training
 from toy_learning import TRAINED, failures, write
 from toy_study import edit, entries, forge, robotrial
 

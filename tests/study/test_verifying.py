@@ -14,11 +14,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from robotrial import EvidenceError, InputError, Study
-from robotrial.evidence.cuts import made_from_lost_entries
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.evidence.seal import seal_of, sealed
-from robotrial.study import replaying
+from robotrial.report.caveats import made_from_lost_entries
+from robotrial.study import replay as replaying
 from toy_study import PROTOCOL, edit, entries, forge, forge_trace, robotrial, write
 
 

@@ -12,8 +12,8 @@ from robotrial.errors import EvidenceError, IncompleteError
 from robotrial.study import Study
 
 if TYPE_CHECKING:
-    from robotrial.study.learning.demos import Recorded
-    from robotrial.study.learning.training import Trainings
+    from robotrial.training.demos import Recorded
+    from robotrial.training.train import Trainings
 
 GATE_FAILED = "A frozen study trains and runs nothing until every replay succeeds."
 

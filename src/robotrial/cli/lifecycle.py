@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from robotrial import arguments
 from robotrial.cli.options import Cluster, Folder, JsonFlag, Wait, Workers, template_names
 from robotrial.cli.output import next_step, print_json, resumable, say
 from robotrial.cli.results import show_results
 from robotrial.cli.status import REHEARSAL, show_status
 from robotrial.errors import IncompleteError, counted
-from robotrial.study import Study, arguments
+from robotrial.study import Study
 
 if TYPE_CHECKING:
-    from robotrial.study.freezing import Freeze
+    from robotrial.study.freeze import Freeze
     from robotrial.study.status import Status
 
 DEMO_FOLDER = "robotrial-demo"

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from robotrial.arguments import templates
 from robotrial.errors import InputError
-from robotrial.study.arguments import templates
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The study folder.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, with rates as fractions.")]

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from robotrial import arguments
 from robotrial.cli.options import JsonFlag, flag
 from robotrial.cli.output import print_json, say
 from robotrial.errors import InputError, command_line, listing
-from robotrial.study import Study, arguments
+from robotrial.study import Study
 
 if TYPE_CHECKING:
     from robotrial.analysis.planning import Plan, StudyPlan
@@ -78,10 +79,10 @@ def plan(
         figure = arguments.path(figure, "--figure")
         arguments.require_output(figure, SUFFIXES)
     if figure and folder:
-        from robotrial.study.opening import find_study, is_frozen, open_study
+        from robotrial.evidence.access import find_study, is_frozen, open_study, require_unfrozen
 
         if is_frozen(study := find_study(folder)):
-            arguments.require_unfrozen(open_study(study), [figure])
+            require_unfrozen(open_study(study), [figure])
     result = _from_rates(given) if folder is None else _from_study(folder, given)
     if figure:
         write_power_curve(result, figure)

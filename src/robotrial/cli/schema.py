@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from robotrial import arguments
 from robotrial.cli.output import say
-from robotrial.study import arguments
 
 
 def schema(

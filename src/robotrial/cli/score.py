@@ -66,7 +66,7 @@ def score(
     """Statistics for results that exist already. Plainly named columns need no flags."""
     from robotrial.importers import AmbiguousColumnError, parse_options
     from robotrial.report import print_results
-    from robotrial.study.scoring import Scoring
+    from robotrial.scores import Scoring
 
     # Single flags are lists too, so that a second --run is refused and does not replace the first.
     columns = {

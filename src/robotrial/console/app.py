@@ -17,7 +17,7 @@ from robotrial.console.blinding import concealed
 from robotrial.console.guard import Guard
 from robotrial.console.sitting import Sitting, StaleError
 from robotrial.errors import InputError, RobotrialError
-from robotrial.study.operating.desk import Judgement
+from robotrial.operator.desk import Judgement
 
 # Some systems map these endings to other types, which a browser then refuses to run.
 _PAGE = {"html": "text/html", "css": "text/css", "js": "text/javascript"}

@@ -7,7 +7,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from robotrial.study.operating.desk import LARGEST_PHOTO
+from robotrial.operator.desk import LARGEST_PHOTO
 
 LARGEST_REQUEST = LARGEST_PHOTO * 4 // 3 + 100_000  # bytes: a photo in base64, and its note
 

@@ -12,9 +12,9 @@ from typing import IO
 
 from robotrial.console.blinding import ASK, concealed, log, log_path
 from robotrial.errors import EvidenceError, InputError
+from robotrial.evidence.access import protocol_fault
 from robotrial.evidence.history import History
-from robotrial.study.frozen_code import require_unchanged
-from robotrial.study.opening import protocol_fault
+from robotrial.trials.jobs import require_unchanged
 
 PATIENCE_S = (5.0, 2.0)  # after Ctrl-C, and then after SIGTERM or Ctrl-Break
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Literal
 
 from robotrial.errors import InputError
+from robotrial.evidence.access import is_frozen
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
+from robotrial.evidence.tickets import Ticket
 from robotrial.protocol.schedule import stream_seed
 from robotrial.study import Study
-from robotrial.study.opening import is_frozen
-from robotrial.study.operating.tickets import Ticket
 
 DEFAULT_FOLDER = "robotrial-rehearsal"
 RATES = {"baseline": 0.25, "candidate": 0.9}

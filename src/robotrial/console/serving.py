@@ -11,9 +11,9 @@ from robotrial.console.network import LOOPBACK, lan_address, listen
 from robotrial.console.sitting import Sitting
 from robotrial.console.view import Progress
 from robotrial.errors import InputError, require_extra
+from robotrial.evidence.access import command, find_study
 from robotrial.evidence.folder import Folder
-from robotrial.study.opening import command, find_study
-from robotrial.study.operating.desk import open_desk
+from robotrial.operator.desk import open_desk
 
 
 def serve(path: Path, *, port: int, lan: bool = False, address: str | None = None) -> Progress:

@@ -21,8 +21,8 @@ from robotrial.console.view import (
 )
 from robotrial.errors import InputError
 from robotrial.evidence.entries import JudgementEntry
-from robotrial.study.operating.desk import ConflictError, Desk, Judgement
-from robotrial.study.operating.tickets import Ticket
+from robotrial.evidence.tickets import Ticket
+from robotrial.operator.desk import ConflictError, Desk, Judgement
 
 LONGEST_BREAK_S = 3600  # After it the robot has cooled and the light has changed: a new sitting.
 CRASHED = "(The launch command crashed.)"

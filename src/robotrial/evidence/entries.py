@@ -35,7 +35,7 @@ class SittingEntry(Timed):
     """The protocol's statements, which the operator confirmed."""
 
 
-class Attempt(Timed):
+class TrialAttempt(Timed):
     kind: Literal["trial"] = "trial"
     trial: int
     levels: dict[str, str]
@@ -43,7 +43,7 @@ class Attempt(Timed):
     reset: int
 
 
-class ErrorEntry(Attempt):
+class ErrorEntry(TrialAttempt):
     """An attempt that gave no outcome. The trial stays open."""
 
     status: Literal["error"] = "error"
@@ -69,7 +69,7 @@ class Observed(Record):
     """How the episode before it in the same process had ended. None for the first."""
 
 
-class OutcomeEntry(Attempt):
+class OutcomeEntry(TrialAttempt):
     status: Literal["success", "failure"]
     reason: str | None = None
     steps: int

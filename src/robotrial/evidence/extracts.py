@@ -365,3 +365,9 @@ def _inflated(file: BinaryIO, offset: int) -> bytes:
             content += stream.decompress(chunk)
         return bytes(content) if stream.eof else b""
     return b""
+
+
+def has_traces(history: History) -> bool:
+    return not any(outcome.trace for outcome in history.outcomes.values()) or any(
+        history.folder.traces.glob("*.npy*")
+    )

@@ -26,7 +26,7 @@ Split = Literal["training", "validation"]
 _MEND = "Restore the folder from a copy, or delete it and record it again with `robotrial demos`."
 
 
-class Episode(Record):
+class RecordedEpisode(Record):
     """What the manifest says of one episode's file."""
 
     reset: NonNegativeInt
@@ -51,7 +51,7 @@ class Manifest(Record):
     """The shape of one action in each."""
     tried: tuple[int, ...]
     """Every reset that was tried, failures included."""
-    episodes: tuple[Episode, ...]
+    episodes: tuple[RecordedEpisode, ...]
 
     @property
     def digest(self) -> str:
@@ -68,7 +68,7 @@ class Dataset:
     def digest(self) -> str:
         return self.manifest.digest
 
-    def episodes(self, split: Split) -> list[Episode]:
+    def episodes(self, split: Split) -> list[RecordedEpisode]:
         return [episode for episode in self.manifest.episodes if episode.split == split]
 
     def interface(self, name: str | None) -> str:
@@ -82,7 +82,7 @@ class Dataset:
             )
         return name
 
-    def read(self, episode: Episode) -> Demonstration:
+    def read(self, episode: RecordedEpisode) -> Demonstration:
         """Its arrays, if they are those that the manifest describes."""
         demonstration = _read(self.folder, episode)
         found = (demonstration.steps, demonstration.parts, demonstration.interfaces)
@@ -94,9 +94,9 @@ class Dataset:
         return demonstration
 
 
-def write_episode(folder: Path, demonstration: Demonstration) -> Episode:
+def write_episode(folder: Path, demonstration: Demonstration) -> RecordedEpisode:
     content = demonstration.packed()
-    episode = Episode(
+    episode = RecordedEpisode(
         reset=demonstration.reset,
         steps=demonstration.steps,
         file_digest=digest(content),
@@ -109,7 +109,7 @@ def write_episode(folder: Path, demonstration: Demonstration) -> Episode:
 
 def write_manifest(
     folder: Path,
-    episodes: Sequence[Episode],
+    episodes: Sequence[RecordedEpisode],
     *,
     validation: int,
     tried: Sequence[int],
@@ -182,7 +182,7 @@ def _read_manifest(path: Path) -> Manifest:
     return manifest
 
 
-def _read(folder: Path, episode: Episode) -> Demonstration:
+def _read(folder: Path, episode: RecordedEpisode) -> Demonstration:
     path = folder / episode.file
     content = path.read_bytes() if path.is_file() else None
     _check_file(path, episode, None if content is None else digest(content))
@@ -192,7 +192,7 @@ def _read(folder: Path, episode: Episode) -> Demonstration:
         raise InputError(f"{path} is not an episode ({error}). {_MEND}") from None
 
 
-def _check_file(path: Path, episode: Episode, found: str | None) -> None:
+def _check_file(path: Path, episode: RecordedEpisode, found: str | None) -> None:
     if found != episode.file_digest:
         fault = "is missing" if found is None else "was changed after the recording"
         raise InputError(f"{path} {fault}. {_MEND}")

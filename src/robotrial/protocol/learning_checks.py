@@ -1,16 +1,17 @@
-"""Demonstrations and trainings must be possible, held apart from the test, and unambiguous."""
+"""Demonstrations and trainings must be possible, held apart from the test, and unambiguous. Their
+paths must mean the same on Linux, macOS and Windows."""
 
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
+from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.fields import is_reference
 from robotrial.protocol.learning import recording_of, trainings_of
 from robotrial.protocol.merging import Key, merge, place_of
-from robotrial.protocol.paths import Spellings
 from robotrial.protocol.places import Place, ProtocolError
 from robotrial.protocol.resets import format_resets
 from robotrial.protocol.schema import EXPERT, Protocol
@@ -19,6 +20,29 @@ LARGEST_SEED = 2**32 - 1
 _STUDY_FOLDERS = (".", "..", "traces")
 
 Made = tuple[Condition, dict[Key, Any]]  # a condition, with all that it says of a thing it shares
+
+
+# From Microsoft's "Naming Files, Paths, and Namespaces".
+_CHARACTER = re.compile(r'[<>:"|?*\\\x00-\x1f]')
+_DEVICE = re.compile(r"(con|prn|aux|nul|com[1-9]|lpt[1-9]) *(\..*)?", re.I)
+
+
+class Spellings:
+    """The paths met so far."""
+
+    def __init__(self) -> None:
+        self._by_folded: dict[str, str] = {}
+
+    def fault(self, path: str) -> str | None:
+        normal = posixpath.normpath(path)
+        earlier = self._by_folded.setdefault(normal.casefold(), normal)
+        clash = f'macOS and Windows take it for "{earlier}"' if earlier != normal else None
+        if reason := unportable(path) or clash:
+            return (
+                f'"{path}" would not survive a copy to every system: {reason}. Change the path, '
+                "or the name of the level in it."
+            )
+        return None
 
 
 def check_learning(protocol: Protocol, conditions: Sequence[Condition]) -> None:
@@ -155,3 +179,17 @@ def _difference(first: Made, second: Made) -> tuple[Key, str] | None:
 
 def _shown(value: object) -> str:
     return "unset" if value is None else f"{value!r:.60}"
+
+
+def unportable(path: str) -> str | None:
+    """Why some system could not hold the path. An absolute one belongs to its machine."""
+    if PureWindowsPath(path).root:
+        return None
+    for name in PurePosixPath(path).parts:
+        if found := _CHARACTER.search(name):
+            return f"Windows allows no {found[0]!r} in a name"
+        if _DEVICE.fullmatch(name):
+            return f'Windows reserves the name "{name}"'
+        if name != ".." and name.endswith((".", " ")):
+            return "Windows drops a dot or a space at the end of a name"
+    return None

@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 from robotrial.errors import InputError, shortened, suggest
 from robotrial.protocol.arguments import FROM_ENV, SERVER_KEY, variable_of
 from robotrial.protocol.blocks import blocks
-from robotrial.protocol.checks import check, check_operated
+from robotrial.protocol.checks import check, check_operated, check_skips
 from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.defaults import with_values
 from robotrial.protocol.fields import DRAFT
@@ -21,7 +21,6 @@ from robotrial.protocol.keys import ALLOWLIST, keys_in, mark_secret, undeclared,
 from robotrial.protocol.learning_checks import check_learning
 from robotrial.protocol.places import Place, ProtocolError, line_of
 from robotrial.protocol.schema import FORMAT, Protocol, Setup
-from robotrial.protocol.skipping import check_skips
 
 PROTOCOL_FILE = "protocol.toml"
 LARGEST_PROTOCOL = 1_000_000  # bytes

@@ -1,11 +1,11 @@
 """Results as people read them: in a terminal, as one HTML page, or as files for a paper."""
 
 from robotrial.report.dossier import (
-    Attempt,
     AuditRecord,
     Disagreement,
     Dossier,
     Event,
+    JudgedAttempt,
     Operation,
     Preregistration,
 )
@@ -14,11 +14,11 @@ from robotrial.report.formats.paper import write_paper
 from robotrial.report.formats.terminal import print_results, results_text
 
 __all__ = [
-    "Attempt",
     "AuditRecord",
     "Disagreement",
     "Dossier",
     "Event",
+    "JudgedAttempt",
     "Operation",
     "Preregistration",
     "print_results",

@@ -62,7 +62,7 @@ class TrialTimeline:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Attempt:
+class JudgedAttempt:
     """An operator's standing judgement of one attempt at a trial."""
 
     code: str
@@ -83,7 +83,7 @@ class Attempt:
 class Operation:
     operator: Operator
     conditions: tuple[Condition, ...]
-    attempts: tuple[Attempt, ...]
+    attempts: tuple[JudgedAttempt, ...]
     """Oldest first."""
 
 

@@ -1,19 +1,35 @@
-"""The figures of claims, contrasts and diagnostics: rows of estimates, on an axis for each unit."""
+"""The figures of claims, conditions, contrasts and diagnostics: rows of estimates on an axis."""
 
 import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from robotrial.analysis.results import ClaimResult, ContrastResult, Results, Verdict
+from robotrial.analysis.results import (
+    AverageResult,
+    CellResult,
+    ClaimResult,
+    ContrastResult,
+    Results,
+    Verdict,
+)
 from robotrial.protocol.rules import Rule
 from robotrial.protocol.schema import SUCCESS
-from robotrial.report.amounts import column_scale, counts_of, interval_of, scale_of, thresholds_of
+from robotrial.protocol.selection import label
+from robotrial.report.amounts import (
+    column_scale,
+    count_of,
+    counts_of,
+    interval_of,
+    scale_of,
+    thresholds_of,
+)
 from robotrial.report.axes import RATE_AXIS, Axis
 from robotrial.report.bounds import clauses
-from robotrial.report.columns import interval_header, label_notes, method_note
+from robotrial.report.columns import interval_header, label_notes, method_note, role_notes
 from robotrial.report.document import Figure, Lane, Panel, Row, Tone
-from robotrial.report.rounding import MISSING, Scale
+from robotrial.report.naming import with_role
+from robotrial.report.rounding import MISSING, Scale, rate_scale
 from robotrial.report.titles import (
     by_diagnostic,
     comparison_title,
@@ -28,6 +44,9 @@ MOST_CLAIMS = 10
 MOST_PANELS = 6
 REACH = {"difference": 1.0, "difference of differences": 2.0}
 AVERAGE = "Average over tasks"
+
+
+MOST_DOTS = 50
 
 
 def claim_figure(results: Results) -> Iterator[Figure]:
@@ -156,3 +175,67 @@ def _lanes(opening: str, rule: str, tone: Tone, axis: Axis, scale: Scale) -> Ite
         span = {"<": (0.0, at), ">": (at, 1.0), "=": (at, at), "!": (0.0, 1.0)}[clause.op[0]]
         words = f"{clause.before}{clause.quantity} {clause.op} {scale.exact(clause.value)}"
         yield Lane(f"{'' if position else opening}{words}{clause.after}", at, span, tone)
+
+
+def condition_figure(results: Results) -> Iterator[Figure]:
+    if not results.cells:
+        return
+    groups = _groups(results)
+    series: dict[str, int] = {}
+    rows = []
+    for heading, members in _fitting(groups):
+        for position, row in enumerate(members):
+            colour = series.setdefault(row.label, len(series)) if heading else 0
+            rows.append(replace(row, series=colour, heading="" if position else heading))
+    panels = (Panel("Success rate", RATE_AXIS.ticks(rate_scale()), None, tuple(rows)),)
+    most_runs = max(len(cell.runs) for cell in results.cells)
+    dots = "Each open dot is a training run." if most_runs > 1 else ""
+    if most_runs > MOST_DOTS:
+        dots = f"Open dots are the first {MOST_DOTS} training runs."
+    roles = role_notes(cell.role for cell in results.cells)
+    notes = (interval_key(results), dots, method_note((*results.cells, *results.averages)), *roles)
+    by_task = bool(groups[0][0])
+    title = "Success by task and condition" if by_task else "Success by condition"
+    part = part_shown(panels, sum(len(members) for _, members in groups), "rates")
+    yield Figure("conditions", title, panels, tuple(filter(None, notes)), part)
+
+
+_Group = tuple[str, list[Row]]
+
+
+def _groups(results: Results) -> list[_Group]:
+    task = results.task_factor if len(results.factors) > 1 else None
+    tasks: dict[str, list[Row]] = {}
+    for cell in results.cells:
+        name = label({factor: level for factor, level in cell.levels.items() if factor != task})
+        runs = cell.runs[:MOST_DOTS] if len(cell.runs) > 1 else ()
+        row = _rate_row(name, cell)
+        dots = tuple(run.mean for run in runs if run.mean is not None)
+        tasks.setdefault(cell.levels[task] if task else "", []).append(replace(row, dots=dots))
+    averages = [_rate_row(label(a.levels) if task else AVERAGE, a) for a in results.averages]
+    return [*tasks.items(), *([(AVERAGE if task else "", averages)] if averages else [])]
+
+
+def _fitting(groups: list[_Group]) -> list[_Group]:
+    """The first rows of the first groups, and always the last group, which holds any averages."""
+    *others, (heading, members) = groups
+    last = members[: MOST_ROWS // 2 if others else MOST_ROWS]
+    room = MOST_ROWS - len(last)
+    kept: list[_Group] = []
+    for name, rows in others:
+        if kept and len(rows) > room:
+            break
+        kept.append((name, rows[:room]))
+        room -= len(rows)
+    return [*kept, (heading, last)]
+
+
+def _rate_row(name: str, rate: CellResult | AverageResult) -> Row:
+    scale, count = rate_scale(), count_of(rate)
+    numbers = f"{scale.number(rate.mean)} ({scale.interval(rate.lower, rate.upper)}), {count}"
+    return Row(
+        label=with_role(name, rate.role),
+        text=MISSING if rate.mean is None else numbers,
+        estimate=RATE_AXIS.point(rate.mean),
+        interval=RATE_AXIS.span(rate.lower, rate.upper),
+    )

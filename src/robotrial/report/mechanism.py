@@ -1,4 +1,5 @@
-"""How latency acts on a study's outcome: the causal chain link by link, and the pivot's checks."""
+"""How latency acts on a study's outcome: the causal chain link by link, the pivot's checks, and
+one trial's timeline of requests, arrivals and switches."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -26,6 +27,7 @@ from robotrial.report.columns import (
     role_notes,
 )
 from robotrial.report.document import Block, Column, Figure, Panel, Paragraph, Row, Table, table
+from robotrial.report.dossier import Inference, TrialTimeline
 from robotrial.report.naming import capitalised, with_role
 from robotrial.report.rounding import MISSING, Scale, metric_scale
 from robotrial.report.standing import decides
@@ -33,6 +35,9 @@ from robotrial.report.titles import full_title_of, setting_of, sides_of
 
 MOST_CONDITIONS_DRAWN = 6
 DECIDE_NOTHING = "These are secondary results, unadjusted for their number."
+
+
+MOST_REQUESTS = 14
 
 
 def without_mechanism(results: Results) -> Results:
@@ -213,4 +218,49 @@ def _contrasts(results: Results, contrasts: Sequence[ContrastResult]) -> Table:
             *label_notes(contrasts),
             missing_note(contrasts),
         ),
+    )
+
+
+def timeline_figure(trial: TrialTimeline | None) -> Iterator[Figure]:
+    if trial is None or not trial.inferences:
+        return
+    shown = trial.inferences[:MOST_REQUESTS]
+    end_s = max(max(one.requested_s + one.latency_s, one.switched_s or 0) for one in shown)
+    axis = Axis.from_zero([end_s])
+    rows = [
+        _request_row(number, inference, axis) for number, inference in enumerate(shown, start=1)
+    ]
+    if missed := [time_s for time_s in trial.missed_s if time_s <= end_s]:
+        dots = tuple(map(axis.position, missed))
+        text = f"{len(missed)} of these steps"
+        rows.append(
+            Row(
+                label="no action ready",
+                text=text,
+                estimate=None,
+                interval=None,
+                dots=dots,
+                series=1,
+            )
+        )
+    panel = Panel("Time (s)", axis.ticks(metric_scale(axis.values, None)), None, tuple(rows))
+    notes = (
+        "A line runs from a request to its chunk's arrival. The dot is the switch to that chunk.",
+        "The trial is chosen by the schedule and the delay, never by its outcome.",
+    )
+    total = len(trial.inferences)
+    part = f"Shows the first {len(shown)} of {total:,} requests." if total > len(shown) else ""
+    yield Figure(
+        "requests", f"Requests, arrivals and switches in {trial.name}", (panel,), notes, part
+    )
+
+
+def _request_row(number: int, inference: Inference, axis: Axis) -> Row:
+    switch = inference.switched_s
+    return Row(
+        label=f"request {number}",
+        text=f"{1000 * inference.latency_s:.0f} ms, "
+        + ("never run" if switch is None else f"switch at {switch:.2f} s"),
+        estimate=axis.point(switch),
+        interval=axis.span(inference.requested_s, inference.requested_s + inference.latency_s),
     )

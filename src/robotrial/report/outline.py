@@ -24,15 +24,13 @@ from robotrial.report.estimate_tables import (
     diagnostic_tables,
     rule_table,
 )
-from robotrial.report.figures import claim_figure, forest_plot
+from robotrial.report.figures import claim_figure, condition_figure, forest_plot
 from robotrial.report.learning import prerequisite_tables, training_blocks
-from robotrial.report.mechanism import mechanism, without_mechanism
+from robotrial.report.mechanism import mechanism, timeline_figure, without_mechanism
 from robotrial.report.methods import methods
 from robotrial.report.operation import operation_sections
 from robotrial.report.preregistration import preregistration
-from robotrial.report.rate_figure import condition_figure
 from robotrial.report.record import record
-from robotrial.report.requests import timeline_figure
 from robotrial.report.standing import MARKS, decides, mark_of, mode_of
 from robotrial.report.summary import opening_of, summary, timestamps
 

@@ -1,25 +1,23 @@
-"""The top of a report: the headline, and what has to stand beside it."""
+"""The top of a report: the verdict in one sentence, and what has to stand beside it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from robotrial.analysis.results import ContrastResult, Results, Verdict
+from robotrial.analysis.results import CellResult, ClaimResult, ContrastResult, Results, Verdict
 from robotrial.errors import counted, joined, listing
+from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label
+from robotrial.report.amounts import count_of
 from robotrial.report.checks import CUT_BACK, beside_verdict
-from robotrial.report.document import Paragraph, Tone
-from robotrial.report.findings import includes_zero, not_equivalence
-from robotrial.report.headline import (
-    MOST_NAMED,
-    decided,
-    deciding_claims,
-    described,
-    featured_estimate,
-    headline,
-)
-from robotrial.report.naming import CORRECTIONS, EXCLUSIONS, IMBALANCE, SAME_VERDICT
-from robotrial.report.standing import REHEARSAL, decides, mode_of, verdict_words
-from robotrial.report.titles import title_of
+from robotrial.report.document import Paragraph, Tone, tone_of
+from robotrial.report.findings import description, finding, includes_zero, not_equivalence
+from robotrial.report.naming import CORRECTIONS, EXCLUSIONS, IMBALANCE, SAME_VERDICT, capitalised
+from robotrial.report.rounding import percent, rate_scale
+from robotrial.report.standing import MARKS, REHEARSAL, decides, mode_of, verdict_words
+from robotrial.report.titles import measured_claims, title_of
+
+MOST_NAMED = 4
 
 
 def summary(results: Results) -> tuple[Paragraph, ...]:
@@ -126,3 +124,139 @@ def _history(results: Results) -> Iterator[Paragraph]:
     counts = ((results.amendments, "amendment"), (results.early_looks, "early look"))
     if events := [counted(number, noun) for number, noun in counts if number]:
         yield Paragraph(f"The study's timeline records {joined(events)}.")
+
+
+def headline(results: Results) -> Paragraph:
+    mode = mode_of(results)
+    if mode == "progress":
+        return Paragraph(_progress(results), f"{MARKS[mode]}:", "open")
+    if mode in MARKS:
+        return Paragraph(f"{described(results)}.", f"{MARKS[mode]}:")
+    if results.verdict is None:
+        return Paragraph(f"{described(results)}.", "No claims, so no verdict:")
+    lead = f"{capitalised(verdict_words(results.verdict))}:"
+    if results.verdict is Verdict.INVALID and not results.claims:
+        return Paragraph("a check shows that the trials are no sound measurement.", lead, "bad")
+    return Paragraph(f"{decided(results)}.", lead, tone_of(results.verdict))
+
+
+def _progress(results: Results) -> str:
+    if not results.cells:
+        return "the study is incomplete, and its outcomes are not shown."
+    done = sum(cell.trials for cell in results.cells)
+    waiting = sum(c.pending + (0 if results.without_errors else c.errors) for c in results.cells)
+    open_cells = sum(not cell.complete for cell in results.cells)
+    if not waiting:
+        return f"{counted(done, 'trial')} so far, and the study is not finished."
+    return (
+        f"{done:,} of {counted(done + waiting, 'trial')} have an outcome, which leaves "
+        f"{open_cells:,} of {counted(len(results.cells), 'condition')} incomplete."
+    )
+
+
+def deciding_claims(results: Results) -> tuple[ClaimResult, ...]:
+    """The planned claims, unless the verdict can only be explained with the post hoc ones."""
+    planned = tuple(claim for claim in results.claims if not claim.post_hoc)
+    explained = any(claim.verdict is results.verdict for claim in planned)
+    return planned if explained else results.claims
+
+
+def decided(results: Results) -> str:
+    claims = deciding_claims(results)
+    if len(claims) == 1:
+        return finding(claims[0], results.confidence) + _post_hoc(claims[0])
+    if results.verdict is Verdict.SUPPORTED:
+        everything = "both" if len(claims) == 2 else f"all {len(claims)}"
+        kind = "post hoc " if claims[0].post_hoc else "planned " * (claims != results.claims)
+        met = f"{everything} {kind}claims meet their rules for support"
+        if featured := _telling(results):
+            return f"{met}, and {finding(featured, results.confidence)}"
+        trials = counted(sum(cell.trials for cell in results.cells), "trial")
+        audits = sum(claim.kind == "audit" for claim in claims)
+        return f"{met}, on {trials}" + (f" and {counted(audits, 'audit')}" if audits else "")
+    tally = Counter(claim.verdict for claim in claims)
+    names = [f'"{title_of(claim)}"' for claim in claims if claim.verdict is results.verdict]
+    parts = [f"{len(names)} {_is(len(names))} {results.verdict} ({listing(names, MOST_NAMED)})"]
+    parts += [f"{n} {_is(n)} {kind}" for kind, n in tally.items() if kind is not results.verdict]
+    counts = f"of {len(claims)} claims, {joined(parts)}"
+    if featured := _telling(results):
+        return f"{counts}; in the {featured.verdict} one, {finding(featured, results.confidence)}"
+    return counts
+
+
+def _telling(results: Results) -> ClaimResult | None:
+    """The claim that sums a study up: its only one, its one comparison or its one failure."""
+    claims = deciding_claims(results)
+    if len(claims) > 1 and results.verdict is Verdict.SUPPORTED:
+        claims = tuple(claim for claim in claims if claim.second is not None)
+    elif len(claims) > 1:
+        claims = tuple(claim for claim in claims if claim.verdict is results.verdict)
+    return claims[0] if len(claims) == 1 else None
+
+
+def _post_hoc(estimate: ContrastResult) -> str:
+    return ", in a post hoc analysis" if estimate.post_hoc else ""
+
+
+def _is(number: int) -> str:
+    return "is" if number == 1 else "are"
+
+
+def featured_estimate(results: Results) -> ContrastResult | None:
+    """The one estimate that the headline spells out, if there is only one."""
+    if decides(results) and results.claims:
+        return _telling(results)
+    claims = measured_claims(results)
+    contrasts = tuple(c for c in results.contrasts if c.metric == SUCCESS)
+    estimates = claims or contrasts
+    if not claims and len(estimates) > 1:
+        overall = [c for c in estimates if results.task_factor in c.averaged_over]
+        return overall[0] if len(overall) == 1 and overall[0].estimate is not None else None
+    return estimates[0] if len(estimates) == 1 else None
+
+
+def described(results: Results) -> str:
+    if featured := featured_estimate(results):
+        return description(featured, results.confidence) + _post_hoc(featured)
+    if len(results.cells) == 1:
+        return _one_rate(results.cells[0], results.confidence)
+    trials = sum(cell.trials for cell in results.cells)
+    size = f"{counted(trials, 'trial')} in {counted(len(results.cells), 'condition')}"
+    if averages := _averages(results):
+        return f"from {size}, {averages}"
+    differences = [c for c in results.contrasts if c.kind != "level" and c.lower is not None]
+    if len(differences) < 2:
+        return f"the tables describe {size}"
+    clear = sum(not includes_zero(contrast) for contrast in differences)
+    return (
+        f"from {size}, the {percent(results.confidence)} interval excludes zero for {clear:,} of "
+        f"{len(differences):,} contrasts, with no adjustment for their number"
+    )
+
+
+def _averages(results: Results) -> str:
+    """A benchmark's headline figures, in the order written: this is no ranking."""
+    averages = [average for average in results.averages if average.role == "primary"]
+    if results.mode != "confirmatory" or not 1 < len(averages) <= MOST_NAMED:
+        return ""
+    if any(average.lower is None for average in averages):
+        return ""
+    scale, interval = rate_scale(), f"{percent(results.confidence)} interval"
+    rates = (
+        f"{scale.amount(a.mean)} for {label(a.levels)} "
+        f"({interval} {scale.interval(a.lower, a.upper)}; {count_of(a)})"
+        for a in averages
+    )
+    return f"success averaged over tasks is estimated at {joined(rates)}"
+
+
+def _one_rate(cell: CellResult, confidence: float) -> str:
+    whose = f" of {label(cell.levels)}" if cell.levels else ""
+    count = f"{cell.successes}/{cell.trials}"
+    if cell.mean is None:
+        return f"the success rate{whose} is missing, as {cell.why or 'the cell is incomplete'}"
+    scale = rate_scale()
+    interval = f"{percent(confidence)} interval {scale.interval(cell.lower, cell.upper)}"
+    return (
+        f"the success rate{whose} is estimated at {scale.amount(cell.mean)} ({interval}; {count})"
+    )

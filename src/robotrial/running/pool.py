@@ -100,7 +100,7 @@ def run_jobs(
 def session(folder: Path, workers: int | None, frozen: Mapping[Path, str]) -> Iterator[Runner]:
     """As `run_jobs`, for several lists of jobs in turn. While the first is under way, a process
     for the next one starts, and waits with none of the user's code loaded."""
-    count = available_cores() if workers is None else workers
+    count, has_spare = available_cores() if workers is None else workers, False
 
     def run(jobs: Iterable[tuple[Any, Any]]) -> Generator[list[tuple[Any, Any]], None, None]:
         nonlocal has_spare
@@ -110,7 +110,6 @@ def session(folder: Path, workers: int | None, frozen: Mapping[Path, str]) -> It
                 has_spare = True
             yield from until_fatal(batch)
 
-    has_spare = False
     with closing(Pool[Any](count, partial(Worker, settings=(folder.resolve(), frozen)))) as pool:
         yield run
 

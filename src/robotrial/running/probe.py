@@ -1,5 +1,6 @@
 """The jobs with which freeze tries a study out, on pilot resets."""
 
+import math
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -14,26 +15,31 @@ import gymnasium
 from robotrial.errors import InputError
 from robotrial.evidence import starts
 from robotrial.evidence.lock import Apparatus
-from robotrial.evidence.models import model_fingerprint
+from robotrial.evidence.models import find_mujoco, model_fingerprint
 from robotrial.evidence.scoring import solved_at_reset
 from robotrial.evidence.traces import Trace
 from robotrial.protocol.fields import is_reference, is_server
+from robotrial.protocol.schema import Setup
 from robotrial.protocol.steps import StepRule
+from robotrial.running.actions import conform
 from robotrial.running.bench import Bench
 from robotrial.running.environments import (
     Env,
     control_period,
     declares,
     env_source,
+    outermost,
+    own_period,
     steps_allowed,
 )
 from robotrial.running.episode import Episode, Play, begin
 from robotrial.running.policies import is_reusable
-from robotrial.running.rates import checked_period
 from robotrial.running.recipe import OfRecipe, Recipe
 from robotrial.running.recording import Recorder
 from robotrial.running.references import load
-from robotrial.running.replay import Judge, Replay
+from robotrial.running.replay import Judge, Replay, recorded_policy
+
+TOLERANCE = 0.02  # A period that is no whole number of physics steps is rounded.
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,7 @@ class Tryout:
 
 
 @dataclass(frozen=True)
-class Sample(OfRecipe):
+class TryEpisode(OfRecipe):
     """One episode of a tryout. Gives it with the length at which it was to stop."""
 
     reset: int
@@ -101,8 +107,10 @@ class Probe:
             bench.policy(recipe, env, reset)
         by_policy = used_by(bench, ()) - by_env
         seen, solved = self._try_resets(bench, env) if self.after_others else ({}, 0)
-        episodes = {other: Sample(recipe, other)(bench)[0] for other in self.resets[1:2] if seen}
-        episodes[reset], stop_after = Sample(recipe, reset)(bench)
+        episodes = {
+            other: TryEpisode(recipe, other)(bench)[0] for other in self.resets[1:2] if seen
+        }
+        episodes[reset], stop_after = TryEpisode(recipe, reset)(bench)
         replays = not self.after_others or replay_of(recipe, reset, episodes[reset])(bench) is None
         began = time.perf_counter()
         kept = is_reusable(bench.policy(recipe, env, reset))
@@ -291,3 +299,43 @@ def _apparatus(env: Env, control_hz: float | None) -> Apparatus:
         rate_hz=round(1 / period, 6) if period else None,
         env_id=spec.id if spec else None,
     )
+
+
+def checked_period(env: Env, setup: Setup, trace: Trace, reset: int) -> float | None:
+    """The environment's own period in seconds, or the one on MuJoCo's clock where that differs.
+    `trace` is of an episode on this reset."""
+    if not setup.scheduler:
+        return own_period(env)
+    stated_s, took_s = control_period(env, None), _on_mujocos_clock(env, setup, trace, reset)
+    if took_s is not None and not _agree(took_s, stated_s):
+        if setup.control_hz is None:
+            raise InputError(
+                f"a step moves MuJoCo's clock by {took_s:g} s, and not by the {stated_s:g} s that "
+                f"the environment states, so every delay would be wrong. Set control_hz = "
+                f"{1 / took_s:g}."
+            )
+        return took_s
+    dt = outermost(env, "dt")
+    is_a_wrappers = isinstance(dt, float) and dt != getattr(env.unwrapped, "dt", None)
+    if is_a_wrappers and took_s is None and setup.control_hz is None and not _agree(dt, stated_s):
+        raise InputError(
+            f"a wrapper has a dt of {dt:g} s, and the environment's step takes {stated_s:g} s. Say "
+            "which is the control period: set control_hz."
+        )
+    return own_period(env)
+
+
+def _agree(one_s: float, other_s: float | None) -> bool:
+    return math.isclose(one_s, other_s or 0, rel_tol=TOLERANCE)
+
+
+def _on_mujocos_clock(env: Env, setup: Setup, trace: Trace, reset: int) -> float | None:
+    """How far one step moves it, which no wrapper can hide."""
+    if not (trace.steps and find_mujoco(env)):
+        return None
+    observation, _, _ = begin(env, setup, reset)
+    _, data = find_mujoco(env) or (None, None)  # A reset may build a new one.
+    before = getattr(data, "time", 0.0)
+    env.step(conform(recorded_policy(trace, env.action_space)(observation), env.action_space))
+    took_s = float(getattr(data, "time", 0.0) - before)
+    return took_s if took_s > 0 else None

@@ -59,7 +59,7 @@ def _check_fields(weight: float, **labels: object) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class Matrices:
     """Blocks weighted, filled in and summed. Sets are numbered in order of first appearance."""
 
     run_sizes: tuple[int, ...]
@@ -70,7 +70,7 @@ class Layout:
     """By the label of each set of resets, in order: the columns that have a value, and are kept."""
 
 
-def lay_out(blocks: Sequence[Block]) -> Layout:
+def lay_out(blocks: Sequence[Block]) -> Matrices:
     checks.sequence("blocks", blocks, Block, "Block")
     if not blocks:
         raise InputError("an estimate needs at least one block.")
@@ -88,7 +88,7 @@ def lay_out(blocks: Sequence[Block]) -> Layout:
         weighted = block.weight * _filled(matrix if seen[t].all() else matrix[..., seen[t]])
         matrices[g, t] = matrices[g, t] + weighted if (g, t) in matrices else weighted
     columns = dict(zip(dict.fromkeys(block.resets for block in blocks), seen, strict=True))
-    return Layout(run_sizes, tuple(int(kept.sum()) for kept in seen), matrices, columns)
+    return Matrices(run_sizes, tuple(int(kept.sum()) for kept in seen), matrices, columns)
 
 
 def number_sets(

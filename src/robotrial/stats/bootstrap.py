@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from robotrial.errors import InputError, refusal
 from robotrial.stats import checks
-from robotrial.stats.blocks import Block, Layout, lay_out
+from robotrial.stats.blocks import Block, Matrices, lay_out
 from robotrial.stats.checks import Floats
 from robotrial.stats.patterns import Multinomial, Normal, sampler
 
@@ -78,7 +78,7 @@ def _resample(
     checks.whole("draws", draws, MOST_DRAWS)
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise refusal("seed", seed, "Give a whole number from 0.")
-    waiting: dict[tuple[int, ...], dict[int, Layout]] = {}
+    waiting: dict[tuple[int, ...], dict[int, Matrices]] = {}
     for position, blocks in enumerate(estimates):
         layout = lay_out(blocks)
         if any(matrix.ndim != 2 for matrix in layout.matrices.values()):
@@ -130,7 +130,7 @@ class _Stack:
             self.statistics[:, chunk] += totals / (runs * resets)
 
 
-def _by_index(layouts: dict[int, Layout], draws: int, seed: int) -> Iterator[tuple[int, Floats]]:
+def _by_index(layouts: dict[int, Matrices], draws: int, seed: int) -> Iterator[tuple[int, Floats]]:
     """Resample estimates whose sets of resets have the same sizes, in the stated draw order."""
     rng = np.random.default_rng(seed)
     sizes = next(iter(layouts.values())).reset_sizes
@@ -146,7 +146,7 @@ def _by_index(layouts: dict[int, Layout], draws: int, seed: int) -> Iterator[tup
         yield from zip(stack.positions, stack.statistics, strict=True)
 
 
-def _stacks(layouts: dict[int, Layout], after_resets: Generator, draws: int) -> Iterator[_Stack]:
+def _stacks(layouts: dict[int, Matrices], after_resets: Generator, draws: int) -> Iterator[_Stack]:
     shapes: dict[tuple[tuple[int, ...], tuple[tuple[int, int], ...]], list[int]] = {}
     for position, layout in layouts.items():
         shapes.setdefault((layout.run_sizes, tuple(layout.matrices)), []).append(position)
@@ -156,7 +156,7 @@ def _stacks(layouts: dict[int, Layout], after_resets: Generator, draws: int) -> 
         yield _Stack(positions, runs, matrices, np.zeros((len(positions), draws)))
 
 
-def _by_pattern(layout: Layout, draws: int, seed: int) -> Floats:
+def _by_pattern(layout: Matrices, draws: int, seed: int) -> Floats:
     """Resample a large estimate at a cost that does not grow as draws times resets."""
     rng = np.random.default_rng(seed)
     sets: dict[int, dict[int, Floats]] = {}

@@ -12,7 +12,7 @@ from scipy.special import ndtri, stdtrit
 
 from robotrial.errors import InputError, refusal, suggest
 from robotrial.stats import checks
-from robotrial.stats.blocks import Block, CountBlock, Layout, lay_out, number_sets
+from robotrial.stats.blocks import Block, CountBlock, Matrices, lay_out, number_sets
 from robotrial.stats.checks import Floats
 from robotrial.stats.clusters import Clusters, Origins
 
@@ -67,7 +67,7 @@ def crossed_design_effect(blocks: Sequence[Block], origins: Mapping[Any, Origins
     return float(Clusters(_kept(origins, layout)).design_effect(_reset_means(layout)))
 
 
-def _kept(origins: Mapping[Hashable, Origins], layout: Layout) -> list[Origins]:
+def _kept(origins: Mapping[Hashable, Origins], layout: Matrices) -> list[Origins]:
     for label, kept in layout.columns.items():
         given = origins.get(label) if isinstance(origins, Mapping) else None
         if not isinstance(given, Origins) or len(given.ids) != len(kept):
@@ -127,7 +127,7 @@ def run_term_of(run_means: Sequence[Floats], tail: float) -> Floats:
     return term
 
 
-def _reset_term(layout: Layout, tail: float, *, welch: bool) -> Floats:
+def _reset_term(layout: Matrices, tail: float, *, welch: bool) -> Floats:
     """t^2 max(0, B - E). Both A and B hold the residual variance E, which must count once.
 
     A numeric metric has no bound on its variance, so one small, noisy set of resets can carry all
@@ -141,7 +141,9 @@ def _reset_term(layout: Layout, tail: float, *, welch: bool) -> Floats:
     return np.asarray(stdtrit(df, tail) ** 2 * np.maximum(between - residual, 0), np.float64)
 
 
-def _clustered_term(layout: Layout, sets: Sequence[Origins], tail: float, *, welch: bool) -> Floats:
+def _clustered_term(
+    layout: Matrices, sets: Sequence[Origins], tail: float, *, welch: bool
+) -> Floats:
     """`_reset_term` over clusters. It is never less than if no start had been repeated."""
     clusters = Clusters(sets)
     if clusters.fewest_starts == 1:
@@ -164,7 +166,7 @@ def _clustered_term(layout: Layout, sets: Sequence[Origins], tail: float, *, wel
     return np.maximum(term, _clustered_term(layout, unrepeated, tail, welch=welch))
 
 
-def _reset_means(layout: Layout) -> list[Floats]:
+def _reset_means(layout: Matrices) -> list[Floats]:
     return _totals((t, z.mean(axis=-2)) for (_, t), z in layout.matrices.items())
 
 

@@ -1,5 +1,5 @@
 """The lifecycle of a study: the one place that joins the other layers."""
 
-from robotrial.study.lifecycle import Study
+from robotrial.study.api import Study
 
 __all__ = ["Study"]

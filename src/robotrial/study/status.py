@@ -4,14 +4,14 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from robotrial.analysis.results import Prerequisite
+from robotrial.checks.prerequisites import prerequisites
+from robotrial.evidence.access import draft, is_absent, is_frozen, is_running, open_study
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
+from robotrial.evidence.tickets import blind_code
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.learning import recordings, trainings
 from robotrial.protocol.schedule import Trial, slots
-from robotrial.study.opening import draft, is_absent, is_frozen, is_running, open_study
-from robotrial.study.operating.tickets import blind_code
-from robotrial.study.prerequisites import prerequisites
 
 
 @dataclass(frozen=True)

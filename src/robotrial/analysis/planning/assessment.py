@@ -1,21 +1,39 @@
 """Answer a planning question: the size needed, and what a study of the planned size would do."""
 
 import math
+import re
+from collections.abc import Iterator
 from dataclasses import replace
+from fractions import Fraction
 
 from robotrial.analysis.planning.budget import budget
-from robotrial.analysis.planning.caveats import caveats
-from robotrial.analysis.planning.criteria import limit, null_effects
-from robotrial.analysis.planning.detectable import detectable
-from robotrial.analysis.planning.engines import Simulation
+from robotrial.analysis.planning.criteria import limit, null_effects, supported_effects
+from robotrial.analysis.planning.engines import Enumeration, Simulation
 from robotrial.analysis.planning.question import Question
 from robotrial.analysis.planning.results import Plan, SizePower
 from robotrial.analysis.planning.tables import with_tables
-from robotrial.analysis.planning.truths import KINDS
+from robotrial.analysis.planning.truths import KINDS, as_written
+from robotrial.analysis.planning.wording import (
+    by_luck,
+    chance,
+    effect_text,
+    percent,
+    size_text,
+    too_lenient,
+)
 from robotrial.stats.power.search import LARGEST_SEARCHED, textbook_size
 from robotrial.stats.power.simulation import detectable_sds
 
 _NUMERIC_STUDIES_FACTOR = 10  # Run means alone are drawn, so studies are cheap.
+
+
+# Bisection stops at this share of the distance from the null effect.
+_EXACT_RESOLUTION = Fraction(1, 4000)
+_SIMULATED_RESOLUTION = Fraction(1, 50)
+_MOST_HALVINGS = 30
+_FINEST = Fraction(1, 10**9)
+
+_FLAT_GAIN = 0.06
 
 
 def assess(question: Question, *, tables: bool) -> Plan:
@@ -136,3 +154,139 @@ def _standard_error(chance: float | None, studies: int | None) -> float | None:
         return None
     padded = (chance * studies + 1) / (studies + 2)
     return math.sqrt(padded * (1 - padded) / studies)
+
+
+def detectable(question: Question, trials: int, nulls: tuple[Fraction, ...]) -> float | None:
+    """Walk from the nearest null effect to those that the rule supports; None if none has power."""
+    if not nulls:
+        return None
+    low, high = question.effect_span
+    null = min(nulls, key=lambda null: (abs(null - question.truth.effect), null))
+    short = min(max(null, low), high)
+    for effect in _landings(question, null):
+        if _enough(question, trials, effect):
+            return float(_rounded(_bisect(question, trials, null, short, effect), null, effect))
+        short = effect
+    return None
+
+
+def _landings(question: Question, null: Fraction) -> list[Fraction]:
+    """Effects worth trying, outwards from the null on the side where the rule is supported."""
+    span, assumed = question.effect_span, question.truth.effect
+    middles = supported_effects(question.supported_if, span)
+    sides = {math.copysign(1, middle - null) for middle in middles}
+    side = math.copysign(1, assumed - null)
+    if sides and side not in sides:
+        side = -side
+    effects = {effect for effect in (assumed, *middles, *span) if (effect - null) * side > 0}
+    return sorted(effects, key=lambda effect: abs(effect - null))
+
+
+def _bisect(
+    question: Question, trials: int, null: Fraction, short: Fraction, enough: Fraction
+) -> Fraction:
+    exact = isinstance(question.engine, Enumeration)
+    resolution = _EXACT_RESOLUTION if exact else _SIMULATED_RESOLUTION
+    for _ in range(_MOST_HALVINGS):
+        if abs(enough - short) <= resolution * abs(enough - null):
+            break
+        middle = (short + enough) / 2
+        short, enough = (short, middle) if _enough(question, trials, middle) else (middle, enough)
+    return enough
+
+
+def _rounded(found: Fraction, null: Fraction, furthest: Fraction) -> Fraction:
+    """Away from the null, to three digits of the distance from it."""
+    distance = max(abs(found - null), _FINEST)
+    unit = Fraction(10) ** (math.floor(math.log10(distance)) - 2)
+    if furthest > null:
+        return min(math.ceil(found / unit) * unit, furthest)
+    return max(math.floor(found / unit) * unit, furthest)
+
+
+def _enough(question: Question, trials: int, effect: Fraction) -> bool:
+    return question.power(trials, question.at_effect(effect)) >= question.target_power
+
+
+def caveats(plan: Plan, question: Question) -> Iterator[str]:
+    yield from _teeth(plan)
+    yield from _rule(plan, question)
+    if isinstance(question.engine, Simulation):
+        yield from _plateau(plan, question)
+        yield from _simulation(plan, question.engine)
+
+
+def _teeth(plan: Plan) -> Iterator[str]:
+    if plan.best is not None and plan.trials_per_arm is None:
+        size, power = size_text(plan, plan.best.trials), chance(plan.best.power, plan.target_power)
+        yield f"The best of the sizes tried is {size}, with {power} power."
+    if plan.trials_needed is None or plan.stable_from == plan.trials_needed:
+        return
+    target = percent(plan.target_power)
+    if plan.stable_from is not None:
+        yield (
+            f"Counts are whole, so power is saw-toothed: it first reaches {target} at "
+            f"{plan.trials_needed:,}, and stays there only from {plan.stable_from:,}."
+        )
+    elif by_luck(plan):
+        yield (
+            f"Power reaches {target} only by the luck of a small study: with more trials it tends "
+            f"to {percent(plan.limit_power or 0)}, as the true value does not clear the rule."
+        )
+    elif plan.method == "exact":
+        yield f"Power still dips under {target} at {plan.search_limit:,}, where the search ends."
+
+
+def _rule(plan: Plan, question: Question) -> Iterator[str]:
+    if plan.trials_per_arm is None:
+        return
+    if plan.false_positive is None or plan.false_positive_at is None:
+        yield "The rule excludes no true value, so it has no false-positive rate and shows little."
+        return
+    if too_lenient(plan):
+        yield (
+            f"A false-positive rate of {chance(plan.false_positive)} is far over the "
+            f"{percent((1 - plan.confidence) / 2)} that one end of the interval promises."
+        )
+    null = as_written(plan.false_positive_at)
+    thresholds = question.supported_if.thresholds
+    conjunction = re.search(r"\b(or|not)\b", plan.supported_if) is None
+    for end, operators, word in (("lower", (">", ">="), "above"), ("upper", ("<", "<="), "below")):
+        bounds = {n for quantity, op, n in thresholds if quantity == end and op in operators}
+        demands = {
+            n for quantity, op, n in thresholds if quantity == "estimate" and op in operators
+        }
+        further = [n for n in demands if n != null and (n > null) == (end == "lower")]
+        if bounds == {null} and len(further) == 1 and conjunction:
+            yield (
+                f"Support would show a true value {word} {effect_text(plan, float(null))}, not "
+                f"one {word} {effect_text(plan, float(further[0]))}. That takes "
+                f'"{end} {operators[0]} {float(further[0]):g}".'
+            )
+
+
+def _plateau(plan: Plan, question: Question) -> Iterator[str]:
+    """Where the curve is flat, a Monte Carlo error of one point moves the size a long way."""
+    if plan.trials_needed is None or not plan.run_sd or plan.power_error is None:
+        return
+    doubled = question.power(2 * plan.trials_needed)
+    if doubled < min(plan.target_power + _FLAT_GAIN, (plan.target_power + 1) / 2):
+        yield (
+            f"Power is nearly flat here ({chance(doubled, plan.target_power)} with twice the "
+            "resets needed), so that size is only a rough figure. More runs are the surer way."
+        )
+
+
+def _simulation(plan: Plan, simulation: Simulation) -> Iterator[str]:
+    if plan.trials_per_arm and not simulation.simulator(plan.trials_per_arm).draws_trials:
+        yield (
+            "At this size the simulation draws each run's count instead of each trial, a "
+            "large-sample approximation."
+        )
+    cells = [cell for cell in simulation.design.cells if cell.runs > 1]
+    trainings = {cell.run_set for cell in cells}
+    if plan.run_sd and len({(cell.run_set, cell.side) for cell in cells}) > len(trainings):
+        yield (
+            "The sides share checkpoints, yet each side is simulated with its own variation "
+            "between runs. If a good run is good on every side, power is higher."
+        )

@@ -1,24 +1,46 @@
 """Turn a protocol's claim into a planning question, at the protocol's own design and size."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
+
+import numpy as np
 
 from robotrial.analysis.planning import arguments
 from robotrial.analysis.planning.design import Design
-from robotrial.analysis.planning.layout import Layout
-from robotrial.analysis.planning.pilot import PilotCell, pilot_cells, pilot_note, pilot_run_sd
+from robotrial.analysis.planning.layout import ClaimDesign
 from robotrial.analysis.planning.question import Question
 from robotrial.analysis.planning.truths import Truth
-from robotrial.analysis.planning.wording import points
-from robotrial.analysis.table import TrialTable
+from robotrial.analysis.planning.wording import percent, points
+from robotrial.analysis.table import Status, TrialTable
+from robotrial.errors import listing
 from robotrial.protocol.planning import Assumption
 from robotrial.protocol.schema import SUCCESS, Claim
+from robotrial.protocol.selection import Levels, label
+from robotrial.stats import clopper_pearson
 from robotrial.stats.intervals import UNPAIRED
+from robotrial.stats.power.signs import Counts
+
+_MOST_CELLS_NAMED = 4
+
+
+@dataclass(frozen=True, eq=False)
+class PilotCell:
+    """Each run's successes, out of its trials with an outcome."""
+
+    levels: Levels
+    successes: Counts
+    trials: Counts
+
+    @property
+    def rate(self) -> Fraction:
+        rates = map(Fraction, self.successes.tolist(), self.trials.tolist())
+        return sum(rates, Fraction(0)) / len(self.trials)
 
 
 def claim_question(
-    claim: Claim, layout: Layout, pilot: TrialTable | None, target_power: float
+    claim: Claim, layout: ClaimDesign, pilot: TrialTable | None, target_power: float
 ) -> Question:
     question = Question(
         name=claim.name,
@@ -41,7 +63,7 @@ def claim_question(
     return _with_run_sd(_with_correlation(question, assumption), assumption, piloted)
 
 
-def _size_notes(layout: Layout) -> Iterator[str]:
+def _size_notes(layout: ClaimDesign) -> Iterator[str]:
     resets = sorted({cell.resets(layout.resets) for cell in layout.design.cells})
     if len(resets) > 1:
         yield (
@@ -129,3 +151,43 @@ def _run_sd_note(piloted: float | None) -> str:
 
 def _noted(question: Question, note: str) -> Question:
     return replace(question, assumptions=(*question.assumptions, note))
+
+
+def pilot_cells(pilot: TrialTable | None, wanted: Sequence[Levels]) -> tuple[PilotCell, ...]:
+    """The wanted cells, or nothing unless every one has an outcome."""
+    found = {}
+    for cell in pilot.cells if pilot else ():
+        successes = cell.counts[:, Status.SUCCESS]
+        trials = successes + cell.counts[:, Status.FAILURE]
+        if trials.any():
+            tried = PilotCell(cell.levels, successes[trials > 0], trials[trials > 0])
+            found[frozenset(cell.levels.items())] = tried
+    keys = [frozenset(levels.items()) for levels in wanted]
+    return tuple(found[key] for key in keys) if all(key in found for key in keys) else ()
+
+
+def pilot_run_sd(cells: Sequence[PilotCell]) -> float | None:
+    """The SD of runs' rates beyond their binomial noise, pooled over cells with several runs."""
+    excess, weights = [], []
+    for cell in cells:
+        if len(cell.trials) > 1 and cell.trials.min() > 1:
+            rates = cell.successes / cell.trials
+            excess.append(rates.var(ddof=1) - np.mean(rates * (1 - rates) / (cell.trials - 1)))
+            weights.append(len(rates) - 1)
+    return math.sqrt(max(np.average(excess, weights=weights), 0)) if excess else None
+
+
+def pilot_note(cells: Sequence[PilotCell]) -> str:
+    counts = listing(map(_count, cells), most=_MOST_CELLS_NAMED)
+    return (
+        f"The rates come from the pilot: {counts}. A small pilot is noisy, and power at its rates "
+        "is often too high."
+    )
+
+
+def _count(cell: PilotCell) -> str:
+    successes, trials = int(cell.successes.sum()), int(cell.trials.sum())
+    if len(cell.trials) > 1:
+        return f"{label(cell.levels)} {successes}/{trials} over {len(cell.trials)} runs"
+    lower, upper = (percent(round(float(end), 3)) for end in clopper_pearson(successes, trials))
+    return f"{label(cell.levels)} {successes}/{trials} (95% interval {lower} to {upper})"

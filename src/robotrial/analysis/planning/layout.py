@@ -21,7 +21,7 @@ from robotrial.protocol.selection import Levels
 
 
 @dataclass(frozen=True)
-class Layout:
+class ClaimDesign:
     design: Design
     levels: tuple[Levels, ...]
     """Of each of the design's cells."""
@@ -36,7 +36,7 @@ def blank_grid(
     return Grid(TrialTable(tuple(protocol.factors), tuple(cells)))
 
 
-def lay_out(protocol: Protocol, claim: Claim, grid: Grid) -> Layout:
+def lay_out(protocol: Protocol, claim: Claim, grid: Grid) -> ClaimDesign:
     selection = grid.select(claim)
     if not selection.whole:
         raise InputError(
@@ -69,7 +69,7 @@ def lay_out(protocol: Protocol, claim: Claim, grid: Grid) -> Layout:
         confidence=settings.confidence,
         seed=settings.seed,
     )
-    return Layout(design, tuple(member.cell.levels for member in members), max(sizes))
+    return ClaimDesign(design, tuple(member.cell.levels for member in members), max(sizes))
 
 
 def _id_sets(sets: Sequence[ResetSet]) -> dict[ResetSet | None, int]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from robotrial.analysis.planning.budget import Cost
 from robotrial.analysis.planning.design import Design
 from robotrial.analysis.planning.engines import Engine, engine_for
-from robotrial.analysis.planning.results import Outcome, Source
+from robotrial.analysis.planning.results import Source, VerdictChances
 from robotrial.analysis.planning.truths import Truth
 from robotrial.protocol.rules import Rule
 
@@ -41,12 +41,12 @@ class Question:
     def power(self, trials: int, truth: Truth | None = None) -> float:
         return float(self.engine.chances([self.supported_if], [truth or self.truth], trials)[0, 0])
 
-    def outcomes(self, truths: list[Truth], trials: int) -> tuple[Outcome, ...]:
+    def outcomes(self, truths: list[Truth], trials: int) -> tuple[VerdictChances, ...]:
         if not truths:
             return ()
         rules = [rule for rule in (self.supported_if, self.refuted_if) if rule]
         return tuple(
-            Outcome(
+            VerdictChances(
                 rates=truth.floats,
                 effect=float(truth.effect),
                 supported=float(chances[0]),

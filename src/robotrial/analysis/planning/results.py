@@ -9,7 +9,7 @@ Source = Literal["assumed", "pilot"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outcome:
+class VerdictChances:
     """How often each verdict comes, if the true rates are these."""
 
     rates: tuple[float, ...]
@@ -92,11 +92,11 @@ class Plan:
     limit_power: float | None = None
     """What power tends to as resets and runs grow without end."""
 
-    outcomes: tuple[Outcome, ...] = ()
+    outcomes: tuple[VerdictChances, ...] = ()
     """At the assumed rates, at `false_positive_at`, and with the effect reversed."""
-    sensitivity: tuple[Outcome, ...] = ()
+    sensitivity: tuple[VerdictChances, ...] = ()
     power_curve: tuple[SizePower, ...] = ()
-    effect_curve: tuple[Outcome, ...] = ()
+    effect_curve: tuple[VerdictChances, ...] = ()
     runs_by_resets: tuple[SizePower, ...] = ()
     budget: Budget | None = None
     assumptions: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ from robotrial.analysis.planning import wording
 from robotrial.analysis.planning.assessment import assess, assess_numeric
 from robotrial.analysis.planning.budget import Cost, budget
 from robotrial.analysis.planning.claims import claim_question
-from robotrial.analysis.planning.layout import Layout, blank_grid, lay_out
+from robotrial.analysis.planning.layout import ClaimDesign, blank_grid, lay_out
 from robotrial.analysis.planning.question import Question
 from robotrial.analysis.planning.results import Budget, Plan
 from robotrial.analysis.table import TrialTable
@@ -74,7 +74,9 @@ def plan_protocol(
     return StudyPlan(claims=tuple(claims), budget=budget(cost, largest, None) if cost else None)
 
 
-def _question(claim: Claim, layout: Layout, pilot: TrialTable | None, power: float) -> Question:
+def _question(
+    claim: Claim, layout: ClaimDesign, pilot: TrialTable | None, power: float
+) -> Question:
     try:
         return claim_question(claim, layout, pilot, power)
     except InputError as error:

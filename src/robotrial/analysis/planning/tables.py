@@ -8,7 +8,7 @@ import numpy as np
 
 from robotrial.analysis.planning.engines import Enumeration
 from robotrial.analysis.planning.question import Question
-from robotrial.analysis.planning.results import Outcome, Plan, SizePower
+from robotrial.analysis.planning.results import Plan, SizePower, VerdictChances
 from robotrial.analysis.planning.truths import as_written
 from robotrial.protocol.resets import MOST_RESETS
 
@@ -80,7 +80,7 @@ def _effect_step(plan: Plan, question: Question) -> Fraction:
     return next((step for step in steps if step <= distance / 3), steps[-1])
 
 
-def _sensitivity(question: Question, trials: int, step: Fraction) -> tuple[Outcome, ...]:
+def _sensitivity(question: Question, trials: int, step: Fraction) -> tuple[VerdictChances, ...]:
     truth = question.truth
     offsets = _BASELINE_OFFSETS if len(truth.rates) > 1 else (Fraction(0),)
     if not isinstance(question.engine, Enumeration):
@@ -95,7 +95,7 @@ def _sensitivity(question: Question, trials: int, step: Fraction) -> tuple[Outco
 
 def _effect_curve(
     plan: Plan, question: Question, trials: int, step: Fraction
-) -> tuple[Outcome, ...]:
+) -> tuple[VerdictChances, ...]:
     marks = (plan.effect, plan.false_positive_at, plan.detectable)
     known = [as_written(mark) for mark in marks if mark is not None] or [question.truth.effect]
     low, high = question.effect_span

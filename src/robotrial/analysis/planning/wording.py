@@ -1,6 +1,6 @@
 """A plan in plain sentences."""
 
-from robotrial.analysis.planning.results import Budget, Outcome, Plan
+from robotrial.analysis.planning.results import Budget, Plan, VerdictChances
 from robotrial.errors import counted
 from robotrial.protocol.rules import Rule
 
@@ -128,7 +128,7 @@ def risks(plan: Plan) -> tuple[str, ...]:
     return tuple(found)
 
 
-def _is_false_positive(outcome: Outcome, plan: Plan) -> bool:
+def _is_false_positive(outcome: VerdictChances, plan: Plan) -> bool:
     return (outcome.effect, outcome.supported) == (plan.false_positive_at, plan.false_positive)
 
 

@@ -14,7 +14,7 @@ from robotrial.running.environments import Env
 SEEDS = range(24)
 
 
-class Row(NamedTuple):
+class Step(NamedTuple):
     """What one `reset` or `step` returned. These are the environment's own objects, not copies."""
 
     observation: Any
@@ -28,18 +28,18 @@ class Row(NamedTuple):
         return bool(self.terminated or self.truncated)
 
 
-def start(env: Env, seed: int) -> Row:
+def start(env: Env, seed: int) -> Step:
     with watchdog():
         observation, info = env.reset(seed=seed)
-    return Row(observation, 0.0, False, False, info)
+    return Step(observation, 0.0, False, False, info)
 
 
-def step(env: Env, action: Any) -> Row:
+def step(env: Env, action: Any) -> Step:
     with watchdog():
-        return Row(*env.step(deepcopy(action)))  # Some environments edit the action in place.
+        return Step(*env.step(deepcopy(action)))  # Some environments edit the action in place.
 
 
-def play(env: Env, seed: int, actions: Iterable[Any]) -> Iterator[Row]:
+def play(env: Env, seed: int, actions: Iterable[Any]) -> Iterator[Step]:
     """The reset, then a row for each action until the episode ends."""
     yield start(env, seed)
     for action in actions:

@@ -35,7 +35,7 @@ def demonstrate(settings: Settings) -> Demonstrations:
     pairs = []
     for reset in range(settings.first_reset, settings.first_reset + settings.episodes):
         random = np.random.default_rng([settings.seed, reset])
-        pairs += Episode(envs[reset % len(envs)], reset, random).record()
+        pairs += Demonstration(envs[reset % len(envs)], reset, random).record()
     if not pairs:
         raise InputError(f"The expert failed all {settings.episodes} episodes. Ask for more.")
     return Demonstrations(*map(np.array, zip(*pairs, strict=True)))
@@ -54,7 +54,7 @@ class Shuttle(BeltSchedule):
         return [speed] * int(steps) or self._draw_spell()
 
 
-class Episode:
+class Demonstration:
     """One demonstration. A chunk that overlaps a mishap is left out, so only recovery is taught."""
 
     def __init__(self, env: PickPlaceEnv, reset: int, random: np.random.Generator) -> None:

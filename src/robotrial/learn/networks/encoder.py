@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from robotrial.learn.networks.inputs import CELL, PATCH, Layout, cut
+from robotrial.learn.networks.inputs import CELL, PATCH, InputLayout, cut
 from robotrial.learn.networks.scales import Scales
 from robotrial.learn.settings import Args
 
@@ -25,7 +25,7 @@ class Camera(nn.Module):
 
     places: Tensor
 
-    def __init__(self, layout: Layout, channels: int) -> None:
+    def __init__(self, layout: InputLayout, channels: int) -> None:
         super().__init__()
         self.first = nn.Linear(layout.patches_shape[2], channels)
         self.second = nn.Linear(4 * channels, 2 * channels)
@@ -48,7 +48,7 @@ class Camera(nn.Module):
 
 
 class Encoder(nn.Module):
-    def __init__(self, layout: Layout, args: Args) -> None:
+    def __init__(self, layout: InputLayout, args: Args) -> None:
         super().__init__()
         cameras = len(layout.cameras)
         self.rows = cameras * layout.image_size // CELL

@@ -17,7 +17,7 @@ COLOURS = 3
 
 
 @dataclass(frozen=True)
-class Layout:
+class InputLayout:
     parts: Mapping[str, Part]
     image_size: int
 

@@ -10,7 +10,7 @@ from robotrial.learn.networks.bc import Bc
 from robotrial.learn.networks.diffusion import Diffusion
 from robotrial.learn.networks.encoder import Encoder
 from robotrial.learn.networks.head import Head
-from robotrial.learn.networks.inputs import Layout
+from robotrial.learn.networks.inputs import InputLayout
 from robotrial.learn.networks.runtime import Random, normal, one_thread
 from robotrial.learn.networks.scales import Scales
 from robotrial.learn.networks.windows import Batch
@@ -22,7 +22,7 @@ class Model(nn.Module):
     def __init__(self, args: Args, parts: Mapping[str, Part], action_size: int, seed: int) -> None:
         super().__init__()
         self.args = args
-        self.layout = Layout(parts, args.image_size)
+        self.layout = InputLayout(parts, args.image_size)
         self.scales = Scales(self.layout, args.chunk, action_size)
         self.head: Head
         with torch.random.fork_rng(devices=[]):

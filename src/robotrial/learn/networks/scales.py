@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from robotrial.learn.networks.anchors import AHEAD, anchor_slopes
-from robotrial.learn.networks.inputs import Layout
+from robotrial.learn.networks.inputs import InputLayout
 from robotrial.learn.networks.windows import Windows
 
 MOST_WINDOWS_FITTED = 20_000
@@ -27,7 +27,7 @@ class Scales(nn.Module):
     action_low: Tensor
     action_high: Tensor
 
-    def __init__(self, layout: Layout, chunk: int, action_size: int) -> None:
+    def __init__(self, layout: InputLayout, chunk: int, action_size: int) -> None:
         super().__init__()
         cameras, _, values = layout.patches_shape
         shapes = {

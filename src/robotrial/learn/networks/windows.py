@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from robotrial.errors import InputError
-from robotrial.learn.dataset import Dataset, Episode
-from robotrial.learn.networks.inputs import Layout
+from robotrial.learn.dataset import Dataset, RecordedEpisode
+from robotrial.learn.networks.inputs import InputLayout
 
 MOST_BYTES = 3_000_000_000
 
@@ -33,8 +33,8 @@ class Windows:
     def __init__(
         self,
         dataset: Dataset,
-        episodes: Sequence[Episode],
-        layout: Layout,
+        episodes: Sequence[RecordedEpisode],
+        layout: InputLayout,
         interface: str,
         chunk: int,
         on_episode: Callable[[], object] = lambda: None,
@@ -79,7 +79,7 @@ class Windows:
         return torch.arange(count) * len(self) // max(count, 1)
 
 
-def _check_size(dataset: Dataset, layout: Layout, action_size: int) -> None:
+def _check_size(dataset: Dataset, layout: InputLayout, action_size: int) -> None:
     steps = sum(episode.steps for episode in dataset.manifest.episodes)
     size = steps * (prod(layout.patches_shape) + 4 * (layout.state_size + action_size))
     if size > MOST_BYTES:

@@ -1,8 +1,18 @@
 """A report as LaTeX, with booktabs tables."""
 
-from robotrial.report.document import Block, Bullets, Document, Figure, Listing, Paragraph, Table
-from robotrial.report.formats.latex_table import latex_table
-from robotrial.report.formats.latex_text import environment, escape, escape_code, stand_ins
+from collections.abc import Sequence
+
+from robotrial.report.document import (
+    Block,
+    Bullets,
+    Column,
+    Document,
+    Figure,
+    Listing,
+    Paragraph,
+    Table,
+)
+from robotrial.report.rounding import MINUS
 
 PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2cm]{geometry}
@@ -10,6 +20,30 @@ PREAMBLE = r"""\documentclass{article}
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{1ex}
 \setlength{\emergencystretch}{3em}"""
+
+
+# Widths are in characters of the tables' type size.
+LINE = 116  # across 17 cm
+GAP = 2
+EM = 0.48  # a character's mean width
+COMFORTABLE_TEXT = 32
+LONGEST_FLOAT = 40  # lines; a longer table has to break across pages
+_SIZE = r"\footnotesize\setlength{\tabcolsep}{4pt}"
+_SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
+
+LONGEST_WORD = 16  # characters without a chance to break the line
+_SYMBOLS = {
+    **{character: f"\\{character}" for character in "#$%&_{}"},
+    **{character: f"{{{character}}}" for character in "[]*"},  # else read as arguments of \\
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    MINUS: "$-$",
+}
 
 
 def latex(document: Document) -> str:
@@ -49,3 +83,124 @@ def latex_block(block: Block, placement: str = "[htbp]") -> str:
             return environment("figure", lines, placement)
         case Table():
             return latex_table(block, placement)
+
+
+def latex_table(table: Table, placement: str) -> str:
+    widths = _widths(table.columns)
+    layout = f"{{@{{}}{''.join(map(_column, table.columns, widths))}@{{}}}}"
+    header = [r"\toprule", _row(list(map(_header, table.columns))), r"\midrule"]
+    rows = [_row(list(map(_cell, table.columns, row))) for row in table.rows]
+    if _height(table, widths) > len(rows):  # Without space, wrapped rows run into each other.
+        rows = [f"{row}\n\\addlinespace[2pt]" for row in rows[:-1]] + rows[-1:]
+    title, label = escape(table.title), rf"\label{{tab:{table.name}}}"
+    notes = escape(" ".join(table.notes))
+    notes = rf"\par\smallskip{{\raggedright {notes}\par}}" if notes else ""
+    if _height(table, widths) <= LONGEST_FLOAT:
+        grid = environment("tabular", [*header, *rows, r"\bottomrule"], layout)
+        caption = rf"\centering\caption{{{title}}}{label}\smallskip"
+        lines = [caption, _SIZE, f"{_SHRINK_TO_FIT}{{%\n{grid}}}", notes]
+        return environment("table", lines, placement)
+    first = [rf"\caption{{{title}}}{label}\\", *header, r"\endfirsthead"]
+    later = [rf"\caption[]{{{title} (continued)}}\\", *header, r"\endhead"]
+    grid = environment("longtable", [*first, *later, r"\bottomrule\endfoot", *rows], layout)
+    return f"{{{_SIZE}\n{grid}\n{notes}}}"
+
+
+def _row(cells: Sequence[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _header(column: Column) -> str:
+    if column.kind == "number" and len(column.header) > _natural(column):
+        lines = r"\\".join(map(escape, column.header.split(" ")))
+        return rf"\shortstack[r]{{{lines}}}"
+    return escape(column.header)
+
+
+def _cell(column: Column, text: str) -> str:
+    if column.kind == "code":
+        return rf"\texttt{{{escape_code(text)}}}"
+    return " ".join(escape(piece).replace(" ", "~") for piece in column.pieces(text))
+
+
+def _column(column: Column, width: int) -> str:
+    number = column.kind == "number"
+    if width == _natural(column):
+        return "r" if number else "l"
+    ragged = r"\raggedleft" if number else r"\raggedright"
+    return rf">{{{ragged}\arraybackslash}}p{{{width * EM:.1f}em}}"
+
+
+def _height(table: Table, widths: Sequence[int]) -> int:
+    return sum(
+        max(-(-len(cell) // width) for cell, width in zip(row, widths, strict=True))
+        for row in table.rows
+    )
+
+
+def _natural(column: Column) -> int:
+    headers = column.header.split(" ") if column.kind == "number" else [column.header]
+    longest = max(map(len, (*headers, *column.cells)))
+    return longest + longest // 8 * (column.kind == "code")
+
+
+def _widths(columns: Sequence[Column]) -> list[int]:
+    """Wrap text down to a comfortable width, then numbers, then text again, until it fits."""
+    widths = [_natural(column) for column in columns]
+    for text in (COMFORTABLE_TEXT, LONGEST_WORD):
+        floors = [_floor(column, text) for column in columns]
+        while sum(widths) + GAP * (len(widths) - 1) > LINE:
+            slack, widest = max((w - floors[i], i) for i, w in enumerate(widths))
+            if slack <= 0:
+                break
+            widths[widest] -= 1
+    return widths
+
+
+def _floor(column: Column, text: int) -> int:
+    if column.kind != "number":
+        return text
+    pieces = [piece for cell in column.cells for piece in column.pieces(cell)]
+    return max(map(len, (*pieces, *column.header.split(" ")))) + 1
+
+
+def escape(text: str) -> str:
+    return " ".join(_word(word, quotes=True) for word in text.split(" "))
+
+
+def escape_code(line: str) -> str:
+    """For typewriter type, where spaces count and quotation marks are straight."""
+    return r"\ ".join(_word(word, quotes=False) for word in line.split(" "))
+
+
+def stand_ins(body: str) -> str:
+    """pdfLaTeX stops at a character that it has no font for, so print its code point instead."""
+    lacking = sorted(c for c in set(body) if c > "\xff" or c in "«»ÐÞðþ")
+    codes = (f"{ord(character):04X}" for character in lacking)
+    lines = [rf"\DeclareUnicodeCharacter{{{code}}}{{{{[U+{code}]}}\allowbreak}}" for code in codes]
+    return "\n".join([r"\ifPDFTeX", *lines, r"\fi"]) if lines else ""
+
+
+def environment(name: str, lines: list[str], arguments: str = "") -> str:
+    return "\n".join([rf"\begin{{{name}}}{arguments}", *filter(None, lines), rf"\end{{{name}}}"])
+
+
+def _word(word: str, *, quotes: bool) -> str:
+    parts = []
+    for position, character in enumerate(word):
+        following = word[position + 1 : position + 2]
+        if quotes and character == '"':
+            parts.append("''" if word[:position].strip("([") else "``")
+        else:
+            parts.append(_SYMBOLS.get(character, character))
+        if character in "-'," and following == character:
+            parts.append("{}")  # else a ligature turns --flag into a dash
+        if len(word) > LONGEST_WORD and following:
+            parts.append(_line_break(character, position))
+    return "".join(parts)
+
+
+def _line_break(character: str, position: int) -> str:
+    if character in "_/-":
+        return r"\allowbreak{}"
+    return r"\penalty900{}" if position % 8 == 7 else ""

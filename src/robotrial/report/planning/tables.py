@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from robotrial.analysis.planning.results import Outcome, Plan
+from robotrial.analysis.planning.results import Plan, VerdictChances
 from robotrial.analysis.planning.wording import (
     chance,
     effect_text,
@@ -80,7 +80,7 @@ def _design(plan: Plan) -> str:
     return ", ".join(parts)
 
 
-def _chances(outcome: Outcome, target: float) -> list[str]:
+def _chances(outcome: VerdictChances, target: float) -> list[str]:
     rest = (outcome.refuted, outcome.inconclusive)
     return [chance(outcome.supported, target), *(chance(p) for p in rest if p is not None)]
 

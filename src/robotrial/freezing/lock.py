@@ -1,0 +1,140 @@
+"""Make the lock of a freeze or an amendment: check the study, try it, and list what it uses."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from robotrial.analysis.analysing import claim_methods
+from robotrial.analysis.methods import DEFAULT_METHODS
+from robotrial.analysis.planning import plan_protocol
+from robotrial.analysis.table import Status
+from robotrial.checks.measurement import Row
+from robotrial.evidence.folder import Folder
+from robotrial.evidence.history import History
+from robotrial.evidence.lock import Lock
+from robotrial.evidence.pilots import read_pilots, require_apart
+from robotrial.evidence.records import FORMAT, now
+from robotrial.evidence.sources import mismatches
+from robotrial.evidence.warnings import new_warnings
+from robotrial.freezing import contracts
+from robotrial.freezing.argument_files import named_files, unwritten
+from robotrial.freezing.borrowed_checkpoints import borrowed, code_notes
+from robotrial.freezing.pilot_starts import require_unpiloted
+from robotrial.freezing.tryout import Findings, try_out
+from robotrial.parts import parts_used
+from robotrial.protocol.checks import check_new
+from robotrial.protocol.conditions import Condition, conditions
+from robotrial.protocol.defaults import resolve
+from robotrial.protocol.fields import place_named
+from robotrial.protocol.learning import recordings
+from robotrial.protocol.schedule import Trial
+from robotrial.protocol.schema import Protocol
+from robotrial.running.versions import own_version
+from robotrial.trials import inventory
+from robotrial.trials.table import analysed, pilot_table, tabulate
+
+if TYPE_CHECKING:
+    from robotrial.training.stand_ins import Prepared
+
+
+def make_lock(
+    folder: Folder,
+    protocol: Protocol,
+    text: str,
+    trials: Sequence[Trial],
+    history: History | None = None,
+) -> Lock:
+    """`history` is that of a study which is being amended."""
+    resolved = conditions(protocol)
+    if not (history and history.has_begun):  # From then on, a factor cannot be renamed.
+        check_new(protocol, resolved)
+    piloted = read_pilots(folder).resets
+    require_apart(resolved, piloted, f"were used in a pilot ({folder.pilot})")
+    settled = _unchanged_checkpoints(folder, history)
+    lenders = borrowed(folder, resolved, settled)
+    checkpoints = inventory.checkpoint_digests(folder, resolved)
+    named = named_files(folder, protocol, resolved)
+    methods = history.current.lock.methods if history else DEFAULT_METHODS
+    # The analysis refuses an interval that does not fit the design: better now than at the end.
+    unplayed = tabulate(
+        protocol, resolved, (Row(t, Status.PENDING, {}) for t in trials), checkpoints
+    )
+    unplayed = replace(unplayed, methods=methods)
+    analysed(protocol, unplayed, quick=True, mode="confirmatory")
+    plan = plan_protocol(
+        protocol,
+        pilot_table(folder, protocol),
+        tables=False,
+        post_hoc=history.added(resolved) if history else (),
+    )
+    findings, learning = _try(folder, protocol, resolved, checkpoints, history)
+    require_unpiloted(folder, protocol, resolved, piloted, history)
+    arguments = unwritten(folder, named)
+    sources = inventory.source_digests(folder, protocol, resolved, findings.used, arguments)
+    sources |= contracts.still_needed(history, resolved) if history else {}
+    unpublished = inventory.unpublished(folder, sources)
+    versions, others = inventory.package_versions(findings.used)
+    if any(c.setup.env and not c.setup.can_repeat for c in resolved):
+        versions["robotrial"] = own_version()  # No tryout can show that another acts the same.
+    return Lock(
+        format=FORMAT,
+        frozen_at=now(),
+        protocol=text,
+        resolved=resolve(protocol, resolved),
+        methods=methods,
+        claim_methods=claim_methods(unplayed, protocol.claims),
+        apparatus=findings.apparatus,
+        parts=parts_used(name for name, _ in findings.used.modules),
+        sources=sources,
+        policy_sources=_policy_sources(folder, resolved, findings, sources),
+        unpublished=unpublished,
+        source_text=inventory.source_texts(folder, (n for n in sources if n not in unpublished)),
+        checkpoints=checkpoints,
+        arguments=arguments,
+        demonstrations=learning.demonstrations if learning else {},
+        trainings=learning.trainings if learning else {},
+        versions=versions,
+        context=inventory.machine() | inventory.git_commit(folder) | others,
+        plan=json.loads(json.dumps(plan.to_json())),
+        plan_text=tuple(plan.sentences()),
+        notes=(*findings.notes, *code_notes(lenders, settled)),
+        warnings=new_warnings(folder, findings.warnings, ()),
+        schedule=tuple(trials),
+    )
+
+
+def _policy_sources(
+    folder: Folder, resolved: Sequence[Condition], findings: Findings, sources: dict[str, str]
+) -> tuple[str, ...]:
+    """The sources that building a policy brought in, and that no environment imports."""
+    code = [name for condition in resolved for name in condition.setup.code]
+    hooks = {place_named(c.setup.seed_hook) for c in resolved if c.setup.seed_hook}
+    of_policies = inventory.used_files(folder, code, findings.used_by_policies)
+    of_envs = inventory.used_files(folder, code, findings.used_by_envs)
+    return tuple(sorted((of_policies - of_envs - hooks) & sources.keys()))
+
+
+def _unchanged_checkpoints(folder: Folder, history: History | None) -> set[str]:
+    frozen = history.current.lock.checkpoints if history else {}
+    return frozen.keys() - {name for name, _ in mismatches(folder.path, frozen)}
+
+
+def _try(
+    folder: Folder,
+    protocol: Protocol,
+    resolved: Sequence[Condition],
+    checkpoints: dict[str, str],
+    history: History | None,
+) -> tuple[Findings, "Prepared | None"]:
+    if not recordings(resolved):
+        return try_out(folder, protocol, resolved, checkpoints, {}, history), None
+    from robotrial.training.stand_ins import prepare
+
+    with TemporaryDirectory(dir=folder.scratch) as scratch:
+        learning = prepare(folder, resolved, Path(scratch).resolve(), history)
+        found = try_out(folder, protocol, resolved, checkpoints, learning.stand_ins, history)
+    notes = (*found.notes, *learning.notes)
+    return replace(found, used=found.used | learning.used, notes=notes), learning

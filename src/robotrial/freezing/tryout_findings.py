@@ -1,0 +1,125 @@
+"""What a tryout found beside the checks: misleading uses of the bundled environments, which stop a
+freeze, and what a reader should know, which does not."""
+
+import math
+from collections.abc import Iterator
+
+from robotrial.checks.starts import start_keys
+from robotrial.envs.underwater import SUITE
+from robotrial.errors import InputError
+from robotrial.evidence import scoring
+from robotrial.evidence.lock import Apparatus
+from robotrial.protocol.conditions import Condition
+from robotrial.protocol.fields import is_reference
+from robotrial.protocol.schema import EXPERT, Setup
+from robotrial.running.probe import Tryout
+
+UNDERWATER = "robotrial.envs.underwater.env"
+
+
+SLOW_BUILD_S = 0.1
+STARVED = 0.75  # of steps with no action ready
+SAME_COMMAND = "Two conditions or runs launch the same command, so they may not differ at all."
+REPEATS_LAST = (
+    "While no action is ready, the last one is repeated for {}, and an episode starts when its "
+    'first chunk arrives. That suits absolute targets; for deltas or torques, set hold = "zero".'
+)
+
+
+def require_sound_use(setup: Setup, tried: Tryout, *, fixed: bool = False) -> None:
+    """By what was built, so also behind a factory. A `fixed` condition could not be mended."""
+    if fixed or UNDERWATER not in tried.used.defining:
+        return
+    if str(setup.success).strip("() ") == "terminated":
+        raise InputError(
+            "an underwater episode also terminates when the vehicle is lost, so success = "
+            '"terminated" would count that. Use "info.is_success".'
+        )
+    if setup.policy == EXPERT and not setup.reference:
+        raise InputError(
+            "the underwater expert reads state that no policy sees, so it is evidence that the "
+            "task is feasible, and not a baseline. Add reference = true."
+        )
+    own = SUITE.get(tried.apparatus.env_id or "")
+    if own and setup.env_args.get("task", own[0]) != own[0] and not is_reference(setup.env):
+        raise InputError(
+            f'the id "{setup.env}" sets the task, and its contract scores it. Remove '
+            "env_args.task, and name the other task's id."
+        )
+
+
+def server_notes(condition: Condition, apparatus: Apparatus) -> Iterator[str]:
+    if apparatus.server is not None:
+        from robotrial.running.remote import caveats
+
+        yield from caveats(condition.setup, apparatus.server)
+
+
+def condition_notes(fresh: Tryout, later: Tryout, condition: Condition) -> Iterator[str]:
+    """Sentences with a place for the conditions that they are about."""
+    for note in server_notes(condition, fresh.apparatus):
+        yield note.replace("{", "{{").replace("}", "}}")
+    if later.solved_at_reset:
+        yield (
+            "Success is already true at reset in {}, on a pilot reset. Doing nothing can then "
+            "succeed: compare with a do-nothing control."
+        )
+    keys = list(filter(None, start_keys(later.starts, condition.setup.start_ignores).values()))
+    if 1 < len(set(keys)) < len(keys):
+        yield (
+            "Different resets gave the same start in {}. The intervals allow for that, so the "
+            "study may have less power than its plan says."
+        )
+    if condition.setup.pilot_resets:  # Otherwise the episode was on a test start.
+        yield from _ending_notes(fresh)
+    yield from _repeating_notes(fresh, later, condition.setup)
+    if condition.setup.scheduler:
+        yield from _latency_notes(fresh, condition.setup)
+    if later.rebuild_s > SLOW_BUILD_S:
+        yield "The policy of {} has no reset(seed), so it is built anew for every episode."
+
+
+def _ending_notes(fresh: Tryout) -> Iterator[str]:
+    if fresh.episode.reason == scoring.CUT_SHORT:
+        yield "The environment truncated a pilot episode before its time limit in {}."
+    if fresh.episode.reason == scoring.NON_FINITE_ACTION:
+        yield "The policy gave a non-finite action on a pilot reset in {}. That is a failure."
+
+
+def _repeating_notes(fresh: Tryout, later: Tryout, setup: Setup) -> Iterator[str]:
+    if fresh.apparatus.model != later.apparatus.model:
+        yield "The MuJoCo model of {} differs each time it is built, so it has no frozen hash."
+    if not setup.deterministic:
+        yield "Episodes of {} are declared not deterministic, so a rerun can give other outcomes."
+    if not later.replays:
+        yield (
+            "An episode of {} does not repeat from its actions alone, so `verify --replay` will "
+            "fail. If the environment draws from a global generator, give it self.np_random."
+        )
+
+
+def _latency_notes(fresh: Tryout, setup: Setup) -> Iterator[str]:
+    if setup.hold is None and not fresh.has_hold and (setup.latency.mean_ms or setup.latency.file):
+        yield REPEATS_LAST
+    if (
+        setup.control_hz
+        and abs((fresh.own_period_s or 0) * setup.control_hz - 1) > 1e-3
+        and fresh.own_period_s
+    ):
+        yield (
+            f"control_hz is {setup.control_hz:g} in {{}}, but the environment itself gives "
+            f"{1 / fresh.own_period_s:g} Hz. All times follow control_hz."
+        )
+    if setup.control_hz is None and fresh.own_period_s is None:
+        yield (
+            f"The control rate of {{}} is taken to be its render_fps, {fresh.apparatus.rate_hz:g}. "
+            "If it is not, set control_hz."
+        )
+    steps_a_frame = (fresh.apparatus.rate_hz or 0) / (fresh.render_fps or math.inf)
+    if setup.control_hz is None and steps_a_frame >= 2:
+        yield (
+            f"The control rate of {{}} is taken to be {fresh.apparatus.rate_hz:g} Hz, though its "
+            f"render_fps is {fresh.render_fps:g}. If its dt is only a physics step, set control_hz."
+        )
+    if fresh.episode.metrics.get("deadline_miss_rate", 0) > STARVED:
+        yield "An action was seldom ready in a pilot episode of {}. Does the delay outlast a chunk?"

@@ -1,0 +1,1 @@
+"""Trials that a person judges: at the desk, on paper, or beside a robot."""

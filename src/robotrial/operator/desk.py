@@ -1,0 +1,216 @@
+"""An operator's view of a study: blind codes in, judgements out. It names no condition.
+
+The console, the paper sheet and the wall-clock runner all record through it.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from robotrial.errors import InputError, suggest
+from robotrial.evidence.access import command, exclusively, open_study, require_frozen
+from robotrial.evidence.entries import (
+    CorrectionEntry,
+    EpisodeRecord,
+    JudgementEntry,
+    SittingEntry,
+    StartEntry,
+)
+from robotrial.evidence.folder import Folder, write_whole
+from robotrial.evidence.hashing import digest
+from robotrial.evidence.history import History
+from robotrial.evidence.tickets import Ticket, Tickets
+from robotrial.protocol.launch import launch_command
+from robotrial.protocol.operator import Operator
+from robotrial.trials.inventory import machine
+from robotrial.trials.jobs import require_unchanged
+
+LONGEST_NOTE = 2000  # characters
+LARGEST_PHOTO = 20_000_000  # bytes
+
+_PHOTOS = {b"\xff\xd8\xff": "jpg", b"\x89PNG": "png"}
+
+
+class ConflictError(InputError):
+    """The ledger already says something else about this trial."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    code: str
+    status: Literal["success", "failure", "excluded"]
+    reason: str | None = None
+    note: str | None = None
+    photo: bytes | None = None
+    """JPEG or PNG."""
+    seconds: float | None = None
+    episode: EpisodeRecord | None = None
+
+
+@contextmanager
+def open_desk(folder: Folder) -> Iterator["Desk"]:
+    """For one process at a time, and only while the frozen files are unchanged."""
+    require_frozen(folder)
+    with exclusively(folder):
+        desk = Desk(open_study(folder))
+        require_unchanged(desk.history)
+        lines = desk.history.ledger.end.lines
+        try:
+            yield desk
+        finally:  # Not sooner, since the last judgement can be undone until the sitting ends.
+            if desk.history.ledger.end.lines > lines and not desk.open_tickets():
+                from robotrial.trials.results import record_results
+
+                record_results(desk.history)
+
+
+class Desk(Tickets):
+    def __init__(self, history: History) -> None:
+        operator = history.current.protocol.operator
+        if operator is None:
+            raise InputError(
+                "The protocol has no [operator] table, so no person judges its trials. Use "
+                f"`{command('run', history.folder)}`."
+            )
+        # The protocol's own `rehearsal`, or one that an amendment took back, marks the desk too.
+        super().__init__(history, operator.model_copy(update={"rehearsal": history.is_rehearsal}))
+        self.confirmed = False
+        """Whether this sitting has begun."""
+
+    def open_tickets(self) -> list[Ticket]:
+        """In the order in which they are to be run. A replacement comes at once."""
+        history = self.history
+        numbers = sorted(history.open_trials(history.current))
+        return [self.ticket(n, history.judgements.next_attempt(n)) for n in numbers]
+
+    def confirm(self, via: str) -> None:
+        """Begin a sitting. Call it once the operator has confirmed each of `operator.confirm`."""
+        context = machine() | {"via": via}
+        self.history.append(
+            [SittingEntry(context=context, unrecorded=0, confirmed=self.operator.confirm)]
+        )
+        self.confirmed = True
+
+    def start(self, code: str) -> None:
+        """Record that the robot is about to move, so that a start with no judgement shows."""
+        ticket = self.find(code)
+        self._require_confirmed()
+        if self.standing(ticket) or ticket not in self.open_tickets():
+            raise ConflictError(f"{ticket.code} is not open.")
+        self.history.append([StartEntry(trial=ticket.trial, attempt=ticket.attempt)])
+
+    def launch_command(self, code: str) -> tuple[str, ...]:
+        """Empty if there is none. It tells the condition, so the operator must not see it."""
+        ticket = self.find(code)
+        trial = self.history.current.trials[ticket.trial]
+        condition = self.history.current.conditions[trial.condition]
+        return launch_command(condition, trial.run, trial.reset, ticket.code)
+
+    def check(self, judgement: Judgement) -> bool:
+        """Whether it is new. Raises for one that cannot be recorded, whatever comes before it."""
+        ticket, entry = self.find(judgement.code), self._entry(judgement)
+        if (standing := self.standing(ticket)) is None:
+            self._require_episode(judgement)
+            return True
+        if (standing.status, standing.reason) != (entry.status, entry.reason):
+            raise ConflictError(
+                f"{ticket.code} is recorded as {standing.status}"
+                f"{f' ({standing.reason})' if standing.reason else ''}. To change that, first run "
+                f"`{command('correct', self.history.folder)} {ticket.code} --reason TEXT`."
+            )
+        return False
+
+    def record(self, judgements: Sequence[Judgement]) -> int:
+        """All or none. What is recorded already is passed over. Returns how many were new."""
+        new = [judgement for judgement in judgements if self.check(judgement)]
+        if not new:
+            return 0
+        self._require_confirmed()
+        entries, rehearsed = list(map(self._entry, new)), self.history.judgements.copy()
+        for judgement, entry in zip(new, entries, strict=True):
+            if why := rehearsed.objection(entry, self.operator):
+                raise ConflictError(f"{judgement.code} {why}.")
+            rehearsed.take(entry)
+        for judgement, entry in zip(new, entries, strict=True):
+            if judgement.photo and entry.photo:
+                (self.history.folder.path / entry.photo).parent.mkdir(exist_ok=True)
+                write_whole(self.history.folder.path / entry.photo, judgement.photo)
+        self.history.append(entries)
+        return len(entries)
+
+    def withdraw(self, code: str, reason: str) -> None:
+        """Open a judged attempt again. The judgement stays in the ledger, with this after it."""
+        ticket = self.find(code)
+        entry = CorrectionEntry(
+            trial=ticket.trial, attempt=ticket.attempt, reason=_text(reason) or ""
+        )
+        if not entry.reason:
+            raise InputError("Give the reason for the correction.")
+        if self.history.judgements.objection(entry, self.operator):
+            raise ConflictError(f"{ticket.code} has no judgement, or its replacement has one too.")
+        self.history.append([entry])
+
+    def _entry(self, judgement: Judgement) -> JudgementEntry:
+        ticket, excluded = self.find(judgement.code), judgement.status == "excluded"
+        return JudgementEntry(
+            trial=ticket.trial,
+            attempt=ticket.attempt,
+            status=judgement.status,
+            replaced=excluded and self.operator.replace_excluded,
+            reason=self._exclusion(judgement, ticket) if excluded else None,
+            note=_text(judgement.note),
+            photo=None if judgement.photo is None else _photo_name(judgement.photo),
+            seconds=judgement.seconds,
+            episode=judgement.episode,
+        )
+
+    def _exclusion(self, judgement: Judgement, ticket: Ticket) -> str:
+        reason = exclusion_reason(self.operator, ticket.code, judgement.reason, judgement.note)
+        if self.standing(ticket) is None and ticket.trial in self.history.seen_by_condition:
+            raise InputError(
+                f"{ticket.code} cannot be excluded: its outcome could be read with its condition, "
+                "and exclusions are made blind."
+            )
+        return reason
+
+    def _require_episode(self, judgement: Judgement) -> None:
+        """An outcome without one would count as no steps, and drop out of every metric."""
+        behind_gymnasium = self.history.current.conditions[0].setup.env
+        if behind_gymnasium and judgement.status != "excluded" and judgement.episode is None:
+            raise InputError(
+                f"{judgement.code}: this study's outcomes come with their episodes. Judge it in "
+                f"`{command('run', self.history.folder)}`."
+            )
+
+    def _require_confirmed(self) -> None:
+        if not self.confirmed:
+            raise InputError("Confirm the protocol's statements for this sitting first.")
+
+
+def exclusion_reason(operator: Operator, code: str, reason: str | None, note: str | None) -> str:
+    """The reason as the protocol spells it. Raises unless it is listed and has a note."""
+    listed = {text.casefold(): text for text in operator.exclusions}
+    given = " ".join((reason or "").split())
+    if given.casefold() not in listed:
+        raise InputError(
+            f'{code}: "{given:.80}" is not a reason for exclusion that the protocol lists, so the '
+            f"trial is a success or a failure. {suggest(given, listed.values())}"
+        )
+    if not _text(note):
+        raise InputError(f"{code}: an exclusion needs a note of what happened.")
+    return listed[given.casefold()]
+
+
+def _text(note: str | None) -> str | None:
+    if note and len(note) > LONGEST_NOTE:
+        raise InputError(f"The note has {len(note):,} characters. Shorten it to {LONGEST_NOTE:,}.")
+    return (note or "").strip().encode(errors="replace").decode() or None
+
+
+def _photo_name(content: bytes) -> str:
+    """Named by its hash, which puts the photo under the ledger's chain."""
+    kind = next((kind for magic, kind in _PHOTOS.items() if content.startswith(magic)), None)
+    if kind is None or len(content) > LARGEST_PHOTO:
+        raise InputError(f"A photo must be a JPEG or PNG of at most {LARGEST_PHOTO // 10**6} MB.")
+    return f"photos/{digest(content)}.{kind}"

@@ -1,0 +1,86 @@
+"""`pilot` on a wall clock: the procedure of `run`, on the pilot placements and off the record."""
+
+from collections import Counter
+from collections.abc import Generator, Sequence
+from functools import partial
+
+from robotrial.analysis.table import Status
+from robotrial.checks.measurement import Row
+from robotrial.errors import InputError
+from robotrial.evidence import scoring
+from robotrial.evidence.access import exclusively
+from robotrial.evidence.folder import Folder
+from robotrial.evidence.scoring import measure
+from robotrial.evidence.traces import Trace
+from robotrial.operator.attendant import Answer, Attendant, Ticket
+from robotrial.operator.desk import exclusion_reason
+from robotrial.operator.station import Station, open_station
+from robotrial.protocol.metrics import latency_metrics
+from robotrial.protocol.operator import Operator
+from robotrial.protocol.schedule import Trial
+from robotrial.running.live import Take
+from robotrial.running.messages import Fault
+from robotrial.running.recipe import Recipe
+from robotrial.running.timing import judged
+from robotrial.trials.jobs import Recipes
+
+
+def piloted_blocks(
+    folder: Folder,
+    trials: Sequence[Trial],
+    recipes: Recipes,
+    attendant: Attendant,
+    operator: Operator,
+) -> Generator[list[Row], None, None]:
+    """The rows of each block that every condition has finished, until the operator leaves."""
+    played: Counter[tuple[int, str | None]] = Counter()
+    rows: list[Row] = []
+    sizes = Counter((trial.condition, trial.run) for trial in trials)
+    with (
+        exclusively(folder),
+        open_station(folder, recipes.values(), None, attendant, operator) as station,
+    ):
+        for trial in trials:
+            slot = trial.condition, trial.run
+            played[slot] += 1
+            code, description = f"P{trial.number:03d}", operator.placements.get(trial.reset)
+            ticket = Ticket(code, trial.number, 1, trial.reset, description, played[slot], {})
+            attendant.tell(f"\n{trial.number - 1:,} of {len(trials):,} pilot trials are done.")
+            if (row := _outcome(station, ticket, trial, recipes[slot])) is None:
+                return
+            rows.append(row)
+            # A condition with fewer pilot resets is in fewer blocks.
+            if len(rows) == sum(size >= ticket.block for size in sizes.values()):
+                yield rows
+                rows = []
+
+
+def _outcome(station: Station, ticket: Ticket, trial: Trial, recipe: Recipe) -> Row | None:
+    """An excluded trial is run again."""
+    while played := station.play(ticket, recipe, start=lambda: None, keep=lambda _: None):
+        if isinstance(played, Fault):  # A pilot is there to find these.
+            station.attendant.tell(played.reason)
+        answer = station.ask(ticket, played, partial(_check_answer, station.operator, ticket))
+        if isinstance(played, Take) and answer and answer.status != "excluded":
+            success = answer.status == "success"
+            trace = judged(Trace.decode(played.trace), success)
+            _check_channels(trace, recipe, station.attendant)
+            metrics = {"steps": trace.steps, **measure(trace, recipe.metrics)}
+            return Row(trial, Status(success), metrics, reason=played.reason)
+    return None
+
+
+def _check_channels(trace: Trace, recipe: Recipe, attendant: Attendant) -> None:
+    """Freeze plays no episode, and the sum of a misspelt channel would pass for zero."""
+    for name, metric in sorted(recipe.metrics.items()):
+        if metric == latency_metrics().get(name):
+            continue
+        try:
+            scoring.reduce(trace, metric, trace.steps)
+        except InputError as error:
+            attendant.tell(f'Warning: the metric "{name}" has no value: {error}')
+
+
+def _check_answer(operator: Operator, ticket: Ticket, answer: Answer) -> None:
+    if answer.status == "excluded":
+        exclusion_reason(operator, ticket.code, answer.reason, answer.note)

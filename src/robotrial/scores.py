@@ -1,0 +1,172 @@
+"""`score`: statistics for results that exist already. They are exploratory: nothing was frozen."""
+
+import hashlib
+import os
+import platform
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from numbers import Real
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from robotrial.analysis import analyse
+from robotrial.analysis.results import Results
+from robotrial.arguments import optional_path
+from robotrial.errors import InputError, listing, refusal
+from robotrial.importers import Options, Source, parse_options, parse_sources, read_table
+from robotrial.protocol.schema import Analysis
+from robotrial.report import Dossier, render_html, write_paper
+from robotrial.report.readable import readable
+
+Names = str | Sequence[str]
+Place = str | os.PathLike[str]
+
+_PACKAGES = ("robotrial", "numpy", "scipy")
+_MOST_SOURCES_IN_TITLE = 4
+
+
+def score(
+    *sources: object,
+    by: Names = (),
+    task: str | None = None,
+    run: str | None = None,
+    reset: Names = (),
+    success: Names | Mapping[str, str] = (),
+    success_value: object = (),
+    trials: str | int | None = None,
+    where: Names | Mapping[str, object] = (),
+    same_runs: Names = (),
+    metrics: Names = (),
+    pool: Names = (),
+    sheet: str | None = None,
+    records: str | None = None,
+    confidence: float = 0.95,
+    report: Place | None = None,
+    paper: Place | None = None,
+) -> Results:
+    """Rates, intervals and contrasts for existing results. Plainly named columns need no keywords.
+
+    Args:
+        sources: Paths, "NAME=FILE", counts such as "17/20", Polars or pandas frames, or a mapping
+            from names to any of these, to `(successes, trials)` or to lists of outcomes.
+        by: Columns that are factors.
+        task: The column of tasks, each of which has its own resets.
+        run: The column of independent training runs.
+        reset: The columns that together identify a start state. Trials are paired on them.
+        success: The outcome column; for wide rows, a mapping from each policy to its column.
+        success_value: The value or values that mean success. Others are failures.
+        trials: The column, or the number, of trials behind each row that is a count or a rate.
+        where: Keeps the rows in which each column has the value, or one of the values.
+        same_runs: Factors whose levels were evaluated with the same checkpoints.
+        metrics: Numeric columns to compare as well.
+        pool: Columns over which trials are pooled on purpose.
+        sheet: The table to read, if a workbook or a Markdown file has several.
+        records: The key under which a JSON object holds the results, such as "results".
+        confidence: The two-sided level of every interval.
+        report: An HTML file to write.
+        paper: A folder for Markdown and LaTeX tables, figures and a methods paragraph.
+    """
+    options = parse_options(
+        by=by,
+        task=task,
+        run=run,
+        reset=reset,
+        success=success,
+        success_value=success_value,
+        trials=trials,
+        where=where,
+        same_runs=same_runs,
+        metrics=metrics,
+        pool=pool,
+        sheet=sheet,
+        records=records,
+    )
+    return readable(Scoring.of(sources, options, confidence, report=report, paper=paper).results)
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """Results, with what a report says about where they came from."""
+
+    results: Results
+    dossier: Dossier
+
+    @classmethod
+    def of(
+        cls,
+        given: Sequence[object],
+        options: Options,
+        confidence: float = 0.95,
+        *,
+        report: Place | None = None,
+        paper: Place | None = None,
+    ) -> "Scoring":
+        """Score the sources, and write the report and the paper's files if they are asked for."""
+        settings, sources = _settings(confidence), parse_sources(given)
+        inputs = [source.content for source in sources if isinstance(source.content, Path)]
+        page, folder = _page(report, inputs), optional_path(paper, "--paper")
+        results = analyse(
+            read_table(sources, options),
+            mode="exploratory",
+            errors="failures",
+            metrics=options.metrics,
+            settings=settings,
+            first_minus_second=all(source.typed_in for source in sources),
+        )
+        scoring = cls(results, _dossier(sources))
+        try:
+            if folder is not None:
+                write_paper(results, scoring.dossier, folder, check=partial(_protect, inputs))
+            if page is not None:
+                page.parent.mkdir(parents=True, exist_ok=True)
+                page.write_text(render_html(results, scoring.dossier), encoding="utf-8")
+        except OSError as error:
+            raise InputError(
+                f"{error.filename or page or folder} cannot be written ({error.strerror}). "
+                "Name a place that you can write to."
+            ) from None
+        return scoring
+
+
+def _settings(confidence: object) -> Analysis:
+    with suppress(ValidationError, OverflowError):
+        if isinstance(confidence, Real):
+            return Analysis(confidence=float(confidence))
+    raise refusal("The confidence", confidence, "Give a fraction from 0.5 to 0.9999, like 0.95.")
+
+
+def _page(report: object, inputs: Sequence[Path]) -> Path | None:
+    page = optional_path(report, "--report")
+    if page is not None:
+        _protect(inputs, [page])
+        if page.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"--report writes HTML, so {page} needs a name that ends in .html.")
+    return page
+
+
+def _protect(inputs: Sequence[Path], outputs: Iterable[Path]) -> None:
+    for output in map(Path, map(os.path.realpath, outputs)):
+        if os.path.lexists(output) and any(map(output.samefile, inputs)):
+            raise InputError(f"{output} is one of the files being scored. Write somewhere else.")
+
+
+def _dossier(sources: Sequence[Source]) -> Dossier:
+    names = dict.fromkeys(source.title for source in sources)
+    return Dossier(
+        title=f"Scores of {listing(names, _MOST_SOURCES_IN_TITLE)}",
+        hashes={s.short_path: _sha256(s.content) for s in sources if isinstance(s.content, Path)},
+        versions={"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
+    )
+
+
+def _sha256(path: Path) -> str:
+    """A data set's is that of its Parquet files, one after the other. Its videos are not read."""
+    digest = hashlib.sha256()
+    for part in sorted(path.rglob("*.parquet")) if path.is_dir() else [path]:
+        with part.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()

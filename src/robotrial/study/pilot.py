@@ -1,0 +1,153 @@
+"""`pilot`: the whole study on its pilot resets, outside the ledger."""
+
+from contextlib import closing
+from dataclasses import replace
+
+from robotrial.analysis.results import Results
+from robotrial.analysis.table import Status
+from robotrial.checks import pilot_starts
+from robotrial.checks.measurement import Measurement, Row
+from robotrial.checks.registry import checked
+from robotrial.errors import IncompleteError, InputError
+from robotrial.evidence.access import command, draft, is_frozen, require_env
+from robotrial.evidence.folder import Folder, write_whole
+from robotrial.evidence.history import History
+from robotrial.evidence.pilots import Pilots, Played, read_pilots, require_apart, setup_key
+from robotrial.evidence.warnings import new_warnings
+from robotrial.freezing.borrowed_checkpoints import borrowed
+from robotrial.freezing.pilot_starts import without_test_starts
+from robotrial.freezing.tryout import PairedStarts
+from robotrial.operator.attendant import Attendant
+from robotrial.protocol.conditions import Condition, conditions
+from robotrial.protocol.learning import trainings
+from robotrial.protocol.operator import Operator
+from robotrial.protocol.resets import format_resets
+from robotrial.protocol.schedule import Trial, schedule
+from robotrial.report.readable import readable
+from robotrial.running.episode import Episode
+from robotrial.running.messages import Fault
+from robotrial.running.pool import one_by_one, run_jobs
+from robotrial.running.progress import progress
+from robotrial.trials.inventory import checkpoint_digests
+from robotrial.trials.jobs import Recipes, plays, recipe
+from robotrial.trials.table import analysed, episode_rows, tabulate
+
+OWN_CHECKPOINTS = "The pilot trained its own checkpoints, with other seeds than the study's runs."
+
+
+def pilot(
+    folder: Folder, workers: int | None, show_progress: bool, attendant: Attendant | None = None
+) -> Results:
+    protocol, _ = draft(folder)
+    resolved = conditions(protocol)
+    require_env(folder, resolved)
+    borrowed(folder, resolved)
+    checkpoints = checkpoint_digests(folder, resolved)
+    for condition in (c for c in resolved if not c.setup.pilot_resets):
+        raise InputError(
+            f'"{condition.name}" has pilot_resets = [], so every start is a test start, and a '
+            f"pilot would show its outcomes. Go on with `{command('freeze', folder)}`."
+        )
+    planned = {reset for condition in resolved for reset in condition.setup.pilot_resets}
+    for stage in History(folder).stages if is_frozen(folder) else ():
+        require_apart(stage.conditions, planned, "are frozen")
+    if not protocol.operator:
+        resolved = without_test_starts(folder, protocol, resolved, workers)
+    trials = schedule(resolved, protocol.seed, pilot=True)
+    resets = {trial.reset for trial in trials}
+    if protocol.operator:  # Before the last pilot's outcomes are dropped.
+        from robotrial.operator.station import confirmed
+
+        attendant = confirmed(attendant, protocol.operator)
+    stand_ins = {}
+    if trainings(resolved):
+        from robotrial.training.stand_ins import pilot_checkpoints
+
+        stand_ins = pilot_checkpoints(folder, resolved, workers, show_progress)
+    # Written first, since an interrupted pilot has shown its resets too.
+    used = tuple(sorted(resets.union(read_pilots(folder).resets)))
+    _save(folder, Pilots(resets=used))
+    recipes = {
+        (position, run): recipe(folder, protocol, condition, run, stand_ins)
+        for position, condition in enumerate(resolved)
+        for run in condition.checkpoints
+    }
+    warnings: tuple[str, ...] = ()
+    if protocol.operator:
+        assert attendant is not None
+        rows = _attended(folder, resolved, trials, recipes, attendant, protocol.operator)
+    else:
+        episodes = _simulated(folder, resolved, trials, recipes, workers, show_progress)
+        rows = episode_rows(resolved, episodes)
+        warnings = new_warnings(folder, (w for e in episodes.values() for w in e.warnings), ())
+    _save(folder, Pilots(resets=used, outcomes=_outcomes(resolved, rows)))
+    table = tabulate(protocol, resolved, rows, checkpoints | stand_ins)
+    found = analysed(protocol, table, mode="pilot")
+    if not protocol.operator:
+        measured = Measurement(
+            conditions=resolved, claims=protocol.claims, rows=rows, checkpoints=checkpoints
+        )
+        found = checked(found, measured)
+    own = [OWN_CHECKPOINTS] * any(name != path for name, path in stand_ins.items())
+    if skipped := sorted(planned - resets):
+        own.append(f"Pilot resets {format_resets(skipped)} were left out: they give test starts.")
+    notes = (*own, *found.notes)
+    return readable(replace(found, notes=notes, warnings=warnings, rehearsal=protocol.is_rehearsal))
+
+
+def _attended(
+    folder: Folder,
+    resolved: tuple[Condition, ...],
+    trials: list[Trial],
+    recipes: Recipes,
+    attendant: Attendant,
+    operator: Operator,
+) -> list[Row]:
+    """Saved block by block, since a robot's trials are too dear to lose to Ctrl-C."""
+    from robotrial.operator.robot_pilot import piloted_blocks
+
+    rows: list[Row] = []
+    with closing(piloted_blocks(folder, trials, recipes, attendant, operator)) as blocks:
+        for block in blocks:
+            rows += block
+            used = read_pilots(folder).resets
+            _save(folder, Pilots(resets=used, outcomes=_outcomes(resolved, rows)))
+    if not rows:
+        raise IncompleteError("The pilot ended before every condition had a trial.")
+    return rows
+
+
+def _simulated(
+    folder: Folder,
+    resolved: tuple[Condition, ...],
+    trials: list[Trial],
+    recipes: Recipes,
+    workers: int | None,
+    show_progress: bool,
+) -> dict[Trial, Episode]:
+    """Without their traces."""
+    episodes, paired = {}, PairedStarts(resolved)
+    with (
+        one_by_one(run_jobs(plays(trials, recipes), folder.path, workers=workers)) as finished,
+        progress("Pilot trials", len(trials), shown=show_progress) as advance,
+    ):
+        for trial, episode in finished:
+            condition = resolved[trial.condition]
+            if isinstance(episode, Fault):
+                hint = f"\n{pilot_starts.MEND}" if episode.phase == "resetting" else ""
+                raise InputError(f'"{condition.name}", reset {trial.reset}: {episode.reason}{hint}')
+            paired.add(trial.condition, trial.reset, episode.start)
+            episodes[trial] = replace(episode, trace=b"")
+            advance(1, 0)
+    return episodes
+
+
+def _outcomes(resolved: tuple[Condition, ...], rows: list[Row]) -> dict[str, Played]:
+    grouped: list[list[tuple[str | None, int, bool]]] = [[] for _ in resolved]
+    for trial, status, *_ in sorted(rows, key=lambda row: row.trial.number):
+        grouped[trial.condition].append((trial.run, trial.reset, status is Status.SUCCESS))
+    return {setup_key(c): tuple(group) for c, group in zip(resolved, grouped, strict=True)}
+
+
+def _save(folder: Folder, pilots: Pilots) -> None:
+    write_whole(folder.pilot, pilots.model_dump_json().encode() + b"\n")

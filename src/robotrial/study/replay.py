@@ -1,0 +1,207 @@
+"""Simulate recorded trials again: to check the traces and the policies, or to watch one."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from random import SystemRandom
+
+from robotrial.arguments import require_output
+from robotrial.errors import EvidenceError, InputError, counted, listing, require_extra
+from robotrial.evidence import scoring
+from robotrial.evidence.access import open_study, record_look, require_unfrozen
+from robotrial.evidence.amendments import code_of
+from robotrial.evidence.checks import Check, check_from
+from robotrial.evidence.extracts import has_traces
+from robotrial.evidence.folder import Folder, unfinished
+from robotrial.evidence.history import History
+from robotrial.evidence.sources import locate, mismatches
+from robotrial.evidence.traces import read_trace_bytes
+from robotrial.running.filming import Film, Shot
+from robotrial.running.messages import Fault
+from robotrial.running.pool import one_by_one, run_jobs
+from robotrial.running.progress import progress
+from robotrial.running.repeating import PlayAgain
+from robotrial.running.replay import Replay
+from robotrial.trials.inventory import machine
+from robotrial.trials.jobs import Recipes, frozen_recipes, grouped, require_unchanged
+from robotrial.trials.recheck import play_again
+
+SHARE = 0.02  # of the trials of each condition and run are played again with their policy,
+FEWEST = 3  # and at least this many.
+
+
+def replay_checks(history: History, workers: int | None) -> Iterator[Check]:
+    """They were asked for, so one that cannot run fails."""
+    if history.current.protocol.operator:
+        yield Check("replay", "fail", "A real robot's trials cannot be replayed.")
+    elif not history.outcomes:
+        yield Check("replay", "fail", "No trial has an outcome to replay.")
+    elif not has_traces(history):
+        yield Check("replay", "fail", "Nothing can be replayed without the folder traces/.")
+    else:
+        try:
+            frozen, total = require_unchanged(history, checkpoints=False), len(history.outcomes)
+            faults = _faults(history, "Replays", _replays(history), total, workers, frozen)
+        except EvidenceError as error:
+            yield Check("replay", "fail", f"The traces cannot be replayed here. {error}")
+            return
+        passed = f"The recorded actions of {total:,} trials give their states and outcomes."
+        yield check_from("replay", faults, passed)
+        yield from _policy_checks(history, workers, frozen)
+
+
+def _policy_checks(
+    history: History, workers: int | None, frozen: dict[Path, str]
+) -> Iterator[Check]:
+    """Whether the frozen policies give the recorded actions."""
+    current, name = history.current, "policies"
+    groups: defaultdict[object, list[int]] = defaultdict(list)
+    left_out: set[int] = set()
+    codes = list(map(code_of, history.stages))
+    for number, outcome in history.outcomes.items():
+        trial, then = current.trials[number], history.stages[outcome.stage]
+        # As the study stood when it ran, so that no later amendment can excuse a trial.
+        if then.conditions[then.trials[number].condition].setup.can_repeat:
+            groups[trial.condition, trial.run, codes[outcome.stage]].append(number)
+        else:
+            left_out.add(trial.condition)
+    if sample := [number for numbers in groups.values() for number in _drawn(numbers)]:
+        recipes = _recipes(history)
+        trials = grouped((current.trials[number] for number in sample), recipes)
+        jobs = ((trial.number, play_again(history, recipes, trial.number)) for trial in trials)
+        try:
+            frozen = frozen | _checkpoints(history, sample)
+            faults = _faults(history, "Policies", jobs, len(sample), workers, frozen)
+        except EvidenceError as error:
+            faults = [f"The policies cannot be run here. {error}"]
+        passed = (
+            f"The frozen policies give the recorded actions in {len(sample):,} of "
+            f"{counted(len(history.outcomes), 'trial')}, drawn at random from each "
+            "condition and run."
+        )
+        yield check_from(name, faults, passed)
+    if left_out:
+        names = listing((f'"{current.conditions[p].name}"' for p in sorted(left_out)), 4)
+        detail = (
+            f"By the protocol, the episodes of {names} cannot repeat: they have a policy server, "
+            "the wall clock or deterministic = false."
+        )
+        yield Check(name, "not checked", detail)
+
+
+def _drawn(numbers: list[int]) -> list[int]:
+    """By the system's randomness: a forger who knew the sample would spare it."""
+    size = min(len(numbers), max(FEWEST, math.ceil(SHARE * len(numbers))))
+    return SystemRandom().sample(numbers, size)
+
+
+def _checkpoints(history: History, numbers: Iterable[int]) -> dict[Path, str]:
+    """The hashes of those that these trials need, by path."""
+    current, root = history.current, history.folder.path
+    needed = {current.checkpoint(current.trials[number]) for number in numbers}
+    digests = {n: d for n, d in history.learning.checkpoints(current.lock).items() if n in needed}
+    if lacking := [name for name, _ in mismatches(root, digests)]:
+        raise EvidenceError(f"Checkpoints are missing or changed: {listing(lacking, 4)}.")
+    return {path.resolve(): digests[name] for name in digests if (path := locate(root, name))}
+
+
+def _faults(
+    history: History,
+    label: str,
+    jobs: Iterable[tuple[int, Replay | PlayAgain]],
+    total: int,
+    workers: int | None,
+    frozen: dict[Path, str],
+) -> list[str]:
+    faults: dict[int, str] = {}
+    batches = run_jobs(jobs, history.folder.path, workers=workers, frozen=frozen)
+    with one_by_one(batches) as finished, progress(label, total, shown=True) as advance:
+        for number, found in finished:
+            if found is not None:
+                faults[number] = _fault(history, number, found)
+            advance(1, 0)
+    return [faults[number] for number in sorted(faults)]
+
+
+def _fault(history: History, number: int, found: str | Fault) -> str:
+    what = f"cannot be replayed: {found.reason}" if isinstance(found, Fault) else found
+    amended = code_of(history.stages[history.outcomes[number].stage]) != code_of(history.current)
+    return f"Trial {number} {what}" + " (it ran before an amendment changed the code)" * amended
+
+
+def _recipes(history: History) -> Recipes:
+    recipes = frozen_recipes(history)
+    if history.current.lock.context.get("platform") == machine()["platform"]:
+        return recipes
+    # The compiled model differs in its last bits here. The states still have to repeat.
+    return {slot: replace(recipe, model_digest=None) for slot, recipe in recipes.items()}
+
+
+def _replays(history: History) -> Iterator[tuple[int, Replay]]:
+    current, recipes = history.current, _recipes(history)
+    rescored = history.amendments[-1].rescored if history.amendments else {}
+    measured = (*current.protocol.metrics.values(), *current.protocol.diagnostics.values())
+    rules = (rule for m in measured for rule in (m.channel, m.during, m.against) if rule)
+    columns = tuple(name.key for rule in rules for name in rule.names)
+    for trial in grouped((current.trials[number] for number in history.outcomes), recipes):
+        number, outcome = trial.number, history.outcomes[trial.number]
+        recipe = recipes[trial.condition, trial.run]
+        rule = recipe.setup.success
+        # Where the contract's own code was amended, the amendment lists what it gives now.
+        edited = isinstance(rule, str) and rule == current.conditions[trial.condition].setup.success
+        success = rescored.get(number, outcome.success) if edited else outcome.success
+        yield (
+            number,
+            Replay(
+                recipe=recipe,
+                reset=trial.reset,
+                trace=read_trace_bytes(history.folder, number, outcome.trace),
+                start=history.outcome_entry(outcome.offset).start_state,
+                success=None if outcome.reason == scoring.NON_FINITE_ACTION else success,
+                info_columns=columns,
+            ),
+        )
+
+
+def film(folder: Folder, numbers: tuple[int, ...], output: Path | None) -> Path:
+    target = output or Path(f"trial-{'-'.join(map(str, numbers))}.gif")
+    kind = require_output(target, (".gif", ".mp4"))
+    if kind == ".mp4":
+        require_extra("video", "MP4, unlike GIF,")
+    history = open_study(folder)
+    if history.current.protocol.operator:
+        raise InputError("A real robot's trials cannot be replayed: that would move the robot.")
+    require_unfrozen(history, [target])
+    shots = tuple(_shot(history, number) for number in numbers)
+    frozen = require_unchanged(history, checkpoints=False)
+    record_look(history, "replay")
+    draft = unfinished(target.resolve())
+    try:
+        job = Film(shots, draft, kind)
+        [[(_, result)]] = run_jobs([(None, job)], folder.path, workers=1, frozen=frozen)
+        if isinstance(result, Fault):
+            raise InputError(f"No video was made: {result.reason}")
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    return target
+
+
+def _shot(history: History, number: int) -> Shot:
+    outcome = history.outcomes.get(number)
+    if outcome is None:
+        planned = number in history.current.trials
+        why = "has no outcome yet" if planned else "is not in the study"
+        raise InputError(f"Trial {number} {why}. The first column of `export` has the numbers.")
+    trial = history.current.trials[number]
+    name = history.current.conditions[trial.condition].name + (
+        f", run {trial.run}" if trial.run else ""
+    )
+    return Shot(
+        recipe=frozen_recipes(history)[trial.condition, trial.run],
+        reset=trial.reset,
+        trace=read_trace_bytes(history.folder, number, outcome.trace),
+        caption=f"{name}, reset {trial.reset}: {'success' if outcome.success else 'failure'}",
+    )

@@ -1,0 +1,148 @@
+"""`report`: the results with the record behind them, sealed to the evidence."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import cast
+
+from robotrial.analysis.results import Results
+from robotrial.checks.stamps import stamp_sentences
+from robotrial.errors import EvidenceError, IncompleteError, InputError
+from robotrial.evidence.access import command, record_look, require_unfrozen
+from robotrial.evidence.folder import Folder, write_whole
+from robotrial.evidence.history import History
+from robotrial.evidence.lock import Frozen
+from robotrial.evidence.seal import Seal, seal_of, sealed
+from robotrial.report import (
+    AuditRecord,
+    Dossier,
+    Preregistration,
+    render_html,
+    write_paper,
+)
+from robotrial.report.caveats import robotrial_versions
+from robotrial.report.ledger_details import (
+    disagreements,
+    operation,
+    training_records,
+    trial_timeline,
+)
+from robotrial.report.timeline import timeline
+from robotrial.study.verdict import results
+from robotrial.trials.evidence import TRACES_NOT_SHIPPED, Evidence, sound_evidence
+from robotrial.trials.rows import needs_traces, rescored_conditions
+
+WITHOUT_TRACES = "report-without-traces.html"
+
+
+def report(folder: Folder, allow_incomplete: bool, paper: Path | None) -> Path:
+    if paper is not None and paper.is_file():
+        raise InputError(f"{paper} is a file. Name a folder for the paper's files.")
+    evidence = sound_evidence(folder)
+    history = evidence.history
+    if paper is not None:
+        require_unfrozen(history, [paper])
+    if allow_incomplete:
+        record_look(history, "report")
+    elif history.has_begun and not history.is_complete(history.primary):
+        step = "run" if history.primary.conditions[0].setup.env else "console"
+        step = "train" if history.learning.untrained(history.primary.lock) else step
+        raise IncompleteError(
+            f"The study is incomplete, so there is no verdict. `{command(step, folder)}` is next. "
+            "--allow-incomplete gives a progress report, and the ledger records the look."
+        )
+    found = results(evidence, allow_incomplete)
+    record = dossier(history, found, evidence.has_extracts)
+    seal = Seal(lock=history.digest, ledger=history.ledger.end.head, verdict=found.verdict)
+    page = folder.path / WITHOUT_TRACES if _has_fuller_report(evidence) else folder.report
+    write_whole(page, sealed(render_html(found, record), seal))
+    if paper is not None:
+        write_paper(found, record, paper, check=partial(require_unfrozen, history))
+    return page
+
+
+def _has_fuller_report(evidence: Evidence) -> bool:
+    """Whether report.html shows what was computed from traces that this copy lacks."""
+    history, path = evidence.history, evidence.history.folder.report
+    if evidence.has_traces or (evidence.has_extracts and not needs_traces(history)):
+        return False
+    protocols = history.primary.protocol, history.current.protocol
+    if not (
+        any(p.diagnostics or p.studies_latency for p in protocols) or rescored_conditions(history)
+    ):
+        return False
+    try:
+        seal = seal_of(path)
+    except EvidenceError:
+        return False  # It was edited, and `verify` asks for a new one.
+    then = seal and history.find(seal.ledger)
+    return bool(then and then.outcomes) and TRACES_NOT_SHIPPED.encode() not in path.read_bytes()
+
+
+def dossier(history: History, found: Results, has_extracts: bool) -> Dossier:
+    frozen = history.primary
+    return Dossier(
+        title=frozen.protocol.title,
+        hypothesis=frozen.protocol.hypothesis,
+        protocol=frozen.lock.protocol,
+        digest=history.digest,
+        stamps=stamp_sentences(history),
+        ledger_digest=history.ledger.end.head,
+        plan=frozen.lock.plan_text,
+        timeline=tuple(timeline(history)),
+        audits=tuple(
+            AuditRecord(name=name, checks=tuple((c.name, c.status, c.detail) for c in entry.checks))
+            for name, entry in history.audits.items()
+            if entry.checks
+        ),
+        disagreements=tuple(disagreements(history, found)),
+        trial=trial_timeline(history) if has_extracts else None,
+        operation=operation(history),
+        demonstrations=frozen.lock.demonstrations | history.current.lock.demonstrations,
+        trainings=training_records(history, history.current),
+        preregistration=None if history.has_begun else _preregistration(history),
+        hashes=_as_run(history, lambda stage: _hashes(history, stage)),
+        versions=_as_run(history, lambda stage: stage.lock.versions)
+        | frozen.lock.context
+        | _robotrial(history),
+    )
+
+
+def _robotrial(history: History) -> dict[str, str]:
+    lock = history.primary.lock
+    named = {
+        "robotrial that ran trials": ", ".join(robotrial_versions(history)),
+        "bundled parts": ", ".join(lock.parts),
+    }
+    return {name: value for name, value in named.items() if value}
+
+
+def _preregistration(history: History) -> Preregistration:
+    frozen = history.current
+    plans = cast(list[dict[str, str]], frozen.lock.plan["claims"])
+    return Preregistration(
+        protocol=frozen.protocol,
+        time=history.stages[0].lock.frozen_at,
+        notes=frozen.lock.notes,
+        intervals={plan["name"]: plan["interval"] for plan in plans},
+    )
+
+
+def _as_run(history: History, values: Callable[[Frozen], dict[str, str]]) -> dict[str, str]:
+    """The original study's values, then each that an amendment changed."""
+    first = history.primary_stage
+    found = dict(values(history.primary))
+    for number, (old, new) in enumerate(pairwise(map(values, history.stages[first:])), first + 1):
+        found |= {f"{k} (amendment {number})": v for k, v in new.items() if old.get(k) != v}
+    return found
+
+
+def _hashes(history: History, frozen: Frozen) -> dict[str, str]:
+    apparatus = zip(frozen.conditions, frozen.lock.apparatus, strict=True)
+    models = {f"MuJoCo model ({c.name})": a.model for c, a in apparatus if a.model}
+    if len(set(models.values())) == 1:
+        models = {"MuJoCo model": next(iter(models.values()))}
+    lock = frozen.lock
+    recorded = {name: folder.digest for name, folder in lock.demonstrations.items()}
+    return lock.sources | lock.arguments | recorded | history.learning.checkpoints(lock) | models

@@ -1,0 +1,237 @@
+"""`run`: play every open trial, and put each on disk before counting it as done."""
+
+from collections.abc import Container, Generator, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from threading import Thread
+from typing import TYPE_CHECKING, Any
+
+from robotrial.errors import EvidenceError, IncompleteError, InputError, listing
+from robotrial.evidence.access import command, exclusively, open_study, require_env, require_frozen
+from robotrial.evidence.checks import check_from
+from robotrial.evidence.entries import (
+    Entry,
+    SittingEntry,
+)
+from robotrial.evidence.extracts import has_traces
+from robotrial.evidence.folder import Folder
+from robotrial.evidence.history import History
+from robotrial.evidence.records import FORMAT
+from robotrial.operator.attendant import Attendant
+from robotrial.protocol.schedule import Trial
+from robotrial.running.episode import Play
+from robotrial.running.messages import Fault
+from robotrial.running.pool import Runner, session
+from robotrial.running.progress import progress
+from robotrial.running.repeating import CheckedPlay
+from robotrial.study.status import Status, summarise
+from robotrial.trials.cluster import for_trials, joined, require_portable
+from robotrial.trials.inventory import machine
+from robotrial.trials.jobs import Inspect, Recipes, frozen_recipes, grouped, require_unchanged
+from robotrial.trials.recheck import due_rechecks, precedents, recheck
+from robotrial.trials.restore import lost, restore
+from robotrial.trials.writing import enter, recover
+
+if TYPE_CHECKING:
+    from robotrial.running.cluster.link import Link
+
+
+def run(
+    folder: Folder,
+    workers: int | None,
+    timeout_s: float | None,
+    show_progress: bool,
+    attendant: Attendant | None = None,
+    cluster: object = None,
+    wait_s: float | None = None,
+) -> Status:
+    require_frozen(folder)
+    with exclusively(folder), ExitStack() as stack:
+        history = open_study(folder)
+        require_env(folder, history.current.conditions)
+        if cluster is not None:
+            require_portable(history)
+        link = stack.enter_context(joined(cluster, workers, wait_s))
+        unrestored = _restore(history, workers, timeout_s, link)
+        if _is_done(history):  # Then a published copy needs no checkpoint.
+            recover(history)
+            _require_restored(unrestored)
+            if history.current.lock.format == FORMAT:
+                _record_results(history)
+            return summarise(history, running=False)
+        frozen = require_unchanged(history)
+        if history.current.lock.demonstrations:
+            frozen |= _learned(history, frozen, 1 if link else workers)
+        try:
+            if history.current.protocol.operator:
+                _attend(history, frozen, timeout_s, attendant)
+            else:
+                runner = stack.enter_context(_runner(history, frozen, workers, link))
+                _play_all(history, runner, timeout_s, show_progress, on_cluster=link is not None)
+                _require_restored(unrestored)  # The other trials did not need them.
+                recheck(history, _recipes(history, timeout_s), runner, show_progress)
+            _record_results(history)
+        except OSError as error:
+            raise IncompleteError(
+                f"The run stopped: {error}. Every trial in the ledger is safe. Mend the cause, "
+                f"and `{command('run', folder)}` will resume."
+            ) from None
+    return summarise(history, running=False)
+
+
+def _restore(
+    history: History, workers: int | None, timeout_s: float | None, link: "Link | None"
+) -> list[str]:
+    """Returns what could not be restored."""
+
+    def run_jobs(jobs: Iterable[Any]) -> Generator[list[Any], None, None]:
+        with _runner(history, require_unchanged(history), workers, link) as runner:
+            yield from runner(jobs)
+
+    try:
+        return restore(history, _recipes(history, timeout_s), run_jobs) if lost(history) else []
+    except OSError as error:
+        raise IncompleteError(f"Lost traces could not be restored: {error}.") from None
+
+
+def _require_restored(faults: list[str]) -> None:
+    if faults:
+        detail = check_from("traces", faults, "").detail
+        raise EvidenceError(f"{detail}\nRestore them from a copy.")
+
+
+def _is_done(history: History) -> bool:
+    if not history.is_complete(history.current):
+        return False
+    is_split = history.worlds[-1] and has_traces(history)
+    return not (is_split and due_rechecks(history, frozen_recipes(history)))
+
+
+def _record_results(history: History) -> None:
+    is_recorded = {history.primary_stage, len(history.stages) - 1} <= history.results.keys()
+    if history.is_complete(history.primary) and not is_recorded:
+        from robotrial.trials.results import record_results
+
+        record_results(history)
+
+
+def _runner(
+    history: History, frozen: dict[Path, str], workers: int | None, link: "Link | None"
+) -> AbstractContextManager[Runner]:
+    if link is None:
+        return session(history.folder.path, workers, frozen)
+    return for_trials(history, link).session()
+
+
+def _learned(history: History, frozen: dict[Path, str], workers: int | None) -> dict[Path, str]:
+    """Check what has to come before the trials. Returns the trained checkpoints' hashes."""
+    from robotrial.training.replay_gate import pass_gates
+    from robotrial.trials.trained_files import require_intact
+
+    folder, current = history.folder, history.current
+    needed = {current.checkpoint(trial) for trial in _ready(history)}
+    if lost := [name for name in require_intact(history) if name in needed]:
+        raise EvidenceError(
+            f"Trained checkpoints are missing: {listing(lost, 4)}. Restore them, or run "
+            f"`{command('train', folder)}`, which keeps a new one only if it has the ledger's hash."
+        )
+    pass_gates(history, frozen, workers)
+    trained = history.learning.trained.items()
+    return {(folder.path / name).resolve(): entry.sha256 for name, entry in trained}
+
+
+def _ready(history: History) -> list[Trial]:
+    """The open trials, but for those whose checkpoint is still to be trained."""
+    current = history.current
+    untrained = set(history.learning.untrained(current.lock))
+    trials = (current.trials[number] for number in history.open_trials(current))
+    return [trial for trial in trials if current.checkpoint(trial) not in untrained]
+
+
+def _attend(
+    history: History, frozen: dict[Path, str], timeout_s: float | None, attendant: Attendant | None
+) -> None:
+    from robotrial.operator.robot_run import attend
+
+    current = history.current
+    robots = {condition.setup.env for condition in current.conditions}
+    for audit in current.protocol.audits:
+        if Inspect.of(audit, current.protocol).setup.env in robots:
+            raise InputError(
+                f'The audit "{audit.name}" would move the robot with no operator. Give it the env '
+                f"of a simulation, or remove it, and run `{command('amend', history.folder)}`."
+            )
+    if history.open_audits(current):
+        with _runner(history, frozen, 1, None) as runner:
+            _play_all(history, runner, timeout_s, show_progress=False)
+    if _has_work(history) and history.open_trials(current):
+        attend(history, _recipes(history, timeout_s), frozen, attendant)
+
+
+def _has_work(history: History) -> bool:
+    folder = history.folder
+    recover(history)
+    if not (history.open_trials(history.current) or history.open_audits(history.current)):
+        return False
+    if history.outcomes and not folder.traces.is_dir():
+        raise InputError(f"{folder.traces} is missing. Restore it before running more trials.")
+    folder.traces.mkdir(exist_ok=True)
+    return True
+
+
+def _play_all(
+    history: History,
+    runner: Runner,
+    timeout_s: float | None,
+    show_progress: bool,
+    on_cluster: bool = False,
+) -> None:
+    if not _has_work(history):
+        return
+    context = machine() | ({"workers": "Dask cluster"} if on_cluster else {})
+    opening: list[Entry] = [SittingEntry(context=context, unrecorded=len(history.stray_traces()))]
+    proven: set[tuple[int, str | None]] = set()
+    # For the results at the end. It loads while this process waits for the workers to start.
+    Thread(target=import_module, args=("scipy.special",)).start()
+    with (
+        closing(runner(_jobs(history, timeout_s, proven))) as batches,
+        progress("Trials", len(_ready(history)), shown=show_progress) as advance,
+    ):
+        for batch in batches:
+            enter(history, opening, batch)
+            opening = []
+            if trials := [(key, result) for key, result in batch if isinstance(key, Trial)]:
+                played = [trial for trial, result in trials if not isinstance(result, Fault)]
+                advance(len(trials), len(trials) - len(played))
+                if not on_cluster:  # There the next trial may go to another machine.
+                    proven.update((trial.condition, trial.run) for trial in played)
+
+
+def _recipes(history: History, timeout_s: float | None) -> Recipes:
+    recipes, patient = frozen_recipes(history), {"timeout_s": timeout_s}
+    if timeout_s is None:
+        return recipes
+    return {k: replace(r, setup=r.setup.model_copy(update=patient)) for k, r in recipes.items()}
+
+
+def _jobs(
+    history: History, timeout_s: float | None, proven: Container[tuple[int, str | None]]
+) -> Iterator[tuple[Trial | str, Any]]:
+    """`proven` grows while these are drawn: the conditions and runs that have repeated their
+    precedents on this machine."""
+    current, recipes = history.current, _recipes(history, timeout_s)
+    waiting = history.open_audits(current)
+    for audit in current.protocol.audits:
+        if audit.name in waiting:
+            yield audit.name, Inspect.of(audit, current.protocol)
+    if current.protocol.operator:  # A robot never moves unattended.
+        return
+    first = precedents(history, recipes)
+    for trial in grouped(_ready(history), recipes):
+        slot = trial.condition, trial.run
+        if slot in proven or not first[slot]:
+            yield trial, Play(recipes[slot], trial.reset)
+        else:
+            yield trial, CheckedPlay(recipes[slot], trial.reset, first[slot])

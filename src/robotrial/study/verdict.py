@@ -1,0 +1,157 @@
+"""`verdict`: from checked evidence to results."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import TypeVar
+
+from robotrial.analysis.results import ContrastResult, Results, Verdict
+from robotrial.analysis.table import Status
+from robotrial.checks.measurement import Row
+from robotrial.checks.prerequisites import failed_gates, learning_caveats, prerequisites
+from robotrial.evidence.access import record_look
+from robotrial.evidence.entries import LookEntry
+from robotrial.evidence.folder import Folder
+from robotrial.evidence.history import History
+from robotrial.evidence.lock import Frozen
+from robotrial.report.caveats import caveats, operator_notes
+from robotrial.report.naming import SAME_VERDICT
+from robotrial.report.readable import readable
+from robotrial.trials.evidence import Evidence, sound_evidence
+from robotrial.trials.results import as_amended, audit_claim, beside_record, decided, supposing
+from robotrial.trials.rows import (
+    amended_rows,
+    channels,
+    diagnoses_more,
+    is_reanalysed,
+    recorded_rows,
+    rescored_conditions,
+)
+from robotrial.trials.table import analysed, tabulate
+
+E = TypeVar("E", bound=ContrastResult)
+
+NO_COMPARISON = "No diagnostics are shown: they need two levels to compare."
+NO_TRACES = (
+    "No diagnostics are shown: they are computed from the traces, which this copy of the study "
+    "does not have. The other results do not need them."
+)
+
+
+def verdict(folder: Folder, allow_incomplete: bool) -> Results:
+    evidence = sound_evidence(folder)
+    history = evidence.history
+    if allow_incomplete:
+        record_look(history, "verdict")
+    elif not history.is_complete(history.primary):
+        return readable(_withheld(history))
+    return readable(results(evidence, allow_incomplete))
+
+
+def results(evidence: Evidence, allow_incomplete: bool) -> Results:
+    history = evidence.history
+    original = _results(evidence, history.primary, recorded_rows(history, history.primary))
+    original = beside_record(original, history.results.get(history.primary_stage))
+    if not is_reanalysed(history):
+        return original
+    if not (allow_incomplete or history.is_complete(history.current)):
+        return _noted(original, "The amended study is incomplete, so its results are not shown.")
+    if rescored_conditions(history) and not evidence.has_traces:
+        return _noted(original, "The amended rules need the traces, so they were not applied.")
+    new = history.current
+    found = _results(evidence, new, list(amended_rows(history)), history.added(new.conditions))
+    amended = beside_record(
+        as_amended(history, found), history.results.get(len(history.stages) - 1)
+    )
+    return replace(original, amended=_marked(amended, original))
+
+
+def _results(
+    evidence: Evidence, frozen: Frozen, rows: list[Row], post_hoc: Collection[int] = ()
+) -> Results:
+    history = evidence.history
+    is_read = evidence.has_traces or (evidence.has_extracts and not diagnoses_more(history, frozen))
+    declared = channels(history, frozen) if is_read and frozen.protocol.diagnostics else None
+    found = decided(history, frozen, rows, post_hoc, channels=declared)
+    notes = [*evidence.notes, *caveats(history, frozen), *learning_caveats(history, frozen)]
+    if frozen.protocol.diagnostics and not found.diagnostics:
+        notes.append(NO_COMPARISON if is_read else NO_TRACES)
+
+    def otherwise(statuses: dict[int, Status]) -> str:
+        """A sentence on the verdict under these statuses, with {} for words that describe them."""
+        is_decided = found.mode == "confirmatory" and found.verdict is not Verdict.INVALID
+        if not (is_decided and frozen.protocol.claims):
+            return ""
+        other = supposing(history, frozen, rows, post_hoc, statuses).verdict
+        result = SAME_VERDICT if other is found.verdict else f"the verdict would be {other}"
+        return f" With {{}}, {result}."
+
+    if retried := history.errors.keys() & history.outcomes.keys() & frozen.trials.keys():
+        notes.append(
+            f"Trials that gave an error and had an outcome when retried: {len(retried):,}."
+            + otherwise(dict.fromkeys(retried, Status.FAILURE)).format("those counted as failures")
+        )
+    if frozen.protocol.operator:
+        notes += operator_notes(history, frozen, otherwise)
+    return _noted(_with_record(found, history, frozen), *notes)
+
+
+def _with_record(found: Results, history: History, frozen: Frozen) -> Results:
+    return replace(
+        found,
+        prerequisites=prerequisites(history, frozen),
+        amendments=len(history.amendments),
+        early_looks=sum(isinstance(event, LookEntry) for event, _ in history.events),
+        rehearsal=history.is_rehearsal,
+        warnings=tuple(history.warnings),
+    )
+
+
+def _marked(amended: Results, original: Results) -> Results:
+    planned = {e.name for e in (*original.claims, *original.contrasts, *original.diagnostics)}
+
+    def marked(estimates: tuple[E, ...]) -> tuple[E, ...]:
+        return tuple(replace(e, post_hoc=e.post_hoc or e.name not in planned) for e in estimates)
+
+    return replace(
+        amended, contrasts=marked(amended.contrasts), diagnostics=marked(amended.diagnostics)
+    )
+
+
+def _withheld(history: History) -> Results:
+    """What can be said of an incomplete study without showing an outcome."""
+    frozen = history.primary
+    rows = (Row(trial, Status.PENDING, {}) for trial in frozen.trials.values())
+    table = tabulate(
+        frozen.protocol,
+        frozen.conditions,
+        rows,
+        history.learning.run_keys(frozen.lock),
+        lock=frozen.lock,
+    )
+    audits = tuple(audit_claim(audit.name, None) for audit in frozen.protocol.audits)
+    blank = analysed(frozen.protocol, table, quick=True, mode="progress", audits=audits)
+    waiting = history.open_trials(frozen)
+    errors = sum(number in history.errors for number in waiting)
+    note = f"{len(waiting):,} of {len(frozen.trials):,} planned trials have no outcome"
+    note += f" ({errors:,} with errors)" if errors else ""
+    note += ", and an audit is still open." if history.open_audits(frozen) else "."
+    if not waiting and history.awaits_recheck(frozen):
+        note = "Every trial has its outcome, and `run` has still to play a sample of them again."
+    if untrained := len(history.learning.untrained(frozen.lock)):
+        note += f" {untrained:,} of {len(frozen.lock.trainings):,} checkpoints are not trained."
+    note = " ".join([note, *failed_gates(history)])
+    return replace(
+        _with_record(blank, history, frozen),
+        verdict=Verdict.INCOMPLETE,
+        bootstrap_draws=frozen.protocol.analysis.bootstrap_draws,
+        claims=tuple(replace(claim, sides=()) for claim in blank.claims),
+        cells=(),
+        averages=(),
+        contrasts=(),
+        metrics=(),
+        notes=(note,),
+    )
+
+
+def _noted(found: Results, *notes: str) -> Results:
+    return replace(found, notes=(*notes, *found.notes))

@@ -1,0 +1,267 @@
+"""`verify`: every check of the evidence, with what each found."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from robotrial.checks.prerequisites import gate_text
+from robotrial.checks.stamps import stamp_checks
+from robotrial.errors import EvidenceError, InputError, listing, require_extra, shortened
+from robotrial.evidence.access import protocol_fault, require_frozen
+from robotrial.evidence.checks import MOST_FAULTS, Check, check_from
+from robotrial.evidence.entries import SittingEntry
+from robotrial.evidence.folder import Folder
+from robotrial.evidence.history import History
+from robotrial.evidence.lock import Frozen
+from robotrial.evidence.seal import seal_of
+from robotrial.evidence.stamps import read_certificates
+from robotrial.protocol.conditions import conditions
+from robotrial.protocol.defaults import differences, resolve
+from robotrial.protocol.places import dotted
+from robotrial.protocol.schema import Protocol
+from robotrial.running.versions import own_version
+from robotrial.trials.evidence import evidence_checks, sound_evidence, stray_faults
+
+if TYPE_CHECKING:
+    from robotrial.analysis.results import Results
+
+SHORTEST_DIGEST = 16  # hex digits; fewer could be forged by search
+# Left unsaid, these still run so. Today a check asks for them where they would matter.
+_AS_FORMAT_1_RAN = (("success_when", "any_step"), ("out_of_range", "pass"))
+
+
+@dataclass(frozen=True)
+class Verification:
+    checks: tuple[Check, ...]
+    complete: bool | None = None
+    digest: str | None = None
+    ledger_digest: str | None = None
+    notes: tuple[str, ...] = ()
+    """What a reader should know of the study, though its evidence may hold."""
+
+    @property
+    def passed(self) -> bool:
+        """No check failed. What is not checked has not passed, so read those too."""
+        return all(check.status != "fail" for check in self.checks)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"passed": self.passed, **asdict(self)}
+
+
+def verify(
+    folder: Folder, against: str | None, trust: Sequence[Path], replay: bool, workers: int | None
+) -> Verification:
+    published = None if against is None else _digest(against)
+    if trust:
+        require_extra("stamp", "Checking a stamp")
+    trusted = [certificate for path in trust for certificate in read_certificates(path)]
+    require_frozen(folder)
+    try:
+        history = History(folder)
+    except EvidenceError as error:
+        rest = Check("the rest", "not checked", "All else rests on the lock and the ledger.")
+        return Verification((Check("lock and ledger", "fail", str(error)), rest))
+    fault = protocol_fault(history)
+    checks = [
+        check_from("protocol", [fault] if fault else [], "protocol.toml is the frozen text."),
+        *_ledger(history),
+        *evidence_checks(history),
+        *_gates(history),
+    ]
+    today, compared = None, [Check("results", "not checked", "They rest on what failed above.")]
+    if not _has_failure(checks):
+        from robotrial.trials.results import headline
+
+        try:
+            today = headline(history)
+            compared = list(_results(history, today))
+        except (EvidenceError, InputError) as error:
+            compared = [Check("results", "fail", f"They cannot be computed: {error}")]
+    checks += [_defaults(history), *compared, _report(history, today)]
+    checks += [_against(history, published), *stamp_checks(history, trusted)]
+    if replay and _has_failure(checks):
+        checks.append(Check("replay", "fail", "No code is run unless the other checks pass."))
+    elif replay:
+        from robotrial.study.replay import replay_checks
+
+        replayed = list(replay_checks(history, workers))
+        if replayed[0].status == "pass":  # It has scored every outcome.
+            checks = [c for c in checks if (c.name, c.status) != ("rescoring", "not checked")]
+        checks += replayed
+    complete, notes = history.is_complete(history.current), tuple(_notes(history, today))
+    return Verification(tuple(checks), complete, history.digest, history.ledger.end.head, notes)
+
+
+def _has_failure(checks: Sequence[Check]) -> bool:
+    return any(check.status == "fail" for check in checks)
+
+
+def _notes(history: History, today: "Results | None") -> Iterator[str]:
+    if today and today.verdict == "invalid":
+        failed = listing(check.name for check in today.checks if check.status == "fail")
+        yield (
+            "The verdict is invalid: the trials do not measure the claim. Failed checks of the "
+            f"measurement: {failed}. `robotrial verdict` says why."
+        )
+    if cut := sum(e.unrecorded for e, _ in history.events if isinstance(e, SittingEntry)):
+        yield f"The ledger was cut back and continued. Trials that were run again: {cut:,}."
+
+
+def _digest(text: str) -> str:
+    digest = text.strip().lower().removeprefix("sha256:")
+    if not re.fullmatch(f"[0-9a-f]{{{SHORTEST_DIGEST},64}}", digest):
+        raise InputError(
+            f'"{text:.80}" is not a digest. Give the 64 hex digits that freeze or run printed, '
+            f"or at least the first {SHORTEST_DIGEST}."
+        )
+    return digest
+
+
+def _ledger(history: History) -> Iterator[Check]:
+    name, lines = history.folder.ledger.name, history.ledger.end.lines
+    faults = [f"{name} ends in a torn line {lines + 1}. `run` mends that."] * history.ledger.torn
+    faults += stray_faults(history)
+    yield check_from(
+        "lock and ledger", faults, f"The chain of {lines:,} entries holds from the lock on."
+    )
+    planned, waiting = len(history.current.trials), len(history.open_trials(history.current))
+    if history.is_complete(history.current):
+        yield Check("schedule", "pass", f"Each of the {planned:,} planned trials has one outcome.")
+    else:
+        detail = (
+            f"The study is incomplete: {planned - waiting:,} of {planned:,} trials have an outcome."
+        )
+        yield Check("schedule", "not checked", detail)
+
+
+def _gates(history: History) -> Iterator[Check]:
+    """A failed gate is recorded evidence, and stops the study as a failed check does."""
+    for name, entry in history.learning.gates(history.current.lock).items():
+        if entry is None:
+            yield Check("replay gate", "not checked", f"{name} has not been replayed yet.")
+        else:
+            yield Check("replay gate", "pass" if entry.passed else "fail", gate_text(entry))
+
+
+def _defaults(history: History) -> Check:
+    """The lock is what counts, and it is the protocol's text that people read."""
+    stages = dict.fromkeys((history.primary, history.current))
+    try:
+        found = list(dict.fromkeys(line for frozen in stages for line in _unexpected(frozen)))
+    except ValueError:
+        found = ["This release cannot read the text with its own defaults."]
+    if not found:
+        return Check("defaults", "pass", "What the protocol leaves out has today's defaults.")
+    more = [f"And {len(found) - MOST_FAULTS:,} more."] * (len(found) > MOST_FAULTS)
+    lead = "The study follows the lock's values, which the protocol's text does not show:"
+    return Check("defaults", "not checked", "\n".join([lead, *found[:MOST_FAULTS], *more]))
+
+
+def _unexpected(frozen: Frozen) -> Iterator[str]:
+    from robotrial.analysis.methods import DEFAULT_METHODS
+
+    lock, written = frozen.lock, Protocol.model_validate(tomllib.loads(frozen.lock.protocol))
+    then = lock.resolved | {"default interval": lock.methods}
+    now = resolve(written, conditions(written)) | {"default interval": DEFAULT_METHODS}
+    places: dict[tuple[str, str], list[str]] = {}
+    for place, old, new in differences(then, now):
+        if lock.format == 1 and new is None and (place[-1], old) in _AS_FORMAT_1_RAN:
+            continue
+        is_setup = place[0] == "conditions" and len(place) > 2
+        values = (shortened(json.dumps(value), 100) for value in (old, new))
+        key = dotted(place[2:] if is_setup else place), "{} in the lock, and {}".format(*values)
+        names = places.setdefault(key, [])
+        names += [f'"{frozen.conditions[int(place[1])].name}"'] if is_setup else []
+    for (name, said), names in places.items():
+        whose = f" of {listing(names, 4)}" if 0 < len(names) < len(frozen.conditions) else ""
+        yield f"{name}{whose} is {said} by default today."
+
+
+def _results(history: History, today: "Results") -> Iterator[Check]:
+    """The original results, and those of the last amendment."""
+    first, last = history.primary_stage, len(history.stages) - 1
+    if first not in history.results:
+        yield Check("results", "not checked", "The ledger records none to compare with.")
+    else:
+        yield _compared("results", history.results[first].robotrial, today)
+    if last != first and last in history.results:
+        from robotrial.study.verdict import results
+
+        amended = results(sound_evidence(history.folder), allow_incomplete=False).amended
+        if amended is None:
+            yield Check("results", "not checked", "The amended results need the traces.")
+        else:
+            yield _compared("amended results", history.results[last].robotrial, amended)
+
+
+def _compared(which: str, version: str, today: "Results") -> Check:
+    said = f"The {which} that robotrial {version} put into the ledger"
+    if today.recorded is None:
+        return Check("results", "pass", f"{said} follow from its trials.")
+    detail = "\n".join([f"{said} differ from today's.", *today.recorded.differences])
+    return Check("results", "fail" if version == own_version() else "not checked", detail)
+
+
+def _report(history: History, today: "Results | None") -> Check:
+    name = history.folder.report.name
+    try:
+        seal = seal_of(history.folder.report)
+    except EvidenceError as error:
+        return Check("report", "fail", str(error))
+    if seal is None:
+        return Check("report", "not checked", f"There is no {name} to check.")
+    if seal.lock != history.digest:
+        return Check("report", "fail", f"{name} was made from another lock.")
+    if history.find(seal.ledger) is None:
+        detail = f"{name} was made from entries that the ledger lacks: they were cut or changed."
+        return Check("report", "fail", detail)
+    if seal.ledger != history.ledger.end.head:
+        return Check("report", "not checked", f"{name} is older than the ledger. Make it again.")
+    recorded = history.results.get(history.primary_stage)
+    if (
+        today is None
+        or seal.verdict == today.verdict
+        or (recorded and seal.verdict == recorded.verdict)
+    ):
+        detail = f"{name} matches its seal, which names this lock and ledger."
+        return Check("report", "pass", detail)
+    said = f"{name} states the verdict {seal.verdict}"
+    if seal.format == history.stages[0].lock.format == 1 and not recorded:
+        detail = (
+            f"{said}, and this release gives {today.verdict}. The release that made the page put "
+            "no results into the ledger, so the difference may be its analysis, or a false seal."
+        )
+        return Check("report", "not checked", detail)
+    return Check("report", "fail", f"{said}, which the ledger does not give.")
+
+
+def _against(history: History, published: str | None) -> Check:
+    name = "published digest"
+    if published is None:
+        return Check(
+            name,
+            "not checked",
+            "Someone who rewrites the whole folder is caught only by --against DIGEST.",
+        )
+    if history.digest.startswith(published):
+        amended = f" Amendments since: {len(history.amendments)}." if history.amendments else ""
+        return Check(name, "pass", f"It is the freeze's, which does not cover outcomes.{amended}")
+    if (found := history.find(published)) is None:
+        return Check(
+            name,
+            "fail",
+            f"{published} is the digest of neither lock.json nor any part of trials.jsonl.",
+        )
+    line, outcomes, lines = found.line, found.outcomes, history.ledger.end.lines
+    if line == lines:
+        return Check(name, "pass", "It is the ledger's, which covers the lock and every outcome.")
+    return Check(
+        name,
+        "pass",
+        f"It is the ledger's up to line {line:,} of {lines:,}, so it covers {outcomes:,} of "
+        f"{len(history.outcomes):,} outcomes. The report's timeline shows what came later.",
+    )

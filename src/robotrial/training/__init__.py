@@ -1,0 +1,1 @@
+"""Demonstrations, trainings, and their place in the lock and the ledger."""

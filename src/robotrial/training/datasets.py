@@ -1,0 +1,115 @@
+"""Open a study's demonstrations, if they are those that its protocol describes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from robotrial.errors import InputError, listing
+from robotrial.evidence.access import command, is_absent
+from robotrial.evidence.folder import Folder
+from robotrial.evidence.plans import Demonstrations, TrainingPlan
+from robotrial.learn.dataset import MANIFEST_FILE, Dataset, open_dataset
+from robotrial.learn.settings import Settings
+from robotrial.protocol.conditions import Condition
+from robotrial.protocol.learning import Recording, Training, recordings, trainings
+from robotrial.running.messages import Fault
+from robotrial.running.probe import Used
+from robotrial.training.jobs import Repeat, recording_recipe
+
+RECORD_AGAIN = "Name another folder, or delete this one and run `{}`."
+
+
+def open_recorded(study: Folder, recording: Recording) -> Dataset:
+    name, mend = recording.folder, RECORD_AGAIN.format(command("demos", study))
+    path = (study.path / name).resolve()
+    if not (path / MANIFEST_FILE).is_file():
+        raise InputError(f"{name} exists, and holds no demonstrations. {mend}")
+    dataset = open_dataset(path)
+    there, here = dataset.manifest.recording, recording.recipe
+    for key in here | there:
+        if there.get(key) != here.get(key):
+            raise InputError(
+                f"{name} was recorded another way: {key} is {there.get(key)!r:.80} there, and "
+                f"{here.get(key)!r:.80} in the protocol. {mend}"
+            )
+    return dataset
+
+
+def open_all(study: Folder, conditions: Sequence[Condition]) -> dict[str, Dataset]:
+    wanted = recordings(conditions)
+    if absent := [name for name in wanted if is_absent(study.path / name)]:
+        raise InputError(
+            f"No demonstrations are recorded in {listing(absent, 6)}. Run "
+            f"`{command('demos', study)}` first."
+        )
+    return {name: open_recorded(study, recording) for name, recording in wanted.items()}
+
+
+def described(recording: Recording, dataset: Dataset) -> Demonstrations:
+    manifest = dataset.manifest
+    return Demonstrations(
+        digest=dataset.digest,
+        tried=len(manifest.tried),
+        episodes=len(manifest.episodes),
+        validation=len(dataset.episodes("validation")),
+        steps=sum(episode.steps for episode in manifest.episodes),
+        interfaces=tuple(manifest.interfaces),
+        gate=tuple(e.reset for e in manifest.episodes[: recording.demos.replay_gate]),
+    )
+
+
+def settings_of(training: Training, interface: str | None) -> Settings:
+    try:
+        return Settings.of(
+            training.family,
+            windows=training.windows,
+            seed=training.seed,
+            interface=interface,
+            args=training.args,
+        )
+    except InputError as error:
+        raise InputError(f"{training.checkpoint}: {error}") from None
+
+
+def plans_of(
+    conditions: Sequence[Condition], datasets: Mapping[str, Dataset]
+) -> dict[str, TrainingPlan]:
+    digests = {name: dataset.digest for name, dataset in datasets.items()}
+    return {
+        path: TrainingPlan(
+            demonstrations=training.demos,
+            data=digests[training.demos],
+            settings=settings_of(
+                training, datasets[training.demos].interface(training.interface)
+            ).model_dump(mode="json"),
+        )
+        for path, training in trainings(conditions).items()
+    }
+
+
+def repeats(recording: Recording, dataset: Dataset) -> Iterator[Repeat]:
+    """The protocol names the code of a recording, and cannot say whether that has changed since.
+    So the first, middle and last episodes are recorded again."""
+    episodes = dataset.manifest.episodes
+    for position in sorted({0, len(episodes) // 2, len(episodes) - 1}):
+        yield Repeat(recording_recipe(recording), dataset, episodes[position])
+
+
+def staleness(study: Folder, name: str, job: Repeat, found: tuple[str | None, Used] | Fault) -> str:
+    """Empty where the episode repeats."""
+    if isinstance(found, Fault):
+        raise InputError(f"{name}, reset {job.episode.reset}: {found.reason}")
+    if found[0] is None:
+        return ""
+    return (
+        f"{name} is not what the code records now: on reset {job.episode.reset}, {found[0]}. The "
+        "environment or the policy has changed, or does not repeat itself. "
+        + RECORD_AGAIN.format(command("demos", study))
+    )
+
+
+def settings_in(plan: TrainingPlan) -> Settings:
+    return Settings.model_validate_json(plan.settings_text)
+
+
+def home_of(study: Folder, plan: TrainingPlan) -> Path:
+    return (study.path / plan.demonstrations).resolve()

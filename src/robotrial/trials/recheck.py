@@ -1,0 +1,168 @@
+"""Episodes that `run` plays a second time: the tryout's before a sitting, and a sample of the
+trials before the study counts as complete."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from typing import Literal, NamedTuple
+
+from robotrial.checks import leaking_state
+from robotrial.checks.same_code import split_trials
+from robotrial.errors import IncompleteError
+from robotrial.evidence import scoring
+from robotrial.evidence.access import command
+from robotrial.evidence.amendments import code_of
+from robotrial.evidence.entries import RecheckEntry, Repeat
+from robotrial.evidence.history import History
+from robotrial.evidence.privacy import without_places
+from robotrial.evidence.traces import read_trace_bytes
+from robotrial.running.messages import Fault
+from robotrial.running.pool import Runner
+from robotrial.running.progress import progress
+from robotrial.running.repeating import Apart, PlayAgain, Precedent, RepeatTryout
+from robotrial.running.replay import Replay
+from robotrial.trials.jobs import Recipes
+
+
+def precedents(
+    history: History, recipes: Recipes
+) -> dict[tuple[int, str | None], tuple[Precedent, ...]]:
+    """By condition and run: what must come out as before, or no trial of theirs may run here.
+
+    That is the frozen tryout episode. Where none has the policy in it, as with a checkpoint that
+    was trained after the freeze, it is also the first of the trials so far."""
+    current, stage = history.current, len(history.stages) - 1
+    mend = (
+        "So robotrial, a library, an environment variable or this machine makes it act otherwise. "
+        f"Restore what was there, or record the change with `{command('amend', history.folder)} "
+        "--reason TEXT`."
+    )
+    own = (number for number, outcome in history.outcomes.items() if outcome.stage == stage)
+    first = {current.trials[number][1:3]: number for number in reversed(list(own))}
+    found: dict[tuple[int, str | None], tuple[Precedent, ...]] = {}
+    for (position, run), recipe in recipes.items():
+        tryout, name = (
+            current.lock.apparatus[position].tryouts.get(run or ""),
+            current.conditions[position].name,
+        )
+        steps = []
+        if tryout is not None:
+            whose = f'"{name}", run {run},' if run and not tryout.random_actions else f'"{name}"'
+            steps.append(
+                Precedent(f"the frozen tryout of {whose}", RepeatTryout(recipe, tryout), mend)
+            )
+        number = first.get((position, run))
+        if (tryout is None or tryout.random_actions) and recipe.setup.can_repeat and number:
+            steps.append(
+                Precedent(f"trial {number} ({name})", play_again(history, recipes, number), mend)
+            )
+        found[position, run] = tuple(steps)
+    return found
+
+
+def play_again(history: History, recipes: Recipes, number: int) -> PlayAgain:
+    """The job that plays a trial again with its policy."""
+    trial, outcome = history.current.trials[number], history.outcomes[number]
+    is_same_code = code_of(history.stages[outcome.stage]) == code_of(history.current)
+    return PlayAgain(
+        recipe=recipes[trial.condition, trial.run],
+        reset=trial.reset,
+        trace=read_trace_bytes(history.folder, number, outcome.trace),
+        start=history.outcome_entry(outcome.offset).start_state,
+        success=outcome.success if is_same_code else None,  # A contract may have been amended.
+    )
+
+
+class Due(NamedTuple):
+    """A trial to play again."""
+
+    purpose: Literal["sample", "earlier"]
+    process: str
+    """Those for which this is equal share a fresh process."""
+    trial: int
+    played: Literal["policy", "actions"]
+
+
+def due_rechecks(history: History, recipes: Recipes) -> list[Due]:
+    """In the order in which to play them. None is due before the original trials are all done."""
+    current = history.current
+    if current.protocol.operator or history.open_trials(history.primary):
+        return []
+    now, done = history.worlds[-1], {repeat.trial for repeat in history.sample}
+    alike = {
+        i
+        for i, stage in enumerate(history.stages)
+        if history.worlds[i] == now and code_of(stage) == code_of(current)
+    }
+    unchecked: defaultdict[int, list[int]] = defaultdict(list)
+    for number in history.unchecked:
+        if history.outcomes[number].stage in alike:
+            unchecked[current.trials[number].condition].append(number)
+    chosen = [
+        pair for _, own in sorted(unchecked.items()) for pair in leaking_state.sample(history, own)
+    ]
+    wanted: list[tuple[Literal["sample", "earlier"], int, str | None]]
+    wanted = [("sample", number, ending) for number, ending in chosen if number not in done]
+    if now:
+        played = (current.trials[number] for number in history.outcomes)
+        split = sorted(split_trials(history, current.conditions, played))
+        old = (n for n in split if history.world(n) != now and (n, now) not in history.carried_over)
+        wanted += [("earlier", number, None) for number in old]
+    # What only one kind of ending leaves behind is absent only from a process's first episode.
+    processes: defaultdict[str, dict[str | None, int]] = defaultdict(dict)
+    found = []
+    for purpose, number, ending in sorted(wanted, key=lambda item: item[2] is None):
+        trial = current.trials[number]
+        recipe = recipes[trial.condition, trial.run]
+        kinds = processes[recipe.isolation]
+        process = f"{recipe.isolation} {kinds.setdefault(ending, len(kinds) if ending else 0)}"
+        if recipe.setup.can_repeat:
+            found.append(Due(purpose, process, number, "policy"))
+        elif current.lock.apparatus[trial.condition].replays:
+            found.append(Due(purpose, process, number, "actions"))
+    return sorted(found, key=lambda due: due.process)
+
+
+def recheck(history: History, recipes: Recipes, runner: Runner, show_progress: bool) -> None:
+    """Play what is due, and put each finding into the ledger as it comes."""
+    due, faults = due_rechecks(history, recipes), []
+    if due:
+        with (
+            closing(runner(_jobs(history, recipes, due))) as batches,
+            progress("Rechecks", len(due), shown=show_progress) as advance,
+        ):
+            for batch in batches:
+                faults += [(key, found) for key, found in batch if isinstance(found, Fault)]
+                _enter(history, [pair for pair in batch if not isinstance(pair[1], Fault)])
+                advance(len(batch), 0)
+    for key, fault in faults:
+        raise IncompleteError(
+            f"Every trial has its outcome, but trial {key.trial} could not be played again in a "
+            f"fresh process: {fault.reason}\nMend the cause, and "
+            f"`{command('run', history.folder)}` will complete the study."
+        )
+    if history.unchecked and not history.open_trials(history.primary):
+        history.append([RecheckEntry(finished=True)])
+
+
+def _jobs(history: History, recipes: Recipes, due: Iterable[Due]) -> Iterator[tuple[Due, Apart]]:
+    for item in due:
+        whole = play_again(history, recipes, item.trial)
+        is_scored = history.outcomes[item.trial].reason != scoring.NON_FINITE_ACTION
+        actions = Replay(
+            whole.recipe,
+            whole.reset,
+            whole.trace,
+            whole.start,
+            whole.success if is_scored else None,
+        )
+        yield item, Apart(item.process, whole if item.played == "policy" else actions)
+
+
+def _enter(history: History, batch: Iterable[tuple[Due, str | None]]) -> None:
+    repeats: defaultdict[str, list[Repeat]] = defaultdict(list)
+    for due, difference in batch:
+        said = difference and without_places(difference, history.folder.path)
+        repeats[due.purpose].append(Repeat(trial=due.trial, played=due.played, difference=said))
+    if repeats:
+        history.append([RecheckEntry.model_validate(repeats)])

@@ -1,0 +1,239 @@
+"""A study's results from its ledger alone: by the frozen rules and the checks, and as recorded."""
+
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from robotrial.analysis.contrasts import study_verdict
+from robotrial.analysis.results import (
+    ClaimResult,
+    Estimate,
+    Recorded,
+    RecordedClaim,
+    Results,
+    Verdict,
+)
+from robotrial.analysis.table import Status
+from robotrial.checks.measurement import Measurement, Row
+from robotrial.checks.registry import checked
+from robotrial.evidence.entries import AuditEntry, Figures, ResultsEntry
+from robotrial.evidence.extracts import has_traces
+from robotrial.evidence.history import History
+from robotrial.evidence.lock import Frozen
+from robotrial.protocol.selection import label
+from robotrial.running.versions import own_version
+from robotrial.trials.rows import (
+    amended_rows,
+    is_reanalysed,
+    recorded_rows,
+    rescored_conditions,
+)
+from robotrial.trials.table import analysed, tabulate
+
+MOST_SHOWN = 5
+
+
+def results_entry(results: Results, stage: int) -> ResultsEntry:
+    estimates = {
+        **{
+            f"the rate of {label(cell.levels)}": _figures(cell, cell.mean) for cell in results.cells
+        },
+        **{f"the average of {label(a.levels)}": _figures(a, a.mean) for a in results.averages},
+        **{f"{c.name} ({c.metric})": _figures(c, c.estimate) for c in results.contrasts},
+    }
+    return ResultsEntry(
+        robotrial=own_version(),
+        amendments=stage,
+        verdict=_word(results.verdict),
+        claims={c.name: _figures(c, c.estimate, c.verdict) for c in results.claims},
+        estimates=estimates,
+    )
+
+
+def beside_record(results: Results, entry: ResultsEntry | None) -> Results:
+    """With the ledger's results in `recorded`, if these are not the same."""
+    if entry is None or results.mode != "confirmatory":
+        return results
+    found = list(_differences(entry, results_entry(results, entry.amendments)))
+    if not found:
+        return results
+    more = [f"And {len(found) - MOST_SHOWN:,} more estimates differ."] * (len(found) > MOST_SHOWN)
+    recorded = Recorded(
+        robotrial=entry.robotrial,
+        verdict=Verdict(entry.verdict) if entry.verdict else None,
+        claims=tuple(
+            RecordedClaim(name=name, **{**dict(figures), "verdict": Verdict(figures.verdict or "")})
+            for name, figures in entry.claims.items()
+            if figures.verdict
+        ),
+        differences=(*found[:MOST_SHOWN], *more, *_reasons(entry, results)),
+    )
+    return replace(results, recorded=recorded)
+
+
+def _figures(found: Estimate, estimate: float | None, verdict: Verdict | None = None) -> Figures:
+    estimate = estimate if estimate is not None and math.isfinite(estimate) else None
+    return Figures(
+        estimate=estimate,
+        lower=found.lower,
+        upper=found.upper,
+        method=found.method,
+        verdict=_word(verdict),
+    )
+
+
+def _word(verdict: Verdict | None) -> Any:
+    return verdict and verdict.value
+
+
+def _differences(then: ResultsEntry, now: ResultsEntry) -> Iterator[str]:
+    """An estimate that only one release shows is no difference. A claim is."""
+    if then.verdict != now.verdict:
+        yield f"The verdict was {then.verdict or 'none'}, and is now {now.verdict or 'none'}."
+    for name in then.claims | now.claims:
+        old, new = then.claims.get(name), now.claims.get(name)
+        if not (old and new and _is_same(old, new)):
+            yield f'The claim "{name}" was {_told(old)}, and is now {_told(new)}.'
+    for name, old in then.estimates.items():
+        if (new := now.estimates.get(name)) and not _is_same(old, new):
+            yield f"The estimate for {name} was {_told(old)}, and is now {_told(new)}."
+
+
+def _is_same(one: Figures, other: Figures) -> bool:
+    pairs = (one.estimate, other.estimate), (one.lower, other.lower), (one.upper, other.upper)
+    return (one.verdict, one.method) == (other.verdict, other.method) and all(
+        a == b if a is None or b is None else math.isclose(a, b, rel_tol=1e-7, abs_tol=1e-9)
+        for a, b in pairs
+    )
+
+
+def _told(figures: Figures | None) -> str:
+    if figures is None or figures.estimate is None:
+        return (figures and figures.verdict) or "absent"
+    lower, upper = (
+        "unbounded" if x is None else f"{x:.4g}" for x in (figures.lower, figures.upper)
+    )
+    numbers = f"{figures.estimate:.4g} ({lower} to {upper}, {figures.method})"
+    return f"{figures.verdict} at {numbers}" if figures.verdict else numbers
+
+
+def _reasons(entry: ResultsEntry, results: Results) -> Iterator[str]:
+    if entry.robotrial == own_version():
+        yield (
+            f"Both come from robotrial {entry.robotrial}, so its files or libraries differ here, "
+            "or the ledger's entry is false."
+        )
+    else:
+        yield (
+            f"The trials are the same: robotrial {own_version()} analyses them otherwise than "
+            f"{entry.robotrial} did, as its changelog explains."
+        )
+    if entry.verdict != "invalid":
+        failed = (check.name for check in results.checks if check.status == "fail")
+        yield from (f"The check {name} fails." for name in failed)
+
+
+def headline(history: History) -> Results:
+    """The original results from the ledger alone: no diagnostics, and few bootstrap draws."""
+    found = decided(history, history.primary, recorded_rows(history, history.primary), quick=True)
+    return beside_record(found, history.results.get(history.primary_stage))
+
+
+def record_results(history: History) -> None:
+    """Put into the ledger whatever results are complete and not yet there."""
+    stage, new = len(history.stages) - 1, history.current
+    if history.is_complete(history.primary) and history.primary_stage not in history.results:
+        history.append([results_entry(headline(history), history.primary_stage)])
+    is_due = is_reanalysed(history) and history.is_complete(new) and stage not in history.results
+    if is_due and (has_traces(history) or not rescored_conditions(history)):
+        rows, added = list(amended_rows(history)), history.added(new.conditions)
+        found = decided(history, new, rows, added, quick=True)
+        history.append([results_entry(as_amended(history, found), stage)])
+
+
+def by_rules(
+    history: History,
+    frozen: Frozen,
+    rows: Iterable[Row],
+    post_hoc: Collection[int] = (),
+    **options: Any,
+) -> Results:
+    """What the frozen rules make of the rows, before the checks."""
+    protocol, lock = frozen.protocol, frozen.lock
+    checkpoints = history.learning.run_keys(lock)
+    return analysed(
+        protocol,
+        tabulate(protocol, frozen.conditions, rows, checkpoints, post_hoc=post_hoc, lock=lock),
+        methods=lock.claim_methods,
+        mode="confirmatory" if history.is_complete(frozen) else "progress",
+        audits=[audit_claim(a.name, history.audits.get(a.name)) for a in protocol.audits],
+        **options,
+    )
+
+
+def supposing(
+    history: History,
+    frozen: Frozen,
+    rows: Iterable[Row],
+    post_hoc: Collection[int],
+    statuses: Mapping[int, Status],
+) -> Results:
+    changed = (row._replace(status=statuses.get(row.trial.number, row.status)) for row in rows)
+    return by_rules(history, frozen, changed, post_hoc, quick=True)
+
+
+def decided(
+    history: History,
+    frozen: Frozen,
+    rows: list[Row],
+    post_hoc: Collection[int] = (),
+    **options: Any,
+) -> Results:
+    found = by_rules(history, frozen, rows, post_hoc, **options)
+    if found.mode != "confirmatory":
+        return found
+
+    def verdicts_with(statuses: Mapping[int, Status]) -> dict[str, Verdict]:
+        other = supposing(history, frozen, rows, post_hoc, statuses) if statuses else found
+        return {claim.name: claim.verdict for claim in other.claims}
+
+    measurement = Measurement(
+        conditions=frozen.conditions,
+        claims=frozen.protocol.claims,
+        rows=rows,
+        checkpoints=history.learning.checkpoints(frozen.lock),
+        apparatus=frozen.lock.apparatus,
+        history=history,
+        verdicts_with=verdicts_with,
+    )
+    return checked(found, measurement)
+
+
+def as_amended(history: History, found: Results) -> Results:
+    """With the verdict of the claims that were planned, unless there are only post hoc ones."""
+    original = history.primary.protocol
+    planned = {claim.name for claim in original.claims} | {audit.name for audit in original.audits}
+    claims = tuple(replace(c, post_hoc=c.post_hoc or c.name not in planned) for c in found.claims)
+    deciding = [claim for claim in claims if not claim.post_hoc] or claims
+    verdict = study_verdict(deciding, found.mode, complete=history.is_complete(history.current))
+    return replace(found, verdict=verdict if claims else found.verdict, claims=claims)
+
+
+def audit_claim(name: str, entry: AuditEntry | None) -> ClaimResult:
+    checks = entry.checks if entry else ()
+    named = {s: [c.name for c in checks if c.status == s] for s in ("fail", "skipped")}
+    decided = Verdict.REFUTED if named["fail"] else Verdict.SUPPORTED
+    words = {"fail": "Failed", "skipped": "Skipped"}
+    return ClaimResult(
+        name=name,
+        kind="audit",
+        first={},
+        second=None,
+        estimate=None,
+        method="audit",
+        verdict=decided if checks else Verdict.INCOMPLETE,
+        supported_if="no check fails",
+        refuted_if="a check fails",
+        detail=" ".join(f"{words[s]}: {', '.join(n)}." for s, n in named.items() if n) or None,
+    )

@@ -1,0 +1,128 @@
+"""A study's trials as the original protocol scores them, and as the amended one does."""
+
+from collections.abc import Iterator
+
+from robotrial.analysis.joints import Channels
+from robotrial.analysis.table import Cell, Status
+from robotrial.checks.measurement import Row
+from robotrial.checks.starts import with_starts
+from robotrial.evidence import scoring
+from robotrial.evidence.extracts import Diagnosed, read_extract
+from robotrial.evidence.history import History
+from robotrial.evidence.lock import Frozen
+from robotrial.evidence.traces import Trace, read_trace
+from robotrial.protocol.schedule import Trial
+from robotrial.protocol.schema import Setup
+from robotrial.protocol.steps import StepRule
+from robotrial.trials.table import outcome_row
+
+_ANALYSIS = ("claims", "contrasts", "audits", "metrics", "diagnostics", "analysis")
+_FLAGS = ("reference", "blank_frames", "acts_alike")
+_CHOICES = ("success_when", "out_of_range")
+
+
+def recorded_rows(history: History, frozen: Frozen) -> list[Row]:
+    rows = [_row(history, trial) for trial in frozen.trials.values()]
+    if frozen.protocol.operator:
+        return rows
+    offsets = {number: outcome.offset for number, outcome in history.outcomes.items()}
+    return with_starts(
+        rows,
+        frozen.conditions,
+        lambda row: history.outcome_entry(offsets[row.trial.number]).start_state,
+    )
+
+
+def _row(history: History, trial: Trial) -> Row:
+    if outcome := history.outcomes.get(trial.number):
+        could_differ = trial.number in history.broken_off and not all(
+            stage.conditions[stage.trials[trial.number].condition].setup.can_repeat
+            for stage in history.stages[history.primary_stage : outcome.stage + 1]
+            if trial.number in stage.trials
+        )
+        return outcome_row(trial, outcome, outcome.scene)._replace(retried=could_differ)
+    if history.judgements.settled(trial.number):
+        return Row(trial, Status.EXCLUDED, {})
+    return Row(trial, Status.ERROR if trial.number in history.errors else Status.PENDING, {})
+
+
+def channels(history: History, frozen: Frozen) -> Channels:
+    numbers = {trial[1:]: number for number, trial in frozen.trials.items()}
+
+    def position(cell: Cell) -> int:
+        return frozen.positions[frozenset(cell.levels.items())]
+
+    wanted = Diagnosed.by(frozen.protocol) if diagnoses_more(history, frozen) else None
+
+    def trace(cell: Cell, run: str | None, reset: int) -> Trace:
+        return read_extract(history, numbers[position(cell), run, reset], wanted)
+
+    apparatus = frozen.lock.apparatus
+    return Channels(frozen.protocol.diagnostics, trace, lambda c: apparatus[position(c)].rate_hz)
+
+
+def diagnoses_more(history: History, frozen: Frozen) -> bool:
+    """Whether amended diagnostics read what the extracts, which were cut earlier, do not hold."""
+    wanted = Diagnosed.by(frozen.protocol)
+    stored = (Diagnosed.by(history.basis(c)[0].protocol) for c in frozen.conditions)
+    return bool(frozen.protocol.diagnostics) and not all(each.covers(wanted) for each in stored)
+
+
+def needs_traces(history: History) -> bool:
+    """Whether the amended results need more than the extracts."""
+    return bool(rescored_conditions(history)) or diagnoses_more(history, history.current)
+
+
+def is_reanalysed(history: History) -> bool:
+    """Whether an amendment changed a rule, the analysis or the trials after an outcome existed."""
+    old, new = history.primary, history.current
+    return old is not new and (
+        any(getattr(old.protocol, key) != getattr(new.protocol, key) for key in _ANALYSIS)
+        or old.trials.keys() != new.trials.keys()
+        or bool(history.amendments[-1].rescored or rescored_conditions(history))
+        or any(_is_declared_anew(history.basis(c)[1].setup, c.setup) for c in new.conditions)
+    )
+
+
+def _is_declared_anew(old: Setup, new: Setup) -> bool:
+    """Whether a key has changed that only the checks and the analysis read."""
+    settled = any(getattr(old, key) is None and getattr(new, key) for key in _CHOICES)
+    return settled or any(getattr(old, key) != getattr(new, key) for key in _FLAGS)
+
+
+def rescored_conditions(history: History) -> set[int]:
+    """Those whose amended rule or metrics need the traces."""
+    current, found = history.current, set()
+    for position, condition in enumerate(current.conditions):
+        basis, original = history.basis(condition)
+        new, old = condition.setup, original.setup
+        by_last_step = {setup.success_when == "last_step" for setup in (new, old)}
+        same_rule = new.success == old.success and len(by_last_step) == 1
+        if not (same_rule and current.protocol.all_metrics == basis.protocol.all_metrics):
+            found.add(position)
+    return found
+
+
+def amended_rows(history: History) -> Iterator[Row]:
+    current, rescored = history.current, rescored_conditions(history)
+    by_contract = history.amendments[-1].rescored
+    for row in recorded_rows(history, current):
+        outcome = history.outcomes.get(row.trial.number)
+        if outcome is None:
+            yield row
+            continue
+        success, metrics = by_contract.get(row.trial.number, outcome.success), outcome.metrics
+        observed = outcome.observed
+        if row.trial.condition in rescored and outcome.trace:
+            trace = read_trace(history.folder, row.trial.number, outcome.trace)
+            setup = current.conditions[row.trial.condition].setup
+            metrics = scoring.measure(trace, current.protocol.all_metrics)
+            by_rule = outcome.reason != scoring.NON_FINITE_ACTION
+            readings: tuple[bool | None, bool | None] = None, None
+            if isinstance(setup.success, StepRule) and not current.protocol.operator:
+                readings = scoring.readings(trace, setup.success, outcome.reason)
+                success = by_rule and scoring.succeeded(trace, setup.success, setup.success_when)
+            both = dict(zip(("any_step", "last_step"), readings, strict=True))
+            observed = observed and observed.model_copy(update=both)
+        rescored_as = outcome._replace(success=success, metrics=metrics, observed=observed)
+        yield outcome_row(row.trial, rescored_as, row.start)._replace(retried=row.retried)

@@ -1,0 +1,203 @@
+"""Arrange a study's trials as the table that the analysis takes."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from robotrial.analysis import analyse
+from robotrial.analysis.results import Results
+from robotrial.analysis.table import Cell, Status, TrialTable, count_statuses, role_of
+from robotrial.checks.measurement import Row
+from robotrial.checks.starts import is_noisy, with_starts
+from robotrial.evidence import scoring, starts
+from robotrial.evidence.folder import Folder
+from robotrial.evidence.lock import Apparatus, Lock
+from robotrial.evidence.outcomes import Outcome
+from robotrial.evidence.pilots import last_pilot
+from robotrial.protocol.conditions import Condition
+from robotrial.protocol.conditions import conditions as conditions_of
+from robotrial.protocol.metrics import Metric
+from robotrial.protocol.schedule import Trial
+from robotrial.protocol.schema import TASK, Protocol
+
+if TYPE_CHECKING:
+    from robotrial.running.episode import Episode
+
+FEWEST_DRAWS = 100  # of the bootstrap, where only the verdict is wanted
+
+
+def outcome_row(trial: Trial, outcome: "Outcome | Episode", scene: str) -> Row:
+    status = Status.SUCCESS if outcome.success else Status.FAILURE
+    metrics = {"steps": outcome.steps, **outcome.metrics}
+    return Row(trial, status, metrics, scene, outcome.reason, outcome.observed)
+
+
+def episode_rows(conditions: Sequence[Condition], episodes: "Mapping[Trial, Episode]") -> list[Row]:
+    """Of episodes that are in no ledger."""
+    rows = []
+    for trial, episode in episodes.items():
+        ignores = conditions[trial.condition].setup.start_ignores
+        rows.append(outcome_row(trial, episode, starts.scene(episode.start, ignores, trial.reset)))
+    return with_starts(rows, conditions, lambda row: episodes[row.trial].start)
+
+
+def tabulate(
+    protocol: Protocol,
+    conditions: Sequence[Condition],
+    rows: Iterable[Row],
+    checkpoints: Mapping[str, str],
+    *,
+    post_hoc: Collection[int] = (),
+    lock: Lock | None = None,
+) -> TrialTable:
+    """A run without a row for a reset of its cell is pending. `checkpoints` are hashes, by path."""
+    grouped: list[list[Row]] = [[] for _ in conditions]
+    for row in rows:
+        grouped[row.trial.condition].append(row)
+    units = {name: metric.unit for name, metric in protocol.all_metrics.items() if metric.unit}
+    keys: dict[str, int] = {}
+    longest = dict.fromkeys((condition.task for condition in conditions), 0)
+    for condition, own in zip(conditions, grouped, strict=True):
+        longest[condition.task] = max([longest[condition.task], *(row.steps for row in own)])
+        for row in own:
+            keys.setdefault(row.start, len(keys))
+    keys.pop("", None)
+    return TrialTable(
+        factors=tuple(protocol.factors),
+        cells=tuple(
+            _cell(
+                condition,
+                grouped[i],
+                checkpoints,
+                protocol.secondary_metrics,
+                keys,
+                longest[condition.task],
+                i in post_hoc,
+            )
+            for i, condition in enumerate(conditions)
+        ),
+        task_factor=TASK if TASK in protocol.factors else None,
+        pairing="keys"
+        if protocol.operator or any(row.has_outcome and not row.start for g in grouped for row in g)
+        else "starts",
+        units=units,
+        ranges=_ranges(protocol, lock.apparatus if lock else ()),
+        methods=lock.methods if lock else None,
+    )
+
+
+def analysed(
+    protocol: Protocol,
+    table: TrialTable,
+    *,
+    quick: bool = False,
+    methods: Mapping[str, str] | None = None,
+    **more: Any,
+) -> Results:
+    """The protocol's analysis. `quick` leaves out most of the bootstrap, which never decides.
+    `methods` are the intervals that were frozen, by claim."""
+    claims = [
+        claim.model_copy(update={"interval": (methods or {}).get(claim.name, claim.interval)})
+        for claim in protocol.claims
+    ]
+    draws = {"bootstrap_draws": FEWEST_DRAWS} if quick else {}
+    # A built-in metric that nothing has a value for, such as jerk without a tool, is left out.
+    valued = {
+        m for cell in table.cells for m, values in cell.metrics.items() if np.isfinite(values).any()
+    }
+    wanted = valued | {*protocol.metrics, *protocol.analysis.secondary}
+    return analyse(
+        table,
+        claims=claims,
+        contrasts=protocol.contrasts,
+        metrics=[name for name in protocol.secondary_metrics if name in wanted],
+        settings=protocol.analysis.model_copy(update=draws),
+        **more,
+    )
+
+
+def _cell(
+    condition: Condition,
+    rows: Sequence[Row],
+    checkpoints: Mapping[str, str],
+    metrics: Sequence[str],
+    start_keys: Mapping[str, int],
+    longest: int,
+    post_hoc: bool,
+) -> Cell:
+    runs = {run: position for position, run in enumerate(condition.checkpoints)}
+    resets, columns = np.unique([row.trial.reset for row in rows], return_inverse=True)
+    places = [runs[row.trial.run] for row in rows], columns
+
+    def matrix(values: list[Any], absent: float, dtype: type[Any]) -> Any:
+        filled = np.full((len(runs), len(resets)), absent, dtype)
+        filled[places] = values
+        return filled
+
+    status = matrix([row.status for row in rows], Status.PENDING, np.int8)
+    setup, began = condition.setup, {row.trial.reset: row.start for row in rows if row.start}
+    # A reset whose start is not known counts as a start of its own.
+    keys = [start_keys.get(began.get(reset, ""), -1 - i) for i, reset in enumerate(resets.tolist())]
+    return Cell(
+        levels=condition.levels,
+        runs=tuple(runs),
+        run_keys=tuple(
+            checkpoints.get(path, path)
+            if path
+            else f"{setup.policy or condition.name} {setup.policy_args}"
+            for path in condition.checkpoints.values()
+        ),
+        counts=count_statuses(status),
+        task=condition.task,
+        resets=resets.astype(np.int64),
+        status=status,
+        metrics={
+            m: matrix([row.metrics.get(m, np.nan) for row in rows], np.nan, float) for m in metrics
+        },
+        distinct_starts=len(set(began.values())) or None,
+        starts=np.array(keys, np.int64) if began else None,
+        noisy=bool(began) and is_noisy(rows),
+        cut_short=matrix([_is_cut_short(row, longest) for row in rows], False, bool),
+        retried=matrix([row.retried for row in rows], False, bool),
+        role=role_of(reference=setup.reference, post_hoc=post_hoc),
+    )
+
+
+def _is_cut_short(row: Row, longest: int) -> bool:
+    """`longest` is the task's longest episode. An environment with a time limit of its own
+    truncates at that step, which cuts nothing short."""
+    is_truncated = row.reason == scoring.CUT_SHORT and row.steps < longest
+    return is_truncated or row.reason == scoring.NON_FINITE_ACTION
+
+
+def _ranges(protocol: Protocol, apparatus: Sequence[Apparatus]) -> dict[str, tuple[float, float]]:
+    ranges = {name: _range(metric) for name, metric in protocol.all_metrics.items()}
+    ranges["steps"] = 0, max((a.horizon or math.inf for a in apparatus), default=math.inf)
+    if protocol.studies_latency:
+        limits_s = ((a.horizon or math.inf) / (a.rate_hz or 1) for a in apparatus)
+        ranges["completion_time"] = 0, max(limits_s, default=math.inf)
+    return ranges
+
+
+def _range(metric: Metric) -> tuple[float, float]:
+    is_rule = metric.channel.channel is None
+    if metric.range:
+        return metric.range
+    if metric.reduce == "fraction" or (is_rule and metric.reduce not in ("sum", "change")):
+        return (-1, 1) if metric.reduce == "correlation" else (0, 1)
+    return {"correlation": (-1, 1), "rms": (0, math.inf)}.get(metric.reduce, (-math.inf, math.inf))
+
+
+def pilot_table(folder: Folder, protocol: Protocol) -> TrialTable | None:
+    """The last pilot, unless a condition has been added or changed since."""
+    resolved = conditions_of(protocol)
+    if (outcomes := last_pilot(folder, resolved)) is None:
+        return None
+    rows = (
+        Row(Trial(0, position, run, reset), Status(success), {})
+        for position, played in enumerate(outcomes)
+        for run, reset, success in played
+    )
+    return tabulate(protocol, resolved, rows, {})
