@@ -13,7 +13,7 @@ from golden.values import Quantity
 from robotrial import learn
 from robotrial.envs.pick_place.control import ACTION_MODES
 from robotrial.latency import Guidance, sample, soft_mask
-from robotrial.learn.dataset import Dataset, Demonstration, Episode, Manifest
+from robotrial.learn.dataset import Dataset, Demonstration, Manifest, RecordedEpisode
 from robotrial.learn.flow import FlowPolicy, checkpoint, training
 from robotrial.learn.flow.demonstrations import Demonstrations
 from robotrial.learn.settings import FAMILIES
@@ -49,7 +49,9 @@ class MadeUp(Dataset):
     def of(cls, images):
         first, splits = _demonstration(0, images), ["training", "training", "validation"]
         episodes = [
-            Episode(reset=n, steps=STEPS, split=split, file_digest=f"{n}", image_digest=None)
+            RecordedEpisode(
+                reset=n, steps=STEPS, split=split, file_digest=f"{n}", image_digest=None
+            )
             for n, split in enumerate(splits)
         ]
         described = {"parts": first.parts, "interfaces": first.interfaces, "episodes": episodes}

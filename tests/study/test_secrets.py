@@ -16,7 +16,6 @@ from robotrial.evidence.history import History
 from robotrial.evidence.lock import read_lock
 from robotrial.protocol.reading import parse_protocol
 from robotrial.study import amend as amending
-from robotrial.study import ignoring
 from robotrial.trials import cluster as clustering
 from robotrial.trials import inventory
 from toy_study import edit, entries
@@ -178,14 +177,14 @@ def test_git_is_asked_what_it_ignores_wherever_the_study_is(tmp_path, monkeypatc
         (study / "tracked.py").touch()
         (study / "link").symlink_to(tmp_path)
     git(tmp_path, "add", "-f", "kept/tracked.py")
-    assert ignoring.ignored(tmp_path / "kept", names) == set(names[1:4])
-    assert ignoring.ignored(tmp_path / "demo", names) == set(names[1:])
+    assert inventory.ignored(tmp_path / "kept", names) == set(names[1:4])
+    assert inventory.ignored(tmp_path / "demo", names) == set(names[1:])
     (tmp_path / ".git").rename(tmp_path / "no-repository")
-    assert ignoring.ignored(tmp_path / "kept", names) == {"own/b.py"}
+    assert inventory.ignored(tmp_path / "kept", names) == {"own/b.py"}
     monkeypatch.setenv("PATH", "")
-    assert ignoring.ignored(tmp_path / "kept", names) == set(names)
+    assert inventory.ignored(tmp_path / "kept", names) == set(names)
     (tmp_path / "kept/.gitignore").unlink()
-    assert ignoring.ignored(tmp_path / "kept", names[:2]) == set()
+    assert inventory.ignored(tmp_path / "kept", names[:2]) == set()
 
 
 @pytest.mark.parametrize("is_still_used", [True, False])
