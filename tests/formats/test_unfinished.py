@@ -18,7 +18,7 @@ from toy_study import edit, entries
 @pytest.fixture
 def old(tmp_path, monkeypatch):
     """This machine's NumPy need not be the one that they froze."""
-    monkeypatch.setattr("robotrial.study.frozen_code.changed_versions", lambda _: ())
+    monkeypatch.setattr("robotrial.trials.jobs.changed_versions", lambda _: ())
     shutil.unpack_archive(Path(__file__).with_name("format-1-unfinished.zip"), tmp_path)
     return lambda name: Study(tmp_path / name)
 
