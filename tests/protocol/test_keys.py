@@ -9,7 +9,7 @@ import pytest
 
 from robotrial.errors import InputError
 from robotrial.evidence.privacy import without_places
-from robotrial.evidence.secrets import line_with_key
+from robotrial.evidence.secrets import assigned, line_with_key, source_without_secrets
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.defaults import resolve
 from robotrial.protocol.keys import ALLOWLIST
@@ -23,6 +23,8 @@ KEYS = [
     ('policy_args = {{ gain = 1, api_key = "{}" }}', "sk-made-up-0123456789abcdefghij"),
     ('policy_args.flavour = "{}"', "sk-made-up-0123456789abcdefghij"),
     ('env_args.rig = {{ password = "{}" }}', "letmein"),
+    ('env_args.password = "{}"', "$ecr3tPw99x"),
+    ('env_args.password = "{}"', "correct horse's battery"),
     ("env_args.hf_token = '{}'", "hunter22"),
     ('env_args.db_pass = "{}"', HEX),
     ('policy_args.token = "{}"', HEX),
@@ -71,6 +73,8 @@ def test_a_key_is_refused_and_hidden_wherever_it_stands(line, key, tmp_path):
         'policy_args = { api_key = "EMPTY", api_key_env = "POLICY_KEY", max_tokens = 256 }',
         'policy_args = { secret_goal = "left", host = "8.8.8.8", private_key = "~/.ssh/id" }',
         'policy_args.prompt = "turn the key: then enter the password"',
+        'policy_args = { secret = "drawer_2", api_key = "not-needed", password = "${PASSWORD}" }',
+        'policy_args = { ask = "password:", then = "go", task = "PickCubeSO100WristCamRGBD-v1" }',
         'policy_args.api_key = { from_env = "MY_KEY" }',
         f'policy_args.id = "{RANDOM}"  {ALLOWLIST}',
         f'# pragma: allowlist nextline secret\npolicy_args.id = "{RANDOM}"',
@@ -89,10 +93,72 @@ def test_honest_values_pass(line):
         'url = f"https://{user}:{password}@host"',
         "def connect(password: str = None, secret: bytes = b''): ...",
         "sorted(rows, key=lambda row: row[0])",
+        "secret = -1; secret = 1e-3; self.secret = 0.5*x; found = secret==x1",
+        "C(api_key=key2, password=pw1)",
+        "    def nested():\n        return C(api_key=key2)",
+        "# secret = -1",
+        'secret, api_key, password = "left drawer", "not-needed", "$PASSWORD"',
+        'env = "PickCubeSO100WristCamRGBD-v1"',
+        'password = getpass("Password for robot 2: ") or vault.read("robot2", "login")',
+        'fields = ["api_key", "user", "--password", "--verbose"]',
+        'names = {"apiKey": "api_key"}; NO_API_KEY = "Set a key first."',
+        'parser.add_argument("--password", "-p", help="of the robot", default="")',
+        f'API_KEY = (\n    "{HEX}"  {ALLOWLIST}\n)',
     ],
 )
 def test_code_that_handles_a_key_holds_none(line):
     assert line_with_key(line) is None
+
+
+@pytest.mark.parametrize("key", [HEX, "$ecr3tPw99x", "/x7Gh2kLp9", "correct horse battery 9"])
+@pytest.mark.parametrize(
+    "code",
+    [
+        'PASSWORD = os.environ.get("LOGIN", "@")',
+        'login = os.getenv("ROBOT_PASSWORD", default="@")',
+        'os.environ.setdefault("ROBOT_PASSWORD", "@")',
+        'os.environ["ROBOT_PASSWORD"] = given or ("@" if local else None)',
+        'größe = "é"; self.password: str | None = "@"',
+        'user, password = "me", r"@"',
+        'PASSWORD: Final = (\r\n    b"@"\r\n)',
+        'connect(password=f"@")',
+        'password = SecretStr("@")',
+        'parser.add_argument("-p", "--password", default="@")',
+        'def connect(host, password="@", *, port, retries=3): ...',
+        'get(url, auth=("admin", "@"))',
+        'run(["serve", "--password", "@"])',
+        '    login = {"password": "@"}',
+        '# password = "@"',
+        'print "no longer Python"; password = "@"',
+    ],
+)
+def test_a_key_is_found_however_code_gives_it_its_name(code, key):
+    source = f"\n{code}\n" if code[0] != " " else code
+    text = source.replace("@", key)
+    assert line_with_key(text) == source[: source.index("@")].count("\n") + 1
+    assert source_without_secrets(text) == source.replace("@", "<key>")
+    assert assigned(text) == {key}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'API_KEYS = ["@"]',
+        'token = decode("@")',
+        'api_key = f"{prefix}@"',
+        'setattr(client, "api_key", "@")',
+        'headers = {"Authorization": "Bearer @"}',
+        'url = "https://example.org/v1?api_key=@"',
+        'assert api_key == "@"',
+        'def api_key(): return "@"',
+    ],
+)
+def test_a_hexadecimal_key_is_found_anywhere_near_its_name(code):
+    assert source_without_secrets(code.replace("@", HEX)) == code.replace("@", "<key>")
+
+
+def test_a_key_in_parts_is_known_whole():
+    assert assigned(f'API_KEY = ("{HEX[:20]}"\n"{HEX[20:]}")') == {HEX}
 
 
 def test_the_templates_examples_and_studies_hold_no_key():

@@ -13,6 +13,7 @@ from robotrial import Study
 from robotrial.errors import InputError
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
+from robotrial.evidence.ignored import ignored
 from robotrial.evidence.lock import read_lock
 from robotrial.protocol.reading import parse_protocol
 from robotrial.study import amend as amending
@@ -23,6 +24,7 @@ from toy_study import edit, entries
 # Only the first looks like a key. The others are known by where they come from.
 SCANNED = "hf_" + "q7Zx2Lm9Vb4Kc8Rt1Yw6Pn3Hd5Gs0JfAeU"
 OLD, NEW, PASSED, AMBIENT = "old-plain-one", "new-plain-two", "passed/plain three", "ambient-four"
+HEX = "3f9a1c7e5b2d4f60" + "a8c1e3b5d7f90a2c4e6b8d01"
 
 SERVED = """
 import os, warnings
@@ -167,6 +169,51 @@ def test_a_source_with_a_key_is_refused_unless_git_ignores_it(tmp_path, name, te
     assert inventory.unpublished(Folder(tmp_path), [name, "a.py", "../b.py"]) == (name,)
 
 
+@pytest.mark.parametrize(
+    ("name", "text"), [("scene.json", '{"password": "sesame"}'), ("api_key.txt", f"{HEX}\n")]
+)
+def test_the_protocol_declares_a_false_alarm_in_a_data_file(tmp_path, name, text):
+    files = {name: text, "honest.json": '{"secret": "drawer_2"}', "revision.txt": HEX}
+    for file, content in files.items():
+        (tmp_path / file).write_text(content)
+    with pytest.raises(InputError, match=f"^{name}.* add the line `.*` to protocol") as refused:
+        inventory.source_texts(Folder(tmp_path), files)
+    declared = f"{PROTOCOL}{str(refused.value).split('`')[1]}\n"
+    (tmp_path / "protocol.toml").write_text(declared)
+    assert parse_protocol(declared) == parse_protocol(PROTOCOL)
+    assert inventory.source_texts(Folder(tmp_path), files) == {}
+
+
+WORDS = {"api_key.txt": HEX, "lab": "Tr0ub4dor3xx", "pw": "hunter22", "../token": HEX[::-1]}
+READING = """
+import os, warnings
+from pathlib import Path
+
+WORDS = [Path(name).read_text().strip() for name in ("api_key.txt", "pw", "../token", "task")]
+
+def act(observation, login):
+    said = " ".join([Path(login).read_text().strip(), *WORDS])
+    warnings.warn(said)
+    if os.environ.get("FAIL") == os.environ.get("SEED", ""):
+        raise RuntimeError(f"401: {said}")
+    return [0.6]
+"""
+
+
+def test_a_private_file_of_one_word_holds_a_secret(folder, monkeypatch):
+    for name, word in (WORDS | {"task": "pick_place_2"}).items():
+        (folder / name).write_text(f"{word}\n")
+    (folder / ".gitignore").write_text("credentials.py\napi_key.txt\nlab\npw\n")
+    (folder / "served.py").write_text(READING)
+    edit(folder / "protocol.toml", 'badge = { from_env = "LAB_BADGE" }', 'login = "lab"')
+    study = Study(folder)
+    study.freeze()
+    monkeypatch.setenv("FAIL", "1002")
+    study.run(progress=False)
+    assert "401: <key> <key> <key> <key> pick_place_2" in (folder / "trials.jsonl").read_text()
+    assert leaked(folder, *WORDS.values()) == ["api_key.txt", "lab", "pw"]
+
+
 def test_git_is_asked_what_it_ignores_wherever_the_study_is(tmp_path, monkeypatch):
     names = ["a.py", "credentials.py", "own/b.py", "link/c.py", "tracked.py"]
     (tmp_path / ".gitignore").write_text("credentials.py\ntracked.py\n/demo/\nlink\n")
@@ -177,14 +224,14 @@ def test_git_is_asked_what_it_ignores_wherever_the_study_is(tmp_path, monkeypatc
         (study / "tracked.py").touch()
         (study / "link").symlink_to(tmp_path)
     git(tmp_path, "add", "-f", "kept/tracked.py")
-    assert inventory.ignored(tmp_path / "kept", names) == set(names[1:4])
-    assert inventory.ignored(tmp_path / "demo", names) == set(names[1:])
+    assert ignored(tmp_path / "kept", names) == set(names[1:4])
+    assert ignored(tmp_path / "demo", names) == set(names[1:])
     (tmp_path / ".git").rename(tmp_path / "no-repository")
-    assert inventory.ignored(tmp_path / "kept", names) == {"own/b.py"}
+    assert ignored(tmp_path / "kept", names) == {"own/b.py"}
     monkeypatch.setenv("PATH", "")
-    assert inventory.ignored(tmp_path / "kept", names) == set(names)
+    assert ignored(tmp_path / "kept", names) == set(names)
     (tmp_path / "kept/.gitignore").unlink()
-    assert inventory.ignored(tmp_path / "kept", names[:2]) == set()
+    assert ignored(tmp_path / "kept", names[:2]) == set()
 
 
 @pytest.mark.parametrize("is_still_used", [True, False])

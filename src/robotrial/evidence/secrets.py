@@ -1,17 +1,23 @@
 """The secrets that this process knows of, and how they are kept out of what is published."""
 
 import json
+import os
 import pickletools
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from robotrial.protocol.keys import (
+    LONGEST_RANDOM_KEY,
     SHORTEST_SOUGHT_KEY,
     Key,
     hide,
+    is_secret_pair,
     keys_in,
     named_keys,
     occurrences,
@@ -19,20 +25,59 @@ from robotrial.protocol.keys import (
     variable_values,
 )
 
+if TYPE_CHECKING:
+    from robotrial.evidence.lock import Frozen
+
 LARGEST_SEARCHED = 1 << 20  # bytes of a file, and characters of a message
 LARGEST_SETTINGS = 1 << 16  # bytes of a file whose keys every worker learns
+
+_DATA = re.compile(r"[\d.,:e+-]+|[\[{].*[\]}]|\w+://.*")  # numbers, JSON or an address
 
 
 def assigned(text: str, *, guess: bool = True) -> set[str]:
     """The keys that a source gives away by their names, so that they are known anywhere else."""
-    found = undeclared(text, named_keys(text, guess=guess))
-    values = _values(text, (key for _, key in found))
-    return {value for value in values if len(value) >= SHORTEST_SOUGHT_KEY and not value.isalpha()}
+    found = undeclared(text, named_keys(text, guess=guess, code=guess))
+    return set(filter(_is_sought, _values(text, (key for _, key in found))))
 
 
 def assigned_in(files: Iterable[Path]) -> set[str]:
-    texts = ((path, searchable(path, LARGEST_SETTINGS)) for path in files)
-    return {value for path, text in texts for value in assigned(text, guess=path.suffix == ".py")}
+    """Also the key that is all of a file such as api_key.txt."""
+    found = set()
+    for path in files:
+        found |= assigned(searchable(path, LARGEST_SETTINGS), guess=path.suffix == ".py")
+        found.update([only_word(path)] if is_key_file(path) else ())
+    return found
+
+
+def only_word(path: Path) -> str:
+    """The content of a file that holds one word which could be a key, and is no data and no file's
+    name. Empty for any other file."""
+    word = "" if path.suffix == ".py" else searchable(path, LONGEST_RANDOM_KEY).strip()
+    is_word = len(word.split()) == 1 and _is_sought(word) and not _DATA.fullmatch(word)
+    return word if is_word and not os.path.exists(path.parent / word) else ""  # noqa: PTH110 (never raises)
+
+
+def is_key_file(path: Path) -> bool:
+    """Whether it holds one word, under a name such as api_key.txt, .token or wandb.key."""
+    word = only_word(path)
+    return any(is_secret_pair(part, word) for part in path.name.upper().split("."))
+
+
+def stored_keys(stages: Iterable["Frozen"]) -> set[str]:
+    """Those in a study's locks of format 1, which nothing searched when they were written."""
+    locks = [stage.lock for stage in stages if stage.lock.format == 1]
+    values = set()
+    for text in {text for lock in locks for text in (lock.protocol, *lock.source_text.values())}:
+        values |= _values(text, (key for _, key in undeclared(text, keys_in(text, code=True))))
+    return values
+
+
+def hider(stages: Sequence["Frozen"]) -> Callable[[str], str]:
+    """What makes a text of this study's lock or ledger safe to repeat. Since format 2, all are."""
+    if stages[0].lock.format > 1:
+        return lambda text: text
+    known = set(filter(_is_sought, stored_keys(stages)))
+    return cache(lambda text: source_without_secrets(text, _spellings(known)))
 
 
 def without_known(text: str, known: Iterable[str] = ()) -> str:
@@ -48,7 +93,7 @@ def without_secrets(text: str, known: Iterable[str] = ()) -> str:
 
 def source_without_secrets(text: str, known: Iterable[str] = ()) -> str:
     """Code or a protocol. A line that is declared to hold no key stays as it is."""
-    found = keys_in(text, {*known, *variable_values(certain=True)})
+    found = keys_in(text, {*known, *variable_values(certain=True)}, code=True)
     return hide(text, (key for _, key in undeclared(text, found)))
 
 
@@ -59,8 +104,9 @@ def holds_any(content: bytes, values: Iterable[str]) -> bool:
 
 
 def line_with_key(text: str, known: Iterable[str] = (), *, guess: bool = True) -> int | None:
-    """The number of the first line that holds a key and does not declare it a false alarm."""
-    found = keys_in(text, {*known, *variable_values(certain=True)}, guess=guess)
+    """The number of the first line that holds a key and does not declare it a false alarm.
+    `guess` is for code and protocols, and not for data."""
+    found = keys_in(text, {*known, *variable_values(certain=True)}, guess=guess, code=guess)
     return next((line for line, _ in undeclared(text, found)), None)
 
 
@@ -68,7 +114,7 @@ def object_holds_key(pickled: bytes, source: str) -> bool:
     """Of a stored object, which is read and not run. A comment in its `source` can declare a text
     to be no key."""
     text = "\n".join(f"{name}={value}" for name, value in pairwise(["", *_texts(pickled)]))
-    in_source = keys_in(source)
+    in_source = keys_in(source, code=True)
     declared = set(in_source) - {key for _, key in undeclared(source, in_source)}
     found = keys_in(text, variable_values(certain=True))
     return bool(_values(text, found) - _values(source, declared))
@@ -79,12 +125,17 @@ def searchable(path: Path, largest: int = LARGEST_SEARCHED) -> str:
     with suppress(OSError, ValueError):
         if path.is_file() and path.stat().st_size <= largest:
             content = path.read_bytes()
-            return "" if b"\0" in content else content.decode(errors="replace")
+            return "" if b"\0" in content else content.decode("utf-8-sig", "replace")
     return ""
 
 
 def _values(text: str, keys: Iterable[Key]) -> set[str]:
-    return {text[key.start : key.end].rstrip("=") for key in keys}
+    return {(key.value or text[key.start : key.end]).rstrip("=") for key in keys}
+
+
+def _is_sought(value: str) -> bool:
+    """Whether it would not stand in another text by chance."""
+    return len(value) >= SHORTEST_SOUGHT_KEY and not value.isalpha()
 
 
 def _texts(pickled: bytes) -> Iterator[str]:

@@ -2,15 +2,19 @@
 
 detect-secrets knows the vendors' formats, measures randomness and reads the comment that declares a
 false alarm. Only its matching is called: its verification, which sends a key to its vendor, never
-is. It knows nothing of `token` or of command lines, so values are paired with their names here.
+is. It knows nothing of `token` or of command lines, so values are paired with their names here:
+by the syntax in Python, and by a pattern in any other text.
 """
 
 import os
 import re
 from bisect import bisect
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
+
+from robotrial.protocol.literals import Source, constants
 
 HIDDEN = "<key>"
 ALLOWLIST = "# pragma: allowlist secret"
@@ -23,29 +27,41 @@ SHORTEST_SOUGHT_KEY = 8  # characters; a shorter one can stand in a prompt by ch
 SHORTEST_HIDDEN_KEY = 4
 LEAST_ENTROPY = 4.2  # bits a character. The scanner's own 4.5 misses many keys of 32 characters.
 LONGEST_RANDOM_KEY = 256  # characters; a longer random word is data
+LONGEST_PLAIN = 24  # characters of words; more may be a passphrase
 WINDOW, OVERLAP = 2000, 500  # characters. Some of the scanner's patterns take quadratic time.
 
-_SURELY_SECRET = re.compile(
-    r"(api|access|secret|private|auth)[_-]?key$|(api|access|auth|hf|hub|bearer)[_-]?token$"
-    r"|(secret|passw(or)?d|passphrase|authorization)$",
-    re.IGNORECASE,
+_SURE_NAME = (
+    r"(?i:(api|access|secret|private|auth)[_-]?key|(api|access|auth|hf|hub|bearer)[_-]?token"
+    r"|secret|passw(or)?d|passphrase|authorization)"
 )
-_PERHAPS_SECRET = re.compile(r"(?i:^(key|auth)|token|credentials?)$|_(KEY|AUTH|PASS)$")
+_SURELY_SECRET = re.compile(_SURE_NAME + "$")
+_PERHAPS_SECRET = re.compile(
+    r"(?i:^(key|auth)|token|credentials?|api[_-]?keys|passwords)$|_(KEY|AUTH|PASS)$"
+)
 _CANDIDATE = re.compile(r"(?i)(?<![\w-])[\w-]{0,60}?(key|token|secret|pass|pwd|auth|credential)")
 _PAIR = re.compile(
     r"""(?P<name>--[\w-]++(?=["']?,?\s)|[\w-]++(?=\\?["']?\]?[ \t]*[=:]))
-    (?:\\?["']?\]?[ \t]*(?::[ ]str[ ])?[=:][ \t]*|["'],\s*|[ ]+)
-    (?P<quote>\\?["']{1,3})?(?:(?:Bearer|Basic|Api-Key|Token)[ ])?
-    (?P<value>(?(quote)[^\s"'\\]++(?=\\?["'])|[^\s"'\\,;&()\[\]{}]++(?![(\[])))""",
+    (?:\\?["']?\]?[ \t]*[=:][ \t]*|["'],\s*|[ ]+)
+    (?P<quote>\\?(?:"{3}|'{3}|["']))?+(?:(?:Bearer|Basic|Api-Key|Token)[ ])?+
+    (?P<value>(?(quote)(?![\s,)\]}]|--)(?:(?!(?P=quote))\\?.)++(?=(?P=quote))
+    |[^\s"'\\,;&()\[\]{}]++(?![(\[])))""",
     re.VERBOSE,
 )
+_SCHEME = re.compile(r"^(Bearer|Basic|Api-Key|Token) ")
 _STAND_IN = re.compile(
-    r"(?i:empty|none|null|dummy|unused|true|false|bearer|x+|your.*|observation\b.*)|\W*"
-    r"|[$<{%/~].*|.*\{.*\}.*|[A-Z]+(_[A-Z]+)+|.*\.(pem|key|json|txt|env|ya?ml)|\w+://.*"
+    r"(?i:empty|none|null|dummy|unused|true|false|bearer|x+|your.*|observation\b.*|ollama"
+    r"|lm-studio|placeholder|pass(word)?|pwd|token|[\w.-]*(api|access)[_-]?(key|token)"
+    r"|(sk-)?not?[ _-](key|need|requir|set|used)[a-z _-]*)|\W*"
+    r"|\$[A-Z\d_]+|\$[({].*|<.*>|%(\w+%|(\(\w+\))?s)|[A-Z]+(_[A-Z]+)+"
+    r"""|.*\{[\w.:!()\[\]'" -]*\}.*"""
+    r"|[~.]+/.*|(/[\w.-]+){2,}/?|.*\.(pem|key|json|txt|env|ya?ml)|\w+://.*"
 )
-_EXPRESSION = re.compile(r"[a-z_]+\d{0,3}([._]\w+)+|\D*|[\d.]*")
+_EXPRESSION = re.compile(r"[a-z_]+\d{0,3}[._][\w.]+|\D*|[-+]?[\d.]*(e[-+]?\d+)?(\*.*)?")
+_PLAIN_WORD = re.compile(r"([A-Z]?[a-z]*|[A-Z]+)\d{0,2}")
 _WORD = re.compile(r"(?P<address>://[^\s\"'?]*)|[\w+/-]{20,}=*", re.ASCII)
 _REST_OF_WORD = re.compile(r"[\w+/=.-]*", re.ASCII)
+_HASH_OR_ID = re.compile(r"^sha\d+-|-v\d+$")
+_SPELT = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{6,}")
 _UNBROKEN = re.compile(r"[A-Za-z0-9]{16,}")
 _MORE_THAN_AN_ADDRESS = re.compile(r"""://(?![\w.-]*(:\d{1,5})?/?(["'\s]|$))""")
 _NAMED = re.compile(r"""(?<![\w-])([\w-]+)["']?\s*[=:]""")
@@ -60,6 +76,8 @@ class Key(NamedTuple):
     end: int
     name: str | None = None
     """What it is assigned to, if that gave it away."""
+    value: str | None = None
+    """As Python reads it, which escapes can make differ from the text."""
 
 
 def mark_secret(variables: Iterable[str]) -> None:
@@ -93,33 +111,54 @@ def is_secret(name: str) -> bool:
 
 
 def is_secret_pair(name: str, value: str) -> bool:
-    """Under `password`, all but a placeholder. Under `key` or `token`, only what is no name."""
-    if not is_secret(name) or _STAND_IN.fullmatch(value):
+    """Under `password`, all but a placeholder. Under `key` or `token`, only what is no name. A
+    `secret` in plain words is what a task hides from the policy."""
+    if not is_secret(name) or len(value) > WINDOW or _STAND_IN.fullmatch(value):
         return False
-    return bool(_SURELY_SECRET.search(name)) or _is_opaque(value)
+    if name.lower() == "secret":
+        return not is_plain(value)
+    is_sentence = len(value.split()) > 1 and not re.search("(?i)pass|secret$", name)
+    return bool(_SURELY_SECRET.search(name) and not is_sentence) or is_opaque(value)
 
 
-def named_keys(text: str, *, guess: bool = True) -> Iterator[Key]:
+def is_plain(value: str) -> bool:
+    """A few words and small numbers, such as drawer_2."""
+    words = re.split("[_ .-]", value)
+    return len(value) <= LONGEST_PLAIN and all(map(_PLAIN_WORD.fullmatch, words))
+
+
+def is_opaque(value: str) -> bool:
+    """Letters and digits in one long run, or in the groups of a UUID."""
+    runs = _UNBROKEN.findall(value) + re.findall(r"[0-9a-f]{8}-[0-9a-f-]{27}", value)
+    return any(sum(map(str.isdigit, run)) > 1 and not run.isdigit() for run in runs)
+
+
+def named_keys(text: str, *, guess: bool = True, code: bool = False) -> Iterator[Key]:
     """Those that their names give away. This does not load the scanner."""
-    for pair in _pairs(text):
-        name, value = pair["name"], pair["value"]
-        if is_secret_pair(name, value) and (guess or _SURELY_SECRET.search(name)):
-            yield Key(*pair.span("value"), name)
+    return _by_name(
+        text, lambda name: _SURELY_SECRET.search(name) or (guess and is_secret(name)), code
+    )
 
 
 def occurrences(text: str, values: Iterable[str]) -> Iterator[Key]:
     return (Key(*at.span()) for value in values for at in re.finditer(re.escape(value), text))
 
 
-def keys_in(text: str, known: Collection[str] = (), *, guess: bool = True) -> list[Key]:
+def keys_in(
+    text: str, known: Collection[str] = (), *, guess: bool = True, code: bool = False
+) -> list[Key]:
     """In the order of the text.
 
     Args:
         known: Values that are keys wherever they stand.
         guess: Whether a random word counts, alone or as a `key`. In data it is more often an id.
+        code: Whether to read the text as Python, if it is. Only strings and comments count then.
     """
-    found = [*named_keys(text, guess=guess), *_vendors_keys(text), *occurrences(text, known)]
-    found += (*_keyword_keys(text), *_random_words(text)) if guess else ()
+    found = [*_vendors_keys(text), *occurrences(text, known)]
+    if guess:
+        found = [*_by_name(text, _is_keyword, code), *found, *_random_words(text)]
+    else:
+        found = [*named_keys(text, guess=False, code=code), *found]
     return sorted(found, key=lambda key: key.start)
 
 
@@ -148,18 +187,40 @@ def without_keys(line: str) -> str:
     return f"{line[: min(starts)]} <hidden: it may be a key>" if starts else line
 
 
-def _pairs(text: str) -> Iterator[re.Match[str]]:
-    """Names with their values, as code, TOML, JSON, a header or a command line writes them."""
-    for candidate in _CANDIDATE.finditer(text):
-        pair = _PAIR.match(text, candidate.start(), candidate.start() + WINDOW)
+def _by_name(text: str, counts: Callable[[str], object], code: bool) -> Iterator[Key]:
+    def is_key(name: str, value: str, is_sure: bool = True) -> bool:
+        return is_secret_pair(name if is_sure and is_secret(name) else "key", value)
+
+    if not (re.search(f"{_SURE_NAME}|auth", text) or is_opaque(text)):
+        return  # Most sources need not be parsed.
+    prose: Iterable[tuple[int, int]] = [(0, len(text))]
+    source = None
+    with suppress(ValueError):
+        source = Source(text) if code else None
+    if source:
+        prose = source.prose()
+        for name, expression, is_sure in source.named():
+            for node, written, is_whole in constants(expression) if counts(name) else ():
+                if is_key(name, value := _SCHEME.sub("", written), is_sure and is_whole):
+                    yield Key(*source.span(node, value), name, value)
+    for pair in (pair for start, end in prose for pair in _pairs(text, start, end)):
+        if counts(pair["name"]) and is_key(pair["name"], pair["value"]):
+            yield Key(*pair.span("value"), pair["name"])
+
+
+def _is_keyword(name: str) -> bool:
+    """Also by the scanner's longer list of names, such as `db_pass` or `api_key_2`."""
+    from detect_secrets.plugins.keyword import DENYLIST_REGEX
+
+    return is_secret(name) or bool(re.search(DENYLIST_REGEX, name, re.IGNORECASE))
+
+
+def _pairs(text: str, start: int, end: int) -> Iterator[re.Match[str]]:
+    """Names with their values, as TOML, JSON, a header or a command line writes them."""
+    for candidate in _CANDIDATE.finditer(text, start, end):
+        pair = _PAIR.match(text, candidate.start(), min(end, candidate.start() + WINDOW))
         if pair and (pair["quote"] or not _EXPRESSION.fullmatch(pair["value"])):
             yield pair
-
-
-def _is_opaque(value: str) -> bool:
-    """Letters and digits in one long run, or in the groups of a UUID."""
-    runs = _UNBROKEN.findall(value) + re.findall(r"^[0-9a-f-]{36}$", value)
-    return any(sum(map(str.isdigit, run)) > 1 and not run.isdigit() for run in runs)
 
 
 def _is_declared(lines: list[str]) -> bool:
@@ -199,26 +260,16 @@ def _end(text: str, position: int, matched: str) -> int:
     return rest.end() if rest else position
 
 
-def _keyword_keys(text: str) -> Iterator[Key]:
-    """Under the scanner's longer list of names, such as `db_pass` or `api_key_2`."""
-    from detect_secrets.plugins.keyword import DENYLIST_REGEX
-
-    names = re.compile(DENYLIST_REGEX, re.IGNORECASE)
-    for pair in _pairs(text):
-        if names.search(pair["name"]) and is_secret_pair("key", pair["value"]):
-            yield Key(*pair.span("value"), pair["name"])
-
-
 def _random_words(text: str) -> Iterator[Key]:
-    """Not a hash, a part of an address, or a name that is mostly words, as a model's is."""
+    """Not a hash, a versioned id, a part of an address, or a name that is mostly words."""
     from detect_secrets.plugins.high_entropy_strings import Base64HighEntropyString
 
     entropy = Base64HighEntropyString().calculate_shannon_entropy
     for found in _WORD.finditer(text):
         word = found[0]
-        if found["address"] or len(word) > LONGEST_RANDOM_KEY or re.match(r"sha\d+-", word):
+        if found["address"] or len(word) > LONGEST_RANDOM_KEY or _HASH_OR_ID.search(word):
             continue
         is_mixed = any(re.search("[g-z]", run) for run in _UNBROKEN.findall(word))
-        spelt = sum(map(len, re.findall("[A-Z]?[a-z]{3,}|[A-Z]{6,}", word)))
+        spelt = sum(map(len, _SPELT.findall(word)))
         if is_mixed and 2 * spelt < len(word) and entropy(word) > LEAST_ENTROPY:
             yield Key(*found.span())

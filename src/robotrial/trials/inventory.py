@@ -3,17 +3,16 @@
 import ast
 import os
 import platform
-import shutil
 import subprocess
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from robotrial.errors import InputError
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.hashing import path_digest
-from robotrial.evidence.secrets import line_with_key, object_holds_key, searchable
+from robotrial.evidence.ignored import IGNORE_FILE, ignored
+from robotrial.evidence.secrets import is_key_file, line_with_key, object_holds_key, searchable
 from robotrial.evidence.sources import MODULE, is_inside, locate
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.fields import place_named
@@ -27,6 +26,7 @@ from robotrial.running.versions import own_version
 from robotrial.running.watching import is_users
 
 LONGEST_KEPT_SOURCE = 200_000  # bytes
+NO_KEY_IN = "# No key in {}"  # a line of the protocol, for a file that can hold no comment
 LARGEST_OBJECT = 1 << 28  # bytes of a stored object that is searched for keys
 
 # Modules whose version can change an episode, besides those that define environment and policy.
@@ -38,9 +38,6 @@ NUMERICAL = frozenset(
     lerobot transformers diffusers
     """.split()  # noqa: SIM905
 )
-
-
-IGNORE_FILE = ".gitignore"
 
 
 def checkpoint_digests(folder: Folder, conditions: Sequence[Condition]) -> dict[str, str]:
@@ -128,8 +125,10 @@ def unpublished(folder: Folder, names: Iterable[str]) -> tuple[str, ...]:
 def source_texts(folder: Folder, names: Iterable[str]) -> dict[str, str]:
     """The Python files among those that the study is published with. None may hold a key."""
     paths = {name: folder.path / name for name in names if is_inside(name)}
+    declared = {line.strip() for line in searchable(folder.protocol).splitlines()}
     for name, path in paths.items():
-        _require_no_key(name, path)
+        if NO_KEY_IN.format(name) not in declared:
+            _require_no_key(name, path)
     return {
         name: path.read_text(encoding="utf-8", errors="replace")
         for name, path in paths.items()
@@ -143,14 +142,14 @@ def _require_no_key(name: str, path: Path) -> None:
         place = name if is_found else None
     else:
         line = line_with_key(searchable(path), guess=path.suffix == ".py")
-        place = f"{name}, line {line}" if line else None
+        place = f"{name}, line {line}" if line else name if is_key_file(path) else None
     if place:
+        mend = f"add the line `{NO_KEY_IN.format(name)}` to {PROTOCOL_FILE}"
+        mend = f"end the line with `{ALLOWLIST}`" if path.suffix == ".py" else mend
         raise InputError(
             f"{place}: this looks like a key, and the file is published with the study. Take the "
             f'key from an environment variable, or add the line "{name}" to {IGNORE_FILE} in the '
-            "study folder, so that only the file's hash is kept."
-            + f" If it is no key, end the line with `{ALLOWLIST}`."
-            * (path.suffix != ".pkl")
+            f"study folder, so that only the file's hash is kept. If it is no key, {mend}."
         )
 
 
@@ -260,62 +259,3 @@ def _imports(file: Path, root: Path) -> Iterator[Path]:
                 for alias in node.names:
                     parts = f"{prefix}.{alias.name}".strip(".").split(".")
                     yield from (base.joinpath(*parts[: n + 1]) for n in range(len(parts)))
-
-
-def ignored(study: Path, names: Collection[str]) -> set[str]:
-    """Of these paths inside the study folder, which need not exist.
-
-    A rule that ignores the whole study, as for a demo, singles out no file. Such a study, like one
-    outside any repository, is read as a repository of its own. Without git, nothing can tell what
-    a .gitignore covers, so it is taken to cover everything.
-    """
-    study = study.resolve()
-    top = next((home for home in (study, *study.parents) if (home / ".git").exists()), study)
-    homes = {top} | {study / folder for name in names for folder in Path(name).parents}
-    has_rules = (top / ".git").exists() or any((home / IGNORE_FILE).is_file() for home in homes)
-    if not (names and has_rules):
-        return set()
-    if shutil.which("git") is None:
-        return set(names) if any((home / IGNORE_FILE).is_file() for home in homes) else set()
-    asked = {name: _up_to_a_link(study, name) for name in names}
-    found = _matching(study, asked.values())
-    if found is not None:
-        found -= set(_git(study, "ls-files", "-z") or ())
-    else:
-        with TemporaryDirectory() as empty:
-            _git(Path(empty), "init", "--bare", "--template=", ".")
-            own = (f"--git-dir={empty}", f"--work-tree={study}")
-            around = ("-c", f"core.excludesFile={top / IGNORE_FILE}")
-            found = (_matching(study, asked.values(), *own, *around) or set()) | (
-                _matching(study, asked.values(), *own) or set()
-            )
-    return {name for name, path in asked.items() if path in found}
-
-
-def _matching(study: Path, paths: Collection[str], *options: str) -> set[str] | None:
-    """None where there is no repository, or its rules ignore the protocol too."""
-    given = [f"./{path}" for path in (PROTOCOL_FILE, *paths)]  # A colon would begin a pathspec.
-    answer = _git(study, *options, "check-ignore", "--no-index", "--stdin", "-z", given=given)
-    if answer is None or given[0] in answer:
-        return None
-    return {path.removeprefix("./") for path in answer}
-
-
-def _git(folder: Path, *arguments: str, given: Collection[str] = ()) -> list[str] | None:
-    """In a git hook, variables would point git at the hook's repository."""
-    pointers = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    done = subprocess.run(
-        ["git", *arguments],
-        cwd=folder,
-        input=os.fsencode("\0".join(given)),
-        env={name: value for name, value in os.environ.items() if name not in pointers},
-        capture_output=True,
-        check=False,
-    )
-    return os.fsdecode(done.stdout).split("\0") if done.returncode in (0, 1) else None
-
-
-def _up_to_a_link(study: Path, name: str) -> str:
-    """Git knows a symbolic link, and nothing beyond it."""
-    links = (folder for folder in reversed(Path(name).parents) if (study / folder).is_symlink())
-    return next(links, Path(name)).as_posix()
