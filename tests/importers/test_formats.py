@@ -10,6 +10,7 @@ import xlsxwriter
 
 from robotrial.errors import InputError
 from robotrial.importers import limits
+from robotrial.importers.filled_sheet import read_filled
 from robotrial.importers.latencies import read_latencies
 
 CLEAN = "policy,reset,success,time\nact,1,1,1.5\nact,2,0,2.5\ndp,1,1,3.5\ndp,2,1,4.5\n"
@@ -188,6 +189,16 @@ def test_a_formula_error_is_not_taken_for_a_blank(desk):
         desk.table("a.xlsx")
 
 
+def test_an_operators_sheet_is_read_as_it_was_typed(desk):
+    with xlsxwriter.Workbook("a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["code", "outcome", "note"])
+        sheet.write_row(1, 0, ["K7", None, "=slipped"])
+        sheet.write_formula(1, 1, "=TRUE()", None, True)
+    (row,) = read_filled(Path("a.xlsx"), ()).rows
+    assert (row.status.name, row.note) == ("SUCCESS", "=slipped")
+
+
 def test_a_far_stray_cell_is_refused_before_it_is_loaded(desk):
     with xlsxwriter.Workbook("a.xlsx") as book:
         sheet = book.add_worksheet()
@@ -290,6 +301,14 @@ def test_the_key_that_holds_the_records_is_offered(desk, document, key):
     assert {"records": [key]} in desk.choices(text, "a.json")
     assert desk.scores(text, "a.json", records=key) == {"a": "1/2"}
     assert 'under "absent"' in desk.refusal(text, "a.json", records="absent")
+
+
+def test_only_the_counts_of_a_calvin_result_are_offered(desk):
+    counts = {"lift": {"success": 7, "total": 9}, "push": {"success": 2, "total": 8}}
+    text = json.dumps({"null": {"chain_sr": {"1": 0.9}, "task_info": counts}})
+    assert desk.choices(text, "a.json") == [{"records": ["null.task_info"]}]
+    scores = desk.scores(text, "a.json", records="null.task_info", task="key")
+    assert scores == {"lift, a": "7/9", "push, a": "2/8"}
 
 
 def test_one_json_object_may_be_one_count(desk):

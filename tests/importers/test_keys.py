@@ -36,8 +36,13 @@ def test_rows_without_a_key_are_not_paired_even_for_a_metric(desk):
 
 def test_duplicate_keys_show_how_many_and_where(desk):
     message = desk.refusal("policy,reset,success,day\na,1,1,x\na,2,1,x\na,1,0,y\na,2,0,y\n")
-    for part in ("row 4", "row 2", 'reset "1"', "2 distinct keys in 4 rows", '"day" has no role'):
+    for part in ("row 4", "row 2", 'reset "1"', "2 distinct keys in 4 rows", 'say what "day" is'):
         assert part in message
+
+
+def test_a_trial_that_was_entered_twice_is_not_told_apart_by_its_time(desk):
+    message = desk.refusal("reset,success,Time (s)\n1,1,3.5\n1,1,3.6\n2,0,9\n")
+    assert "Delete the duplicate rows" in message
 
 
 @pytest.mark.parametrize(

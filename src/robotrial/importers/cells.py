@@ -268,14 +268,15 @@ def _repeated_key(rows: _Rows, first: Row, second: Row, options: Options) -> Inp
         f"{rows.place(first).removeprefix(sheet.origin + ', ')}."
         + (f" There are {keys} distinct keys in {len(own)} rows." if 1 < keys < len(own) else "")
     )
-    telling = [name for name in spare if keys < distinct(own, *key, SPARE + name) == len(own)]
+    chosen = (name for name in spare if not words.words_of(name) & words.RECORD_WORDS)
+    telling = [name for name in chosen if keys < distinct(own, *key, SPARE + name) == len(own)]
     if not telling:
         return InputError(
             f"{problem} Delete the duplicate rows, or tell them apart with --by, --run, --where "
             f"or --reset. Columns not used: {listing(spare) or 'none'}."
         )
     name = min(telling, key=lambda name: own[SPARE + name].n_unique())
-    question = f"{problem} Column {quoted(name)} has no role, and tells them apart. Say what it is."
+    question = f"{problem} If these are no duplicates, say what {quoted(name)} is, which differs."
     return AmbiguousColumnError(question, choices_for(name, own[SPARE + name][-1], options))
 
 

@@ -76,7 +76,10 @@ def _record_keys(document: object) -> Iterator[str]:
 
 def _names_records(part: dict[str, Any]) -> bool:
     """Whether it is like {"lift": {"success": 41, "total": 50}, "stack": {...}}."""
-    return _are(part.values(), dict) and all(any(map(names_success, r)) for r in part.values())
+    return _are(part.values(), dict) and all(
+        any(names_success(key) and not isinstance(value, dict) for key, value in record.items())
+        for record in part.values()
+    )
 
 
 def _parsed_lines(file: File) -> Iterator[tuple[int, object]]:

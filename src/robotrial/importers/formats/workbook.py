@@ -92,7 +92,8 @@ def _scan(part: IO[bytes], formulas: bool) -> tuple[Cells, int, int]:
                 row, column = int(place[2]) - 1, sum((ord(c) - 64) * 26**i for i, c in digits) - 1
             if len(cell):
                 rows, columns = max(rows, row + 1), max(columns, column + 1)
-            if formulas and (formula := cell.findtext("{*}f")):
+            # LibreOffice saves a typed TRUE as the formula TRUE(), of type "b".
+            if formulas and cell.get("t") != "b" and (formula := cell.findtext("{*}f")):
                 cells.setdefault(column, {})[row] = f"={formula}"
             elif cell.get("t") == "e":
                 cells.setdefault(column, {})[row] = cell.findtext("{*}v") or "#N/A"
