@@ -138,6 +138,11 @@ def test_subtotals_cover_the_rows_that_share_their_labels(desk):
     assert desk.scores(text) == {"a": "1/4 2/4", "b": "4/4"}
 
 
+def test_subtotals_of_single_trials_may_be_ratios(desk):
+    text = "policy,success\na,1\na,0\na Total,1/2\nb,1\nb,0\nb Total,1/2\n"
+    assert desk.scores(text) == {"a": "1/2", "b": "1/2"}
+
+
 def test_levels_that_only_sound_like_totals_stay(desk):
     counts = "condition,successes,trials\nnone,9,10\nall,4,10\n"
     assert desk.scores(counts) == {"none": "9/10", "all": "4/10"}

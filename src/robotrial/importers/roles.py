@@ -333,7 +333,9 @@ def _form(sheet: Sheet, column: int, summed: bool, options: Options) -> Form:
     marked = any(value.endswith("%") for value in values)
     numbers = [amount for value in values if (amount := number(value)) is not None]
     unclear = partial(sheet.column_fault, column)
-    if any(map(ratio, values[:-1] or values)):
+    # Most values decide, as the totals among single trials may be written 17/20 too.
+    ratios = sum(bool(ratio(value) or "(" in value) for value in values)
+    if ratios * 2 > len(values) and any(map(ratio, values)):
         return "ratio"
     if not summed:
         if (name & words.RATE_WORDS or marked) and not (options.trials or options.success_value):
