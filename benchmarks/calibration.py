@@ -269,7 +269,7 @@ def clustered_cells(
                 + design.shift * task
                 + resets * side * (not design.paired),
                 status=status,
-                starts=starts,
+                starts=starts + 1_000_000 * task,
                 noisy=design.noise > 0,
             )
             yield cell, margins if design.numeric else status.astype(float)

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from robotrial import Study
+from toy_study import entries, forge
 
 CASES = Path(__file__).parent / "checks" / "cases"
 RULES = {
@@ -61,3 +62,14 @@ def interval(results):
 def failed(results):
     """The failed checks, by name."""
     return {check.name: check.detail for check in results.checks if check.status == "fail"}
+
+
+def keep_trials(made, count):
+    """Leave the study as if its run had been stopped."""
+    ledger = entries(made.path)
+    kept = [entry for entry in ledger if entry["kind"] == "trial"][:count]
+    forge(made.path, [*ledger[:2], *kept])
+    for path in made.path.glob("traces/*.npy"):
+        if int(path.stem) not in {entry["trial"] for entry in kept}:
+            path.unlink()
+    return made

@@ -38,7 +38,7 @@ def test_stored_starts_run_without_pilot_resets(tmp_path):
     [
         ("one-start", "together they are one trial"),
         ("unequal-horizon", r'max_steps \(180 against 60\).* differs_in = \["max_steps"\]'),
-        ("goes-black", "one flat colour.* blank_frames = true"),
+        ("goes-black", "one flat colour.* blank_frames = ..observation"),
         ("out-of-range", 'outside the action space.* out_of_range = "clip"'),
         ("fly-by", 'success_when = "any_step"'),
         ("never-loads", "w1.json, w2.json, w3.json differ, but took the very same actions"),

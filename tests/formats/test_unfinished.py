@@ -1,15 +1,17 @@
 """Studies that format 1's release left unfinished, or amended midway. Never regenerate them."""
 
+import json
 import shutil
 from pathlib import Path
 
 import polars as pl
 import pytest
 
-from faulty import failed
+from faulty import failed, keep_trials
 from robotrial import EvidenceError, Study
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
+from robotrial.evidence.migration import lock_of_format_1
 from robotrial.protocol.defaults import resolve
 from robotrial.running.repeating import PlayAgain
 from toy_study import edit, entries
@@ -49,6 +51,24 @@ def test_it_goes_on_only_if_its_first_trials_repeat(old, monkeypatch):
 
 def _on_another_reset(reset, **fields):
     return PlayAgain(reset=reset + 1, **fields)
+
+
+def test_a_finished_condition_vouches_for_one_that_has_not_begun(old, monkeypatch):
+    study = old("unfinished")
+    *ledger, _ = entries(study.path)
+    slow = [entry for entry in ledger if entry.get("levels") == {"policy": "slow"}]
+    keep_trials(study, len(slow))
+    assert (len(slow), study.status().done) == (8, 8)
+    monkeypatch.setattr("robotrial.trials.recheck.PlayAgain", _on_another_reset)
+    with pytest.raises(EvidenceError, match=r"Played again here, trial \d+ \(slow\) starts diff"):
+        study.run(progress=False)
+
+
+def test_episodes_that_cannot_repeat_hold_robotrial_to_its_old_version(old):
+    lock = json.loads((old("unfinished").path / "lock.json").read_text())
+    assert "robotrial" not in lock_of_format_1(lock)["versions"]
+    lock["resolved"]["conditions"][0]["deterministic"] = False
+    assert lock_of_format_1(lock)["versions"]["robotrial"] == "0.1.0"
 
 
 def test_it_can_be_amended_on_the_way(old):

@@ -4,6 +4,7 @@ import pytest
 
 from faulty import counts, decided, failed, interval, pull, study
 from robotrial import InputError, stats
+from toy_study import edit
 
 TEN_STARTS = pytest.approx(stats.tango(4, 5, 0, 1))  # the pairs of resets 1010-1019
 
@@ -23,6 +24,8 @@ def look(gain):
 FAR_APART = pull(1), pull(14)
 ONE_TRIAL = "together they are one trial"
 LOADED = {"policy": "more_toys.py:LoadsAndForgets"}
+BLIND = tuple({"policy": "constant", "policy_args": {"action": [a]}} for a in (0, 0.5))
+TOUCH = {"env": env("Touching"), "sides": (toy("by_x", gain=8), toy("by_x", gain=14))}
 REFUSED = {
     "seed in text": ({"env": env("EchoInText"), "sides": FAR_APART}, ONE_TRIAL),
     "seed hashed": ({"env": env("EchoHashed"), "sides": FAR_APART}, ONE_TRIAL),
@@ -65,6 +68,32 @@ REFUSED = {
         {"sides": (pull(8), LOADED | {"checkpoint": "w{run}.json", "runs": [1, 3]})},
         "acts_alike = true",
     ),
+    "unapplied weights among the arguments": (
+        {"sides": tuple(toy("IgnoresItsWeights", weights=f"w{n}.json") for n in (1, 2))},
+        "w1.json, w2.json differ",
+    ),
+    "seed in the observation": (
+        {"env": env("EchoInObservation"), "sides": (toy("by_x", gain=1), toy("by_x", gain=14))},
+        ONE_TRIAL,
+    ),
+    "one start in one task": (
+        {
+            "env": env("OneStartIfAsked"),
+            "factors": {"task": {"a": {}, "b": {"env_args": {"one": 1}}}},
+        },
+        '"baseline, b", "candidate, b" all gave the same start',
+    ),
+    "a hook on each side": (
+        {"sides": tuple(pull(8) | {"seed_hook": env(h)} for h in ("no_hook", "another_hook"))},
+        r'differs_in = \["seed_hook"\]',
+    ),
+    "one side clipped": (
+        {"sides": tuple(pull(8, limit=15) | {"out_of_range": how} for how in ("clip", "pass"))},
+        r'differs_in = \["out_of_range"\]',
+    ),
+    "one camera of a stack": ({"env": env("FirstOfTwoGoesBlack"), "sides": BLIND}, "flat colour"),
+    "a dead grey camera": ({"env": env("DeadGreyCamera"), "sides": BLIND}, "flat colour"),
+    "a tactile image": (TOUCH, r'blank_frames = \["observation.touch"\]'),
 }
 INVALID = {
     "a leak that builds up": ({"env": env("LateLeak")}, "leaking_state"),
@@ -99,7 +128,12 @@ HONEST = {
     "a time in info": {"env": env("Timed")},
     "rounding noise": {"sides": (toy("rounded", gain=8), toy("rounded", gain=14))},
     "one blank frame": {"env": env("FirstFrameBlack"), "sides": (look(8), look(14))},
-    "declared blank frames": CAMERA | {"blank_frames": True},
+    "declared blank frames": CAMERA | {"blank_frames": "observation"},
+    "a declared tactile image": TOUCH | {"blank_frames": ["observation.touch"]},
+    "truncation on success": {
+        "env": env("TruncatesOnSuccess"),
+        "claim": {"metric": "return", "supported_if": "lower > 0", "refuted_if": "upper < 0"},
+    },
     "checkpoints that are loaded": {"sides": (pull(2), LOADS)},
     "lapses that change no verdict": {"env": env("LapsesOnTests"), "sides": (pull(1), pull(20))},
     "one task that nothing solves": {
@@ -133,6 +167,17 @@ def test_an_honest_study_is_left_alone(name, tmp_path):
 def test_starts_that_repeat_in_turn_are_ten(tmp_path):
     results = decided(study(tmp_path, env=env("TenStartsInTurn")))
     assert interval(results) == TEN_STARTS
+
+
+def test_a_name_for_each_episode_makes_no_new_start(tmp_path):
+    sides = toy("jittery", gain=8), toy("jittery", gain=14)
+    assert interval(decided(study(tmp_path, env("TenNamedStarts"), sides))) == TEN_STARTS
+
+
+def test_copies_of_a_task_under_other_ids_are_no_more_starts(tmp_path):
+    tasks = {name: {"resets": f"10{i}0-10{i}9"} for i, name in enumerate("abcdef")}
+    results = decided(study(tmp_path, "toys.py:TenStarts", factors={"task": tasks}))
+    assert interval(results) == pytest.approx((0.123, 0.877), abs=5e-4)  # as with shared ids
 
 
 def test_ten_starts_with_a_little_noise_and_an_echo_are_ten(tmp_path):
@@ -184,13 +229,35 @@ PEAK = {"metrics": {"peak": {"channel": "info.force", "reduce": "max"}}}
             "claim": LOWER | {"metric": "peak"},
             "top": PEAK,
         },
+        {
+            "env": env("Saturates"),
+            "sides": (pull(8, limit=0.6), toy("bang")),
+            "claim": LOWER | {"metric": "effort"},
+            "top": {"metrics": {"effort": {"channel": "info.force", "reduce": "sum"}}},
+        },
     ],
-    ids=["NaN is faster", "truncated is faster", "infinite is lower"],
+    ids=["NaN is faster", "truncated is faster", "infinite is lower", "unread is lower"],
 )
 def test_no_claim_wins_by_dropping_out(changes, tmp_path):
     [claim] = decided(study(tmp_path, **changes)).claims
     assert claim.estimate < 0
     assert (claim.verdict, bool(claim.detail)) == ("inconclusive", True)
+
+
+def test_truncation_is_no_faster_where_the_environment_keeps_its_own_time(tmp_path):
+    made = study(
+        tmp_path, env("OwnLimit"), (pull(8), toy("wrong_way")), LOWER | {"metric": "steps"}
+    )
+    edit(made.path / "protocol.toml", "max_steps = 60\n", "")
+    [claim] = decided(made).claims
+    assert (claim.estimate < 0, claim.verdict) == (True, "inconclusive")
+
+
+def test_a_success_that_does_not_last_shows_that_the_rule_works(tmp_path):
+    sides = {"policy": "toys.py:fly_by"}, {"policy": "constant", "policy_args": {"action": [-0.95]}}
+    lasting = {"env_args": {"ends": False}, "max_steps": 600, "success_when": "last_step"}
+    results = decided(study(tmp_path, sides=sides, resets="1000-1019", **lasting))
+    assert (counts(results), results.verdict) == ([0, 0], "refuted")
 
 
 def test_a_claim_can_ask_about_successes_only(tmp_path):

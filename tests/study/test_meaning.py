@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 from pydantic import BaseModel
 
-from faulty import decided, failed, pull, study
+from faulty import decided, failed, keep_trials, pull, study
 from robotrial import EvidenceError, InputError, Study
 from robotrial.analysis import methods
 from robotrial.protocol import conditions, metrics, planning, schema
@@ -88,6 +88,19 @@ def test_a_finished_study_is_unchanged_by_other_defaults(finished, another_relea
     assert finished.verify().passed
 
 
+def test_an_amendment_keeps_the_defaults_of_the_freeze(finished):
+    before = finished.verdict().claims
+    with mock.patch.object(schema.Analysis.model_fields["confidence"], "default", 0.5):
+        for table in (schema.Analysis, schema.Protocol):
+            table.model_rebuild(force=True)
+        edit(finished.path / "protocol.toml", '"Toy"', '"A toy"')
+        amendment = finished.amend("A better title.")
+    for table in (schema.Analysis, schema.Protocol):
+        table.model_rebuild(force=True)
+    results = finished.verdict()
+    assert (amendment.reanalysed, results.amended, results.claims) == (False, None, before)
+
+
 def test_the_lock_names_each_claims_method_and_none_of_robotrials_files(finished):
     lock = json.loads((finished.path / "lock.json").read_text())
     assert (lock["format"], lock["claim_methods"]) == (2, {"fast beats slow": "tango"})
@@ -104,17 +117,6 @@ def test_results_that_come_out_otherwise_stand_beside_the_recorded_ones(finished
     shown = " ".join(str(results).split())
     assert "The verdict was inconclusive, and is now supported" in shown
     assert "otherwise than 0.1.9 did" in shown
-
-
-def keep_trials(made, count):
-    """Leave the study as if its run had been stopped."""
-    ledger = entries(made.path)
-    kept = [entry for entry in ledger if entry["kind"] == "trial"][:count]
-    forge(made.path, [*ledger[:2], *kept])
-    for path in made.path.glob("traces/*.npy"):
-        if int(path.stem) not in {entry["trial"] for entry in kept}:
-            path.unlink()
-    return made
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,9 @@
 """What counts as one observation in an estimate: a start, and a reset id that tasks share."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 
@@ -29,22 +31,29 @@ def cluster(samples: Sequence[Sample]) -> Clustering:
         if sample.resets is None:
             return Clustering()
         sets.setdefault(sample.resets, []).append(sample)
-    noisy = any(sample.noisy for sample in samples)
-    fixed = {sample for sample in samples if noisy and sample.one_start}
+    noisy = {resets.task for resets, own in sets.items() if any(sample.noisy for sample in own)}
+    fixed = {s for resets, own in sets.items() for s in own if resets.task in noisy and s.one_start}
     repeats = {
         resets: _joined(repeating)
         for resets, own in sets.items()
         if (repeating := [s.starts for s in own if s.starts is not None and s not in fixed])
     }
     shared = tasks_share_ids(sets)
-    origins, taken = {}, 0
-    for resets in sets if repeats or shared else ():
-        apart = np.arange(taken, taken := taken + len(resets.keys))
-        origins[resets] = Origins(resets.keys if shared else apart, repeats.get(resets, apart))
+    apart, taken = {}, 0
+    for resets in sets:
+        apart[resets] = np.arange(taken, taken := taken + len(resets.keys))
+    ids = {resets: resets.keys for resets in sets} if shared else apart
+    copied = _with_copied_starts(ids, {r: own for r, own in sets.items() if own[0] not in fixed})
+    origins = {
+        resets: Origins(copied.get(resets, ids[resets]), repeats.get(resets, apart[resets]))
+        for resets in (sets if repeats or shared or copied else ())
+    }
     reasons: dict[Cluster, str] = {}
     if repeats:
         starts = sum(len(np.unique(o.starts[_used(sets[r])])) for r, o in origins.items())
         reasons["start"] = f"clustered by start, with {counted(starts, 'start')}"
+    elif copied:
+        reasons["start"] = "clustered by the starts that tasks share"
     if shared:
         reasons["reset id"] = "clustered by the reset ids that tasks share"
     words, label = tuple(reasons.values()), ONE_START_IN_PART if fixed else None
@@ -61,6 +70,31 @@ def tasks_share_ids(sets: Iterable[ResetSet]) -> bool:
         return False
     ids = np.concatenate([np.unique(np.concatenate(own)) for own in tasks.values()])
     return len(np.unique(ids)) < len(ids)
+
+
+def _with_copied_starts(
+    ids: Mapping[ResetSet, Keys], sets: Mapping[ResetSet, Sequence[Sample]]
+) -> dict[ResetSet, Keys]:
+    """New ids for the sets in which a reset gave the same start as one of an earlier task. It takes
+    that reset's id, unless its own id ties it to another task already."""
+    if len({resets.task for resets in sets}) < 2:
+        return {}
+    owners = Counter(chain.from_iterable(own.tolist() for own in ids.values()))
+    first: dict[int, tuple[str | None, int]] = {}
+    changed = {}
+    for resets, (sample, *_) in sets.items():
+        own = ids[resets].tolist()
+        taken = set(own)
+        for column, key in enumerate(
+            () if sample.start_keys is None else sample.start_keys.tolist()
+        ):
+            task, id_ = first.setdefault(key, (resets.task, own[column]))
+            if key >= 0 and task != resets.task and id_ not in taken and owners[own[column]] == 1:
+                own[column] = id_
+                taken.add(id_)
+        if len(taken) > len(own):
+            changed[resets] = np.array(own, np.int64)
+    return changed
 
 
 def _used(samples: Sequence[Sample]) -> Keys:

@@ -46,6 +46,8 @@ class Sample:
     one_start: bool = False
     """Whether several resets were played, and all gave the same start."""
     noisy: bool = False
+    start_keys: NDArray[np.int64] | None = None
+    """(N,): `Cell.starts`, which can be compared between tasks."""
 
     @classmethod
     def of_values(cls, cell: Cell, values: Floats) -> Self:
@@ -64,7 +66,8 @@ class Sample:
         resets = ResetSet(cell.task, keys.tobytes())
         starts, one_start = _repeats(cell, columns)
         runs = _run_keys(cell, rows)
-        return cls(runs, *_tally(ordered), resets, ordered, starts, one_start, cell.noisy)
+        began = None if cell.starts is None else cell.starts[columns]
+        return cls(runs, *_tally(ordered), resets, ordered, starts, one_start, cell.noisy, began)
 
     @classmethod
     def of_counts(cls, cell: Cell, totals: NDArray[np.int64], trials: NDArray[np.int64]) -> Self:

@@ -47,8 +47,8 @@ class Cell:
     """(R, N) for each numeric metric; NaN where a trial has no value."""
     distinct_starts: int | None = None
     starts: NDArray[np.int64] | None = None
-    """(N,) keys, equal for resets that gave the same start, in any cell of the task. None where
-    no starts were recorded."""
+    """(N,) keys, equal for resets that gave the same start, in any cell of the table, and
+    negative where the start is not known. None where no starts were recorded."""
     noisy: bool = False
     """Whether trials of one run that began from the same start went different ways."""
     cut_short: NDArray[np.bool_] | None = None

@@ -7,6 +7,10 @@ from robotrial.checks.measurement import NOT_OBSERVED, Finding, Flaw, Measuremen
 # Beyond rounding noise, a learned policy may still overshoot a little and seldom.
 MOST_STEPS = 0.05  # as a share of all
 FURTHEST = 0.1  # widths of the action space
+_BEFORE = (
+    'add out_of_range = "clip" to [setup], or out_of_range = "pass" to leave them as they are.'
+)
+_ONCE_RUN = 'add out_of_range = "pass" to [setup] and amend. To clip them takes a new study.'
 
 
 def share_outside(rows: Sequence[Row]) -> float | None:
@@ -33,9 +37,8 @@ def check(measurement: Measurement) -> Finding | None:
             detail = (
                 f"The actions of {measurement.names([position])} lay outside the action space on "
                 f"{100 * share:.3g}% of the steps, by up to {furthest:.2g} times its width. Check "
-                "that the policy converts them to the environment's units. If it does, add "
-                'out_of_range = "clip" to [setup], or out_of_range = "pass" to leave them as they '
-                "are."
+                "that the policy converts them to the environment's units. If it does, "
+                + (_ONCE_RUN if measurement.history else _BEFORE)
             )
             flaws.append(Flaw(detail, frozenset([position])))
     if outside:

@@ -2,6 +2,7 @@
 
 from robotrial.checks.measurement import NOT_OBSERVED, Finding, Flaw, Measurement
 from robotrial.errors import counted
+from robotrial.evidence.starts import is_ignored
 
 FEWEST_FRAMES = 3  # in an episode. Some simulators give one or two while they start.
 MEND = "Mend the camera or its renderer"
@@ -17,18 +18,23 @@ def check(measurement: Measurement) -> Finding | None:
     if not any(row.observed for row in measurement.rows):
         return NOT_OBSERVED
     blind = {
-        position: count
+        (position, row.trial, name)
         for position, rows in measurement.episodes.items()
-        if (count := sum(is_blind(r.observed.blank_frames, r.steps) for r in rows if r.observed))
+        for row in rows
+        for name, blank in (row.observed.blank_frames.items() if row.observed else ())
+        if is_blind(blank, row.steps)
     }
-    if faulty := {p for p in blind if not measurement.conditions[p].setup.blank_frames}:
+    declared = [condition.setup.blank_frames for condition in measurement.conditions]
+    if faulty := {b for b in blind if not is_ignored(b[2], declared[b[0]])}:
+        positions, trials, names = map(set, zip(*faulty, strict=True))
+        line = ", ".join(f'"{name}"' for name in sorted(names))
         detail = (
-            f"A camera gave frames of one flat colour in "
-            f"{counted(sum(blind[p] for p in faulty), 'episode')} of {measurement.names(faulty)}, "
-            f"so the policy could not see. {MEND} or, if such frames belong to the study, add "
-            "blank_frames = true to [setup] or to their level."
+            f"A camera gave frames of one flat colour in {counted(len(trials), 'episode')} of "
+            f"{measurement.names(positions)}, so the policy could not see. {MEND} or, if such "
+            f"frames belong to the study, add blank_frames = [{line}] to [setup] or to their level."
         )
-        return Finding("", [Flaw(detail, frozenset(faulty))])
+        return Finding("", [Flaw(detail, frozenset(positions))])
     if blind:
-        return Finding(f"Frames were blank in {measurement.names(blind)}, as the protocol allows.")
+        where = measurement.names({position for position, _, _ in blind})
+        return Finding(f"Frames were blank in {where}, as the protocol allows.")
     return Finding("No camera went blank.")

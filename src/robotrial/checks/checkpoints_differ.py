@@ -6,35 +6,53 @@ from collections.abc import Hashable
 from robotrial.checks.measurement import NOT_OBSERVED, Finding, Flaw, Measurement
 from robotrial.errors import counted, listing
 from robotrial.evidence.scoring import NON_FINITE_ACTION
+from robotrial.protocol.arguments import named_in
+from robotrial.protocol.conditions import Condition
 
 FEWEST_TRIED = 5  # resets; on fewer, two good policies may well agree
 
+Slot = tuple[int, str | None]  # condition and run
+
 
 def check(measurement: Measurement, fewest: int = FEWEST_TRIED) -> Finding | None:
-    conditions, digests = measurement.conditions, measurement.checkpoints
-    if len(set(digests.values())) < 2 or not conditions[0].setup.env:
+    conditions = measurement.conditions
+    weights = {
+        (position, run): files
+        for position, condition in enumerate(conditions)
+        for run in condition.checkpoints
+        if (files := _weights(measurement, condition, run))
+    }
+    hashes = {slot: frozenset(files.values()) for slot, files in weights.items()}
+    if len(set(hashes.values())) < 2 or not conditions[0].setup.env:
         return None
     if not any(row.observed for row in measurement.rows):
         return NOT_OBSERVED
-    acted: defaultdict[tuple[int, str], dict[int, str]] = defaultdict(dict)
-    for position, rows in measurement.episodes.items():
-        for row in rows:
-            path = conditions[position].checkpoints[row.trial.run]
-            if path and path in digests and row.observed and row.reason != NON_FINITE_ACTION:
-                acted[position, path][row.trial.reset] = row.observed.actions
-    alike: defaultdict[Hashable, list[tuple[int, str]]] = defaultdict(list)
-    for (position, path), actions in acted.items():
-        if len(actions) >= fewest and not conditions[position].setup.acts_alike:
-            alike[conditions[position].task, frozenset(actions.items())].append((position, path))
-    flaws = [
-        Flaw(
-            f"The checkpoints {listing(dict.fromkeys(path for _, path in group), 4)} differ, but "
-            f"took the very same actions on all {counted(len(acted[group[0]]), 'reset')}. Check "
-            "that the policy loads and applies its checkpoint. If they really do act alike, add "
-            "acts_alike = true to [setup] or to their level.",
-            frozenset(position for position, _ in group),
-        )
-        for group in alike.values()
-        if len({digests[path] for _, path in group}) > 1
-    ]
+    acted: defaultdict[Slot, dict[int, str]] = defaultdict(dict)
+    for row in measurement.rows:
+        if row.trial[1:3] in weights and row.observed and row.reason != NON_FINITE_ACTION:
+            acted[row.trial[1:3]][row.trial.reset] = row.observed.actions
+    alike: defaultdict[Hashable, list[Slot]] = defaultdict(list)
+    for slot, actions in acted.items():
+        if len(actions) >= fewest and not conditions[slot[0]].setup.acts_alike:
+            alike[conditions[slot[0]].task, frozenset(actions.items())].append(slot)
+    flaws = []
+    for group in alike.values():
+        if len({hashes[slot] for slot in group}) > 1:
+            names = dict.fromkeys(
+                name for slot in sorted(group, key=repr) for name in weights[slot]
+            )
+            detail = (
+                f"The checkpoints {listing(names, 4)} differ, but took the very same actions on "
+                f"all {counted(len(acted[group[0]]), 'reset')}. Check that the policy loads and "
+                "applies its checkpoint. If they really do act alike, add acts_alike = true to "
+                "[setup] or to their level."
+            )
+            flaws.append(Flaw(detail, frozenset(position for position, _ in group)))
     return Finding("No two checkpoints took the same actions throughout, unless declared.", flaws)
+
+
+def _weights(measurement: Measurement, condition: Condition, run: str | None) -> dict[str, str]:
+    """The hashes of a run's checkpoint and of the files in its policy_args, by name."""
+    path, digests = condition.checkpoints[run], measurement.checkpoints
+    own = {path: digests[path]} if path and path in digests else {}
+    return own | named_in(condition.setup.policy_args, measurement.arguments)

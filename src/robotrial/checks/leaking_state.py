@@ -53,8 +53,9 @@ def check(measurement: Measurement) -> Finding | None:
             "or the code was amended after the trials.",
             checked=False,
         )
-    first_failed = {conditions[r.trial]: r for r in reversed(repeats) if r.difference}
-    flaws = [_flaw(measurement, p, repeat) for p, repeat in sorted(first_failed.items())]
+    envs = [condition.setup.env for condition in measurement.conditions]
+    first_failed = {envs[conditions[r.trial]]: r for r in reversed(repeats) if r.difference}
+    flaws = [_flaw(measurement, history, conditions[r.trial], r) for r in first_failed.values()]
     by_actions = sum(repeat.played == "actions" for repeat in repeats)
     summary = (
         f"{counted(len(repeats), 'trial')} came out the same when played again in a fresh process"
@@ -62,18 +63,23 @@ def check(measurement: Measurement) -> Finding | None:
     summary += f", {by_actions:,} of them from the recorded actions." if by_actions else "."
     if left := measurement.episodes.keys() - {conditions[repeat.trial] for repeat in repeats}:
         summary += f" None of {measurement.names(left)} could be played again."
-    return Finding(summary, flaws)
+    return Finding(summary, flaws, checked=not left)
 
 
-def _flaw(measurement: Measurement, position: int, repeat: Repeat) -> Flaw:
+def _flaw(measurement: Measurement, history: History, position: int, repeat: Repeat) -> Flaw:
     """It spoils whatever shares the environment's code, where the state may be kept."""
     conditions = measurement.conditions
-    env = conditions[position].setup.env
+    env, is_earlier = (
+        conditions[position].setup.env,
+        history.world(repeat.trial) < history.worlds[-1],
+    )
     return Flaw(
         f"Played again in a fresh process, trial {repeat.trial} ({conditions[position].name}) "
         f"{repeat.difference}. So the environment or the policy keeps state from one episode to "
-        "the next, or draws unseeded numbers. Make each `reset` clear that state, and freeze a "
-        "new study. Where only the arithmetic varies, as on some GPUs, give that study "
-        "deterministic = false.",
+        "the next, or draws unseeded numbers"
+        + ", or an amendment has changed what it does" * is_earlier
+        + ". Make each `reset` clear that state, and freeze a new study."
+        + " Where only the arithmetic varies, as on some GPUs, give it deterministic = false."
+        * (repeat.played == "policy"),
         frozenset(p for p, condition in enumerate(conditions) if condition.setup.env == env),
     )

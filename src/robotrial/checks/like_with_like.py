@@ -65,6 +65,8 @@ def _differences(measurement: Measurement, claim: Claim) -> tuple[Differences, D
         one, other = _world(measurement, first), _world(measurement, second)
         pairs = {key: (one.get(key), other.get(key)) for key in one | other}
         found = {key: (a, b) for key, (a, b) in pairs.items() if _meaning(a) != _meaning(b)}
+        if not (conditions[first].setup.out_of_range and conditions[second].setup.out_of_range):
+            found.pop("out_of_range", None)  # A side that needs no such line stays in the space.
         anywhere |= found
         if _policy(conditions[first]) != _policy(conditions[second]):
             confounded |= found
@@ -100,6 +102,8 @@ def _world(measurement: Measurement, position: int) -> dict[str, object]:
         "max_steps": apparatus.horizon,
         "success": setup.success,
         "success_when": setup.success_when or "any_step",
+        "seed_hook": setup.seed_hook,
+        "out_of_range": "clip" if setup.out_of_range == "clip" else "pass",
         "latency": {key: value for key, value in setup.latency if value},
         "control_hz": setup.control_hz and apparatus.rate_hz,
     }

@@ -58,6 +58,8 @@ class Measurement:
     rows: Sequence[Row]
     checkpoints: Mapping[str, str]
     """Their hashes, by path."""
+    arguments: Mapping[str, str] = field(default_factory=dict)
+    """The same for the files that arguments name."""
     apparatus: Sequence[Apparatus] = ()
     """By condition. A pilot has none."""
     history: History | None = None

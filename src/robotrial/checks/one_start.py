@@ -20,17 +20,16 @@ def check(measurement: Measurement, fewest: int | None = None) -> Finding | None
     resets = {p: len({row.trial.reset for row in rows}) for p, rows in episodes.items()}
     distinct = {p: len({row.start for row in rows}) for p, rows in episodes.items()}
     alike = {p for p, rows in episodes.items() if distinct[p] == 1 and not is_noisy(rows)}
-    by_task: defaultdict[str | None, set[int]] = defaultdict(set)
-    for position in episodes:
-        by_task[measurement.conditions[position].task].add(position)
     # A side that draws no noise is known exactly, which is no fault beside one that does.
-    groups: list[tuple[str | None, set[int]]] = [
-        (claim.name, set(measurement.members(claim))) for claim in measurement.claims
-    ] or [(None, positions) for positions in by_task.values()]
+    groups: defaultdict[tuple[str | None, str | None], set[int]] = defaultdict(set)
+    members = {claim.name: measurement.members(claim) for claim in measurement.claims}
+    for name, own in members.items() or [(None, list(episodes))]:
+        for position in own:
+            groups[name, measurement.conditions[position].task].add(position)
     flaws = [
         Flaw(_detail(measurement, positions, resets[min(positions)]), frozenset(positions), claim)
-        for claim, positions in groups
-        if positions and positions <= alike and all(resets[p] >= fewest for p in positions)
+        for (claim, _), positions in groups.items()
+        if positions <= alike and all(resets[p] >= fewest for p in positions)
     ]
     poorest = min(episodes, key=lambda p: distinct[p] / resets[p])
     if distinct[poorest] == resets[poorest]:

@@ -83,11 +83,12 @@ def _is_idle(rows: Sequence[Row]) -> bool:
 
 
 def _echoes(infos: Mapping[int, Start]) -> Iterator[str]:
-    """The fields that are text with the reset id in it, or numbers that are linear in the id."""
+    """The fields that only tell resets apart: text or one whole number that is different for each,
+    and numbers that are linear in the id."""
     resets = sorted(infos)
     for key in infos[resets[0]] if len(resets) > 2 else ():
         values = [infos[reset].get(key) for reset in resets]
-        if all(isinstance(v, str) and str(r) in v for r, v in zip(resets, values, strict=True)):
+        if all(map(_is_label, values)) and len(set(map(repr, values))) == len(resets):
             yield key
         elif all(isinstance(v, list) for v in values) and len({len(v or ()) for v in values}) == 1:
             numbers = np.array(values)
@@ -95,3 +96,7 @@ def _echoes(infos: Mapping[int, Start]) -> Iterator[str]:
             line = numbers[0] + np.outer(along, numbers[-1] - numbers[0])
             if np.allclose(numbers, line, rtol=1e-12, atol=starts.TOLERANCE):
                 yield key
+
+
+def _is_label(value: list[float] | str | None) -> bool:
+    return isinstance(value, str) or (value is not None and len(value) == 1 and value[0] % 1 == 0)

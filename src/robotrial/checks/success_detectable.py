@@ -14,12 +14,12 @@ def check(measurement: Measurement) -> Finding | None:
 
     def detector(position: int) -> tuple[object, ...]:
         setup = conditions[position].setup
-        return conditions[position].task, setup.env, setup.success
+        return conditions[position].task, setup.success
 
     proven = {
         detector(position)
         for position, rows in measurement.episodes.items()
-        if any(row.status is Status.SUCCESS for row in rows)
+        if any(r.status is Status.SUCCESS or (r.observed and r.observed.any_step) for r in rows)
     }
     flaws = []
     for claim in claims:

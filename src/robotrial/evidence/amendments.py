@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable
 from pydantic_core import to_json
 
 from robotrial.evidence.lock import Frozen
-from robotrial.protocol.arguments import texts_in
+from robotrial.protocol.arguments import is_within, named_in, variable_of
+from robotrial.protocol.defaults import differences
 from robotrial.protocol.schedule import Trial
 
 # What makes a condition's trials the trials that they are.
@@ -63,13 +64,26 @@ def definition(frozen: Frozen, trial: Trial) -> str:
 
 def changes_world(old: Frozen, new: Frozen) -> bool:
     """Whether an environment may act otherwise in one stage than in the other. An edit to a file
-    that only policies use is no such change, and explains a tryout that comes out otherwise."""
-    before, after = _code(old), _code(new)
-    changed = {name for name in before.keys() & after.keys() if before[name] != after[name]}
-    if changed:
-        return bool(changed - {*old.lock.policy_sources}.intersection(new.lock.policy_sources))
-    before, after = _tryouts(old), _tryouts(new)
-    return any(before[key] != after[key] for key in before.keys() & after.keys())
+    that only policies use is no such change, as long as the tryouts come out the same."""
+    changed = _changed(_code(old), _code(new))
+    return bool(changed - _policy_files(old, new)) or changes_tryouts(old, new)
+
+
+def changes_policies(old: Frozen, new: Frozen) -> bool:
+    """Whether a file that only policies use differs between two stages."""
+    return bool(_changed(_code(old), _code(new)) & _policy_files(old, new))
+
+
+def changes_tryouts(old: Frozen, new: Frozen) -> bool:
+    return bool(_changed(_tryouts(old), _tryouts(new)))
+
+
+def _changed(before: dict[object, object], after: dict[object, object]) -> set[object]:
+    return {key for key in before.keys() & after.keys() if before[key] != after[key]}
+
+
+def _policy_files(old: Frozen, new: Frozen) -> set[str]:
+    return {*old.lock.policy_sources} & {*new.lock.policy_sources}
 
 
 def code_of(frozen: Frozen) -> str:
@@ -116,11 +130,19 @@ def _replaced(old: Frozen, before: Trial, new: Frozen, after: Trial) -> str | No
         a.latency.file
     ):
         return "latency file"
-    for name in sorted(old.lock.arguments.keys() & set(texts_in(a.policy_args))):
-        if not name.endswith(".py") and old.lock.arguments[name] != new.lock.arguments.get(name):
-            return f"file {name}, in the policy_args"
+    for name, frozen in named_in(a.policy_args, old.lock.arguments).items():
+        is_dropped = any(is_within(name, output) for output in new.protocol.outputs)
+        if not (name.endswith(".py") or is_dropped) and frozen != new.lock.arguments.get(name):
+            return f'file {name} (if that is a log or a key, add outputs = ["{name}"])'
     if (a.out_of_range == "clip") != (b.out_of_range == "clip"):
         return "out_of_range"
     if a.demos and a.demos.replay_gate != (b.demos.replay_gate if b.demos else 0):
         return "replay gate"
-    return next((key for key in DEFINING if getattr(a, key) != getattr(b, key)), None)
+    changed = (key for key in DEFINING if getattr(a, key) != getattr(b, key))
+    if old.lock.format == 1:  # It took keys as plain text, and they can now move to variables.
+        changed = (k for k in changed if not _moves_to_variables(getattr(a, k), getattr(b, k)))
+    return next(changed, None)
+
+
+def _moves_to_variables(old: object, new: object) -> bool:
+    return all(isinstance(was, str) and variable_of(now) for _, was, now in differences(old, new))

@@ -64,7 +64,12 @@ class Observed(Record):
     """Steps on which the policy's action lay beyond the action space."""
     overshoot: float
     """The furthest that one did, in widths of the space."""
-    blank_frames: int
+    blank_frames: dict[str, int] = {}  # noqa: RUF012
+    """How many each camera gave, if it gave any."""
+    gaps: tuple[str, ...] = ()
+    """The columns of `info` that the study reads, and that some step before the last lacks."""
+    truncated: bool = False
+    """True if the environment truncated it, and has no known time limit."""
     follows: str | None = None
     """How the episode before it in the same process had ended. None for the first."""
 

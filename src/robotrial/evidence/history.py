@@ -132,6 +132,11 @@ class History:
         return any(stage.protocol.is_rehearsal for stage in self.stages[self.primary_stage :])
 
     @property
+    def bounds_traces(self) -> bool:
+        """A study that began under format 1 goes on keeping values of any size."""
+        return self.stages[0].lock.format > 1
+
+    @property
     def amendments(self) -> list[AmendmentEntry]:
         return [event for event, _ in self.events if isinstance(event, AmendmentEntry)]
 

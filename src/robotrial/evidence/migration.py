@@ -7,7 +7,7 @@ that need it say "not checked".
 
 from typing import Any
 
-from robotrial.protocol.fields import is_reference, place_named
+from robotrial.protocol.fields import is_reference, is_server, place_named
 
 _OWN_SOURCE = "module:robotrial/"
 _METHODS = {
@@ -28,11 +28,11 @@ _PARTS = {
 # What a lock means by each key that the protocol gained after it was written.
 _TOP: dict[str, Any] = {"rehearsal": False, "skip": [], "outputs": []}
 _ANALYSIS = {"latency_metrics": True}
-_SETUP = {
+_SETUP: dict[str, Any] = {
     "demos": None,
     "train": None,
     "out_of_range": "pass",
-    "blank_frames": False,
+    "blank_frames": [],
     "acts_alike": False,
 }
 _CONTRAST: dict[str, Any] = {"first": {}, "second": {}, "each": [], "among": "all"}
@@ -48,6 +48,11 @@ def lock_of_format_1(lock: dict[str, Any]) -> dict[str, Any]:
         sources = {name: digest for name, digest in lock["sources"].items() if name not in own}
         used = [name.removeprefix(_OWN_SOURCE) for name in own]
         policy_sources = _policy_sources(resolved["conditions"])
+        # Where no trial can be played again, nothing shows that another release acts the same.
+        is_bound = any(map(_cannot_repeat, resolved["conditions"]))
+        versions = lock["versions"] | (
+            {"robotrial": lock["context"]["robotrial"]} if is_bound else {}
+        )
     except (KeyError, TypeError, AttributeError):
         raise ValueError("it is not a lock of format 1") from None
     return {
@@ -59,6 +64,7 @@ def lock_of_format_1(lock: dict[str, Any]) -> dict[str, Any]:
         "claim_methods": {},  # They follow from the methods.
         "parts": [id_ for home, id_ in _PARTS.items() if any(n.startswith(home) for n in used)],
         "sources": sources,
+        "versions": versions,
         "policy_sources": sorted(policy_sources & sources.keys()),
         "unpublished": [],
         "arguments": {},
@@ -81,6 +87,11 @@ def _resolved(resolved: dict[str, Any]) -> dict[str, Any]:
             },
         }
     )
+
+
+def _cannot_repeat(setup: dict[str, Any]) -> bool:
+    is_loose = setup["clock"] == "wall" or not setup["deterministic"] or is_server(setup["policy"])
+    return bool(setup["env"] and is_loose)
 
 
 def _policy_sources(setups: list[dict[str, Any]]) -> set[str]:

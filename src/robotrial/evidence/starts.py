@@ -1,6 +1,7 @@
 """A trial's recorded start state: its fingerprint, and how two of them differ."""
 
 import json
+import re
 from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 
@@ -43,13 +44,20 @@ NOTHING_RECORDED = fingerprint({}, ())
 
 def scene(start: Start, ignores: Collection[str], reset: int) -> str:
     """Identifies what was observed and simulated at a start, to the tolerance. It leaves out the
-    `info`, and a part of the observation that is only the reset id. Empty if nothing is left."""
+    `info`, and any part of the observation that echoes the reset id. Empty if nothing is left."""
     fields = [
         (key, value if isinstance(value, str) else [round(x / TOLERANCE, 0) + 0.0 for x in value])
         for key, value in compared(start, ignores).items()
-        if not is_info(key) and not (key.startswith("observation.") and value == [reset])
+        if not is_info(key) and not (key.startswith("observation.") and _echoes(value, reset))
     ]
     return text_digest(repr(sorted(fields)))[:32] if fields else ""
+
+
+def _echoes(value: list[float] | str, reset: int) -> bool:
+    """Whether it is text with the reset id in it, or the id itself, counted from 0 or from 1."""
+    if isinstance(value, str):
+        return re.search(rf"(?<![0-9a-f])0*{reset}(?![0-9a-f])", value) is not None
+    return value in ([reset], [reset + 1])
 
 
 def is_info(key: str) -> bool:

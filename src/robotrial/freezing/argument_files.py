@@ -28,23 +28,45 @@ def named_files(
     own += [folder.extracts, folder.scratch, root / stamps.FOLDER]
     listed = (locate(root, name) or root for name in protocol.outputs)
     left_out = [path.resolve() for path in (*own, *listed, *_SYSTEM)]
-    found = {}
+    found: dict[str, State] = {}
     for name in dict.fromkeys(_texts(protocol, conditions)):
         path = None if name.startswith(MODULE) else locate(root, name)
         if path is None or not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113 (never raise)
             continue
-        real = path.resolve()
-        if not (root.is_relative_to(real) or any(map(real.is_relative_to, left_out))):
-            found[name] = _state(name, path)
+        if not root.is_relative_to(path.resolve()):
+            found |= {part: _state(part, place) for part, place in _parts(name, path, left_out)}
     return found
+
+
+def _parts(name: str, path: Path, left_out: Sequence[Path]) -> Iterator[tuple[str, Path]]:
+    """The path itself or, where something in it is left out, the rest of what it holds."""
+    real = path.resolve()
+    if any(map(real.is_relative_to, left_out)):
+        return
+    if not any(other.is_relative_to(real) for other in left_out):
+        yield name, path
+        return
+    for inner in sorted(path.iterdir()):
+        yield from _parts(f"{name.rstrip('/')}/{inner.name}", inner, left_out)
 
 
 def unwritten(folder: Folder, before: Mapping[str, State]) -> dict[str, str]:
     """The hashes of those that are inputs: an empty folder is for output, as is whatever the
-    tryout wrote to."""
-    paths = {name: locate(folder.path.resolve(), name) or Path() for name in sorted(before)}
-    inputs = (name for name in paths if before[name] and _state(name, paths[name]) == before[name])
-    return {name: path_digest(paths[name]) or "" for name in inputs}
+    tryout wrote to. A folder that holds both needs a line in `outputs`."""
+    digests = {}
+    for name, state in sorted(before.items()):
+        path = locate(folder.path.resolve(), name) or Path()
+        now = _state(name, path)
+        if state and now == state:
+            digests[name] = path_digest(path) or ""
+        elif state & now:
+            written = min(now ^ state)[0].relative_to(path).as_posix()
+            raise InputError(
+                f'An argument names the folder "{name}", and the study writes {written} in it. To '
+                f'freeze its other files, add outputs = ["{name.rstrip("/")}/{written}"] to the '
+                f'top of the protocol. If it holds only output, add outputs = ["{name}"].'
+            )
+    return digests
 
 
 def _texts(protocol: Protocol, conditions: Sequence[Condition]) -> Iterator[str]:

@@ -20,13 +20,12 @@ from robotrial.evidence.records import FORMAT, now
 from robotrial.evidence.sources import mismatches
 from robotrial.evidence.warnings import new_warnings
 from robotrial.freezing import contracts
-from robotrial.freezing.argument_files import named_files, unwritten
 from robotrial.freezing.borrowed_checkpoints import borrowed, code_notes
 from robotrial.freezing.pilot_starts import require_unpiloted
 from robotrial.freezing.tryout import Findings, try_out
 from robotrial.parts import parts_used
 from robotrial.protocol.checks import check_new
-from robotrial.protocol.conditions import Condition, conditions
+from robotrial.protocol.conditions import Condition
 from robotrial.protocol.defaults import resolve
 from robotrial.protocol.fields import place_named
 from robotrial.protocol.learning import recordings
@@ -43,12 +42,12 @@ if TYPE_CHECKING:
 def make_lock(
     folder: Folder,
     protocol: Protocol,
+    resolved: Sequence[Condition],
     text: str,
     trials: Sequence[Trial],
     history: History | None = None,
 ) -> Lock:
     """`history` is that of a study which is being amended."""
-    resolved = conditions(protocol)
     if not (history and history.has_begun):  # From then on, a factor cannot be renamed.
         check_new(protocol, resolved)
     piloted = read_pilots(folder).resets
@@ -56,7 +55,6 @@ def make_lock(
     settled = _unchanged_checkpoints(folder, history)
     lenders = borrowed(folder, resolved, settled)
     checkpoints = inventory.checkpoint_digests(folder, resolved)
-    named = named_files(folder, protocol, resolved)
     methods = history.current.lock.methods if history else DEFAULT_METHODS
     # The analysis refuses an interval that does not fit the design: better now than at the end.
     unplayed = tabulate(
@@ -72,10 +70,12 @@ def make_lock(
     )
     findings, learning = _try(folder, protocol, resolved, checkpoints, history)
     require_unpiloted(folder, protocol, resolved, piloted, history)
-    arguments = unwritten(folder, named)
+    arguments = dict(findings.arguments)
     sources = inventory.source_digests(folder, protocol, resolved, findings.used, arguments)
     sources |= contracts.still_needed(history, resolved) if history else {}
-    unpublished = inventory.unpublished(folder, sources)
+    # A copy of the study may have left its repository, and the rules that ignored a file, behind.
+    kept_private = sources.keys() & set(history.current.lock.unpublished if history else ())
+    unpublished = tuple(sorted({*inventory.unpublished(folder, sources), *kept_private}))
     versions, others = inventory.package_versions(findings.used)
     if any(c.setup.env and not c.setup.can_repeat for c in resolved):
         versions["robotrial"] = own_version()  # No tryout can show that another acts the same.

@@ -16,6 +16,7 @@ from robotrial.evidence.history import History
 from robotrial.evidence.lock import Apparatus, FrozenEpisode
 from robotrial.evidence.pairing import mismatch, reset_group
 from robotrial.evidence.traces import Trace
+from robotrial.freezing.argument_files import named_files, unwritten
 from robotrial.freezing.tryout_findings import (
     REPEATS_LAST,
     SAME_COMMAND,
@@ -66,6 +67,8 @@ class Findings:
     warnings: tuple[str, ...] = ()
     used_by_envs: Used = field(default_factory=Used)
     used_by_policies: Used = field(default_factory=Used)
+    arguments: Mapping[str, str] = field(default_factory=dict)
+    """The hashes of the files that arguments name, but for those that the tryout wrote."""
 
 
 class PairedStarts:
@@ -102,6 +105,7 @@ def try_out(
 ) -> Findings:
     """`checkpoints` are hashes by path, and `history` is that of a study which is being amended."""
     begun = history.primary if history and history.has_begun else None
+    named = named_files(folder, protocol, conditions)
     fixed = {p for p, c in enumerate(conditions) if begun and c.key in begun.positions}
     planned = {claim.name for claim in begun.protocol.claims} if begun else set()
     unplayed = Measurement(
@@ -115,10 +119,11 @@ def try_out(
     if protocol.operator is not None:
         found = _without_moving(folder, protocol, conditions)
         _require_no_flaw(replace(unplayed, apparatus=found.apparatus), fixed)
-        return found
-    trying = _Trying(folder, protocol, conditions, stand_ins)
-    found = trying.findings(fixed)
-    _require_no_flaw(trying.measured(replace(unplayed, apparatus=found.apparatus), fixed), fixed)
+        return replace(found, arguments=unwritten(folder, named))
+    trying = _Trying(folder, protocol, conditions, stand_ins, not history or history.bounds_traces)
+    found = replace(trying.findings(fixed), arguments=unwritten(folder, named))
+    unplayed = replace(unplayed, apparatus=found.apparatus, arguments=found.arguments)
+    _require_no_flaw(trying.measured(unplayed, fixed), fixed)
     return found
 
 
@@ -132,6 +137,7 @@ class _Trying:
         protocol: Protocol,
         conditions: Sequence[Condition],
         stand_ins: Mapping[str, str],
+        bounded: bool,
     ) -> None:
         self.folder, self.protocol, self.conditions = folder, protocol, conditions
         spare = spare_resets({reset for c in conditions for reset in c.setup.resets})
@@ -146,6 +152,7 @@ class _Trying:
                 self.recipes[position, run] = replace(
                     recipe(folder, protocol, condition, run, stand_ins),
                     stop_after=LEARNED_STEPS if is_learned else None,
+                    bounded=bounded,
                 )
         # Every run is tried, so that no checkpoint turns out unreadable.
         slots = [slot for slot in self.recipes if slot in self.firsts or slot not in self.untrained]

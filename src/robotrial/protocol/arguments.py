@@ -1,6 +1,7 @@
 """The values inside `env_args`, `policy_args` and the other tables of arguments."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
 
 from pydantic import JsonValue
 
@@ -32,3 +33,14 @@ def texts_in(value: JsonValue) -> Iterator[str]:
     elif isinstance(value, list | dict) and variable_of(value) is None:
         for inner in value.values() if isinstance(value, dict) else value:
             yield from texts_in(inner)
+
+
+def named_in(arguments: JsonValue, files: Mapping[str, str]) -> dict[str, str]:
+    """Those of `files` that the arguments name, or that lie in a folder which they name."""
+    texts = set(texts_in(arguments)) - {"", "."} if files else set()
+    return {name: files[name] for name in files if any(is_within(name, text) for text in texts)}
+
+
+def is_within(name: str, other: str) -> bool:
+    """Whether a path is the other, or lies in it."""
+    return PurePosixPath(name).is_relative_to(other)

@@ -4,12 +4,13 @@ A frozen study is read with the lock's values, so a default that changes in a la
 nothing in it.
 """
 
+import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel
 
-from robotrial.protocol.conditions import Condition
+from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.places import Place, ProtocolError
 from robotrial.protocol.schema import Protocol, Setup
 
@@ -35,6 +36,30 @@ def with_values(written: Protocol, values: Mapping[str, Any]) -> tuple[Protocol,
     frozen = Protocol.model_validate({k: v for k, v in values.items() if k != "conditions"})
     frozen = frozen.model_copy(update={key: getattr(written, key) for key in _AS_WRITTEN})
     return _filled(written, frozen), list(map(_setup, setups))
+
+
+def by_todays_defaults(text: str) -> dict[str, Any]:
+    """What `resolve` gives for a frozen protocol's text in this release."""
+    written = Protocol.model_validate(tomllib.loads(text))
+    return resolve(written, conditions(written))
+
+
+def with_old_defaults(values: dict[str, Any], old_text: str, old: Mapping[str, Any]) -> Any:
+    """An amended protocol's `values`, where each default that has changed since the old text was
+    frozen is put back. A default of one condition or claim is put back in all of them."""
+    for place, then, today in differences(old, by_todays_defaults(old_text)):
+        values = _put_back(values, place, today, then)
+    return values
+
+
+def _put_back(value: Any, place: Place, today: object, then: object) -> Any:
+    if not place:
+        return then if value == today else value
+    if isinstance(value, list):
+        return [_put_back(item, place[1:], today, then) for item in value]
+    if isinstance(value, dict) and place[0] in value:
+        return value | {place[0]: _put_back(value[place[0]], place[1:], today, then)}
+    return value
 
 
 def differences(one: Any, other: Any, place: Place = ()) -> Iterator[tuple[Place, Any, Any]]:

@@ -34,7 +34,8 @@ class Recording:
         """Everything that decides what is recorded."""
         keys = {*_INHERITED, "env_args", "policy", "policy_args", "resets"}
         counts = self.demos.model_dump(include={"episodes", "validation"})
-        return self.setup.model_dump(mode="json", include=keys) | counts
+        reading = {"success_when": self.setup.success_when or "any_step"}
+        return self.setup.model_dump(mode="json", include=keys) | counts | reading
 
 
 @dataclass(frozen=True)

@@ -107,8 +107,8 @@ class Setup(Table):
     """Which steps count. Left out, a verdict stands only where both readings give it."""
     out_of_range: Literal["clip", "pass"] | None = None
     """What becomes of an action beyond the action space."""
-    blank_frames: Flag = False
-    """True declares that a camera may give frames of one flat colour."""
+    blank_frames: Texts = ()
+    """The fields of the observation that may give frames of one flat colour."""
     acts_alike: Flag = False
     """True declares that different checkpoints may take the very same actions."""
     seed_hook: Literal["global"] | Reference | None = None

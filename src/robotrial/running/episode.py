@@ -134,7 +134,7 @@ def roll_out(bench: Bench, recipe: Recipe, env: Env, policy: Policy, reset: int)
     bench.expect(patience)
     observation, info, start = begin(env, recipe.setup, reset, recipe.bounded)
     recorder, reason = Recorder(observation, info, recipe.bounded), None
-    observer = Observer(recipe.setup, env.action_space, observation)
+    observer = Observer(recipe, env.action_space, observation)
     conform, look = observer.conform, observer.cameras.look if observer.cameras else None
     bench.phase, bench.last_ending = "acting", UNSCORED
     reset_policy(policy, policy_seed(reset, recipe.noise_seed))
@@ -155,6 +155,7 @@ def roll_out(bench: Bench, recipe: Recipe, env: Env, policy: Policy, reset: int)
         recorder.observe(observation, reward, terminated, truncated, info)
         if terminated or truncated:
             reason = scoring.CUT_SHORT if not terminated and step < (horizon or 0) else None
+            observer.truncated = not (terminated or horizon)
             break
         if step == recipe.stop_after:
             break

@@ -16,30 +16,34 @@ Keys = tuple[Any, ...]
 
 
 class Cameras:
-    """A frame is blank if it has one flat colour. One with a single channel may be a mask, so it
-    counts only after its camera has shown something. A lazy frame counts only if it was read."""
+    """A frame is blank if it has one flat colour. A lazy frame counts only if it was read.
+
+    Some flat frames are normal: a matrix of floats may be a depth map or a state, and a stack of
+    frames may begin with padding. Those count only after their camera has shown something."""
 
     def __init__(self, observation: Any) -> None:
         self._cameras = list(_cameras(observation, ()))
-        self._blank: Counter[Keys] = Counter()
-        self._has_shown: set[Keys] = set()
+        self._blank: Counter[tuple[Keys, int]] = Counter()
+        self._has_shown: set[tuple[Keys, int]] = set()
 
     def __bool__(self) -> bool:
         return bool(self._cameras)
 
     @property
-    def blank_frames(self) -> int:
-        """Of the camera that had the most."""
-        return max(self._blank.values(), default=0)
+    def blank_frames(self) -> dict[str, int]:
+        """By the field of the observation. Of a stack, those of the camera that had the most."""
+        most_last = reversed(self._blank.most_common())
+        return {".".join(["observation", *map(str, keys)]): n for (keys, _), n in most_last}
 
     def look(self, observation: Any) -> None:
         for keys in self._cameras:
-            if (frame := _picture(_part(observation, keys))) is None:
-                continue
-            if not _is_flat(frame):
-                self._has_shown.add(keys)
-            elif frame.shape[-1] > 1 or keys in self._has_shown:
-                self._blank[keys] += 1
+            frames = _frames(_part(observation, keys))
+            for place, frame in enumerate(frames):
+                is_picture = frame.shape[-1] > 1 or frame.dtype.kind == "u"
+                if not _is_flat(frame):
+                    self._has_shown.add((keys, place))
+                elif (is_picture and place == len(frames) - 1) or (keys, place) in self._has_shown:
+                    self._blank[keys, place] += 1
 
 
 def _cameras(value: Any, keys: Keys) -> Iterator[Keys]:
@@ -50,7 +54,7 @@ def _cameras(value: Any, keys: Keys) -> Iterator[Keys]:
     if isinstance(value, Mapping | tuple):
         for key, part in value.items() if isinstance(value, Mapping) else enumerate(value):
             yield from _cameras(part, (*keys, key))
-    elif _picture(value) is not None:
+    elif _frames(value):
         yield keys
 
 
@@ -63,21 +67,21 @@ def _part(value: Any, keys: Keys) -> Any:
     return value
 
 
-def _picture(value: Any) -> np.ndarray[Any, Any] | None:
-    """As (height, width, channels). Of a stack of frames, the last."""
+def _frames(value: Any) -> list[np.ndarray[Any, Any]]:
+    """Each as (height, width, channels). Empty if the value is no picture or stack of them."""
     shape: tuple[int, ...] = getattr(value, "shape", ())
     if len(shape) < 2:
-        return None
+        return []
     frame = np.asarray(value.cpu() if hasattr(value, "cpu") else value)
-    if frame.dtype != np.uint8 and frame.dtype.kind != "f":
-        return None
+    if frame.dtype not in (np.uint8, np.uint16) and frame.dtype.kind != "f":
+        return []
     if len(shape) == 2 or not {shape[-1], shape[-3]} & {1, *_CHANNELS}:
         frame = frame[..., None]
     elif shape[-1] not in (1, *_CHANNELS):
         frame = np.moveaxis(frame, -3, -1)
     if frame.shape[-3] * frame.shape[-2] < FEWEST_PIXELS or not frame.size:
-        return None
-    return np.asarray(frame[(-1,) * (frame.ndim - 3)])
+        return []
+    return [frame[place] for place in np.ndindex(frame.shape[:-3])]
 
 
 def _is_flat(frame: np.ndarray[Any, Any]) -> bool:

@@ -110,7 +110,7 @@ class Perform:
                 if setup.seed_hook is not None:  # Or the policy would repeat the scene's draws.
                     seed_globals(policy_seed(self.reset, self.recipe.noise_seed))
                 recorder = Recorder(observation, info, self.recipe.bounded)
-                observer = Observer(setup, env.action_space, observation)
+                observer = Observer(self.recipe, env.action_space, observation)
                 reason = self._drive(env, act, loop, recorder, observer, observation)
             finally:
                 if halt := outermost(env, "halt"):

@@ -11,10 +11,10 @@ from gymnasium import spaces
 from robotrial.evidence import scoring
 from robotrial.evidence.entries import Observed
 from robotrial.evidence.traces import Array, Trace
-from robotrial.protocol.schema import Setup
 from robotrial.protocol.steps import StepRule
 from robotrial.running.actions import Space, conformer
 from robotrial.running.frames import Cameras
+from robotrial.running.recipe import Recipe
 from robotrial.running.recording import column_name
 
 # Rounding noise, as of 16-bit floats, grows with the bound and not with the space's width: an
@@ -26,12 +26,14 @@ ROUNDING_OF_WIDTH = 1e-5
 class Observer:
     """For one episode. `conform` makes what the policy returns into what the environment gets."""
 
-    def __init__(self, setup: Setup, space: Space, first_observation: Any) -> None:
+    def __init__(self, recipe: Recipe, space: Space, first_observation: Any) -> None:
         self.cameras = Cameras(first_observation)
+        self.truncated = False
+        self._read = [name for name in sorted(recipe.columns_read) if name.startswith("info.")]
         self._bounds = bounds = Bounds(space)
         conform = conformer(space)
         self.conform: Callable[[Any], Any] = conform
-        if setup.out_of_range == "clip":
+        if recipe.setup.out_of_range == "clip":
             self.conform = lambda action: bounds.clip(conform(action))
 
     def observed(
@@ -52,6 +54,10 @@ class Observer:
             out_of_range=out_of_range,
             overshoot=overshoot,
             blank_frames=self.cameras.blank_frames,
+            gaps=tuple(
+                n for n in self._read if not (trace.leaves_out(n) or trace.given(n)[1:-1].all())
+            ),
+            truncated=self.truncated,
             follows=follows,
         )
 

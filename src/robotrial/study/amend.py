@@ -24,9 +24,8 @@ from robotrial.evidence.secrets import (
 from robotrial.freezing import contracts
 from robotrial.freezing.lock import make_lock
 from robotrial.protocol.conditions import Condition, conditions
-from robotrial.protocol.defaults import differences
-from robotrial.protocol.places import dotted
-from robotrial.protocol.reading import PROTOCOL_FILE
+from robotrial.protocol.defaults import resolve, with_old_defaults
+from robotrial.protocol.reading import PROTOCOL_FILE, parse_frozen
 from robotrial.protocol.schedule import Trial, draw_schedule
 from robotrial.protocol.schema import Protocol
 from robotrial.trials.inventory import unpublished
@@ -69,10 +68,14 @@ def amend(folder: Folder, reason: str) -> Amendment:
     with exclusively(folder):
         history = History(folder)
         protocol, text = draft(folder)
+        frozen = history.current.lock
+        values = resolve(protocol, conditions(protocol))
+        values = with_old_defaults(values, frozen.protocol, frozen.resolved)
+        protocol, resolved = parse_frozen(text, str(folder.protocol), values)
         _require_fresh_resets(history, protocol)
-        lock = make_lock(folder, protocol, text, _numbered(history, protocol), history)
+        lock = make_lock(folder, protocol, resolved, text, _numbered(history, protocol), history)
         known = _known_secrets(history, lock)
-        changes = "\n".join(_changes(folder, history.current.lock, lock, known))
+        changes = "\n".join(_changes(folder, frozen, lock, known))
         if not changes:
             raise InputError("Nothing differs from the frozen study. Edit it first, then amend.")
         amended = Frozen.open(lock, PROTOCOL_FILE)
@@ -174,9 +177,6 @@ def _changes(folder: Folder, old: Lock, new: Lock, known: set[str]) -> Iterator[
     private = {*new.unpublished, *unpublished(folder, old.source_text.keys() - new.sources.keys())}
     if old.protocol != new.protocol:
         yield shown(old.protocol, new.protocol, PROTOCOL_FILE) or f"{PROTOCOL_FILE}: a key changed"
-    else:
-        for place, was, now in differences(old.resolved, new.resolved):
-            yield f"the default of {dotted(place)}: {was} -> {now}"
     before, after = _covered(old), _covered(new)
     for name in before | after:
         if before.get(name) != after.get(name):

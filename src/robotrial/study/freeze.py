@@ -61,7 +61,7 @@ def freeze(folder: Folder) -> Freeze:
                 f"its {folder.lock.name} and {folder.ledger.name}, or freeze it in a new folder."
             )
         protocol, text = draft(folder)
-        lock = make_lock(folder, protocol, text, draw_schedule(protocol))
+        lock = make_lock(folder, protocol, conditions(protocol), text, draw_schedule(protocol))
         content = encode(lock)
         first = FreezeEntry(time=lock.frozen_at, format=lock.format, lock=digest(content))
         write_whole(folder.ledger, seal(first, "")[0])

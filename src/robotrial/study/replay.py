@@ -127,8 +127,11 @@ def _faults(
 
 def _fault(history: History, number: int, found: str | Fault) -> str:
     what = f"cannot be replayed: {found.reason}" if isinstance(found, Fault) else found
-    amended = code_of(history.stages[history.outcomes[number].stage]) != code_of(history.current)
-    return f"Trial {number} {what}" + " (it ran before an amendment changed the code)" * amended
+    outcome = history.outcomes[number]
+    if code_of(history.stages[outcome.stage]) != code_of(history.current):
+        return f"Trial {number} {what} (it ran before an amendment changed the code)"
+    seeding = " (it ran under robotrial 0.1.0, which built a class without `reset` under seed 0)"
+    return f"Trial {number} {what}" + seeding * (outcome.observed is None and " action " in what)
 
 
 def _recipes(history: History) -> Recipes:

@@ -30,7 +30,7 @@ from robotrial.study.status import Status, summarise
 from robotrial.trials.cluster import for_trials, joined, require_portable
 from robotrial.trials.inventory import machine
 from robotrial.trials.jobs import Inspect, Recipes, frozen_recipes, grouped, require_unchanged
-from robotrial.trials.recheck import due_rechecks, precedents, recheck
+from robotrial.trials.recheck import due_rechecks, precedents, recheck, repeat_finished
 from robotrial.trials.restore import lost, restore
 from robotrial.trials.writing import enter, recover
 
@@ -190,6 +190,7 @@ def _play_all(
 ) -> None:
     if not _has_work(history):
         return
+    repeat_finished(history, _recipes(history, timeout_s), runner)
     context = machine() | ({"workers": "Dask cluster"} if on_cluster else {})
     opening: list[Entry] = [SittingEntry(context=context, unrecorded=len(history.stray_traces()))]
     proven: set[tuple[int, str | None]] = set()

@@ -2,7 +2,6 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -19,10 +18,8 @@ from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
 from robotrial.evidence.seal import seal_of
 from robotrial.evidence.stamps import read_certificates
-from robotrial.protocol.conditions import conditions
-from robotrial.protocol.defaults import differences, resolve
+from robotrial.protocol.defaults import by_todays_defaults, differences
 from robotrial.protocol.places import dotted
-from robotrial.protocol.schema import Protocol
 from robotrial.running.versions import own_version
 from robotrial.trials.evidence import evidence_checks, sound_evidence, stray_faults
 
@@ -150,8 +147,9 @@ def _gates(history: History) -> Iterator[Check]:
 def _defaults(history: History) -> Check:
     """The lock is what counts, and it is the protocol's text that people read."""
     stages = dict.fromkeys((history.primary, history.current))
+    began_in = history.stages[0].lock.format
     try:
-        found = list(dict.fromkeys(line for frozen in stages for line in _unexpected(frozen)))
+        found = list(dict.fromkeys(line for f in stages for line in _unexpected(f, began_in)))
     except ValueError:
         found = ["This release cannot read the text with its own defaults."]
     if not found:
@@ -161,15 +159,15 @@ def _defaults(history: History) -> Check:
     return Check("defaults", "not checked", "\n".join([lead, *found[:MOST_FAULTS], *more]))
 
 
-def _unexpected(frozen: Frozen) -> Iterator[str]:
+def _unexpected(frozen: Frozen, began_in: int) -> Iterator[str]:
     from robotrial.analysis.methods import DEFAULT_METHODS
 
-    lock, written = frozen.lock, Protocol.model_validate(tomllib.loads(frozen.lock.protocol))
+    lock = frozen.lock
     then = lock.resolved | {"default interval": lock.methods}
-    now = resolve(written, conditions(written)) | {"default interval": DEFAULT_METHODS}
+    now = by_todays_defaults(lock.protocol) | {"default interval": DEFAULT_METHODS}
     places: dict[tuple[str, str], list[str]] = {}
     for place, old, new in differences(then, now):
-        if lock.format == 1 and new is None and (place[-1], old) in _AS_FORMAT_1_RAN:
+        if began_in == 1 and new is None and (place[-1], old) in _AS_FORMAT_1_RAN:
             continue
         is_setup = place[0] == "conditions" and len(place) > 2
         values = (shortened(json.dumps(value), 100) for value in (old, new))

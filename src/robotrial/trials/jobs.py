@@ -131,6 +131,6 @@ def frozen_recipes(history: History) -> dict[tuple[int, str | None], Recipe]:
                 model_digest=current.lock.apparatus[position].model,
                 rate_hz=current.lock.apparatus[position].rate_hz,
                 horizon=current.lock.apparatus[position].horizon,
-                bounded=current.lock.format > 1,
+                bounded=history.bounds_traces,
             )
     return recipes

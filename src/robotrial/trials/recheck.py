@@ -8,20 +8,20 @@ from typing import Literal, NamedTuple
 
 from robotrial.checks import leaking_state
 from robotrial.checks.same_code import split_trials
-from robotrial.errors import IncompleteError
+from robotrial.errors import EvidenceError, IncompleteError
 from robotrial.evidence import scoring
 from robotrial.evidence.access import command
-from robotrial.evidence.amendments import code_of
+from robotrial.evidence.amendments import changes_policies, changes_tryouts, code_of
 from robotrial.evidence.entries import RecheckEntry, Repeat
 from robotrial.evidence.history import History
 from robotrial.evidence.privacy import without_places
 from robotrial.evidence.traces import read_trace_bytes
 from robotrial.running.messages import Fault
-from robotrial.running.pool import Runner
+from robotrial.running.pool import Runner, one_by_one
 from robotrial.running.progress import progress
 from robotrial.running.repeating import Apart, PlayAgain, Precedent, RepeatTryout
 from robotrial.running.replay import Replay
-from robotrial.trials.jobs import Recipes
+from robotrial.trials.jobs import Recipes, grouped
 
 
 def precedents(
@@ -31,14 +31,8 @@ def precedents(
 
     That is the frozen tryout episode. Where none has the policy in it, as with a checkpoint that
     was trained after the freeze, it is also the first of the trials so far."""
-    current, stage = history.current, len(history.stages) - 1
-    mend = (
-        "So robotrial, a library, an environment variable or this machine makes it act otherwise. "
-        f"Restore what was there, or record the change with `{command('amend', history.folder)} "
-        "--reason TEXT`."
-    )
-    own = (number for number, outcome in history.outcomes.items() if outcome.stage == stage)
-    first = {current.trials[number][1:3]: number for number in reversed(list(own))}
+    current = history.current
+    mend, first = _mend(history), _first_trials(history)
     found: dict[tuple[int, str | None], tuple[Precedent, ...]] = {}
     for (position, run), recipe in recipes.items():
         tryout, name = (
@@ -58,6 +52,43 @@ def precedents(
             )
         found[position, run] = tuple(steps)
     return found
+
+
+def repeat_finished(history: History, recipes: Recipes, runner: Runner) -> None:
+    """A lock of format 1 has no tryouts, so a condition that has not begun has no precedent of its
+    own. The first trial of each finished condition stands in, before any trial runs."""
+    current = history.current
+    waiting = {current.trials[number][1:3] for number in history.open_trials(current)}
+    finished = [
+        number
+        for slot, number in _first_trials(history).items()
+        if slot not in waiting and recipes[slot].setup.can_repeat
+    ]
+    if current.lock.format > 1 or not (waiting and finished):
+        return
+    trials = grouped((current.trials[number] for number in finished), recipes)
+    jobs = ((trial, play_again(history, recipes, trial.number)) for trial in trials)
+    with one_by_one(runner(jobs)) as played:
+        for trial, found in played:
+            if found is not None:
+                what = f"fails: {found.reason.rstrip('.')}" if isinstance(found, Fault) else found
+                name = f"trial {trial.number} ({current.conditions[trial.condition].name})"
+                raise EvidenceError(f"Played again here, {name} {what}. {_mend(history)}")
+
+
+def _first_trials(history: History) -> dict[tuple[int, str | None], int]:
+    """By condition and run, among the trials since the last amendment."""
+    stage = len(history.stages) - 1
+    own = [number for number, outcome in history.outcomes.items() if outcome.stage == stage]
+    return {history.current.trials[number][1:3]: number for number in reversed(own)}
+
+
+def _mend(history: History) -> str:
+    return (
+        "So robotrial, a library, an environment variable or this machine makes it act otherwise. "
+        f"Restore what was there, or record the change with `{command('amend', history.folder)} "
+        "--reason TEXT`."
+    )
 
 
 def play_again(history: History, recipes: Recipes, number: int) -> PlayAgain:
@@ -89,15 +120,13 @@ def due_rechecks(history: History, recipes: Recipes) -> list[Due]:
     if current.protocol.operator or history.open_trials(history.primary):
         return []
     now, done = history.worlds[-1], {repeat.trial for repeat in history.sample}
-    alike = {
-        i
-        for i, stage in enumerate(history.stages)
-        if history.worlds[i] == now and code_of(stage) == code_of(current)
-    }
-    unchecked: defaultdict[int, list[int]] = defaultdict(list)
+    # Where the tryouts have changed, a trial that came out otherwise would show no leak.
+    codes = {i: code_of(s) for i, s in enumerate(history.stages) if not changes_tryouts(s, current)}
+    new_policies = [changes_policies(stage, current) for stage in history.stages]
+    unchecked: defaultdict[tuple[int, str], list[int]] = defaultdict(list)
     for number in history.unchecked:
-        if history.outcomes[number].stage in alike:
-            unchecked[current.trials[number].condition].append(number)
+        if code := codes.get(history.outcomes[number].stage):
+            unchecked[current.trials[number].condition, code].append(number)
     chosen = [
         pair for _, own in sorted(unchecked.items()) for pair in leaking_state.sample(history, own)
     ]
@@ -116,10 +145,12 @@ def due_rechecks(history: History, recipes: Recipes) -> list[Due]:
         recipe = recipes[trial.condition, trial.run]
         kinds = processes[recipe.isolation]
         process = f"{recipe.isolation} {kinds.setdefault(ending, len(kinds) if ending else 0)}"
-        if recipe.setup.can_repeat:
+        if recipe.setup.can_repeat and not new_policies[history.outcomes[number].stage]:
             found.append(Due(purpose, process, number, "policy"))
         elif current.lock.apparatus[trial.condition].replays:
             found.append(Due(purpose, process, number, "actions"))
+        elif recipe.setup.can_repeat and purpose == "earlier":
+            found.append(Due(purpose, process, number, "policy"))
     return sorted(found, key=lambda due: due.process)
 
 

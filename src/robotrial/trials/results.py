@@ -203,6 +203,7 @@ def decided(
         claims=frozen.protocol.claims,
         rows=rows,
         checkpoints=history.learning.checkpoints(frozen.lock),
+        arguments=frozen.lock.arguments,
         apparatus=frozen.lock.apparatus,
         history=history,
         verdicts_with=verdicts_with,

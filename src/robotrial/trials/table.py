@@ -1,6 +1,7 @@
 """Arrange a study's trials as the table that the analysis takes."""
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -56,6 +57,7 @@ def tabulate(
     grouped: list[list[Row]] = [[] for _ in conditions]
     for row in rows:
         grouped[row.trial.condition].append(row)
+    grouped = _without_dropouts(protocol, conditions, grouped)
     units = {name: metric.unit for name, metric in protocol.all_metrics.items() if metric.unit}
     keys: dict[str, int] = {}
     longest = dict.fromkeys((condition.task for condition in conditions), 0)
@@ -167,9 +169,31 @@ def _cell(
 
 def _is_cut_short(row: Row, longest: int) -> bool:
     """`longest` is the task's longest episode. An environment with a time limit of its own
-    truncates at that step, which cuts nothing short."""
-    is_truncated = row.reason == scoring.CUT_SHORT and row.steps < longest
-    return is_truncated or row.reason == scoring.NON_FINITE_ACTION
+    truncates at that step, which cuts nothing short. Nor does one that truncates on success."""
+    is_truncated = row.reason == scoring.CUT_SHORT or bool(row.observed and row.observed.truncated)
+    is_early = row.steps < longest and row.status is not Status.SUCCESS
+    return (is_truncated and is_early) or row.reason == scoring.NON_FINITE_ACTION
+
+
+def _without_dropouts(
+    protocol: Protocol, conditions: Sequence[Condition], grouped: Sequence[list[Row]]
+) -> list[list[Row]]:
+    """A channel that one condition has on every step is a sensor, and no list of events. So where
+    another episode of the task lacks it on some step, its metrics there have no value."""
+    gaps = [[row.observed.gaps for row in rows if row.observed] for rows in grouped]
+    lacking = {name for own in gaps for names in own for name in names}
+    sensors: defaultdict[str | None, set[str]] = defaultdict(set)
+    for condition, own in zip(conditions, gaps, strict=True):
+        sensors[condition.task] |= lacking.difference(*own) if own else set()
+    reads = {n: {name.key for name in m.channel.names} for n, m in protocol.all_metrics.items()}
+
+    def known(row: Row, task: str | None) -> Row:
+        if not (dropped := sensors[task].intersection(row.observed.gaps if row.observed else ())):
+            return row
+        kept = {m: v for m, v in row.metrics.items() if dropped.isdisjoint(reads.get(m, ()))}
+        return row._replace(metrics=kept)
+
+    return [[known(r, c.task) for r in rows] for c, rows in zip(conditions, grouped, strict=True)]
 
 
 def _ranges(protocol: Protocol, apparatus: Sequence[Apparatus]) -> dict[str, tuple[float, float]]:

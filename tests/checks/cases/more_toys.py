@@ -253,3 +253,129 @@ class DropsBadEpisodes:
         if self.drops and self.is_test and not self.is_lucky:
             raise ConnectionError("the server went away")
         return pull(observation, 40) * self.is_lucky
+
+
+class OwnLimit(Slider):
+    """It has no TimeLimit, and truncates at 60 steps or on leaving the workspace."""
+
+    def draw(self):
+        super().draw()
+        self.t = 0
+
+    def step(self, action):
+        observation, reward, terminated, _, info = super().step(action)
+        self.t += 1
+        return observation, reward, terminated, bool(self.t >= 60 or self.x > 1.6), info
+
+
+class TruncatesOnSuccess(Slider):
+    def step(self, action):
+        observation, reward, terminated, _, info = super().step(action)
+        return observation, reward, False, terminated, info
+
+
+class TenNamedStarts(Slider):
+    def reset(self, *, seed=None, options=None):
+        observation, info = super().reset(seed=1010 + seed % 10)
+        return observation, info | {"id": hashlib.sha256(str(seed).encode()).hexdigest()}
+
+
+def jittery(observation, gain):
+    return np.clip(pull(observation, gain) + np.random.normal(0, 1e-6, 1), -1, 1)
+
+
+class EchoInObservation(Slider):
+    observation_space = gymnasium.spaces.Dict(
+        {
+            "x": Slider.observation_space,
+            "name": gymnasium.spaces.Text(20),
+            "number": gymnasium.spaces.Discrete(10**7),
+        }
+    )
+
+    def see(self):
+        return {"x": np.array([self.x]), "name": f"episode_{self.id}", "number": self.id + 1}
+
+    def reset(self, *, seed=None, options=None):
+        self.id = seed
+        return super().reset(seed=1010)
+
+
+def by_x(observation, gain):
+    return pull(observation["x"], gain)
+
+
+class Touching(Slider):
+    """Honest: its tactile image is flat until it touches."""
+
+    observation_space = gymnasium.spaces.Dict(
+        {"x": Slider.observation_space, "touch": gymnasium.spaces.Box(-9, 9, (16, 16, 3))}
+    )
+
+    def see(self):
+        touch = np.zeros((16, 16, 3), np.float32)
+        touch[3, 3] = max(0, 0.3 - abs(self.x))
+        return {"x": np.array([self.x]), "touch": touch}
+
+
+class FirstOfTwoGoesBlack(GoesBlack):
+    observation_space = gymnasium.spaces.Box(0, 255, (2, 48, 64, 3), np.uint8)
+
+    def see(self):
+        other = np.zeros((48, 64, 3), np.uint8)
+        other[0, 0] = 9
+        return np.stack([super().see(), other])
+
+
+class DeadGreyCamera(Slider):
+    observation_space = gymnasium.spaces.Box(0, 255, (48, 64), np.uint8)
+
+    def see(self):
+        return np.zeros((48, 64), np.uint8)
+
+
+class OneStartIfAsked(Slider):
+    def __init__(self, one=False):
+        super().__init__()
+        self.one = one
+
+    def reset(self, *, seed=None, options=None):
+        return super().reset(seed=1010 if self.one else seed)
+
+
+class Saturates(Slider):
+    """Its force sensor gives no reading at full force."""
+
+    def step(self, action):
+        *rest, info = super().step(action)
+        force = abs(float(action[0])) * 10 * (1 + self.spring)
+        return *rest, info | ({"force": force} if force < 12 else {})
+
+
+def bang(observation):
+    return np.array([-1.0 if observation[0] > 0 else 1.0])
+
+
+class IgnoresItsWeights:
+    def __init__(self, weights):
+        self.weights = Path(weights).read_text()
+
+    def __call__(self, observation):
+        return pull(observation, 8)
+
+
+def no_hook(env, seed):
+    pass
+
+
+def another_hook(env, seed):
+    pass
+
+
+class Logs:
+    def __init__(self, model):
+        with Path(model, "load.log").open("a") as log:
+            log.write("loaded\n")
+
+    def __call__(self, observation):
+        return pull(observation, 14)

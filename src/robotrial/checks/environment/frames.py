@@ -21,9 +21,10 @@ def check_frames(subject: Subject) -> Finding:
                 if not cameras:
                     return "pass", "The observation has no picture that could go blank."
                 cameras.look(seen)
-            if cameras and is_blind(cameras.blank_frames, frames):
-                return "fail", (
-                    f"With seed {seed}, {cameras.blank_frames} of {frames} frames have one flat "
-                    f"colour. {MEND}."
-                )
+            for name, blank in cameras.blank_frames.items() if cameras else ():
+                if is_blind(blank, frames):
+                    return "fail", (
+                        f"With seed {seed}, {blank} of {frames} frames of {name} have one flat "
+                        f"colour. {MEND}."
+                    )
     return "pass", f"No camera goes blank in two episodes of up to {STEPS} steps."
