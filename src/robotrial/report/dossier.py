@@ -114,6 +114,8 @@ class Preregistration:
     notes: tuple[str, ...]
     intervals: Mapping[str, str]
     """The method that each claim's plan took, by the claim's name."""
+    keys: frozenset[str] = frozenset()
+    """Those that the protocol holds, as only one of format 1 can."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,13 +2,14 @@
 hold the order of trials."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from robotrial.analysis.results import Prerequisite
 from robotrial.errors import counted, joined
 from robotrial.evidence.sources import MODULE
 from robotrial.protocol.conditions import conditions
+from robotrial.protocol.keys import hide, occurrences
 from robotrial.protocol.resets import format_resets
 from robotrial.protocol.schema import Protocol
 from robotrial.protocol.selection import estimand
@@ -39,7 +40,7 @@ def preregistration(
     protocol, operator = frozen.protocol, frozen.protocol.operator
     mark = REHEARSAL if protocol.is_rehearsal else ""
     parts: dict[str, tuple[Block, ...]] = {
-        "Conditions": tuple(_conditions(protocol)),
+        "Conditions": tuple(_conditions(protocol, frozen.keys)),
         "Artifacts": tuple(_artifacts(protocol, dossier.hashes)),
         "Training": tuple(recipes(dossier.trainings)),
         "Prerequisites": tuple(prerequisite_tables(gates)),
@@ -74,15 +75,16 @@ def preregistration(
     return printable(document)
 
 
-def _settings(values: Mapping[str, Any]) -> str:
-    written = (f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in values.items())
-    return "; ".join(written)
+def _settings(values: Mapping[str, Any], keys: Collection[str]) -> str:
+    written = "; ".join(f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in values.items())
+    spellings = {*keys, *(json.dumps(key, ensure_ascii=False)[1:-1] for key in keys)}
+    return hide(written, occurrences(written, spellings))
 
 
-def _conditions(protocol: Protocol) -> Iterator[Paragraph]:
+def _conditions(protocol: Protocol, keys: Collection[str]) -> Iterator[Paragraph]:
     shown: dict[str, Any] = {"mode": "json", "exclude_unset": True, "exclude": {"pilot_resets"}}
     for factor, levels in protocol.factors.items():
-        settings = {name: _settings(setup.model_dump(**shown)) for name, setup in levels.items()}
+        settings = {name: _settings(s.model_dump(**shown), keys) for name, s in levels.items()}
         named = (f"{name} ({text})" if text else name for name, text in settings.items())
         yield Paragraph(f"{joined(named)}.", f"{factor}:")
     skipped = (
@@ -94,7 +96,7 @@ def _conditions(protocol: Protocol) -> Iterator[Paragraph]:
     common = protocol.setup.model_dump(**shown)
     common.pop("resets", None)
     if common:
-        yield Paragraph(f"{_settings(common)}.", "Setup:")
+        yield Paragraph(f"{_settings(common, keys)}.", "Setup:")
 
 
 def _artifacts(protocol: Protocol, hashes: Mapping[str, str]) -> Iterator[Block]:

@@ -18,6 +18,7 @@ from robotrial.evidence.pilots import require_apart
 from robotrial.evidence.secrets import (
     assigned,
     assigned_in,
+    only_word,
     source_without_secrets,
     without_secrets,
 )
@@ -164,8 +165,9 @@ def _known_secrets(history: History, new: Lock) -> set[str]:
     """Those in the files that git ignores, and in a lock of format 1, which nothing searched."""
     old = history.current.lock
     stored = (old.protocol, *old.source_text.values()) if old.format == 1 else ()
-    private = assigned_in(history.folder.path / name for name in new.unpublished)
-    return private.union(*map(assigned, stored))
+    names = (*new.unpublished, *unpublished(history.folder, new.arguments))
+    private = [history.folder.path / name for name in names]
+    return assigned_in(private).union(filter(None, map(only_word, private)), *map(assigned, stored))
 
 
 def _changes(folder: Folder, old: Lock, new: Lock, known: set[str]) -> Iterator[str]:

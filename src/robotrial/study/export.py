@@ -10,6 +10,7 @@ from robotrial.arguments import require_output
 from robotrial.evidence.access import record_look, require_unfrozen
 from robotrial.evidence.folder import Folder, write_whole
 from robotrial.evidence.history import History
+from robotrial.evidence.secrets import hider
 from robotrial.importers.spelling import FORMULA
 from robotrial.operator.desk import Desk
 from robotrial.protocol.conditions import Condition
@@ -51,6 +52,10 @@ def _frame(evidence: Evidence) -> pl.DataFrame:
         _row(history, trial, bases[trial.condition], checkpoints)
         for _, trial in sorted(current.trials.items())
     ]
+    if failed := [row for row in rows if row["status"] == "error"]:
+        hidden = hider(history.stages)
+        for row in failed:
+            row["reason"] = hidden(row["reason"])
     schema: dict[str, Any] = {
         "trial": pl.Int64,
         **dict.fromkeys(original.factors, pl.String),

@@ -1,6 +1,7 @@
 """`report`: the results with the record behind them, sealed to the evidence."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -14,6 +15,7 @@ from robotrial.evidence.folder import Folder, write_whole
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
 from robotrial.evidence.seal import Seal, seal_of, sealed
+from robotrial.evidence.secrets import hider, stored_keys
 from robotrial.report import (
     AuditRecord,
     Dossier,
@@ -81,18 +83,23 @@ def _has_fuller_report(evidence: Evidence) -> bool:
 
 
 def dossier(history: History, found: Results, has_extracts: bool) -> Dossier:
-    frozen = history.primary
+    frozen, hidden = history.primary, hider(history.stages)
     return Dossier(
         title=frozen.protocol.title,
         hypothesis=frozen.protocol.hypothesis,
-        protocol=frozen.lock.protocol,
+        protocol=hidden(frozen.lock.protocol),
         digest=history.digest,
         stamps=stamp_sentences(history),
         ledger_digest=history.ledger.end.head,
         plan=frozen.lock.plan_text,
-        timeline=tuple(timeline(history)),
+        timeline=tuple(
+            replace(e, text=hidden(e.text), diff=e.diff and hidden(e.diff))
+            for e in timeline(history)
+        ),
         audits=tuple(
-            AuditRecord(name=name, checks=tuple((c.name, c.status, c.detail) for c in entry.checks))
+            AuditRecord(
+                name=name, checks=tuple((c.name, c.status, hidden(c.detail)) for c in entry.checks)
+            )
             for name, entry in history.audits.items()
             if entry.checks
         ),
@@ -126,6 +133,7 @@ def _preregistration(history: History) -> Preregistration:
         time=history.stages[0].lock.frozen_at,
         notes=frozen.lock.notes,
         intervals={plan["name"]: plan["interval"] for plan in plans},
+        keys=frozenset(stored_keys([frozen])),
     )
 
 

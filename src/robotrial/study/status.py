@@ -1,6 +1,6 @@
 """`status`: how far a study has come. It tells nothing of outcomes."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from robotrial.analysis.results import Prerequisite
@@ -8,6 +8,7 @@ from robotrial.checks.prerequisites import prerequisites
 from robotrial.evidence.access import draft, is_absent, is_frozen, is_running, open_study
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
+from robotrial.evidence.secrets import hider
 from robotrial.evidence.tickets import blind_code
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.learning import recordings, trainings
@@ -87,6 +88,9 @@ def summarise(history: History, *, running: bool) -> Status:
         for name, entry in history.audits.items()
         if name in audits and entry.error
     ]
+    if errors:
+        hidden = hider(history.stages)
+        errors = [replace(error, reason=hidden(error.reason)) for error in errors]
     return Status(
         title=current.protocol.title,
         frozen=True,

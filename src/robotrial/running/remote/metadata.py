@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from robotrial.evidence.hashing import digest
-from robotrial.evidence.secrets import line_with_key
-from robotrial.protocol.keys import SHORTEST_SOUGHT_KEY, is_secret_pair
+from robotrial.protocol.keys import SHORTEST_SOUGHT_KEY, is_secret_pair, keys_in, variable_values
 from robotrial.running.remote.settings import hidden
 
 NOT_COMPARED = "<not compared>"
@@ -46,7 +45,7 @@ def plain(value: Any, key: str | None, ignores: Collection[str], name: str = "")
 def _holds_secret(name: str, text: str) -> bool:
     if is_secret_pair(name.rpartition(".")[2], text):
         return True
-    return len(text) >= SHORTEST_SOUGHT_KEY and line_with_key(text) is not None
+    return len(text) >= SHORTEST_SOUGHT_KEY and bool(keys_in(text, variable_values(certain=True)))
 
 
 def _hashed(value: Any) -> str:
