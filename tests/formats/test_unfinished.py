@@ -45,6 +45,7 @@ def test_an_unfinished_study_is_finished_with_the_same_trials(old, tmp_path):
 
 def test_it_goes_on_only_if_its_first_trials_repeat(old, monkeypatch):
     monkeypatch.setattr("robotrial.trials.recheck.PlayAgain", _on_another_reset)
+    monkeypatch.setattr("robotrial.study.run.repeat_finished", lambda *_: None)
     with pytest.raises(EvidenceError, match=r"Played again here, trial \d+ \(fast\) starts diff"):
         old("unfinished").run(progress=False)
 

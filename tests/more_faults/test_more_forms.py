@@ -3,7 +3,7 @@
 import pytest
 
 from faulty import counts, decided, failed, interval, pull, study
-from robotrial import InputError, stats
+from robotrial import InputError, score, stats
 from toy_study import edit
 
 TEN_STARTS = pytest.approx(stats.tango(4, 5, 0, 1))  # the pairs of resets 1010-1019
@@ -165,8 +165,10 @@ def test_an_honest_study_is_left_alone(name, tmp_path):
 
 
 def test_starts_that_repeat_in_turn_are_ten(tmp_path):
-    results = decided(study(tmp_path, env=env("TenStartsInTurn")))
-    assert interval(results) == TEN_STARTS
+    made = study(tmp_path, env=env("TenStartsInTurn"))
+    assert interval(decided(made)) == TEN_STARTS
+    [exported] = score(made.export(tmp_path / "trials.csv")).contrasts
+    assert sorted(map(abs, (exported.lower, exported.upper))) == TEN_STARTS
 
 
 def test_a_name_for_each_episode_makes_no_new_start(tmp_path):

@@ -104,7 +104,8 @@ def _content(value: Any, what: str) -> Any:
         return _file(Path(value))
     if _is_count(value):
         return _count(int(value[0]), int(value[1]))
-    vector = len(getattr(value, "shape", ())) == 1
+    shape = getattr(value, "shape", None)
+    vector = isinstance(shape, tuple) and len(shape) == 1
     if not (vector or is_frame(value) or isinstance(value, list | tuple | Mapping)):
         raise InputError(f"{what} is of type {type(value).__name__}. Give {_KINDS}.")
     return value

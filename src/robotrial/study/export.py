@@ -16,7 +16,7 @@ from robotrial.operator.desk import Desk
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.schedule import Trial, policy_seed
 from robotrial.trials.evidence import Evidence, sound_evidence
-from robotrial.trials.rows import amended_rows, rescored_conditions
+from robotrial.trials.rows import amended_rows, recorded_rows, rescored_conditions
 
 _MARKS = ("post_hoc", "is_reference", "rehearsal")  # A column only where it is true of some trial.
 _NUMBER = r"^[+-]?\d+(\.\d+)?$"
@@ -52,6 +52,11 @@ def _frame(evidence: Evidence) -> pl.DataFrame:
         _row(history, trial, bases[trial.condition], checkpoints)
         for _, trial in sorted(current.trials.items())
     ]
+    # Resets that the verdict counts as one start, though their `info` differs, get one fingerprint.
+    keys = {r.trial.number: (r.trial.condition, r.start) for r in recorded_rows(history, current)}
+    first: dict[tuple[int, str], str] = {}
+    for row in sorted((row for row in rows if keys[row["trial"]][1]), key=lambda row: row["reset"]):
+        row["start_sha256"] = first.setdefault(keys[row["trial"]], row["start_sha256"])
     if failed := [row for row in rows if row["status"] == "error"]:
         hidden = hider(history.stages)
         for row in failed:
