@@ -16,8 +16,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from robotrial.latency.pacing import LATE
-from robotrial.latency.wall import Timer
+from robotrial.latency.wall import LATE, Timer
 from robotrial.protocol.schema import Setup
 from robotrial.running.live import Perform
 from robotrial.running.recipe import Recipe

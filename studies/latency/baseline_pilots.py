@@ -22,7 +22,7 @@ from robotrial.envs.contracts import PICK_PLACE_ID
 from robotrial.envs.pick_place.control import ACTION_MODES
 from robotrial.latency import RTC, Async, Ensemble, Sync, Tick, VirtualClock, uniform
 from robotrial.learn.flow import FlowPolicy
-from robotrial.learn.flow.checkpoint import Settings, write_checkpoint
+from robotrial.learn.flow.checkpoint import FlowSettings, write_checkpoint
 from robotrial.learn.flow.demonstrations import demonstrate
 from robotrial.learn.flow.training import train
 from robotrial.protocol.schedule import stream_seed
@@ -31,7 +31,7 @@ BUNDLED = Path(robotrial.__file__).parent / "templates/latency/flow.npz"
 CHOOSING, CHECKING = range(200), range(200, 400)
 NONE, STRESSED = (0, 0), (250, 80)  # Mean and jitter, in ms.
 BELT_M_S = 0.2
-SMALL = Settings(episodes=1300, updates=14000, width=192, batch=128)
+SMALL = FlowSettings(episodes=1300, updates=14000, width=192, batch=128)
 
 
 SCHEDULERS = {

@@ -10,7 +10,6 @@ import pytest
 from gymnasium import spaces, wrappers
 
 from robotrial.audit import audit
-from robotrial.checks.environment import watchdog
 from robotrial.checks.environment.suite import CHECKS
 from robotrial.errors import InputError
 
@@ -251,7 +250,7 @@ def test_an_environment_that_cannot_be_built_fails():
 
 @pytest.mark.skipif(not hasattr(signal, "pause"), reason="needs POSIX signals")
 def test_an_environment_that_hangs_fails(monkeypatch):
-    monkeypatch.setattr(watchdog, "PATIENCE_S", 0.05)
+    monkeypatch.setattr("robotrial.checks.environment.subject.PATIENCE_S", 0.05)
     result = audit(spoilt(step=lambda self, action: signal.pause()))
     assert not result.passed
     assert any("no answer in 0.05 s" in check.detail for check in result.checks)

@@ -15,7 +15,7 @@ from robotrial.envs.pick_place.control import ACTION_MODES
 from robotrial.latency import Guidance, sample, soft_mask
 from robotrial.learn.dataset import Dataset, Demonstration, Manifest, RecordedEpisode
 from robotrial.learn.flow import FlowPolicy, checkpoint, training
-from robotrial.learn.flow.demonstrations import Demonstrations
+from robotrial.learn.flow.demonstrations import Examples
 from robotrial.learn.settings import FAMILIES
 
 SINGLE_PRECISION, AFTER_UPDATES = 2e-5, 2e-4  # tolerances
@@ -25,8 +25,10 @@ STEPS = 40
 def flow(action_mode):
     random, losses = np.random.default_rng(0), []
     seen, chunks = random.normal(0, 0.02, (64, 28)), random.uniform(-0.5, 0.5, (64, 16, 4))
-    settings = checkpoint.Settings(action_mode, updates=10, batch=16, width=32, learning_rate=0.2)
-    made = training.train(Demonstrations(seen, chunks), settings, lambda _, x: losses.append(x))
+    settings = checkpoint.FlowSettings(
+        action_mode, updates=10, batch=16, width=32, learning_rate=0.2
+    )
+    made = training.train(Examples(seen, chunks), settings, lambda _, x: losses.append(x))
     with TemporaryDirectory() as folder:
         checkpoint.write_checkpoint(made, Path(folder, "flow.npz"))
         policy = FlowPolicy(Path(folder, "flow.npz"))

@@ -17,7 +17,7 @@ torch = pytest.importorskip("torch")
 from safetensors.torch import load_file  # noqa: E402
 
 from robotrial.learn.networks import runtime  # noqa: E402
-from robotrial.learn.networks.anchors import SHARE, anchor_slopes  # noqa: E402
+from robotrial.learn.networks.scales import SHARE, anchor_slopes  # noqa: E402
 from robotrial.learn.networks.storage import read_model  # noqa: E402
 from robotrial.learn.networks.trainer import Trainer  # noqa: E402
 from robotrial.learn.networks.windows import Batch, Windows  # noqa: E402

@@ -17,7 +17,7 @@ from robotrial.errors import InputError
 from robotrial.latency import RTC, Async, Ensemble, VirtualClock, sample, uniform
 from robotrial.learn.flow import FlowPolicy
 from robotrial.learn.flow.__main__ import main
-from robotrial.learn.flow.checkpoint import Settings, read_checkpoint
+from robotrial.learn.flow.checkpoint import FlowSettings, read_checkpoint
 from robotrial.learn.flow.demonstrations import demonstrate
 from robotrial.learn.flow.network import Layer, random_layers
 from robotrial.learn.flow.training import loss_and_gradients, train
@@ -39,7 +39,7 @@ def start():
 
 @pytest.fixture(scope="module")
 def shown():
-    return demonstrate(Settings(episodes=12))
+    return demonstrate(FlowSettings(episodes=12))
 
 
 def play(policy, scheduler, belt_speed, reset, latency=(0, 0)):
@@ -56,7 +56,7 @@ def play(policy, scheduler, belt_speed, reset, latency=(0, 0)):
 
 def test_the_bundled_weights_are_small_and_come_from_the_default_command():
     assert BUNDLED.stat().st_size < 1_000_000
-    assert read_checkpoint(BUNDLED).settings == Settings()
+    assert read_checkpoint(BUNDLED).settings == FlowSettings()
 
 
 def test_running_the_policy_imports_neither_torch_nor_mujoco():
@@ -148,7 +148,7 @@ def test_demonstrations_show_recoveries_on_still_and_moving_cubes(shown):
 
 def test_training_lowers_the_loss(shown):
     losses = []
-    settings = replace(Settings(), updates=400, width=32, batch=32)
+    settings = replace(FlowSettings(), updates=400, width=32, batch=32)
     train(shown, settings, lambda _, loss: losses.append(loss))
     assert np.mean(losses[-20:]) < 0.5 * np.mean(losses[:20])
 

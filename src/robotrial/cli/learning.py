@@ -12,7 +12,7 @@ from robotrial.errors import EvidenceError, IncompleteError
 from robotrial.study import Study
 
 if TYPE_CHECKING:
-    from robotrial.training.demos import Recorded
+    from robotrial.training.demos import RecordedFolder
     from robotrial.training.train import Trainings
 
 GATE_FAILED = "A frozen study trains and runs nothing until every replay succeeds."
@@ -56,7 +56,7 @@ def train(
         raise typer.Exit(IncompleteError.exit_code)
 
 
-def _folder_lines(recorded: "Recorded") -> Iterator[str]:
+def _folder_lines(recorded: "RecordedFolder") -> Iterator[str]:
     yield (
         f"{'Reused' if recorded.reused else 'Recorded'} {recorded.folder}: {recorded.kept:,} "
         f"episodes from {recorded.tried:,} resets, {recorded.training:,} to train on and "

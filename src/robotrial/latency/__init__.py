@@ -9,7 +9,7 @@ from robotrial.latency.guidance import Flow, Guidance, infer, sample, soft_mask
 from robotrial.latency.interface import Chunk, Command, Request, Scheduler
 
 if TYPE_CHECKING:
-    from robotrial.latency.bundled import RTC, SCHEDULERS, Adaptive, Async, Ensemble, Sync
+    from robotrial.latency.schedulers import RTC, SCHEDULERS, Adaptive, Async, Ensemble, Sync
 
 __all__ = [
     "RTC",
@@ -38,7 +38,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         """The schedulers are imported on first use, which tells a freeze that a study has one."""
         if name in __all__:
-            return getattr(import_module("robotrial.latency.bundled"), name)
+            return getattr(import_module("robotrial.latency.schedulers"), name)
         raise AttributeError(f"module 'robotrial.latency' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -1,5 +1,6 @@
-"""The schedulers with a fixed execution horizon."""
+"""The bundled schedulers, which decide when to request a chunk and which action to execute."""
 
+import math
 from collections import deque
 from dataclasses import replace
 
@@ -7,8 +8,7 @@ import numpy as np
 
 from robotrial.errors import InputError
 from robotrial.latency.guidance import Actions, Guidance, soft_mask
-from robotrial.latency.interface import Chunk, Command, Request, steps_until
-from robotrial.latency.settings import amount, switch, whole
+from robotrial.latency.interface import Chunk, Command, Request, Scheduler, steps_until
 
 
 class Async:
@@ -22,8 +22,8 @@ class Async:
     """
 
     def __init__(self, execute: int | None = None, *, catch_up: bool = False) -> None:
-        self.execute = None if execute is None else whole("execute", execute)
-        self.catch_up = switch("catch_up", catch_up)
+        self.execute = None if execute is None else _whole("execute", execute)
+        self.catch_up = _switch("catch_up", catch_up)
 
     def reset(self, period_s: float, guidable: bool) -> None:
         self.period_s = period_s
@@ -46,7 +46,7 @@ class Async:
         return Request()
 
     def act(self, step: int) -> Command | None:
-        return command_of(self.newest, step)
+        return _command_of(self.newest, step)
 
     def stood_still(self) -> bool:
         """Whether the chunk that has just come should run from its first action."""
@@ -83,7 +83,7 @@ class Ensemble(Async):
         self, execute: int | None = None, decay: float = 0.01, *, catch_up: bool = False
     ) -> None:
         super().__init__(execute, catch_up=catch_up)
-        self.decay = amount("decay", decay)
+        self.decay = _amount("decay", decay)
 
     def reset(self, period_s: float, guidable: bool) -> None:
         super().reset(period_s, guidable)
@@ -121,7 +121,7 @@ class RTC(Async):
         catch_up: bool = False,
     ) -> None:
         super().__init__(execute, catch_up=catch_up)
-        self.beta, self.memory = amount("beta", beta), whole("memory", memory)
+        self.beta, self.memory = _amount("beta", beta), _whole("memory", memory)
 
     def reset(self, period_s: float, guidable: bool) -> None:
         if not guidable:
@@ -139,18 +139,146 @@ class RTC(Async):
     def follow_up(self, step: int, newest: Chunk) -> Request:
         predicted_s = max(self.latencies_s)
         frozen, planned = steps_until(predicted_s, self.period_s), newest.rest(step)
-        return Request(inpainting(planned, len(newest.actions), frozen, self.beta), predicted_s)
+        return Request(_inpainting(planned, len(newest.actions), frozen, self.beta), predicted_s)
 
 
-def command_of(chunk: Chunk | None, step: int) -> Command | None:
+def _command_of(chunk: Chunk | None, step: int) -> Command | None:
     if chunk is None or step >= chunk.start + len(chunk.actions):
         return None
     return Command(chunk.actions[step - chunk.start], chunk.step, row=step - chunk.start)
 
 
-def inpainting(planned: Actions, horizon: int, frozen: int, beta: float) -> Guidance | None:
+def _inpainting(planned: Actions, horizon: int, frozen: int, beta: float) -> Guidance | None:
     """Guidance towards the actions that are `planned` from the request's own step on."""
     if not len(planned):
         return None
     target = planned[np.minimum(np.arange(horizon), len(planned) - 1)]
     return Guidance(target, soft_mask(horizon, frozen, len(planned)), beta)
+
+
+class Adaptive(Async):
+    """With `trigger` and `placement` off and `quantile=1`, it is `RTC` on a policy that can be
+    guided, and `Async` on any other.
+
+    Args:
+        execute: Steps between requests when `trigger` is off, half a chunk by default. When it
+            is on, the most steps between them.
+        trigger: Request early enough that the next chunk is predicted to arrive before the
+            present one's observation is `staleness` steps old.
+        staleness: That bound. Half a chunk by default.
+        placement: Switch to a new chunk where it disagrees least with the old one, at most
+            `window` steps after it arrives.
+        urgency: Waiting leaves the robot on a staler plan, so each step of it counts as this
+            factor on the distance between the chunks.
+        quantile: Of the last `memory` latencies, the one that is taken as the prediction.
+        beta: The largest strength of the guidance.
+    """
+
+    def __init__(
+        self,
+        execute: int | None = None,
+        *,
+        trigger: bool = True,
+        staleness: int | None = None,
+        placement: bool = True,
+        window: int = 2,
+        urgency: float = 1.0,
+        quantile: float = 0.75,
+        memory: int = 10,
+        beta: float = 5.0,
+        catch_up: bool = False,
+    ) -> None:
+        super().__init__(execute, catch_up=catch_up)
+        self.trigger = _switch("trigger", trigger)
+        self.staleness = None if staleness is None else _whole("staleness", staleness)
+        self.window = _whole("window", window, least=0) * _switch("placement", placement)
+        self.urgency = _amount("urgency", urgency)
+        self.quantile = _amount("quantile", quantile)
+        if self.quantile > 1:
+            raise InputError(f"quantile is {quantile}. Give a fraction from 0 to 1.")
+        self.memory, self.beta = _whole("memory", memory), _amount("beta", beta)
+
+    def reset(self, period_s: float, guidable: bool) -> None:
+        super().reset(period_s, guidable)
+        self._guidable = guidable
+        self._latencies_s: deque[float] = deque(maxlen=self.memory)
+        self._predicted_s = 0.0
+        self._outgoing: Chunk | None = None
+        self._switch = 0
+        """The first step that belongs to the newest chunk."""
+
+    def receive(self, step: int, chunk: Chunk) -> None:
+        self._outgoing = self._running(step)
+        super().receive(step, chunk)
+        self._switch = step + self._wait(step, chunk)
+        self._latencies_s.append(chunk.latency_s)
+        ordered = sorted(self._latencies_s)
+        self._predicted_s = ordered[int(self.quantile * (len(ordered) - 1) + 0.5)]
+
+    def follow_up(self, step: int, newest: Chunk) -> Request:
+        planned, horizon = self._planned(step, newest), len(newest.actions)
+        guidance = _inpainting(planned, horizon, self._delay, self.beta) if self._guidable else None
+        return Request(guidance, self._predicted_s)
+
+    def act(self, step: int) -> Command | None:
+        return _command_of(self._running(step), step)
+
+    def horizon(self, chunk: Chunk) -> int:
+        if not self.trigger:
+            return super().horizon(chunk)
+        bound = min(self.staleness or len(chunk.actions) // 2, len(chunk.actions))
+        interval = max(1, bound - self._delay) - chunk.held  # Age counts from the observation.
+        return min(interval, self.execute or interval)
+
+    @property
+    def _delay(self) -> int:
+        return steps_until(self._predicted_s, self.period_s)
+
+    def _running(self, step: int) -> Chunk | None:
+        return self._outgoing if step < self._switch else self.newest
+
+    def _wait(self, step: int, chunk: Chunk) -> int:
+        """Steps until the two chunks are closest. A tie goes to the earlier, fresher one."""
+        if self._outgoing is None or step == chunk.step:
+            return 0  # A chunk with no delay answers the present state, and waiting only ages it.
+        old, new = self._outgoing.rest(step), chunk.rest(step)
+        choices = min(self.window + 1, len(old), len(new))
+        if choices < 2:
+            return 0
+        distances = np.linalg.norm(old[:choices] - new[:choices], axis=1)
+        return int((distances * self.urgency ** np.arange(choices)).argmin())
+
+    def _planned(self, step: int, newest: Chunk) -> Actions:
+        """What would be executed from this step on, if no further chunk came."""
+        if self._outgoing is None or step >= self._switch:
+            return newest.rest(step)
+        bridge = self._outgoing.rest(step)[: self._switch - step]
+        return np.concatenate([bridge, newest.rest(self._switch)])
+
+
+SCHEDULERS: dict[str, type[Scheduler]] = {
+    "sync": Sync,
+    "async": Async,
+    "ensemble": Ensemble,
+    "rtc": RTC,
+    "adaptive": Adaptive,
+}
+"""By the names that a protocol gives them."""
+
+
+def _whole(name: str, value: object, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or value < least:
+        raise InputError(f"{name} is {value!r}. Give a whole number from {least}.")
+    return value
+
+
+def _amount(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
+        raise InputError(f"{name} is {value!r}. Give a number from 0.")
+    return float(value)
+
+
+def _switch(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} is {value!r}. Give true or false, without quotes.")
+    return value

@@ -3,11 +3,10 @@
 import json
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from robotrial.errors import InputError
-from robotrial.learn.observing import Part
-from robotrial.learn.records import Record
+from robotrial.learn.observing import ObservationPart
 from robotrial.learn.settings import Settings
 
 FORMAT = 1
@@ -18,7 +17,7 @@ INTERFACE_EVENT = "robotrial.action_interface"
 was trained on. So the runner can check that against the environment, through any wrapper."""
 
 
-class Metadata(Record):
+class Metadata(BaseModel, frozen=True, extra="forbid"):
     """Nothing here depends on the clock or on interruptions, so neither does the file's hash."""
 
     format: int = FORMAT
@@ -26,7 +25,7 @@ class Metadata(Record):
     settings: Settings
     settings_digest: str
     interface: str
-    parts: dict[str, Part]
+    parts: dict[str, ObservationPart]
     action_shape: tuple[int, ...]
     parameters: int
     training_loss: float | None

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import NonNegativeInt
+from pydantic import BaseModel, NonNegativeInt
 
 from robotrial.errors import InputError
-from robotrial.learn.records import Record
 
 Array = NDArray[Any]
 
@@ -17,14 +16,14 @@ WHOLE = "observation"
 _CHANNELS = (1, 3, 4)
 
 
-class Part(Record):
+class ObservationPart(BaseModel, frozen=True, extra="forbid"):
     """The shape and type of one array of an observation, at one step."""
 
     shape: tuple[NonNegativeInt, ...]
     is_image: bool
 
     @classmethod
-    def of(cls, array: Array) -> "Part":
+    def of(cls, array: Array) -> "ObservationPart":
         """An image is uint8, of height x width x 1, 3 or 4 channels."""
         is_image = array.dtype == np.uint8 and array.ndim == 3 and array.shape[2] in _CHANNELS
         return cls(shape=array.shape, is_image=is_image)

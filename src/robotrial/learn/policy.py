@@ -8,7 +8,7 @@ import numpy as np
 
 from robotrial.errors import InputError, listing, require_extra
 from robotrial.learn.checkpoint import INTERFACE_EVENT, read_metadata
-from robotrial.learn.observing import Array, Part, part_named
+from robotrial.learn.observing import Array, ObservationPart, part_named
 
 
 class Policy:
@@ -50,10 +50,10 @@ class Policy:
 
     def _checked(self, observation: object, name: str) -> Array:
         array, expected = part_named(observation, name), self.metadata.parts[name]
-        if array is not None and Part.of(array) == expected:
+        if array is not None and ObservationPart.of(array) == expected:
             return array
         if array is not None:
-            found = f"{Part.of(array)}"
+            found = f"{ObservationPart.of(array)}"
         elif isinstance(observation, Mapping):
             found = f"only {listing(observation)}"
         else:

@@ -3,17 +3,16 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from robotrial.errors import InputError, suggest
 from robotrial.evidence.hashing import value_digest
-from robotrial.learn.records import Record
 
 MOST_WINDOWS = 10**10
 
 
-class _Table(Record):
-    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
 
 class Args(_Table):

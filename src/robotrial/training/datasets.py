@@ -13,7 +13,7 @@ from robotrial.protocol.conditions import Condition
 from robotrial.protocol.learning import Recording, Training, recordings, trainings
 from robotrial.running.messages import Fault
 from robotrial.running.probe import Used
-from robotrial.training.jobs import Repeat, recording_recipe
+from robotrial.training.jobs import RepeatJob, recording_recipe
 
 RECORD_AGAIN = "Name another folder, or delete this one and run `{}`."
 
@@ -86,15 +86,17 @@ def plans_of(
     }
 
 
-def repeats(recording: Recording, dataset: Dataset) -> Iterator[Repeat]:
+def repeats(recording: Recording, dataset: Dataset) -> Iterator[RepeatJob]:
     """The protocol names the code of a recording, and cannot say whether that has changed since.
     So the first, middle and last episodes are recorded again."""
     episodes = dataset.manifest.episodes
     for position in sorted({0, len(episodes) // 2, len(episodes) - 1}):
-        yield Repeat(recording_recipe(recording), dataset, episodes[position])
+        yield RepeatJob(recording_recipe(recording), dataset, episodes[position])
 
 
-def staleness(study: Folder, name: str, job: Repeat, found: tuple[str | None, Used] | Fault) -> str:
+def staleness(
+    study: Folder, name: str, job: RepeatJob, found: tuple[str | None, Used] | Fault
+) -> str:
     """Empty where the episode repeats."""
     if isinstance(found, Fault):
         raise InputError(f"{name}, reset {job.episode.reset}: {found.reason}")

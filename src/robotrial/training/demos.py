@@ -22,7 +22,7 @@ from robotrial.training.datasets import (
     settings_of,
     staleness,
 )
-from robotrial.training.jobs import Repeat
+from robotrial.training.jobs import RepeatJob
 from robotrial.training.recording import record
 from robotrial.training.replay_gate import gate_entry, replays
 from robotrial.trials.jobs import require_unchanged
@@ -30,7 +30,7 @@ from robotrial.trials.trained_files import frozen_dataset
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recorded:
+class RecordedFolder:
     folder: str
     reused: bool
     """Whether it was there already."""
@@ -45,7 +45,7 @@ class Recorded:
 
 @dataclass(frozen=True)
 class Demos:
-    folders: tuple[Recorded, ...]
+    folders: tuple[RecordedFolder, ...]
     prerequisites: tuple[Prerequisite, ...]
     next_step: str
     """The command that follows: `freeze`, `amend`, `train` or `run`."""
@@ -127,16 +127,16 @@ def _try(
     results: dict[str, list[Any]] = {}
     with one_by_one(run_jobs(jobs, folder.path, workers=workers)) as finished:
         for (name, job), result in finished:
-            if not isinstance(job, Repeat):
+            if not isinstance(job, RepeatJob):
                 results.setdefault(name, []).append((job, result))
             elif stale := staleness(folder, name, job, result):
                 raise InputError(stale)
     return {name: gate_entry(name, results[name]) for name in wanted if name in results}
 
 
-def _recorded(recording: Recording, dataset: Dataset, reused: bool) -> Recorded:
+def _recorded(recording: Recording, dataset: Dataset, reused: bool) -> RecordedFolder:
     counts = described(recording, dataset)
-    return Recorded(
+    return RecordedFolder(
         folder=recording.folder,
         reused=reused,
         tried=counts.tried,

@@ -11,7 +11,7 @@ from robotrial.evidence.history import History
 from robotrial.running.messages import Fault
 from robotrial.running.pool import one_by_one, run_jobs
 from robotrial.running.progress import progress
-from robotrial.training.jobs import Fit, Fitted
+from robotrial.training.jobs import Fitted, TrainJob
 from robotrial.trials.cluster import cluster_of
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _COSTS = {"act": 3, "diffusion": 2, "bc": 1}
 
 def fit_all(
     folder: Folder,
-    jobs: Mapping[str, Fit],
+    jobs: Mapping[str, TrainJob],
     workers: int | None,
     show_progress: bool,
     frozen: Mapping[Path, str] | None = None,
@@ -57,7 +57,7 @@ def for_trainings(history: History, link: "Link", demonstrations: set[str]) -> "
     """The demonstrations have just been checked against the lock."""
     from robotrial.running.cluster.orders import Errand
 
-    def errand(job: Fit) -> Errand:
+    def errand(job: TrainJob) -> Errand:
         needs = (name for name in demonstrations if Path(name) == job.demonstrations)
         return Errand(job, tuple(needs), makes=(job.checkpoint.as_posix(),))
 

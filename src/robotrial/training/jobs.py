@@ -9,9 +9,8 @@ from pydantic import BaseModel
 
 from robotrial.errors import InputError
 from robotrial.evidence.traces import Array
-from robotrial.learn.dataset import Dataset, RecordedEpisode, write_episode
-from robotrial.learn.demonstration import Demonstration
-from robotrial.learn.observing import Part, observation_parts
+from robotrial.learn.dataset import Dataset, Demonstration, RecordedEpisode, write_episode
+from robotrial.learn.observing import ObservationPart, observation_parts
 from robotrial.learn.settings import Settings
 from robotrial.protocol.fields import is_reference, place_named
 from robotrial.protocol.learning import INTERFACE, Recording
@@ -43,7 +42,7 @@ class RecordingAttempt(BaseModel):
 
 
 @dataclass(frozen=True)
-class Record(OfRecipe):
+class RecordJob(OfRecipe):
     """Try one reset, and write its episode if it succeeds."""
 
     reset: int
@@ -66,7 +65,7 @@ class Record(OfRecipe):
 
 
 @dataclass(frozen=True)
-class Repeat(OfRecipe):
+class RepeatJob(OfRecipe):
     """Record an episode again. Gives what differs from the stored one, or None."""
 
     dataset: Dataset
@@ -82,7 +81,7 @@ class Repeat(OfRecipe):
 def _require_plain_images(parts: Mapping[str, Array]) -> None:
     """Any other picture would be trained as state, and `blank_image` would not blank it."""
     for name, array in parts.items():
-        if is_image(array) and not Part.of(array).is_image:
+        if is_image(array) and not ObservationPart.of(array).is_image:
             raise InputError(
                 f'"{name}" of the observation is {array.dtype} of shape {array.shape}. The '
                 "baselines take an image as uint8, height x width x 1, 3 or 4 channels, and "
@@ -123,7 +122,7 @@ def _alike(one: Array, other: Array, *, pixels: bool = False) -> bool:
 
 
 @dataclass(frozen=True)
-class ReplayCommands(OfRecipe):
+class ReplayJob(OfRecipe):
     """Whether an episode's commands in one interface succeed, open loop."""
 
     dataset: Dataset
@@ -143,7 +142,7 @@ class Fitted:
 
 
 @dataclass(frozen=True)
-class Fit:
+class TrainJob:
     """Train one checkpoint, or go on with its interrupted training. Paths start at the study."""
 
     demonstrations: Path

@@ -19,7 +19,7 @@ from robotrial.running.pool import one_by_one, run_jobs
 from robotrial.running.probe import Used
 from robotrial.running.progress import progress
 from robotrial.running.versions import changed_versions
-from robotrial.training.jobs import Record, RecordingAttempt, recording_recipe
+from robotrial.training.jobs import RecordingAttempt, RecordJob, recording_recipe
 from robotrial.trials.inventory import file_digest, package_versions, used_files
 
 RECIPE_FILE = "recipe.json"
@@ -37,7 +37,7 @@ class _Origin(BaseModel):
         return self.recipe == recording.recipe and not changes
 
 
-class _Take:
+class _UnfinishedRecording:
     """A recording under way. It lies beside its folder, and gets that name when it is whole."""
 
     def __init__(self, study: Folder, recording: Recording) -> None:
@@ -61,14 +61,14 @@ class _Take:
     def lacking(self) -> int:
         return max(0, self.recording.demos.episodes - self.successes)
 
-    def jobs(self) -> Iterator[tuple[tuple["_Take", int], Record]]:
+    def jobs(self) -> Iterator[tuple[tuple["_UnfinishedRecording", int], RecordJob]]:
         """Workers run a little ahead, so a few resets too many may be tried. None is skipped."""
         recipe, last = recording_recipe(self.recording), self._last_known()
         for position, reset in enumerate(self.recording.demos.resets):
             if position > last and (not self.lacking or self.faults or self._is_hopeless):
                 return
             if reset not in self.attempts:
-                yield (self, reset), Record(recipe, reset, self.path)
+                yield (self, reset), RecordJob(recipe, reset, self.path)
 
     def add(self, reset: int, result: tuple[RecordingAttempt, Used] | Fault) -> None:
         if isinstance(result, Fault):
@@ -178,7 +178,7 @@ def record(
     workers: int | None,
     show_progress: bool,
 ) -> None:
-    takes = [_Take(study, recording) for recording in recordings]
+    takes = [_UnfinishedRecording(study, recording) for recording in recordings]
     jobs = (job for take in takes for job in take.jobs())
     with (
         one_by_one(run_jobs(jobs, study.path, workers=workers)) as finished,

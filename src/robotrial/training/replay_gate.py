@@ -11,19 +11,19 @@ from robotrial.learn.dataset import Dataset
 from robotrial.protocol.learning import Recording, recordings
 from robotrial.running.messages import Fault
 from robotrial.running.pool import one_by_one, run_jobs
-from robotrial.training.jobs import ReplayCommands, recording_recipe
+from robotrial.training.jobs import ReplayJob, recording_recipe
 from robotrial.trials.trained_files import frozen_dataset
 
 
-def replays(recording: Recording, dataset: Dataset) -> Iterator[ReplayCommands]:
+def replays(recording: Recording, dataset: Dataset) -> Iterator[ReplayJob]:
     manifest = dataset.manifest
     for interface in manifest.interfaces:
         recipe = recording_recipe(recording, None if interface == manifest.driven_by else interface)
         for episode in manifest.episodes[: recording.demos.replay_gate]:
-            yield ReplayCommands(recipe, dataset, episode, interface)
+            yield ReplayJob(recipe, dataset, episode, interface)
 
 
-def gate_entry(name: str, results: list[tuple[ReplayCommands, bool | Fault]]) -> GateEntry:
+def gate_entry(name: str, results: list[tuple[ReplayJob, bool | Fault]]) -> GateEntry:
     """An exception is no result, so it leaves the gate open."""
     dataset, succeeded = results[0][0].dataset, {}
     for job, result in results:
@@ -47,7 +47,7 @@ def pass_gates(history: History, frozen: Mapping[Path, str], workers: int | None
     current = history.current
     wanted = recordings(current.conditions)
     waiting = [name for name, entry in history.learning.gates(current.lock).items() if not entry]
-    results: dict[str, list[tuple[ReplayCommands, bool | Fault]]] = {name: [] for name in waiting}
+    results: dict[str, list[tuple[ReplayJob, bool | Fault]]] = {name: [] for name in waiting}
     jobs = [
         ((name, job), job)
         for name in waiting

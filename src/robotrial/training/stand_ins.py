@@ -35,7 +35,7 @@ from robotrial.training.datasets import (
     staleness,
 )
 from robotrial.training.fitting import fit_all
-from robotrial.training.jobs import Fit
+from robotrial.training.jobs import TrainJob
 
 TRYOUT_WINDOWS = 16
 TRYOUT_EPISODES = 2
@@ -120,7 +120,7 @@ def _repeated(
 
 def _throwaways(
     plans: Mapping[str, TrainingPlan], datasets: Mapping[str, Dataset], scratch: Path
-) -> tuple[dict[str, str], dict[str, Fit]]:
+) -> tuple[dict[str, str], dict[str, TrainJob]]:
     """One for all the runs of a recipe: a few windows of a few episodes."""
     excerpts: dict[str, Path] = {}
     paths: dict[str, Path] = {}
@@ -131,7 +131,7 @@ def _throwaways(
         settings = settings_in(plan).model_copy(update={"seed": 0, "windows": TRYOUT_WINDOWS})
         if (key := plan.data + settings.digest) not in paths:
             paths[key] = scratch / f"{len(paths)}.safetensors"
-            jobs[name] = Fit(
+            jobs[name] = TrainJob(
                 excerpts[plan.data], settings, paths[key], datasets[plan.demonstrations]
             )
         stand_ins[name] = str(paths[key])
@@ -177,7 +177,7 @@ def pilot_checkpoints(
         key = text_digest(f"{plan.data} {settings.digest} {code}")
         path = folder.scratch.resolve() / "pilot" / f"{key[:32]}.safetensors"
         if not path.exists() and str(path) not in found.values():
-            jobs[name] = Fit(home_of(folder, plan), settings, path)
+            jobs[name] = TrainJob(home_of(folder, plan), settings, path)
         found[name] = str(path)
     if jobs:
         with exclusively(folder), closing(fit_all(folder, jobs, workers, show_progress)) as results:

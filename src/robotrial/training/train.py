@@ -19,7 +19,7 @@ from robotrial.report.ledger_details import training_records
 from robotrial.running.messages import Fault
 from robotrial.training.datasets import settings_in
 from robotrial.training.fitting import fit_all, for_trainings
-from robotrial.training.jobs import Fit, Fitted
+from robotrial.training.jobs import Fitted, TrainJob
 from robotrial.training.replay_gate import pass_gates
 from robotrial.trials.cluster import joined
 from robotrial.trials.jobs import require_unchanged
@@ -109,7 +109,7 @@ def _train_all(
         staged.parent.mkdir(exist_ok=True)
         staged.unlink(missing_ok=True)  # Only what a worker hands over is taken as trained.
         target = Path(folder.scratch.name, staged.parent.name, staged.name)
-        jobs[name] = Fit(Path(plans[name].demonstrations), settings_in(plans[name]), target)
+        jobs[name] = TrainJob(Path(plans[name].demonstrations), settings_in(plans[name]), target)
     errors, cluster = {}, for_trainings(history, link, needed) if link else None
     with closing(fit_all(folder, jobs, workers, show_progress, frozen, cluster)) as results:
         for name, result in results:

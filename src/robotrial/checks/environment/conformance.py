@@ -5,17 +5,15 @@ import warnings
 
 from gymnasium.utils.env_checker import check_env
 
-from robotrial.checks.environment.episodes import SEEDS, start
-from robotrial.checks.environment.result import Finding
-from robotrial.checks.environment.subject import Subject
-from robotrial.checks.environment.watchdog import watchdog
+from robotrial.checks.environment.result import StatusAndDetail
+from robotrial.checks.environment.subject import SEEDS, Subject, start, watchdog
 
 # Gymnasium says these of most of its own environments.
 _ADVICE = ("infinity. This is probably", "different from the unwrapped", "we recommend using a sym")
 _DECORATION = re.compile(r"\x1b\[[0-9;]*m|WARN: ")
 
 
-def check_conformance(subject: Subject) -> Finding:
+def check_conformance(subject: Subject) -> StatusAndDetail:
     with subject.built() as env, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         start(env, SEEDS[0])  # The checker begins with an unseeded reset and an unseeded action.

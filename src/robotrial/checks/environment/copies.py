@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.checks.environment.episodes import SEEDS, play, random_actions, start, when
-from robotrial.checks.environment.result import Finding
-from robotrial.checks.environment.subject import Subject
+from robotrial.checks.environment.result import StatusAndDetail
+from robotrial.checks.environment.subject import SEEDS, Subject, play, random_actions, start, when
 from robotrial.checks.environment.values import Snapshot, differences, leaves, named, snapshot
 from robotrial.running.environments import Env
 
@@ -15,7 +14,7 @@ STEPS = 10
 MEND = "Return a new array from every reset and step, with .copy() if need be."
 
 
-def check_copies(subject: Subject) -> Finding:
+def check_copies(subject: Subject) -> StatusAndDetail:
     with subject.built() as env:
         fault = _changed_later(env) or _reaches_the_environment(env)
     if fault:

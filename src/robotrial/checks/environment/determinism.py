@@ -2,9 +2,8 @@
 
 from itertools import zip_longest
 
-from robotrial.checks.environment.episodes import SEEDS, play, random_actions, when
-from robotrial.checks.environment.result import Finding
-from robotrial.checks.environment.subject import Subject
+from robotrial.checks.environment.result import StatusAndDetail
+from robotrial.checks.environment.subject import SEEDS, Subject, play, random_actions, when
 from robotrial.checks.environment.values import Snapshot, differences, named, snapshot
 from robotrial.evidence.models import find_mujoco
 from robotrial.running.environments import Env
@@ -17,7 +16,7 @@ MEND = (
 )
 
 
-def check_determinism(subject: Subject) -> Finding:
+def check_determinism(subject: Subject) -> StatusAndDetail:
     one, other = SEEDS[:2]
     with subject.built() as env:
         first = _record(env, one)

@@ -1,15 +1,14 @@
 """No camera goes blank."""
 
 from robotrial.checks.blank_frames import MEND, is_blind
-from robotrial.checks.environment.episodes import SEEDS, play, random_actions
-from robotrial.checks.environment.result import Finding
-from robotrial.checks.environment.subject import Subject
+from robotrial.checks.environment.result import StatusAndDetail
+from robotrial.checks.environment.subject import SEEDS, Subject, play, random_actions
 from robotrial.running.frames import Cameras
 
 STEPS = 100
 
 
-def check_frames(subject: Subject) -> Finding:
+def check_frames(subject: Subject) -> StatusAndDetail:
     with subject.built() as env:
         for seed in SEEDS[:2]:
             cameras, frames = None, 0

@@ -3,8 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-Status = Literal["pass", "fail", "skipped"]
-Finding = tuple[Status, str]
+CheckStatus = Literal["pass", "fail", "skipped"]
+StatusAndDetail = tuple[CheckStatus, str]
+"""What each check function returns. With the check's name it makes a `Check`."""
 
 
 @dataclass(frozen=True)
@@ -12,7 +13,7 @@ class Check:
     """One check. `detail` gives what was seen and, unless it passed, what to do about it."""
 
     name: str
-    status: Status
+    status: CheckStatus
     detail: str
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from robotrial.checks.environment.result import Finding
+from robotrial.checks.environment.result import StatusAndDetail
 from robotrial.checks.environment.subject import Subject
 from robotrial.checks.environment.values import named
 from robotrial.errors import listing
@@ -25,7 +25,7 @@ _NOT_A_SENSOR = re.compile(
 )
 
 
-def check_sensors(subject: Subject) -> Finding:
+def check_sensors(subject: Subject) -> StatusAndDetail:
     with subject.built() as env:
         sources, space = outermost(env, "observation_sources"), env.observation_space
     if sources is None:

@@ -5,15 +5,14 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from robotrial.checks.environment.episodes import SEEDS, idle_actions, play
-from robotrial.checks.environment.result import Finding
-from robotrial.checks.environment.subject import Subject
+from robotrial.checks.environment.result import StatusAndDetail
+from robotrial.checks.environment.subject import SEEDS, Subject, idle_actions, play
 from robotrial.errors import listing
 
 FLAGS = ("is_success", "success")
 
 
-def check_success(subject: Subject) -> Finding:
+def check_success(subject: Subject) -> StatusAndDetail:
     with subject.built() as env:
         # Many environments first compute the flag in step. Only a Box has an action for "stay".
         steps = 1 if isinstance(env.action_space, spaces.Box) else 0

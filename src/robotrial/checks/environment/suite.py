@@ -13,12 +13,11 @@ from robotrial.checks.environment.conformance import check_conformance
 from robotrial.checks.environment.copies import check_copies
 from robotrial.checks.environment.determinism import check_determinism
 from robotrial.checks.environment.frames import check_frames
-from robotrial.checks.environment.result import AuditResult, Check, Finding
+from robotrial.checks.environment.result import AuditResult, Check, StatusAndDetail
 from robotrial.checks.environment.sensors import check_sensors
-from robotrial.checks.environment.subject import Subject
+from robotrial.checks.environment.subject import Hung, Subject
 from robotrial.checks.environment.success import check_success
 from robotrial.checks.environment.truncation import check_truncation
-from robotrial.checks.environment.watchdog import Hung
 from robotrial.errors import InputError, listing, suggest
 from robotrial.evidence.models import find_mujoco, model_fingerprint
 from robotrial.running.environments import Env, outermost
@@ -26,7 +25,7 @@ from robotrial.running.environments import Env, outermost
 _THROWN = (Exception, SystemExit, Hung)
 
 
-def _check_leaks(subject: Subject) -> Finding:
+def _check_leaks(subject: Subject) -> StatusAndDetail:
     with subject.built() as env:
         found = find_mujoco(env)
     if found is None:
@@ -46,7 +45,7 @@ def _check_leaks(subject: Subject) -> Finding:
     return check_leaks(subject, subject.body)
 
 
-CHECKS: Mapping[str, Callable[[Subject], Finding]] = {
+CHECKS: Mapping[str, Callable[[Subject], StatusAndDetail]] = {
     "gymnasium_checker": check_conformance,
     "observations_are_copies": check_copies,
     "time_limit_is_truncation": check_truncation,
@@ -92,7 +91,7 @@ def _check_arguments(source: object, args: object, body: object) -> None:
         raise InputError(f"object is of type {type(body).__name__}. Give a MuJoCo body's name.")
 
 
-def _run(name: str, check: Callable[[Subject], Finding], subject: Subject) -> Check:
+def _run(name: str, check: Callable[[Subject], StatusAndDetail], subject: Subject) -> Check:
     try:
         return Check(name, *check(subject))
     except _THROWN as error:

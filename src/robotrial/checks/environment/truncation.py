@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from robotrial.checks.environment.episodes import SEEDS, idle_actions, play, random_actions
-from robotrial.checks.environment.result import Finding
-from robotrial.checks.environment.subject import Subject
+from robotrial.checks.environment.result import StatusAndDetail
+from robotrial.checks.environment.subject import SEEDS, Subject, idle_actions, play, random_actions
 from robotrial.running.environments import Env, time_limit
 
 EPISODES = 8  # Idle and random ones in turn.
@@ -20,7 +19,7 @@ class Ending:
     truncated: bool
 
 
-def check_truncation(subject: Subject) -> Finding:
+def check_truncation(subject: Subject) -> StatusAndDetail:
     endings = []
     with subject.built() as env:
         limit = time_limit(env) or (env.spec.max_episode_steps if env.spec else None)
@@ -41,7 +40,7 @@ def _ending(env: Env, seed: int, steps: int) -> Ending:
     return ending
 
 
-def _endless(steps: int, limit: int | None) -> Finding:
+def _endless(steps: int, limit: int | None) -> StatusAndDetail:
     if steps == limit:
         return "fail", f"The episode went on past its limit of {limit} steps. {MEND}"
     return "skipped", (
@@ -50,7 +49,7 @@ def _endless(steps: int, limit: int | None) -> Finding:
     )
 
 
-def _always_terminated(endings: list[Ending], limit: int | None) -> Finding:
+def _always_terminated(endings: list[Ending], limit: int | None) -> StatusAndDetail:
     """Tell a clock from a task that ends by itself, such as a pole that falls."""
     longest = max(ending.steps for ending in endings)
     last = [index for index, ending in enumerate(endings) if ending.steps == longest]

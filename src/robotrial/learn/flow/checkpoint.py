@@ -1,5 +1,6 @@
 """A trained policy as one `.npz` file, without pickle."""
 
+import io
 import json
 import math
 from dataclasses import asdict, dataclass
@@ -11,14 +12,15 @@ import numpy as np
 from robotrial.envs.arguments import require_known
 from robotrial.envs.pick_place.control import ACTION_MODES
 from robotrial.errors import InputError
-from robotrial.learn.flow.coordinates import Scale
+from robotrial.evidence.folder import write_whole
+from robotrial.learn.flow.coordinates import Standardiser
 from robotrial.learn.flow.network import Layer
 
 FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Settings:
+class FlowSettings:
     """All that a training depends on."""
 
     action_mode: str = "ee_target"
@@ -45,14 +47,14 @@ class Settings:
 
 
 @dataclass(frozen=True, eq=False)
-class Checkpoint:
+class FlowCheckpoint:
     layers: list[Layer]
-    feature_scale: Scale
-    chunk_scale: Scale
-    settings: Settings
+    feature_scale: Standardiser
+    chunk_scale: Standardiser
+    settings: FlowSettings
 
 
-def write_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
+def write_checkpoint(checkpoint: FlowCheckpoint, path: Path) -> None:
     arrays = {
         "format": np.array(FORMAT),
         "settings": np.array(json.dumps(asdict(checkpoint.settings))),
@@ -63,11 +65,12 @@ def write_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
     }
     for index, (weight, bias) in enumerate(checkpoint.layers):
         arrays |= {f"weight_{index}": weight, f"bias_{index}": bias}
-    with path.open("wb") as file:
-        np.savez(file, **arrays)  # type: ignore[arg-type]
+    content = io.BytesIO()
+    np.savez(content, **arrays)  # type: ignore[arg-type]
+    write_whole(path, content.getvalue())
 
 
-def read_checkpoint(path: str | Path) -> Checkpoint:
+def read_checkpoint(path: str | Path) -> FlowCheckpoint:
     try:
         with Path(path).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             return _parse(dict(arrays))
@@ -78,13 +81,13 @@ def read_checkpoint(path: str | Path) -> Checkpoint:
         ) from error
 
 
-def _parse(arrays: dict[str, np.ndarray]) -> Checkpoint:
+def _parse(arrays: dict[str, np.ndarray]) -> FlowCheckpoint:
     if arrays["format"] != FORMAT:
         raise ValueError(f"its format is {arrays['format']}, and this version reads {FORMAT}")
-    settings = Settings(**json.loads(arrays["settings"].item()))
-    return Checkpoint(
+    settings = FlowSettings(**json.loads(arrays["settings"].item()))
+    return FlowCheckpoint(
         [Layer(arrays[f"weight_{i}"], arrays[f"bias_{i}"]) for i in range(settings.depth + 1)],
-        Scale(arrays["feature_mean"], arrays["feature_spread"]),
-        Scale(arrays["chunk_mean"], arrays["chunk_spread"]),
+        Standardiser(arrays["feature_mean"], arrays["feature_spread"]),
+        Standardiser(arrays["chunk_mean"], arrays["chunk_spread"]),
         settings,
     )

@@ -36,7 +36,7 @@ def standstill(observations: np.ndarray, action_mode: str) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Scale:
+class Standardiser:
     """Standardises the last axis."""
 
     mean: np.ndarray

@@ -1,6 +1,9 @@
-"""Expert episodes with mishaps, cut into pairs of an observation and the chunk that followed."""
+"""The flow policy's training data: expert episodes with mishaps, which show how to recover.
 
-from collections.abc import Iterator
+Each is cut into examples, of an observation and the chunk of actions that followed it.
+"""
+
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +14,8 @@ from robotrial.envs.pick_place.belt import BeltSchedule
 from robotrial.envs.pick_place.control import ACTION_MODES
 from robotrial.envs.pick_place.env import PickPlaceEnv
 from robotrial.errors import InputError
-from robotrial.learn.flow.checkpoint import Settings
+from robotrial.learn.flow.checkpoint import FlowSettings
 from robotrial.learn.flow.coordinates import HORIZON
-from robotrial.learn.flow.mishaps import miss, stray
 
 BELT_SPEEDS_M_S = (0.0, 0.1, 0.15, 0.2)
 PACES = (0.8, 1.2)  # As with people, no two demonstrations are equally fast.
@@ -24,21 +26,31 @@ STRAY_CHANCE = 0.6
 LATEST_STRAY_STEP = 44  # About when the expert lets go of the cube.
 PATIENCE_STEPS = 90  # An episode is dropped if the expert needs longer after the last mishap.
 
+Look = Callable[[], np.ndarray]
+"""Gives a copy of the present observation."""
 
-class Demonstrations(NamedTuple):
+STRAY_STEPS = 6
+STRAY_M = 0.012  # The largest standard deviation of a stray step, along each axis.
+FUMBLE_CHANCE = 0.3
+MISAIM_M = np.array([0.008, 0.035, 0.0])  # Standard deviations. The belt runs along y.
+AIMING_STEPS, CLOSING_STEPS, BLIND_STEPS = 40, 3, 20
+HALF_CUBE_M = 0.015
+
+
+class Examples(NamedTuple):
     observations: np.ndarray  # (samples, 28)
     chunks: np.ndarray  # (samples, HORIZON, 4)
 
 
-def demonstrate(settings: Settings) -> Demonstrations:
+def demonstrate(settings: FlowSettings) -> Examples:
     envs = [PickPlaceEnv(settings.action_mode, speed) for speed in BELT_SPEEDS_M_S]
     pairs = []
     for reset in range(settings.first_reset, settings.first_reset + settings.episodes):
         random = np.random.default_rng([settings.seed, reset])
-        pairs += Demonstration(envs[reset % len(envs)], reset, random).record()
+        pairs += ExpertEpisode(envs[reset % len(envs)], reset, random).record()
     if not pairs:
         raise InputError(f"The expert failed all {settings.episodes} episodes. Ask for more.")
-    return Demonstrations(*map(np.array, zip(*pairs, strict=True)))
+    return Examples(*map(np.array, zip(*pairs, strict=True)))
 
 
 class Shuttle(BeltSchedule):
@@ -54,7 +66,7 @@ class Shuttle(BeltSchedule):
         return [speed] * int(steps) or self._draw_spell()
 
 
-class Demonstration:
+class ExpertEpisode:
     """One demonstration. A chunk that overlaps a mishap is left out, so only recovery is taught."""
 
     def __init__(self, env: PickPlaceEnv, reset: int, random: np.random.Generator) -> None:
@@ -118,3 +130,28 @@ class Demonstration:
             actions = np.array([action for _, action in stretch])
             for start in range(len(stretch) - HORIZON + 1):
                 yield stretch[start][0], actions[start : start + HORIZON]
+
+
+def stray(env: PickPlaceEnv, look: Look, random: np.random.Generator) -> Iterator[np.ndarray]:
+    """Stall or drift in a straight line, sometimes with the gripper's command reversed."""
+    move = random.normal(0.0, STRAY_M * random.random(), 3)
+    gripper = look()[layout.GRIPPER_COMMAND] * (-1 if random.random() < FUMBLE_CHANCE else 1)
+    for _ in range(random.integers(1, STRAY_STEPS, endpoint=True)):
+        setpoint = look()[layout.SETPOINT]
+        yield ACTION_MODES[env.action_mode].action(setpoint + move, setpoint, gripper)
+
+
+def miss(env: PickPlaceEnv, look: Look, random: np.random.Generator) -> Iterator[np.ndarray]:
+    """Grasp beside the cube, then carry on for a while as if it were in the jaws."""
+    expert, error, closed = env.make_expert(), random.normal(0.0, MISAIM_M), 0
+    for _ in range(AIMING_STEPS):
+        believed = look()
+        believed[layout.CUBE] += error
+        yield (action := expert(believed))
+        closed += action[-1] < 0
+        if closed == CLOSING_STEPS:
+            break
+    for _ in range(random.integers(BLIND_STEPS)):
+        believed = look()
+        believed[layout.CUBE], believed[layout.HALF_OPENING] = believed[layout.TOOL], HALF_CUBE_M
+        yield expert(believed)

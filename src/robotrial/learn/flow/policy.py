@@ -10,7 +10,7 @@ from robotrial.envs.pick_place.control import ACTION_SIZE
 from robotrial.envs.pick_place.observation import parse_observation
 from robotrial.latency import sample
 from robotrial.learn.checkpoint import INTERFACE_EVENT
-from robotrial.learn.flow.checkpoint import Checkpoint, read_checkpoint
+from robotrial.learn.flow.checkpoint import FlowCheckpoint, read_checkpoint
 from robotrial.learn.flow.coordinates import HORIZON, features, network_input, standstill
 from robotrial.learn.flow.network import Pass
 
@@ -23,7 +23,9 @@ class ChunkFlow:
 
     steps = EULER_STEPS
 
-    def __init__(self, checkpoint: Checkpoint, observation: np.ndarray, noise: np.ndarray) -> None:
+    def __init__(
+        self, checkpoint: FlowCheckpoint, observation: np.ndarray, noise: np.ndarray
+    ) -> None:
         self.noise = noise
         self._layers, self._scale = checkpoint.layers, checkpoint.chunk_scale
         self._context = checkpoint.feature_scale.apply(features(observation))

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from robotrial.learn.flow.checkpoint import Checkpoint, Settings
-from robotrial.learn.flow.coordinates import Scale, features, network_input, standstill
-from robotrial.learn.flow.demonstrations import Demonstrations
+from robotrial.learn.flow.checkpoint import FlowCheckpoint, FlowSettings
+from robotrial.learn.flow.coordinates import Standardiser, features, network_input, standstill
+from robotrial.learn.flow.demonstrations import Examples
 from robotrial.learn.flow.network import Layer, Pass, random_layers
 
 LATEST_TAU = 0.9  # Five Euler steps ask for nothing beyond 0.8.
@@ -50,13 +50,13 @@ class Adam:
 
 
 def train(
-    shown: Demonstrations, settings: Settings, progress: Callable[[int, float], None]
-) -> Checkpoint:
+    shown: Examples, settings: FlowSettings, progress: Callable[[int, float], None]
+) -> FlowCheckpoint:
     """Fit a policy. `progress` gets the number and the loss of each update."""
     random = np.random.default_rng(settings.seed)
     seen = features(shown.observations)
     moves = shown.chunks - standstill(shown.observations, settings.action_mode)
-    feature_scale, chunk_scale = Scale.of(seen), Scale.of(moves)
+    feature_scale, chunk_scale = Standardiser.of(seen), Standardiser.of(moves)
     # Guidance bends a chunk only where the demonstrations' variety is not lost in the unit noise.
     chunk_scale.spread[:3] /= settings.magnification
     context, chunks = feature_scale.apply(seen), chunk_scale.apply(moves).reshape(len(moves), -1)
@@ -71,4 +71,4 @@ def train(
         decay = (1 + math.cos(math.pi * update / settings.updates)) / 2
         adam.update(gradients, settings.learning_rate * min(update / WARM_UP_UPDATES, decay))
         progress(update, loss)
-    return Checkpoint(layers, feature_scale, chunk_scale, settings)
+    return FlowCheckpoint(layers, feature_scale, chunk_scale, settings)

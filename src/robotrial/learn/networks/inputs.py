@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from robotrial.learn.observing import Array, Part
+from robotrial.learn.observing import Array, ObservationPart
 
 PATCH = 4  # pixels a side
 CELL = 16  # pixels a side: a patch, merged two by two twice
@@ -18,7 +18,7 @@ COLOURS = 3
 
 @dataclass(frozen=True)
 class InputLayout:
-    parts: Mapping[str, Part]
+    parts: Mapping[str, ObservationPart]
     image_size: int
 
     @property

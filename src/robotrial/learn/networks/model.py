@@ -14,12 +14,14 @@ from robotrial.learn.networks.inputs import InputLayout
 from robotrial.learn.networks.runtime import Random, normal, one_thread
 from robotrial.learn.networks.scales import Scales
 from robotrial.learn.networks.windows import Batch
-from robotrial.learn.observing import Array, Part
+from robotrial.learn.observing import Array, ObservationPart
 from robotrial.learn.settings import ActArgs, Args, BcArgs, DiffusionArgs
 
 
 class Model(nn.Module):
-    def __init__(self, args: Args, parts: Mapping[str, Part], action_size: int, seed: int) -> None:
+    def __init__(
+        self, args: Args, parts: Mapping[str, ObservationPart], action_size: int, seed: int
+    ) -> None:
         super().__init__()
         self.args = args
         self.layout = InputLayout(parts, args.image_size)

@@ -1,4 +1,4 @@
-"""One training, an update at a time."""
+"""The training loop of a baseline, an update at a time, and its optimiser."""
 
 import copy
 import math
@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from robotrial.evidence.hashing import value_digest
 from robotrial.learn.dataset import Dataset
 from robotrial.learn.networks.model import Model
-from robotrial.learn.networks.optimiser import Optimiser
 from robotrial.learn.networks.runtime import Random
 from robotrial.learn.networks.windows import Windows
 from robotrial.learn.settings import DiffusionArgs, Settings
@@ -19,6 +19,8 @@ from robotrial.learn.settings import DiffusionArgs, Settings
 WARM_UP = 0.03  # of the budget
 LOSS_FROM = 0.9  # of the budget
 MOST_WINDOWS_VALIDATED = 4096
+BETAS = (0.9, 0.99)
+LARGEST_GRADIENT = 1.0
 _ORDER, _WEIGHTS, _NOISE, _VALIDATION = range(4)
 
 
@@ -121,3 +123,41 @@ class Trainer:
         family = 0 if purpose == _ORDER else int.from_bytes(self._settings.family.encode())
         seeds = np.random.SeedSequence(self._entropy, spawn_key=(purpose, index, family))
         return np.random.default_rng(seeds)
+
+
+class Optimiser:
+    """PyTorch's fused step, without its Optimizer class, which takes a second to import."""
+
+    def __init__(self, model: nn.Module, weight_decay: float) -> None:
+        self._weights: list[Tensor] = list(model.parameters())
+        self._weight_decay = weight_decay
+        self._means = [torch.zeros_like(weights) for weights in self._weights]
+        self._squares = [torch.zeros_like(weights) for weights in self._weights]
+        self._steps = [weights.new_zeros(()) for weights in self._weights]
+
+    @property
+    def state(self) -> dict[str, Tensor]:
+        tensors = [*self._means, *self._squares, *self._steps]
+        return {str(index): tensor for index, tensor in enumerate(tensors)}
+
+    def step(self, loss: Tensor, learning_rate: float) -> None:
+        gradients = [part.contiguous() for part in torch.autograd.grad(loss, self._weights)]
+        with torch.no_grad():
+            length = torch.stack(torch._foreach_norm(gradients)).norm()
+            adamw(
+                self._weights,
+                gradients,
+                self._means,
+                self._squares,
+                [],
+                self._steps,
+                fused=True,
+                grad_scale=(length / LARGEST_GRADIENT).clamp(min=1),
+                amsgrad=False,
+                beta1=BETAS[0],
+                beta2=BETAS[1],
+                lr=learning_rate,
+                weight_decay=self._weight_decay,
+                eps=1e-8,
+                maximize=False,
+            )

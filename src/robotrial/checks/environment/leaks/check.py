@@ -6,20 +6,27 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-from robotrial.checks.environment.episodes import SEEDS, play, random_actions, start, step, when
 from robotrial.checks.environment.leaks.hooks import STEPPERS, hooks_installed, listening
 from robotrial.checks.environment.leaks.quantities import (
     MODEL_FIELDS,
     PERTURBATIONS,
-    Parts,
+    ObjectParts,
     Perturbation,
 )
 from robotrial.checks.environment.leaks.randomised import followed_quantities
-from robotrial.checks.environment.leaks.tape import DivergedError, Recorder, Repeater, Tape
-from robotrial.checks.environment.result import Finding
-from robotrial.checks.environment.subject import Subject
+from robotrial.checks.environment.leaks.tape import DivergedError, Tape, TapePlayer, TapeRecorder
+from robotrial.checks.environment.result import StatusAndDetail
+from robotrial.checks.environment.subject import (
+    SEEDS,
+    Subject,
+    play,
+    random_actions,
+    start,
+    step,
+    watchdog,
+    when,
+)
 from robotrial.checks.environment.values import Snapshot, differences, named, snapshot
-from robotrial.checks.environment.watchdog import watchdog
 from robotrial.errors import listing
 from robotrial.evidence.models import find_mujoco
 from robotrial.running.environments import Env, outermost
@@ -32,7 +39,7 @@ MEND = "No real sensor reads that. Take it out of the observation; info is the p
 Script = list[tuple[int, list[Any]]]  # The seed and the actions of each episode.
 
 
-def check_leaks(subject: Subject, body: str) -> Finding:
+def check_leaks(subject: Subject, body: str) -> StatusAndDetail:
     with subject.built() as env:
         script = _script(env)
         followed = followed_quantities(env, body)
@@ -41,7 +48,7 @@ def check_leaks(subject: Subject, body: str) -> Finding:
         told = [f"{named(at)} follows its {quantity}" for quantity, at in followed.items()]
         return "fail", f'"{body}" leaks: over {len(SEEDS)} resets, {"; ".join(told)}. {MEND}'
     with hooks_installed():
-        recorder = Recorder(body)
+        recorder = TapeRecorder(body)
         true = list(_observations(subject, script, recorder))
         if not any(call.name in STEPPERS for calls in recorder.tape for call in calls):
             return "skipped", (
@@ -90,16 +97,16 @@ class _Experiment:
 
     def repeat(self, perturbation: Perturbation, rows: set[int]) -> tuple[bool, str | None]:
         """Whether the whole script repeated unchanged, and the first thing to move, if any did."""
-        repeater = Repeater(self.body, self.tape, perturbation, rows)
+        player = TapePlayer(self.body, self.tape, perturbation, rows)
         try:
-            with closing(_observations(self.subject, self.script, repeater)) as observations:
+            with closing(_observations(self.subject, self.script, player)) as observations:
                 for index, true, seen in zip(self._steps(), self.true, observations, strict=True):
                     if places := differences(true, seen, TOLERANCE):
                         return False, f"{named(places)} {when(index)}"
         except (DivergedError, Exception):  # It ran unperturbed, so it objects to the perturbation.
             return False, None
         finally:
-            repeater.restore()
+            player.restore()
         return True, None
 
     def _steps(self) -> list[int]:
@@ -108,7 +115,7 @@ class _Experiment:
 
 
 def _observations(
-    subject: Subject, script: Script, listener: Recorder | Repeater
+    subject: Subject, script: Script, listener: TapeRecorder | TapePlayer
 ) -> Generator[Snapshot, None, None]:
     """Run the whole script. `terminated` is ignored, as it may rightly depend on the quantities."""
     with listening(listener), subject.built() as env:
@@ -147,7 +154,7 @@ def _expert_actions(env: Env, expert: Any, seed: int) -> Iterator[Any]:
 def _unfit(env: Env, body: str) -> str | None:
     """What the body lacks for all four quantities to exist."""
     found = find_mujoco(env)
-    parts = Parts.find(found[0], body) if found else None
+    parts = ObjectParts.find(found[0], body) if found else None
     if parts is None or not parts.rows["dof"].any():
         return "has no joint, and so no velocity"
     return None if parts.rows["geom"].any() else "has no geom, and so no contacts"
@@ -155,7 +162,7 @@ def _unfit(env: Env, body: str) -> str | None:
 
 def _finding(
     body: str, leaks: dict[str, str], untried: list[str], unfit: str | None, saw_loading: bool
-) -> Finding:
+) -> StatusAndDetail:
     if leaks:
         told = "; ".join(f"its {quantity} moves {where}" for quantity, where in leaks.items())
         return "fail", f'"{body}" leaks: {told}. {MEND}'

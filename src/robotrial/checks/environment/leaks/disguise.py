@@ -6,7 +6,7 @@ import numpy as np
 from robotrial.checks.environment.leaks.quantities import (
     CONTACT_FIELDS,
     VELOCITY,
-    Parts,
+    ObjectParts,
     Perturbation,
 )
 
@@ -35,7 +35,7 @@ def set_state(model: mujoco.MjModel, data: mujoco.MjData, state: np.ndarray) -> 
 class Disguise:
     """Puts one perturbation on one `MjData` and its model, and takes it off the data again."""
 
-    def __init__(self, parts: Parts, data: mujoco.MjData, perturbation: Perturbation) -> None:
+    def __init__(self, parts: ObjectParts, data: mujoco.MjData, perturbation: Perturbation) -> None:
         self._parts, self._data, self._perturbation = parts, data, perturbation
         self._scratch = mujoco.MjData(parts.model)
         self._rows = {field: parts.rows[kind] for kind in _DERIVED for field in _DERIVED[kind]}
@@ -85,7 +85,7 @@ class Disguise:
         return {field: getattr(scratch, field)[rows] for field, rows in self._rows.items()}
 
 
-def _sensor_rows(parts: Parts) -> np.ndarray:
+def _sensor_rows(parts: ObjectParts) -> np.ndarray:
     """All sensors but those that feel force or acceleration somewhere else than on the object."""
     model, bodies, kinds = parts.model, parts.rows["body"], mujoco.mjtObj
     on_object = {

@@ -46,7 +46,7 @@ PERTURBATIONS = (
 )
 
 
-class Parts:
+class ObjectParts:
     """Masks over a model's rows that select the object: a body, all it is fixed to or carries."""
 
     def __init__(self, model: mujoco.MjModel, body: int) -> None:
@@ -63,7 +63,7 @@ class Parts:
         }
 
     @classmethod
-    def find(cls, model: mujoco.MjModel, name: str) -> "Parts | None":
+    def find(cls, model: mujoco.MjModel, name: str) -> "ObjectParts | None":
         body = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_BODY, name)
         return cls(model, body) if body > 0 else None
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from robotrial.checks.environment.episodes import SEEDS, start
-from robotrial.checks.environment.leaks.quantities import MODEL_FIELDS, VELOCITY, Parts
+from robotrial.checks.environment.leaks.quantities import MODEL_FIELDS, VELOCITY, ObjectParts
+from robotrial.checks.environment.subject import SEEDS, start
 from robotrial.checks.environment.values import Snapshot, components, snapshot
 from robotrial.evidence.models import find_mujoco
 from robotrial.running.environments import Env
@@ -38,7 +38,7 @@ def followed_quantities(env: Env, body: str) -> dict[str, list[str]]:
 
 def _quantities(env: Env, body: str) -> Snapshot:
     found = find_mujoco(env)  # Some environments build a new model at every reset.
-    parts = found and Parts.find(found[0], body)
+    parts = found and ObjectParts.find(found[0], body)
     if not found or not parts:
         return {}
     parameters = parts.read()

@@ -13,7 +13,7 @@ import mujoco
 import numpy as np
 
 from robotrial.checks.environment.leaks.disguise import Disguise, get_state, set_state
-from robotrial.checks.environment.leaks.quantities import Parameters, Parts, Perturbation
+from robotrial.checks.environment.leaks.quantities import ObjectParts, Parameters, Perturbation
 
 
 @dataclass(frozen=True)
@@ -32,19 +32,19 @@ class DivergedError(BaseException):
     """The repeat made other physics calls. Not an `Exception`, so the environment lets it out."""
 
 
-class Recorder:
+class TapeRecorder:
     def __init__(self, body: str) -> None:
         self.tape: Tape = [[]]
         self.saw_loading = False
         self._body = body
 
     def loaded(self, model: mujoco.MjModel) -> None:
-        self.saw_loading |= Parts.find(model, self._body) is not None
+        self.saw_loading |= ObjectParts.find(model, self._body) is not None
 
     def physics(
         self, name: str, model: mujoco.MjModel, data: mujoco.MjData, call: Callable[[], Any]
     ) -> Any:
-        if parts := Parts.find(model, self._body):
+        if parts := ObjectParts.find(model, self._body):
             self.tape[-1].append(Call(name, get_state(model, data), parts.read()))
         return call()
 
@@ -55,7 +55,7 @@ class Recorder:
         self.tape.append([])
 
 
-class Repeater:
+class TapePlayer:
     """Repeats a tape, with the object perturbed for the observations in `perturbed_rows`."""
 
     def __init__(
@@ -65,12 +65,12 @@ class Repeater:
         self._tape = [deque(calls) for calls in tape]
         self._row = 0
         # By id; the values keep the keyed objects alive.
-        self._true: dict[int, tuple[Parts, Parameters]] = {}
+        self._true: dict[int, tuple[ObjectParts, Parameters]] = {}
         self._disguises: dict[tuple[int, int], Disguise] = {}
 
     def loaded(self, model: mujoco.MjModel) -> None:
         """Perturb a model from the start, so that values cached from it are perturbed too."""
-        if id(model) not in self._true and (parts := Parts.find(model, self._body)):
+        if id(model) not in self._true and (parts := ObjectParts.find(model, self._body)):
             self._true[id(model)] = parts, parts.read()
             if self._row in self._perturbed_rows:
                 parts.perturb(self._perturbation)
