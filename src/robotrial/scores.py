@@ -85,7 +85,7 @@ def score(
         sheet=sheet,
         records=records,
     )
-    return readable(Scoring.of(sources, options, confidence, report=report, paper=paper).results)
+    return Scoring.of(sources, options, confidence, report=report, paper=paper).results
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class Scoring:
             settings=settings,
             first_minus_second=all(source.typed_in for source in sources),
         )
-        scoring = cls(results, _dossier(sources))
+        scoring = cls(readable(results), _dossier(sources))
         try:
             if folder is not None:
                 write_paper(results, scoring.dossier, folder, check=partial(_protect, inputs))

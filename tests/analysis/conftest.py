@@ -6,6 +6,7 @@ import pytest
 from robotrial.analysis import analyse
 from robotrial.analysis.table import Cell, Status, TrialTable, count_statuses
 from robotrial.protocol.schema import Analysis, Claim
+from robotrial.report.readable import readable
 
 CHARACTERS = "01Ex."  # In the order of Status: failure, success, error, excluded, pending.
 
@@ -47,7 +48,7 @@ class Build:
         task = "task" if "task" in factors else None
         table = TrialTable(factors, cells, task, pairing, ranges=ranges or {}, methods=methods)
         settings = Analysis(bootstrap_draws=200, confidence=confidence)
-        return analyse(table, mode=mode, settings=settings, **options)
+        return readable(analyse(table, mode=mode, settings=settings, **options))
 
 
 @pytest.fixture(scope="session")

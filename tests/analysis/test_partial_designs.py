@@ -8,6 +8,7 @@ from robotrial.errors import InputError
 from robotrial.protocol.reading import parse_protocol
 from robotrial.protocol.selection import estimand
 from robotrial.report import results_text
+from robotrial.report.notes import sentences
 
 DESIGN = """format = 1
 title = "t"
@@ -38,7 +39,7 @@ def test_default_contrasts_never_need_a_skipped_cell():
 def test_a_condition_that_skips_a_task_has_no_task_average():
     results = MadeUp(DESIGN.replace('water = "thick" }', 'task = "b" }')).results()
     assert {average.levels["gain"] for average in results.averages} == {"high", "off"}
-    assert any('no average over tasks for "low, thin"' in note for note in results.notes)
+    assert any('no average over tasks for "low, thin"' in s for s in sentences(results.caveats))
     assert all(contrast.estimate is not None for contrast in results.contrasts)
 
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Literal, get_args
 
-from robotrial.analysis import defaults, notes
+from robotrial.analysis import caveats, defaults
 from robotrial.analysis.answers import answer, question_of
 from robotrial.analysis.cells import average_result, cell_result, metric_cell
 from robotrial.analysis.contrasts import claim_result, contrast_results, decides, study_verdict
 from robotrial.analysis.diagnostics import diagnose
 from robotrial.analysis.grid import Grid, Selection, selector
 from robotrial.analysis.joints import Channels
+from robotrial.analysis.notes import Note
 from robotrial.analysis.outcomes import Outcomes
 from robotrial.analysis.pairing import describe
 from robotrial.analysis.results import ClaimResult, MetricResult, Mode, Results, Verdict
@@ -32,6 +33,7 @@ class _Agenda:
     claims: list[tuple[Claim, Selection]]
     contrasts: list[Selection]
     audits: Sequence[ClaimResult]
+    notes: tuple[Note, ...]
 
 
 def analyse(
@@ -80,15 +82,16 @@ def analyse(
         compared += defaults.unasked(_planned(map(grid.select, obvious), mode), claimed + compared)
     secondary = defaults.for_metrics(claimed + compared, numeric)
     averages = defaults.task_averages(grid)
+    planned = _planned(averages, mode)
+    unplanned = [average for average in averages if average not in planned]
     agenda = _Agenda(
         cells={metric: _cells(grid, metric, claimed + compared) for metric in (SUCCESS, *numeric)},
-        averages=_planned(averages, mode),
+        averages=planned,
         claims=list(zip(claims, claimed, strict=True)),
         contrasts=compared + defaults.unasked(map(grid.select, secondary), claimed + compared),
         audits=audits,
+        notes=(*table.notes, *caveats.about_skips(unplanned)),
     )
-    unplanned = [average for average in averages if average not in agenda.averages]
-    table = replace(table, notes=(*table.notes, *notes.about_skips(unplanned)))
     outcomes = Outcomes(table, mode, errors)
     results = _results(agenda, outcomes, settings)
     if channels is not None:
@@ -97,8 +100,8 @@ def analyse(
     if errors == "missing" or not any(cell.counts[:, Status.ERROR].any() for cell in table.cells):
         return results
     without = _results(agenda, Outcomes(table, mode, "left out"), settings)
-    note = notes.about_errors(results, without)
-    return replace(results, without_errors=without, notes=(note, *results.notes))
+    note = caveats.about_errors(results, without)
+    return replace(results, without_errors=without, caveats=(note, *results.caveats))
 
 
 def claim_methods(table: TrialTable, claims: Sequence[Claim]) -> dict[str, str]:
@@ -163,9 +166,9 @@ def _results(agenda: _Agenda, outcomes: Outcomes, settings: Analysis) -> Results
             for metric, selections in agenda.cells.items()
             if metric != SUCCESS
         ),
-        notes=(
-            *table.notes,
-            *notes.about_metrics(table.cells, dict.fromkeys(s.contrast.metric for s in answers)),
-            *notes.caveats(outcomes, answers.values(), [answers[s] for s in asked]),
+        caveats=(
+            *agenda.notes,
+            *caveats.about_metrics(table.cells, dict.fromkeys(s.contrast.metric for s in answers)),
+            *caveats.about_design(outcomes, answers.values(), [answers[s] for s in asked]),
         ),
     )

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any, Literal
 
+from robotrial.analysis.notes import Note
 from robotrial.protocol.selection import Levels
 
 Mode = Literal["confirmatory", "progress", "pilot", "exploratory"]
@@ -244,8 +245,10 @@ class Results:
     """Those that the policies and environments raised, once each."""
     recorded: Recorded | None = None
     """Only where the results in the ledger differ from these."""
+    caveats: tuple[Note, ...] = ()
+    """What a reader should know about these results, as data. The JSON has `notes` instead."""
     notes: tuple[str, ...] = ()
-    """Caveats that apply to these results, as whole sentences."""
+    """The caveats as sentences. `report.readable` writes them before results reach a user."""
     amendments: int = 0
     early_looks: int = 0
     rehearsal: bool = False
@@ -256,7 +259,12 @@ class Results:
     """Where the analysis was amended after outcomes existed: the amended results."""
 
     def to_json(self) -> Mapping[str, Any]:
-        data = asdict(self)
+        data = asdict(self, dict_factory=without_caveats)
         if self.mode == "exploratory":
             del data["verdict"]
         return data
+
+
+def without_caveats(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A `dict_factory` for `asdict` that leaves out the notes as data, at every depth."""
+    return {name: value for name, value in fields if name != "caveats"}

@@ -5,8 +5,17 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 
+from robotrial.analysis.notes import (
+    Corrections,
+    Exclusions,
+    FilesWithoutEntries,
+    Note,
+    TracesWithoutEntries,
+    UnbalancedExclusions,
+    WhatIf,
+)
 from robotrial.analysis.table import Status
-from robotrial.errors import EvidenceError, counted, joined, listing
+from robotrial.errors import EvidenceError, joined, listing
 from robotrial.evidence import scoring
 from robotrial.evidence.amendments import code_of
 from robotrial.evidence.entries import SittingEntry
@@ -14,13 +23,12 @@ from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
 from robotrial.evidence.seal import seal_of
 from robotrial.evidence.stamps import stamp_files
-from robotrial.report.checks import CUT_BACK
-from robotrial.report.naming import CORRECTIONS, EXCLUSIONS, IMBALANCE
 
 LEAST_IMBALANCE = 2  # more exclusions in one condition than in another, and twice as many
 
 
-def caveats(history: History, frozen: Frozen) -> Iterator[str]:
+def caveats(history: History, frozen: Frozen) -> Iterator[Note]:
+    """The notes on how the trials of one stage were frozen and run."""
     outcomes = {n: outcome for n, outcome in history.outcomes.items() if n in frozen.trials}
     stages = Counter(outcome.stage for outcome in outcomes.values())
     ran_in = [history.stages[stage] for stage in sorted(stages)]
@@ -54,20 +62,17 @@ def caveats(history: History, frozen: Frozen) -> Iterator[str]:
         yield f"An amendment after outcomes took {listing(ignored)} out of the start check."
 
 
-def _about_sittings(history: History) -> Iterator[str]:
+def _about_sittings(history: History) -> Iterator[Note]:
     if cut := sum(e.unrecorded for e, _ in history.events if isinstance(e, SittingEntry)):
-        yield (
-            f"{CUT_BACK} a run found {counted(cut, 'trace')} with no entry, so those trials had "
-            "been run before. They were run again, and their first outcomes are lost."
-        )
-    if names := list(made_from_lost_entries(history)):
-        yield f"{CUT_BACK} it lacks the entries behind {listing(names, 4)}."
+        yield TracesWithoutEntries(cut)
+    if names := tuple(made_from_lost_entries(history)):
+        yield FilesWithoutEntries(names)
     if len(versions := robotrial_versions(history)) > 1:
         yield f"The trials were run by more than one version of robotrial: {joined(versions)}."
 
 
 def robotrial_versions(history: History) -> list[str]:
-    """Those that ran trials, in order."""
+    """The versions of robotrial that ran trials, in order."""
     sittings = (entry for entry, _ in history.events if isinstance(entry, SittingEntry))
     return list(dict.fromkeys(entry.context.get("robotrial", "unknown") for entry in sittings))
 
@@ -110,32 +115,25 @@ def _newly_ignored(history: History, frozen: Frozen) -> list[str]:
 def operator_notes(
     history: History,
     frozen: Frozen,
-    otherwise: Callable[[dict[int, Status]], str],
-) -> Iterator[str]:
-    """`otherwise` says what the verdict would be with other statuses for some trials."""
+    what_if: Callable[[dict[int, Status]], WhatIf | None],
+) -> Iterator[Note]:
+    """The notes on an operator's exclusions, corrections and restarts.
+
+    `what_if` decides the study again with other statuses for some trials, given by number.
+    """
     judged = history.judgements
     totals = _totals(history, frozen)
     if any(totals):
-        named = (f'{n} in "{c.name}"' for n, c in zip(totals, frozen.conditions, strict=True))
+        names = (condition.name for condition in frozen.conditions)
         excluded = {e.trial: Status.FAILURE for e in judged.order if e.status == "excluded"}
-        supposed = otherwise(excluded).format("those counted as failures")
-        yield f"{EXCLUSIONS} {listing(named)}.{supposed}"
+        yield Exclusions(tuple(zip(names, totals, strict=True)), what_if(excluded))
     if name := _most_excluded(frozen, totals):
-        yield (
-            f'{IMBALANCE} "{name}" has the most. A policy can cause faults of the apparatus, '
-            "which exclusion would hide."
-        )
+        yield UnbalancedExclusions(name)
     if judged.corrections:
         first = {
             e.trial: _status(e.status) for _, e in reversed(judged.corrections) if not e.replaced
         }
-        late = f" ({history.late_corrections} after results could be read)" * bool(
-            history.late_corrections
-        )
-        yield (
-            f"{CORRECTIONS} {len(judged.corrections)}{late}."
-            + otherwise(first).format("the first judgements")
-        )
+        yield Corrections(len(judged.corrections), history.late_corrections, what_if(first))
     if restarts := sum(count - 1 for count in judged.starts.values()):
         yield f"Trials were started again with no judgement of the earlier start: {restarts}."
 
@@ -162,7 +160,7 @@ def _status(word: str) -> Status:
 
 
 def made_from_lost_entries(history: History) -> Iterator[str]:
-    """The names of those stamps, and of such a report."""
+    """The names of stamps and reports that cite an entry which the ledger no longer has."""
     folder = history.folder
     for path, digest in stamp_files(folder).items():
         if digest and not history.find(digest):

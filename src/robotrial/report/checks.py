@@ -7,7 +7,6 @@ from robotrial.errors import counted, joined, listing
 from robotrial.protocol.selection import label
 from robotrial.report.document import Block, Bullets, Column, Paragraph, Table, table
 
-CUT_BACK = "The ledger was cut back:"
 MOST_NAMED = 4
 
 
@@ -33,9 +32,6 @@ def beside_verdict(results: Results, said: str) -> Iterator[Paragraph]:
                 f"The {which} that robotrial {found.recorded.robotrial} put into the ledger differ:"
             )
             yield Paragraph(" ".join(found.recorded.differences), lead, "open")
-    for note in results.notes:
-        if note.startswith(CUT_BACK):
-            yield Paragraph(note.removeprefix(CUT_BACK).strip(), CUT_BACK, "bad")
 
 
 def check_blocks(results: Results) -> Iterator[Block]:

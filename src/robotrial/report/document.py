@@ -24,6 +24,11 @@ class Paragraph:
     """A few opening words that are set in bold."""
     tone: Tone = "plain"
 
+    @property
+    def whole(self) -> str:
+        """The lead and the text as one string."""
+        return f"{self.lead} {self.text}" if self.lead else self.text
+
 
 @dataclass(frozen=True)
 class Bullets:

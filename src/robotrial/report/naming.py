@@ -1,10 +1,5 @@
 """The fixed words of a report, and small turns of phrase."""
 
-# The openings of the notes that stand beside the verdict, and not among the caveats.
-EXCLUSIONS = "Exclusions:"
-IMBALANCE = "Exclusions are unbalanced:"
-CORRECTIONS = "Judgements withdrawn and made again:"
-SAME_VERDICT = "the verdict would be the same"
 METHODS = {
     "clopper-pearson": "Clopper-Pearson",
     "wilson": "Wilson",

@@ -28,18 +28,19 @@ from robotrial.report.figures import claim_figure, condition_figure, forest_plot
 from robotrial.report.learning import prerequisite_tables, training_blocks
 from robotrial.report.mechanism import mechanism, timeline_figure, without_mechanism
 from robotrial.report.methods import methods
+from robotrial.report.notes import among_caveats, sentences
 from robotrial.report.operation import operation_sections
 from robotrial.report.preregistration import preregistration
 from robotrial.report.record import record
 from robotrial.report.standing import MARKS, decides, mark_of, mode_of
-from robotrial.report.summary import opening_of, summary, timestamps
+from robotrial.report.summary import summary, timestamps
 
 
 def outline(results: Results, dossier: Dossier) -> Document:
     if dossier.preregistration:
         return preregistration(dossier.preregistration, dossier, results.prerequisites)
     mark = mark_of(results)
-    caveats = tuple(note for note in results.notes if not opening_of(note))
+    caveats = among_caveats(results.caveats)
     paragraph, plain = methods(results, dossier), without_mechanism(results)
     sections = (
         *_result_sections(plain),
@@ -95,7 +96,8 @@ def _variant(results: Results, other: Results | None, title: str, prefix: str) -
         for table in _tables(other)
         if table not in same
     ]
-    if notes := tuple(note for note in other.notes if note not in results.notes):
+    said = sentences(results.caveats)
+    if notes := tuple(note for note in sentences(other.caveats) if note not in said):
         blocks.append(Bullets(notes))
     # An amendment can add trials, which are then still running after the first verdict.
     unfinished = mode_of(other) != mode_of(results)

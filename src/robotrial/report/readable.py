@@ -1,8 +1,10 @@
 """Results that read as a report when they are printed, or shown in a notebook."""
 
+from dataclasses import replace
 from typing import Any
 
 from robotrial.analysis.results import Results
+from robotrial.report.notes import sentences
 
 
 class ReadableResults(Results):
@@ -16,4 +18,10 @@ class ReadableResults(Results):
 
 
 def readable(results: Results) -> Results:
-    return ReadableResults(**vars(results))
+    """The results as users get them: with their notes in words, and printing as a report."""
+    return replace(
+        ReadableResults(**vars(results)),
+        notes=sentences(results.caveats),
+        without_errors=results.without_errors and readable(results.without_errors),
+        amended=results.amended and readable(results.amended),
+    )

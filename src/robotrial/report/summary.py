@@ -8,11 +8,12 @@ from robotrial.analysis.results import CellResult, ClaimResult, ContrastResult, 
 from robotrial.errors import counted, joined, listing
 from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label
+from robotrial.report import notes
 from robotrial.report.amounts import count_of
-from robotrial.report.checks import CUT_BACK, beside_verdict
-from robotrial.report.document import Paragraph, Tone, tone_of
+from robotrial.report.checks import beside_verdict
+from robotrial.report.document import Paragraph, tone_of
 from robotrial.report.findings import description, finding, includes_zero, not_equivalence
-from robotrial.report.naming import CORRECTIONS, EXCLUSIONS, IMBALANCE, SAME_VERDICT, capitalised
+from robotrial.report.naming import capitalised
 from robotrial.report.rounding import percent, rate_scale
 from robotrial.report.standing import MARKS, REHEARSAL, decides, mode_of, verdict_words
 from robotrial.report.titles import measured_claims, title_of
@@ -28,8 +29,8 @@ def summary(results: Results) -> tuple[Paragraph, ...]:
     return (
         line,
         *beside_verdict(results, line.text),
+        *notes.beside_verdict(results.caveats),
         *_caveats(results),
-        *_operator_notes(results),
         *beside,
     )
 
@@ -37,22 +38,6 @@ def summary(results: Results) -> tuple[Paragraph, ...]:
 def timestamps(sentences: Sequence[str]) -> tuple[Paragraph, ...]:
     """Who vouches for which date."""
     return (Paragraph(" ".join(sentences), "Timestamps:"),) if sentences else ()
-
-
-def opening_of(note: str) -> str:
-    """The first words of a note that stands beside the verdict. Empty for any other."""
-    return next(
-        (lead for lead in (EXCLUSIONS, IMBALANCE, CORRECTIONS, CUT_BACK) if note.startswith(lead)),
-        "",
-    )
-
-
-def _operator_notes(results: Results) -> Iterator[Paragraph]:
-    for note in results.notes:
-        if (lead := opening_of(note)) not in ("", CUT_BACK):
-            changes = results.verdict is not None and decides(results) and SAME_VERDICT not in note
-            tone: Tone = "open" if changes or lead == IMBALANCE else "plain"
-            yield Paragraph(note.removeprefix(lead).strip(), lead, tone)
 
 
 def _caveats(results: Results) -> Iterator[Paragraph]:

@@ -3,6 +3,7 @@
 from contextlib import closing
 from dataclasses import replace
 
+from robotrial.analysis.notes import Caveat, Note, PilotResetsSkipped
 from robotrial.analysis.results import Results
 from robotrial.analysis.table import Status
 from robotrial.checks import pilot_starts
@@ -21,7 +22,6 @@ from robotrial.operator.attendant import Attendant
 from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.learning import trainings
 from robotrial.protocol.operator import Operator
-from robotrial.protocol.resets import format_resets
 from robotrial.protocol.schedule import Trial, schedule
 from robotrial.report.readable import readable
 from robotrial.running.episode import Episode
@@ -31,8 +31,6 @@ from robotrial.running.progress import progress
 from robotrial.trials.inventory import checkpoint_digests
 from robotrial.trials.jobs import Recipes, plays, recipe
 from robotrial.trials.table import analysed, episode_rows, tabulate
-
-OWN_CHECKPOINTS = "The pilot trained its own checkpoints, with other seeds than the study's runs."
 
 
 def pilot(
@@ -88,11 +86,15 @@ def pilot(
             conditions=resolved, claims=protocol.claims, rows=rows, checkpoints=checkpoints
         )
         found = checked(found, measured)
-    own = [OWN_CHECKPOINTS] * any(name != path for name, path in stand_ins.items())
+    own: list[Note] = []
+    if any(name != path for name, path in stand_ins.items()):
+        own.append(Caveat("pilot trained its own checkpoints"))
     if skipped := sorted(planned - resets):
-        own.append(f"Pilot resets {format_resets(skipped)} were left out: they give test starts.")
-    notes = (*own, *found.notes)
-    return readable(replace(found, notes=notes, warnings=warnings, rehearsal=protocol.is_rehearsal))
+        own.append(PilotResetsSkipped(tuple(skipped)))
+    notes = (*own, *found.caveats)
+    return readable(
+        replace(found, caveats=notes, warnings=warnings, rehearsal=protocol.is_rehearsal)
+    )
 
 
 def _attended(

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import TypeVar
 
+from robotrial.analysis.notes import Caveat, Note, Retried, Unfinished, WhatIf
 from robotrial.analysis.results import ContrastResult, Results, Verdict
 from robotrial.analysis.table import Status
 from robotrial.checks.measurement import Row
@@ -14,7 +15,6 @@ from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
 from robotrial.report.caveats import caveats, operator_notes
-from robotrial.report.naming import SAME_VERDICT
 from robotrial.report.readable import readable
 from robotrial.trials.evidence import Evidence, sound_evidence
 from robotrial.trials.results import as_amended, audit_claim, beside_record, decided, supposing
@@ -29,12 +29,6 @@ from robotrial.trials.rows import (
 from robotrial.trials.table import analysed, tabulate
 
 E = TypeVar("E", bound=ContrastResult)
-
-NO_COMPARISON = "No diagnostics are shown: they need two levels to compare."
-NO_TRACES = (
-    "No diagnostics are shown: they are computed from the traces, which this copy of the study "
-    "does not have. The other results do not need them."
-)
 
 
 def verdict(folder: Folder, allow_incomplete: bool) -> Results:
@@ -54,9 +48,9 @@ def results(evidence: Evidence, allow_incomplete: bool) -> Results:
     if not is_reanalysed(history):
         return original
     if not (allow_incomplete or history.is_complete(history.current)):
-        return _noted(original, "The amended study is incomplete, so its results are not shown.")
+        return _noted(original, Caveat("amendment incomplete"))
     if rescored_conditions(history) and not evidence.has_traces:
-        return _noted(original, "The amended rules need the traces, so they were not applied.")
+        return _noted(original, Caveat("amendment needs traces"))
     new = history.current
     found = _results(evidence, new, list(amended_rows(history)), history.added(new.conditions))
     amended = beside_record(
@@ -72,26 +66,28 @@ def _results(
     is_read = evidence.has_traces or (evidence.has_extracts and not diagnoses_more(history, frozen))
     declared = channels(history, frozen) if is_read and frozen.protocol.diagnostics else None
     found = decided(history, frozen, rows, post_hoc, channels=declared)
-    notes = [*evidence.notes, *caveats(history, frozen), *learning_caveats(history, frozen)]
+    notes: list[Note] = [
+        *evidence.notes,
+        *caveats(history, frozen),
+        *learning_caveats(history, frozen),
+    ]
     if frozen.protocol.diagnostics and not found.diagnostics:
-        notes.append(NO_COMPARISON if is_read else NO_TRACES)
+        notes.append(
+            Caveat("diagnostics need a comparison" if is_read else "diagnostics need traces")
+        )
 
-    def otherwise(statuses: dict[int, Status]) -> str:
-        """A sentence on the verdict under these statuses, with {} for words that describe them."""
+    def what_if(statuses: dict[int, Status]) -> WhatIf | None:
+        """The verdict with these statuses for some trials. None if no claim was decided."""
         is_decided = found.mode == "confirmatory" and found.verdict is not Verdict.INVALID
         if not (is_decided and frozen.protocol.claims):
-            return ""
+            return None
         other = supposing(history, frozen, rows, post_hoc, statuses).verdict
-        result = SAME_VERDICT if other is found.verdict else f"the verdict would be {other}"
-        return f" With {{}}, {result}."
+        return WhatIf(str(other), differs=other is not found.verdict)
 
     if retried := history.errors.keys() & history.outcomes.keys() & frozen.trials.keys():
-        notes.append(
-            f"Trials that gave an error and had an outcome when retried: {len(retried):,}."
-            + otherwise(dict.fromkeys(retried, Status.FAILURE)).format("those counted as failures")
-        )
+        notes.append(Retried(len(retried), what_if(dict.fromkeys(retried, Status.FAILURE))))
     if frozen.protocol.operator:
-        notes += operator_notes(history, frozen, otherwise)
+        notes += operator_notes(history, frozen, what_if)
     return _noted(_with_record(found, history, frozen), *notes)
 
 
@@ -131,15 +127,16 @@ def _withheld(history: History) -> Results:
     audits = tuple(audit_claim(audit.name, None) for audit in frozen.protocol.audits)
     blank = analysed(frozen.protocol, table, quick=True, mode="progress", audits=audits)
     waiting = history.open_trials(frozen)
-    errors = sum(number in history.errors for number in waiting)
-    note = f"{len(waiting):,} of {len(frozen.trials):,} planned trials have no outcome"
-    note += f" ({errors:,} with errors)" if errors else ""
-    note += ", and an audit is still open." if history.open_audits(frozen) else "."
-    if not waiting and history.awaits_recheck(frozen):
-        note = "Every trial has its outcome, and `run` has still to play a sample of them again."
-    if untrained := len(history.learning.untrained(frozen.lock)):
-        note += f" {untrained:,} of {len(frozen.lock.trainings):,} checkpoints are not trained."
-    note = " ".join([note, *failed_gates(history)])
+    note = Unfinished(
+        open_trials=len(waiting),
+        trials=len(frozen.trials),
+        errors=sum(number in history.errors for number in waiting),
+        open_audit=bool(history.open_audits(frozen)),
+        awaits_recheck=not waiting and history.awaits_recheck(frozen),
+        untrained=len(history.learning.untrained(frozen.lock)),
+        trainings=len(frozen.lock.trainings),
+        failed_gates=tuple(failed_gates(history)),
+    )
     return replace(
         _with_record(blank, history, frozen),
         verdict=Verdict.INCOMPLETE,
@@ -149,9 +146,9 @@ def _withheld(history: History) -> Results:
         averages=(),
         contrasts=(),
         metrics=(),
-        notes=(note,),
+        caveats=(note,),
     )
 
 
-def _noted(found: Results, *notes: str) -> Results:
-    return replace(found, notes=(*notes, *found.notes))
+def _noted(found: Results, *notes: Note) -> Results:
+    return replace(found, caveats=(*notes, *found.caveats))
