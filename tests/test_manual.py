@@ -2,18 +2,20 @@
 
 import csv
 import dataclasses
-import inspect
+import json
 import re
+import runpy
 from importlib import import_module
 
 import typer
 
 import robotrial
 from manual import PAGES, ROOT, command_lines
-from robotrial import Results, Study
+from robotrial import Results
 from robotrial.cli import app
 from robotrial.cli.options import template_names
 from robotrial.importers import limits
+from robotrial.protocol.json_schema import schema_text
 
 COMMANDS = typer.main.get_command(app).commands
 
@@ -35,32 +37,22 @@ def test_every_command_line_parses():
                 COMMANDS[name].make_context(f"{page}: {name}", arguments)
 
 
-def test_the_command_reference_has_every_command_option_and_template():
-    listed = {quoted(use)[0]: quoted(options) for use, options, _ in rows("commands", "Commands")}
-    real = {}
-    for name, command in COMMANDS.items():
-        options = [p for p in command.params if p.param_type_name == "option"]
-        places = [p for p in command.params if p not in options]
-        use = [p.metavar if p.required else f"[{p.metavar.strip('[]')}]" for p in places]
-        real[" ".join([name, *use])] = [option.opts[0] for option in options]
-    assert listed == real
+def test_the_generated_reference_is_current():
+    renewed = runpy.run_path(str(ROOT / "docs/reference.py"))["renewed"]
+    for page in ("commands", "protocol", "python"):
+        assert "<!-- generated: " in PAGES[page]
+        assert renewed(PAGES[page]) == PAGES[page], "Run `python docs/reference.py`."
+
+
+def test_the_protocol_reference_has_every_table():
+    tables = {"Protocol", *json.loads(schema_text())["definitions"]}
+    generated = set(re.findall(r"<!-- generated: keys (\w+)", PAGES["protocol"]))
+    # A contrast's keys are among a claim's, latency.md has a latency's, and a JsonValue has none.
+    assert tables - generated == {"Contrast", "Latency", "JsonValue"}
+
+
+def test_the_reference_has_every_template_public_name_and_field_of_results():
     assert sorted(quoted(name)[0] for name, _ in rows("commands", "Templates")) == template_names()
-
-
-def signature(function):
-    """As the reference writes it: without types or `self`."""
-    given = inspect.signature(function).parameters.values()
-    bare = [p.replace(annotation=p.empty) for p in given if p.name != "self"]
-    return f"{function.__name__}{inspect.Signature(bare)}"
-
-
-def test_the_python_reference_has_every_name_signature_and_field():
-    public = [getattr(robotrial, name) for name in robotrial.__all__]
-    methods = [getattr(Study, name) for name in vars(Study) if not name.startswith("_")]
-    for heading, real in (("Study", methods), ("Functions", filter(inspect.isfunction, public))):
-        listed = {quoted(call)[0]: quoted(kind)[0] for call, kind, _ in rows("python", heading)}
-        returns = {signature(f): f.__annotations__["return"] for f in real}
-        assert listed == {call: getattr(kind, "__name__", kind) for call, kind in returns.items()}
     fields = {name for names, _ in rows("python", "Results") for name in quoted(names)}
     assert fields == {field.name for field in dataclasses.fields(Results)}
     for name in robotrial.__all__:
@@ -125,6 +117,6 @@ def test_every_link_leads_to_a_file_and_a_heading():
     assert not broken, "\n".join(broken)
 
 
-def test_the_readme_lists_every_page():
-    listed = set(re.findall(r"\(docs/([\w-]+)\.md\)", PAGES["README"].split("## Manual")[1]))
-    assert listed >= {page.stem for page in ROOT.glob("docs/*.md")}
+def test_the_first_page_lists_every_page():
+    listed = set(re.findall(r"\(([\w-]+)\.md\)", PAGES["index"]))
+    assert listed == {page.stem for page in ROOT.glob("docs/*.md")} - {"index"}

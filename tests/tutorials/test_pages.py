@@ -134,23 +134,23 @@ def test_the_latency_study(follow):
 
 
 @pytest.mark.parametrize(
-    ("page", "outcome"),
+    ("page", "block", "outcome"),
     [
-        ("audit", "result.passed"),
-        ("drawer", "info['is_success']"),
-        ("latency", "actions == [0] * 5 + [0, 1, 2, 3, 4, 10, 11]"),
-        ("pick-place", "info['is_success']"),
-        ("reports", "Path('paper/report.tex').exists()"),
-        ("scoring", "[cell.successes for cell in results.cells] == [24, 33]"),
-        ("statistics", "lower < estimate < upper and low < high"),
-        ("underwater", "info['is_success'] and observation['image'].shape == (64, 64, 3)"),
+        ("arms", 0, "info['is_success']"),
+        ("arms", 1, "info['is_success']"),
+        ("checks", 0, "result.passed"),
+        ("latency", 0, "actions == [0] * 5 + [0, 1, 2, 3, 4, 10, 11]"),
+        ("reports", 0, "Path('paper/report.tex').exists()"),
+        ("scoring", 0, "[cell.successes for cell in results.cells] == [24, 33]"),
+        ("statistics", 0, "lower < estimate < upper and low < high"),
+        ("underwater", 0, "info['is_success'] and observation['image'].shape == (64, 64, 3)"),
     ],
 )
-def test_the_code_of_a_page(page, outcome, tmp_path, monkeypatch):
+def test_the_code_of_a_page(page, block, outcome, tmp_path, monkeypatch):
     (tmp_path / "docs/images").mkdir(parents=True)
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec(blocks(page, "python")[0], names)
+    exec(blocks(page, "python")[block], names)
     assert eval(outcome, names)
 
 

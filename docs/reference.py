@@ -1,0 +1,199 @@
+"""Write the parts of the manual that follow from the code.
+
+    python docs/reference.py
+
+A page marks such a part with the lines `<!-- generated: NAME -->` and `<!-- end -->`. NAME is
+`commands`, `study`, `functions`, or `keys TABLE` for a table of the protocol's JSON Schema.
+"""
+
+import inspect
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import typer
+
+import robotrial
+from robotrial.cli import app
+from robotrial.protocol.json_schema import schema_text
+from robotrial.protocol.schema import Protocol
+
+DOCS = Path(__file__).parent
+PART = re.compile(r"(<!-- generated: ([\w ]+) -->\n).*?(<!-- end -->)", re.S)
+
+# The meaning of each key that has no description in the schema. "Required" opens that of a key
+# which the schema cannot require, since `[setup]` or any level may give it.
+UNDESCRIBED = {
+    "Protocol": {
+        "format": "The version of the protocol's format, which is 1.",
+        "title": "The title of the report.",
+        "hypothesis": "What you expect, in words, for the report.",
+        "setup": "What all conditions share.",
+        "claims": "The claims that decide the verdict.",
+        "contrasts": "Comparisons that decide nothing.",
+        "audits": "Claims that an environment passes its audit.",
+        "metrics": "Numbers to take from each episode, by name.",
+        "diagnostics": "Numbers to compare over the steps that two episodes share, by name.",
+        "analysis": "The settings of the statistics.",
+        "plan": "The target power and the budget.",
+        "operator": "How a person runs and judges the trials.",
+    },
+    "Setup": {
+        "env_args": "The environment's keyword arguments.",
+        "policy_args": "The policy's keyword arguments.",
+        "latency": "The delay of each inference.",
+        "scheduler_args": "The scheduler's keyword arguments.",
+        "control_hz": "The control rate, in steps a second.",
+        "clock": "`wall` drives a real robot in real time.",
+        "demos": "The demonstrations to record.",
+        "train": "How the checkpoints are trained.",
+    },
+    "Demos": {
+        "folder": "Required. Where the recording is kept. `{FACTOR}` expands in it.",
+        "resets": "Required. They are tried in order, and may overlap no test or pilot reset.",
+        "episodes": "Required. The first this many successes are kept.",
+        "policy": "The demonstrator, which may be `file.py:Name`. It runs with no latency.",
+        "policy_args": "The demonstrator's keyword arguments.",
+    },
+    "Train": {
+        "family": "Required. `act`, `diffusion` or `bc`.",
+        "windows": "Required. How many windows of the demonstrations the training samples.",
+    },
+    "Claim": {
+        "name": "What the report calls the claim.",
+        "first": "The levels of the side from which `second` is subtracted.",
+        "metric": "`success`, `steps`, `return`, or a name from `[metrics]`.",
+        "assume": "The true rates to assume when the study is planned.",
+    },
+    "Audit": {
+        "name": "What the report calls the audit.",
+        "env": "The environment, if it is not the setup's.",
+        "env_args": "Its keyword arguments, if they are not the setup's.",
+        "object": "The MuJoCo body that the robot moves.",
+    },
+    "Metric": {
+        "channel": "What is read at each step: a name such as `info.force`, or a step rule.",
+        "reduce": "How the steps become one number.",
+        "during": "A step rule that selects the steps of a `sum` or a `change`.",
+        "against": "The second channel of a `correlation`.",
+        "unit": "The unit that the report shows.",
+    },
+    "Analysis": {
+        "confidence": "The two-sided level of every interval.",
+        "bootstrap_draws": "The number of draws of the descriptive bootstrap.",
+        "seed": "The seed of that bootstrap, and of a plan's simulation.",
+        "secondary": 'Metrics to tabulate besides those in `[metrics]`, such as `["steps"]`.',
+        "diagnostic_samples": "Diagnostics use at most this many first samples, and else all.",
+    },
+    "Planning": {
+        "power": "The chance of support that the study should have.",
+        "seconds_per_trial": "The time of one trial with its reset.",
+        "budget_hours": "The robot time that is available.",
+    },
+    "Operator": {
+        "rubric_version": "A name or number for this wording of the rubric.",
+        "time_limit_s": "The time limit that is shown with the rubric.",
+        "block_size": "The trials in a block. Left out, a block has one placement's trials.",
+        "replace_excluded": "Whether an excluded trial is run again.",
+        "rehearsal": "Marks the results, the console and the xlsx sheet as practice.",
+    },
+}
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    first, *rest = (f"| {' | '.join(row)} |" for row in (header, *rows))
+    return "\n".join([first, "|---" * len(header) + "|", *rest])
+
+
+def commands() -> str:
+    """The arguments that many commands share, then a section for each command, as in `--help`."""
+    found = typer.main.get_command(app).commands
+    uses = Counter(argument(given) for command in found.values() for given in command.params)
+    shared = [row for row, count in uses.items() if count > 2]
+    sections = [table(["Shared argument", "Meaning"], shared)]
+    for name, command in found.items():
+        usage = [
+            forms(given)[0] if given.required else f"[{forms(given)[0]}]"
+            for given in command.params
+            if given.required or given.param_type_name == "argument" or argument(given) in shared
+        ]
+        own = [row for row in map(argument, command.params) if row not in shared]
+        sections += [f"### {name}", f"`{' '.join(['robotrial', name, *usage])}`", command.help]
+        if own:
+            sections.append(table(["Argument", "Meaning"], own))
+    return "\n\n".join(sections)
+
+
+def forms(given: Any) -> list[str]:
+    """The ways to write one of a command's arguments, such as `--trials COL` and `--trials N`."""
+    if given.param_type_name == "argument":
+        return [given.metavar if given.required else given.metavar.strip("[]")]
+    values = (given.metavar or "").split("|")
+    return [f"{flag} {value}".strip() for flag in given.opts for value in values]
+
+
+def argument(given: Any) -> tuple[str, str]:
+    """The row of a table for one of a command's arguments."""
+    default = f" Default: `{given.default}`." if given.default else ""
+    return ", ".join(f"`{form}`" for form in forms(given)), given.help + default
+
+
+def described(function: Callable[..., Any], prefix: str) -> str:
+    """A section with the function's signature, without the arguments' types, and its docstring."""
+    given = inspect.signature(function).parameters.values()
+    bare = inspect.Signature([p.replace(annotation=p.empty) for p in given if p.name != "self"])
+    returned = function.__annotations__["return"]
+    name = prefix + function.__name__
+    text = re.sub(r"\n {8}", " ", inspect.getdoc(function))  # An argument's further lines.
+    text = re.sub(r"^(Args|Raises):$", r"\1:\n", text, flags=re.M).replace("Args:", "Arguments:")
+    text = re.sub(r"^ {4}(\w+): ", r"- `\1`: ", text, flags=re.M)
+    kind = getattr(returned, "__name__", returned)
+    return f"### {name}\n\n`{name}{bare} -> {kind}`\n\n{text}"
+
+
+def study() -> str:
+    names = [name for name in vars(robotrial.Study) if not name.startswith("_")]
+    return "\n\n".join(described(getattr(robotrial.Study, name), "Study.") for name in names)
+
+
+def functions() -> str:
+    public = (getattr(robotrial, name) for name in robotrial.__all__)
+    return "\n\n".join(described(f, "robotrial.") for f in public if inspect.isfunction(f))
+
+
+def keys(name: str) -> str:
+    """The keys of one table of the protocol, with their meanings, choices and defaults."""
+    schema, model = json.loads(schema_text()), Protocol.model_json_schema()
+    if name != "Protocol":
+        schema, model = schema["definitions"][name], model["$defs"][name]
+    rows = []
+    for key, field in schema["properties"].items():
+        meaning = field.get("description") or UNDESCRIBED[name][key]
+        if key in schema.get("required", ()):
+            meaning = f"Required. {meaning}"
+        if "enum" in field:
+            meaning += f" One of {', '.join(f'`{choice}`' for choice in field['enum'])}."
+        default = model["properties"][key].get("default")
+        if isinstance(default, str | int | float) and not meaning.startswith("Required"):
+            meaning += f" Default: `{json.dumps(default)}`." if default != "" else ""
+        rows.append([f"`{key}`", meaning])
+    return table(["Key", "Meaning"], rows)
+
+
+def renewed(page: str) -> str:
+    """The page's text with each generated part as the code now gives it."""
+    writers = {"commands": commands, "study": study, "functions": functions, "keys": keys}
+
+    def part(found: re.Match[str]) -> str:
+        writer, *arguments = found[2].split()
+        return f"{found[1]}\n{writers[writer](*arguments)}\n\n{found[3]}"
+
+    return PART.sub(part, page)
+
+
+if __name__ == "__main__":
+    for path in DOCS.glob("*.md"):
+        path.write_text(renewed(path.read_text("utf-8")), "utf-8", newline="\n")
