@@ -8,9 +8,9 @@ from robotrial.errors import EvidenceError, IncompleteError, InputError, Robotri
 
 if TYPE_CHECKING:
     from robotrial import latency, stats
-    from robotrial.analysis.planning import plan
     from robotrial.analysis.results import Results, Verdict
     from robotrial.evidence.traces import Trace
+    from robotrial.plans import plan
     from robotrial.protocol.schedule import policy_seed
     from robotrial.scores import score
     from robotrial.study import Study
@@ -39,7 +39,7 @@ _HOMES = {
     "Study": "study",
     "Trace": "evidence.traces",
     "Verdict": "analysis.results",
-    "plan": "analysis.planning",
+    "plan": "plans",
     "policy_seed": "protocol.schedule",
     "score": "scores",
 }

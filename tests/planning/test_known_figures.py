@@ -3,7 +3,7 @@
 import pytest
 from scipy.special import ndtr
 
-from robotrial.analysis.planning import plan
+from robotrial import plan
 from robotrial.stats.power.search import textbook_size
 
 RULE = "lower > 0 and estimate >= 0.10"

@@ -14,8 +14,9 @@ from robotrial.analysis.planning import plan_protocol
 from robotrial.analysis.planning.results import SizePower
 from robotrial.cli.plan import plan
 from robotrial.errors import InputError
+from robotrial.report.formats.terminal import document_text
 from robotrial.report.planning.figure import power_figure
-from robotrial.report.planning.text import plan_text
+from robotrial.report.planning.outline import plan_outline
 
 RATES = ["--baseline", "0.55", "--candidate", "0.75"]
 RULE = ["--supported-if", "lower > 0 and estimate >= 0.10"]
@@ -31,7 +32,7 @@ def test_the_answer_comes_first_and_the_next_step_last():
     parts = run(*RATES, *RULE).split("\n\n")
     assert parts[0].startswith("80% power takes 89 trials a side (formula: 90)")
     assert any(part.startswith("Power by trials a side") for part in parts)
-    assert parts[-1].startswith("Next:")
+    assert parts[-1].startswith("What to do next")
 
 
 def test_json_has_fractions():
@@ -85,7 +86,7 @@ def test_a_study_shows_each_claim_with_what_is_known_of_it(make_protocol):
     settings = ({"assume": assume}, {"name": "blank"}, {"name": "faster", "metric": "steps"})
     claims = tuple(make_protocol(claim).claims[0] for claim in settings)
     study = plan_protocol(make_protocol().model_copy(update={"claims": claims}))
-    text = plan_text(study)
+    text = document_text(plan_outline(study))
     assert all(f'Claim "{claim.name}"' in text for claim in claims)
     assert "robotrial pilot" in text
     by_size, by_effect, without_rates = power_figure(study).axes

@@ -11,6 +11,7 @@ from robotrial.analysis.table import Status
 from robotrial.errors import InputError
 from robotrial.protocol.checks import check
 from robotrial.protocol.schema import Protocol
+from robotrial.report.planning.notes import assumptions, caveats, lock_text
 
 RULE = "lower > 0 and estimate >= 0.10"
 RATES = {"rates": {"old": 0.55, "new": 0.75}}
@@ -23,7 +24,7 @@ def first(protocol, pilot=None):
 
 
 def notes(claim):
-    return " ".join(claim.assumptions + claim.notes)
+    return " ".join((*assumptions(claim), *caveats(claim)))
 
 
 def successes(*counts):
@@ -141,7 +142,7 @@ def test_without_rates_there_is_a_detectable_effect_and_no_power(make_protocol):
     half = claim.detectable / 2
     at_half = plan(0.5 - half, 0.5 + half, trials=90, supported_if=RULE, tables=False)
     assert at_half.power == pytest.approx(0.8, abs=0.005)
-    assert "power is unknown" in study.sentences()[0]
+    assert "power is unknown" in lock_text(study)[0]
 
 
 def test_runs_without_an_sd_are_called_the_best_case(make_protocol):
@@ -155,7 +156,7 @@ def test_a_numeric_claim_gets_only_an_effect_in_sds(make_protocol, resets):
     assert (claim["power"], claim["false_positive"], claim["detectable"]) == (None,) * 3
     expected = None if resets == "1" else pytest.approx(2.83 * (2 / 90) ** 0.5, rel=0.02)
     assert claim["detectable_sds"] == expected
-    assert "spread of steps is not known" in study.sentences()[0]
+    assert "spread of steps is not known" in lock_text(study)[0]
 
 
 def test_the_headline_is_the_first_claim_with_rates(make_protocol):
@@ -169,7 +170,7 @@ def test_a_study_without_claims_still_has_its_robot_time(make_protocol):
     lag = {"lag": {"low": {}, "high": {}}}
     study = plan_protocol(make_protocol(factors=lag, claims=[], plan={"seconds_per_trial": 90}))
     assert study.to_json()["power"] is None
-    assert study.sentences()[-1] == "4 cells x 90 trials x 90 s is 9 robot-hours."
+    assert lock_text(study)[-1] == "4 cells x 90 trials x 90 s is 9 robot-hours."
 
 
 def test_the_budget_counts_cells_that_no_claim_uses(make_protocol):
@@ -182,7 +183,7 @@ def test_the_budget_counts_cells_that_no_claim_uses(make_protocol):
 
 def test_leaving_out_the_tables_changes_no_sentence(make_protocol):
     protocol = make_protocol({"assume": RATES})
-    assert plan_protocol(protocol, tables=False).sentences() == plan_protocol(protocol).sentences()
+    assert lock_text(plan_protocol(protocol, tables=False)) == lock_text(plan_protocol(protocol))
 
 
 def test_a_hundred_thousand_resets_do_not_average_out_three_runs(make_protocol):

@@ -6,10 +6,11 @@ import re
 import numpy as np
 import pytest
 
-from robotrial.analysis.planning import plan
-from robotrial.analysis.planning.wording import answer, chance, sentences
+from robotrial import plan
 from robotrial.errors import InputError
-from robotrial.report.planning.text import plan_text
+from robotrial.report.formats.terminal import document_text
+from robotrial.report.planning.outline import plan_outline
+from robotrial.report.planning.sentences import answer, chance, risks
 
 RULE = "lower > 0 and estimate >= 0.10"
 
@@ -128,7 +129,7 @@ def test_boundaries_give_finite_figures_and_sentences(settings):
     found = plan(**settings)
     data = json.loads(json.dumps(found.to_json(), allow_nan=False))
     assert 0 <= data["power"] <= 1
-    assert all(sentence.endswith((".", '."')) for sentence in sentences(found))
+    assert all(sentence.endswith((".", '."')) for sentence in (answer(found), *risks(found)))
 
 
 def test_a_near_miss_is_not_rounded_up_to_the_target():
@@ -188,7 +189,7 @@ def test_a_rule_that_a_tiny_study_meets_is_given_no_size(arguments, flaw):
     found = plan(**arguments, tables=False)
     assert re.search(flaw, answer(found))
     assert "takes" not in answer(found)
-    assert "set resets" not in " ".join(plan_text(found).split())
+    assert "set resets" not in " ".join(document_text(plan_outline(found)).split())
 
 
 def test_a_size_with_many_false_positives_is_never_given_without_them():

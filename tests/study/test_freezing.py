@@ -212,3 +212,10 @@ def test_a_misleading_use_of_an_underwater_task_is_refused(keys, message):
     check("robotrial.envs.drawer.env")
     with pytest.raises(InputError, match=message):
         check(gymnasium.spec("robotrial/RotateValve-v0").entry_point.partition(":")[0])
+
+
+def test_the_lock_keeps_the_plans_assumptions_as_sentences(frozen):
+    stored, shown = lock(frozen), frozen.plan().claims[0]
+    assert "taken as uncorrelated" in shown.assumptions[0]
+    assert stored["plan"]["claims"][0]["assumptions"] == list(shown.assumptions)
+    assert stored["plan_text"][0].endswith(shown.assumptions[-1])

@@ -8,7 +8,7 @@ import typer
 
 from robotrial import arguments
 from robotrial.cli.options import JsonFlag, flag
-from robotrial.cli.output import print_json, say
+from robotrial.cli.output import console, print_json
 from robotrial.errors import InputError, command_line, listing
 from robotrial.study import Study
 
@@ -53,8 +53,9 @@ def plan(
     json: JsonFlag = False,
 ) -> None:
     """Find the size and power of a study under the rule that will decide it."""
+    from robotrial.report.formats.terminal import print_document
     from robotrial.report.planning.figure import SUFFIXES, write_power_curve
-    from robotrial.report.planning.text import plan_text
+    from robotrial.report.planning.outline import plan_outline
 
     settings = {
         "baseline": baseline,
@@ -90,19 +91,19 @@ def plan(
     if json:
         print_json(result.to_json())
     else:
-        say(plan_text(result, command_line(folder)))
+        print_document(plan_outline(result, command_line(folder)), console())
 
 
 def _from_rates(given: dict[str, Any]) -> "Plan":
     """Messages from the Python API name its arguments, which are flags here."""
-    from robotrial.analysis import planning
+    from robotrial import plans
 
     if not given:
         raise InputError(
             "nothing to plan. Give a study folder, or rates: --baseline 0.55 --candidate 0.75."
         )
     try:
-        return planning.plan(**given)
+        return plans.plan(**given)
     except InputError as error:
         flagged = re.sub(r"`(\w+)`", lambda name: flag(name[1]), str(error))
         raise InputError(flagged) from None

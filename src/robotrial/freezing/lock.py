@@ -31,6 +31,7 @@ from robotrial.protocol.fields import place_named
 from robotrial.protocol.learning import recordings
 from robotrial.protocol.schedule import Trial
 from robotrial.protocol.schema import Protocol
+from robotrial.report.planning.notes import lock_text, worded_study
 from robotrial.running.versions import own_version
 from robotrial.trials import inventory
 from robotrial.trials.table import analysed, pilot_table, tabulate
@@ -98,8 +99,8 @@ def make_lock(
         trainings=learning.trainings if learning else {},
         versions=versions,
         context=inventory.machine() | inventory.git_commit(folder) | others,
-        plan=json.loads(json.dumps(plan.to_json())),
-        plan_text=tuple(plan.sentences()),
+        plan=json.loads(json.dumps(worded_study(plan).to_json())),
+        plan_text=lock_text(plan),
         notes=(*findings.notes, *code_notes(lenders, settled)),
         warnings=new_warnings(folder, findings.warnings, ()),
         schedule=tuple(trials),

@@ -144,15 +144,15 @@ class Section:
 
 @dataclass(frozen=True, kw_only=True)
 class Document:
-    title: str
-    hypothesis: str
-    digest: str
-    mark: str
+    title: str = ""
+    hypothesis: str = ""
+    digest: str = ""
+    mark: str = ""
     """For results that decide nothing: the words that go on every page, table and figure."""
     summary: tuple[Paragraph, ...]
     """The verdict, then whatever has to stand beside it."""
     sections: tuple[Section, ...]
-    methods: str
+    methods: str = ""
     compact: bool = False
     """Set tightly, to print on one page."""
 

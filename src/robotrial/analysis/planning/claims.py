@@ -10,19 +10,15 @@ import numpy as np
 from robotrial.analysis.planning import arguments
 from robotrial.analysis.planning.design import Design
 from robotrial.analysis.planning.layout import ClaimDesign
+from robotrial.analysis.planning.notes import Assumed, PilotCount, PlanNote, RatesFromPilot
 from robotrial.analysis.planning.question import Question
 from robotrial.analysis.planning.truths import Truth
-from robotrial.analysis.planning.wording import percent, points
 from robotrial.analysis.table import Status, TrialTable
-from robotrial.errors import listing
 from robotrial.protocol.planning import Assumption
 from robotrial.protocol.schema import SUCCESS, Claim
-from robotrial.protocol.selection import Levels, label
-from robotrial.stats import clopper_pearson
+from robotrial.protocol.selection import Levels
 from robotrial.stats.intervals import UNPAIRED
 from robotrial.stats.power.signs import Counts
-
-_MOST_CELLS_NAMED = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +50,7 @@ def claim_question(
         assumptions=tuple(_size_notes(layout)),
     )
     if claim.metric != SUCCESS:
-        unused = f"The assume table is about success rates, so it is not used for {claim.metric}."
+        unused = Assumed("assume table unused")
         return _noted(question, unused) if claim.assume else question
     piloted = pilot_cells(pilot, layout.levels)
     assumption = claim.assume or Assumption()
@@ -63,21 +59,15 @@ def claim_question(
     return _with_run_sd(_with_correlation(question, assumption), assumption, piloted)
 
 
-def _size_notes(layout: ClaimDesign) -> Iterator[str]:
+def _size_notes(layout: ClaimDesign) -> Iterator[Assumed]:
     resets = sorted({cell.resets(layout.resets) for cell in layout.design.cells})
     if len(resets) > 1:
-        yield (
-            f"The cells have {resets[0]:,} to {resets[-1]:,} resets. Sizes are those of the "
-            "largest cell, with the others in proportion."
-        )
+        yield Assumed("unequal resets", (resets[0], resets[-1]))
     if any(cell.id_set is not None for cell in layout.design.cells):
-        yield (
-            "The tasks share reset ids, so the interval is clustered by id. Power is for tasks "
-            "that draw unrelated starts from an id, and is lower if they draw alike."
-        )
+        yield Assumed("shared reset ids")
     runs = sorted({cell.runs for cell in layout.design.cells})
     if len(runs) > 1:
-        yield f"The cells have {runs[0]} to {runs[-1]} runs, and each is planned with its own."
+        yield Assumed("unequal runs", (runs[0], runs[-1]))
 
 
 def _with_rates(
@@ -94,20 +84,20 @@ def _with_rates(
         cells.append(replace(cell, pilot_rate=float(tried.rate)))
     design = replace(question.design, cells=tuple(cells))
     question = replace(question, design=design, truth=Truth(tuple(rates)), source="pilot")
-    return _noted(question, pilot_note(piloted))
+    return _noted(question, RatesFromPilot(tuple(map(_count, piloted))))
 
 
 def _with_correlation(question: Question, assumption: Assumption) -> Question:
     design, correlation = question.design, assumption.correlation
     starts = {cell.reset_set for cell in design.cells}
     if sum(cell.runs for cell in design.cells) == len(starts):
-        unused = "No two trials of this claim share a reset, so its correlation is not used."
+        unused = Assumed("correlation unused")
         return _noted(question, unused) if correlation else question
     if correlation is None:
         return _noted(question, _no_correlation_note(design))
     most = arguments.highest_correlation(question.truth)
     if question.source == "pilot" and correlation > most:
-        question = _noted(question, f"The pilot's rates admit a correlation of {most:.2f} at most.")
+        question = _noted(question, Assumed("correlation capped", (most,)))
         correlation = most
     arguments.admitted_correlation(correlation, question.truth)
     return replace(question, design=replace(design, correlation=correlation))
@@ -118,7 +108,7 @@ def _with_run_sd(
 ) -> Question:
     design, run_sd = question.design, assumption.run_sd
     if design.runs == 1:
-        unused = "Each cell has one checkpoint, so run_sd is not used."
+        unused = Assumed("run SD unused")
         return _noted(question, unused) if run_sd else question
     if run_sd is None:
         run_sd = pilot_run_sd(piloted)
@@ -129,27 +119,16 @@ def _with_run_sd(
     return replace(question, design=replace(design, run_sd=run_sd or 0.0))
 
 
-def _no_correlation_note(design: Design) -> str:
+def _no_correlation_note(design: Design) -> Assumed:
     gains = design.paired and design.interval not in UNPAIRED
-    return (
-        "Outcomes from one reset are taken as uncorrelated. If some starts are harder than others, "
-        f"power {'is usually higher' if gains else 'may be lower'}."
-    )
+    return Assumed("uncorrelated, paired" if gains else "uncorrelated, unpaired")
 
 
-def _run_sd_note(piloted: float | None) -> str:
-    if piloted is None:
-        return (
-            "No run_sd is assumed, so these figures are the best case, in which every training "
-            "has the same true rate."
-        )
-    return (
-        f"The SD between runs, {points(round(piloted, 3)).lstrip('+')} points, comes from the "
-        "pilot, whose few runs show it only roughly."
-    )
+def _run_sd_note(piloted: float | None) -> Assumed:
+    return Assumed("no run SD") if piloted is None else Assumed("run SD from pilot", (piloted,))
 
 
-def _noted(question: Question, note: str) -> Question:
+def _noted(question: Question, note: PlanNote) -> Question:
     return replace(question, assumptions=(*question.assumptions, note))
 
 
@@ -177,17 +156,6 @@ def pilot_run_sd(cells: Sequence[PilotCell]) -> float | None:
     return math.sqrt(max(np.average(excess, weights=weights), 0)) if excess else None
 
 
-def pilot_note(cells: Sequence[PilotCell]) -> str:
-    counts = listing(map(_count, cells), most=_MOST_CELLS_NAMED)
-    return (
-        f"The rates come from the pilot: {counts}. A small pilot is noisy, and power at its rates "
-        "is often too high."
-    )
-
-
-def _count(cell: PilotCell) -> str:
-    successes, trials = int(cell.successes.sum()), int(cell.trials.sum())
-    if len(cell.trials) > 1:
-        return f"{label(cell.levels)} {successes}/{trials} over {len(cell.trials)} runs"
-    lower, upper = (percent(round(float(end), 3)) for end in clopper_pearson(successes, trials))
-    return f"{label(cell.levels)} {successes}/{trials} (95% interval {lower} to {upper})"
+def _count(cell: PilotCell) -> PilotCount:
+    runs = len(cell.trials)
+    return PilotCount(cell.levels, int(cell.successes.sum()), int(cell.trials.sum()), runs)

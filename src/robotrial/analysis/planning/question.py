@@ -7,6 +7,7 @@ from functools import cached_property
 from robotrial.analysis.planning.budget import Cost
 from robotrial.analysis.planning.design import Design
 from robotrial.analysis.planning.engines import Engine, engine_for
+from robotrial.analysis.planning.notes import PlanNote
 from robotrial.analysis.planning.results import Source, VerdictChances
 from robotrial.analysis.planning.truths import Truth
 from robotrial.protocol.rules import Rule
@@ -24,7 +25,7 @@ class Question:
     target_power: float
     trials: int | None
     cost: Cost | None = None
-    assumptions: tuple[str, ...] = ()
+    assumptions: tuple[PlanNote, ...] = ()
 
     @cached_property
     def engine(self) -> Engine:

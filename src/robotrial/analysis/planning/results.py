@@ -3,7 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from robotrial.analysis.planning.notes import PlanNote
 from robotrial.analysis.planning.truths import Kind
+from robotrial.analysis.results import without_caveats
 
 Source = Literal["assumed", "pilot"]
 
@@ -99,10 +101,12 @@ class Plan:
     effect_curve: tuple[VerdictChances, ...] = ()
     runs_by_resets: tuple[SizePower, ...] = ()
     budget: Budget | None = None
+    caveats: tuple[PlanNote, ...] = ()
+    """The data from which `report.planning.notes` writes the next two fields. Not in the JSON."""
     assumptions: tuple[str, ...] = ()
     """What was taken from a pilot, or for granted, as whole sentences."""
     notes: tuple[str, ...] = ()
     """Caveats that apply to this plan, as whole sentences."""
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self, dict_factory=without_caveats)

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, replace
 from fractions import Fraction
 from typing import Any
 
-from robotrial.analysis.planning import wording
 from robotrial.analysis.planning.assessment import assess, assess_numeric
 from robotrial.analysis.planning.budget import Cost, budget
 from robotrial.analysis.planning.claims import claim_question
@@ -35,15 +34,6 @@ class StudyPlan:
             "claims": [claim.to_json() for claim in self.claims],
             "budget": asdict(self.budget) if self.budget else None,
         }
-
-    def sentences(self) -> tuple[str, ...]:
-        """One short paragraph a claim, then the study's robot time."""
-        paragraphs = [
-            " ".join((f'Claim "{claim.name}":', *wording.sentences(claim))) for claim in self.claims
-        ]
-        if not self.claims:
-            paragraphs.append("No claim rests on an estimate, so there is no power to plan.")
-        return (*paragraphs, *(wording.robot_time(self.budget) if self.budget else ()))
 
 
 def plan_protocol(

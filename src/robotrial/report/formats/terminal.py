@@ -1,4 +1,4 @@
-"""Results for a terminal or a pipe."""
+"""A document as lines for a terminal or a pipe."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -27,8 +27,13 @@ class _Line:
 
 def print_results(results: Results, console: Console, dossier: Dossier | None = None) -> None:
     """Print the verdict, a picture, the tables and what to do next, at the console's width."""
+    print_document(outline(results, dossier or Dossier(title="")), console)
+
+
+def print_document(document: Document, console: Console) -> None:
+    """Print any document in colour, at the console's width."""
     text = Text()
-    for line in _lines(results, dossier, console.width):
+    for line in _lines(document, console.width):
         encodable = line.text.encode(console.encoding, "backslashreplace").decode(console.encoding)
         text.append(encodable, line.style).append("\n")
     console.print(text, soft_wrap=True, end="")
@@ -36,11 +41,15 @@ def print_results(results: Results, console: Console, dossier: Dossier | None = 
 
 def results_text(results: Results, dossier: Dossier | None = None) -> str:
     """What `print_results` prints at 80 columns, without colour."""
-    return "".join(f"{line.text}\n" for line in _lines(results, dossier, PLAIN_WIDTH))
+    return document_text(outline(results, dossier or Dossier(title="")))
 
 
-def _lines(results: Results, dossier: Dossier | None, width: int) -> Iterator[_Line]:
-    document = outline(results, dossier or Dossier(title=""))
+def document_text(document: Document) -> str:
+    """What `print_document` prints at 80 columns, without colour."""
+    return "".join(f"{line.text}\n" for line in _lines(document, PLAIN_WIDTH))
+
+
+def _lines(document: Document, width: int) -> Iterator[_Line]:
     for position, part in enumerate(_parts(document, width)):
         if position:
             yield _Line()
@@ -95,7 +104,7 @@ def _block(block: Block, width: int, said: set[str]) -> list[_Line]:
 
 def _paragraph(paragraph: Paragraph, width: int, weight: str = "") -> list[_Line]:
     style = f"{weight} {COLOURS[paragraph.tone]}".strip()
-    return _prose(f"{paragraph.lead} {paragraph.text}".strip(), width, style)
+    return _prose(paragraph.whole, width, style)
 
 
 def _prose(text: str, width: int, style: str) -> list[_Line]:

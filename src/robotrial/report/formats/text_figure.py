@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 
 from robotrial.report.document import Figure, Lane, Panel, Row, Tone
-from robotrial.report.formats.text_layout import INDENT, pad, wrap
+from robotrial.report.formats.text_layout import INDENT, wrap
 
 WIDEST_LABEL = 32
 WIDEST_TRACK = 61
@@ -42,7 +42,7 @@ def _labelled(
         indent = INDENT * label.startswith(INDENT)
         yield from ((line, tone) for line in wrap(label.removeprefix(INDENT), width, indent))
         label = ""
-    yield (pad(label, margin) + drawing).rstrip(), tone
+    yield (set_cell_size(label, margin) + drawing).rstrip(), tone
 
 
 def _column(position: float, track: int) -> int:

@@ -1,16 +1,23 @@
-"""Tables as lines of a given width. Text is wrapped at spaces, and never cut."""
+"""Prose and tables as lines of a given width. Text is wrapped at spaces, and never cut."""
 
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
 
+import rich.table
+from rich.box import Box
 from rich.cells import cell_len
+from rich.console import Console, JustifyMethod
+from rich.text import Text
 
 from robotrial.report.document import Column, Table
 
 GAP = 2
 INDENT = "  "
-NARROWEST_TEXT = 30  # columns; wrapped prose is hard to read below this
-GLUE = "\N{NO-BREAK SPACE}"
+NARROWEST_TEXT = 16  # characters; wrapped prose is hard to read below this
+
+# Stands for a space at which Rich must not break. It breaks at a no-break space too, and
+# `printable` keeps this non-character out of every document.
+_GLUE = "\uffff"
+_RULE_UNDER_HEADER = Box("    \n    \n -  \n    \n    \n    \n    \n    \n", ascii=True)
 
 
 def wrap(text: str, width: int, indent: str = "", hanging: str | None = None) -> list[str]:
@@ -24,87 +31,74 @@ def wrap(text: str, width: int, indent: str = "", hanging: str | None = None) ->
     return [*lines, line]
 
 
-def pad(text: str, width: int, *, right: bool = False) -> str:
-    space = " " * (width - cell_len(text))
-    return space + text if right else text + space
-
-
 def table_lines(table: Table, width: int) -> Iterator[str]:
-    """Where one grid is too wide, each name gets a line of its own above its values."""
-    names = sum(column.kind == "name" for column in table.columns)
-    if widths := _widths(table.columns, width):
-        yield from _grid(table.columns, widths)
-        return
-    above = [wrap(", ".join(row[:names]), width) for row in table.rows]
-    room = width - len(INDENT)
-    for position, part in enumerate(_parts(table.columns[names:], room)):
+    """The table as Rich draws it. One that is too wide goes on below, with its names repeated."""
+    for position, part in enumerate(_parts(table, width)):
         if position:
             yield ""
-        yield from _grid(part, _widths(part, room) or _limits(part)[1], above)
+        yield from _drawn(part, _widths(part, width))
 
 
-def _parts(columns: Sequence[Column], width: int) -> Iterator[Sequence[Column]]:
-    """As many columns as fit, then the rest in further grids."""
-    start = 0
-    for end in range(1, len(columns)):
-        if not _widths(columns[start : end + 1], width):
-            yield columns[start:end]
-            start = end
-    yield columns[start:]
+def _parts(table: Table, width: int) -> Iterator[Sequence[Column]]:
+    if _fits(table.columns, width):
+        yield table.columns
+        return
+    count = sum(column.kind == "name" for column in table.columns)
+    names = [_joined(table.columns[:count])] if count else []
+    part: list[Column] = []
+    for column in table.columns[count:]:
+        if part and not _fits([*names, *part, column], width):
+            yield [*names, *part]
+            part = []
+        part.append(column)
+    yield [*names, *part]
 
 
-def _breakable(column: Column, cell: str) -> str:
-    return " ".join(piece.replace(" ", GLUE) for piece in column.pieces(cell))
+def _joined(names: Sequence[Column]) -> Column:
+    rows = zip(*(column.cells for column in names), strict=True)
+    return Column(", ".join(c.header for c in names), tuple(map(", ".join, rows)), "name")
 
 
-def _limits(columns: Sequence[Column]) -> tuple[list[int], list[int]]:
-    """The width that each column's cells would like, and the least that they can do with."""
-    fulls, floors = [], []
-    for column in columns:
-        header = max(map(cell_len, column.header.split(" ")))
-        full = max(header, *map(cell_len, column.cells))
-        words = (word for cell in column.cells for word in _breakable(column, cell).split(" "))
-        floor = 0 if column.kind == "number" else min(full, NARROWEST_TEXT)
-        fulls.append(full)
-        floors.append(max(header, floor, *map(cell_len, words)))
-    return fulls, floors
+def _fits(columns: Sequence[Column], width: int) -> bool:
+    return sum(map(_narrowest, columns)) + GAP * (len(columns) - 1) <= width
 
 
-def _widths(columns: Sequence[Column], width: int) -> list[int] | None:
-    """Each column's width, taking from those that can wrap; None if that is not enough."""
-    widths, floors = _limits(columns)
+def _widest(column: Column) -> int:
+    return max(map(cell_len, (*column.header.split(" "), *column.cells)))
+
+
+def _narrowest(column: Column) -> int:
+    pieces = (piece for cell in column.cells for piece in column.pieces(cell))
+    readable = 0 if column.kind == "number" else min(_widest(column), NARROWEST_TEXT)
+    return max(readable, *map(cell_len, (*column.header.split(" "), *pieces)))
+
+
+def _widths(columns: Sequence[Column], width: int) -> list[int]:
+    """Each column's width. Left to itself, Rich would cut a number to make a table fit."""
     room = width - GAP * (len(columns) - 1)
-    if sum(floors) > room:
-        return None
-    while sum(widths) > room:
-        widest = max(range(len(widths)), key=lambda i: widths[i] - floors[i])
-        widths[widest] = max(floors[widest], widths[widest] - (sum(widths) - room))
-    # Several columns whose every cell has two parts break alike, so that a row reads across.
-    split = [i for i, c in enumerate(columns) if _always_splits(c)]
-    if len(split) > 2 and any(widths[i] < max(map(cell_len, columns[i].cells)) for i in split):
-        widths = [floors[i] if i in split else width for i, width in enumerate(widths)]
-    whole = [max(w, cell_len(c.header)) for w, c in zip(widths, columns, strict=True)]
-    return whole if sum(whole) <= room else widths
+    widths, least = list(map(_widest, columns)), list(map(_narrowest, columns))
+    with_headers = [max(w, cell_len(c.header)) for w, c in zip(widths, columns, strict=True)]
+    if sum(with_headers) <= room:
+        return with_headers
+    for i in sorted(range(len(columns)), key=lambda i: least[i] - widths[i]):
+        excess = max(0, sum(widths) - room)
+        widths[i] = max(least[i], widths[i] - excess)
+    return widths
 
 
-def _always_splits(column: Column) -> bool:
-    return column.kind == "number" and all(len(column.pieces(c)) == 2 for c in column.cells)
+def _drawn(columns: Sequence[Column], widths: Sequence[int]) -> Iterator[str]:
+    grid = rich.table.Table(
+        box=_RULE_UNDER_HEADER, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+    )
+    for column, width in zip(columns, widths, strict=True):
+        side: JustifyMethod = "right" if column.kind == "number" else "left"
+        grid.add_column(Text(column.header), width=width, justify=side, overflow="fold")
+    for row in zip(*([_glued(c, cell) for cell in c.cells] for c in columns), strict=True):
+        grid.add_row(*row)
+    console = Console(width=sum(widths) + GAP * len(widths), height=1, legacy_windows=False)
+    for line in console.render_lines(grid, pad=False):
+        yield "".join(segment.text for segment in line).replace(_GLUE, " ").rstrip()
 
 
-def _grid(
-    columns: Sequence[Column], widths: Sequence[int], above: Sequence[list[str]] = ()
-) -> Iterator[str]:
-    def lines(cells: Sequence[str]) -> Iterator[str]:
-        for parts in zip_longest(*map(wrap, cells, widths), fillvalue=""):
-            padded = (
-                pad(part, width, right=column.kind == "number")
-                for part, width, column in zip(parts, widths, columns, strict=True)
-            )
-            yield (INDENT * bool(above) + (" " * GAP).join(padded)).replace(GLUE, " ").rstrip()
-
-    yield from lines([column.header for column in columns])
-    yield from lines(["-" * width for width in widths])
-    for row in range(len(columns[0].cells)):
-        if above:
-            yield from above[row]
-        yield from lines([_breakable(column, column.cells[row]) for column in columns])
+def _glued(column: Column, cell: str) -> Text:
+    return Text(" ".join(piece.replace(" ", _GLUE) for piece in column.pieces(cell)).strip())

@@ -1,1 +1,1 @@
-"""A plan as terminal text, and as a figure."""
+"""A plan as a document, and as a figure."""

@@ -3,16 +3,18 @@
 import numpy as np
 
 from robotrial.analysis.planning.results import Plan
-from robotrial.analysis.planning.wording import percent
+from robotrial.report.document import Listing, Section
+from robotrial.report.planning.sentences import percent
 
 _COLUMNS = 49
 _STEPS = 10
-_MARGIN = 8
+_MARGIN = 6
 
 
-def chart(plan: Plan) -> str:
+def chart(plan: Plan) -> Section:
+    """Power by size, as a section that is empty if the plan has no curve."""
     if not plan.power_curve:
-        return ""
+        return Section("", ())
     sizes = [point.trials for point in plan.power_curve]
     at = np.linspace(0, sizes[-1], _COLUMNS)
     within = at[:, None] + np.linspace(-0.5, 0.5, 9) * at[1]  # A column averages over its teeth.
@@ -32,7 +34,7 @@ def chart(plan: Plan) -> str:
         for step in range(_STEPS, -1, -1)
     ]
     title = f"Power by {size_name(plan)} (--- is the target{legend})"
-    return "\n".join((title, *lines, *_axis(sizes[-1])))
+    return Section(title, (Listing("", "\n".join((*lines, *_axis(sizes[-1])))),))
 
 
 def size_name(plan: Plan) -> str:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from rich.cells import cell_len
 
 from robotrial.analysis.planning import Plan, StudyPlan
-from robotrial.analysis.planning.wording import chance, rates_text, size_text
 from robotrial.errors import InputError
 from robotrial.report.planning.chart import size_name
+from robotrial.report.planning.sentences import chance, rates_text, size_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

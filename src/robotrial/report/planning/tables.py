@@ -1,9 +1,10 @@
-"""The tables of a plan, as aligned text. A table that does not apply is empty."""
+"""The tables of a plan."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from robotrial.analysis.planning.results import Plan, VerdictChances
-from robotrial.analysis.planning.wording import (
+from robotrial.report.document import Column, Table
+from robotrial.report.planning.sentences import (
     chance,
     effect_text,
     percent,
@@ -13,7 +14,21 @@ from robotrial.analysis.planning.wording import (
 )
 
 
-def settings(plan: Plan) -> str:
+def plan_tables(plan: Plan, prefix: str) -> Iterator[Table]:
+    """The tables that apply. `prefix` keeps their names apart from those of other claims."""
+    yield _settings(plan, f"{prefix}-settings")
+    if plan.outcomes and plan.trials_per_arm:
+        title = f"Verdicts with {size_text(plan, plan.trials_per_arm)}"
+        yield _table(f"{prefix}-verdicts", title, _outcomes(plan))
+    if plan.sensitivity and plan.trials_per_arm:
+        title = f"Power with {size_text(plan, plan.trials_per_arm)}, at other rates"
+        yield _table(f"{prefix}-rates", title, _sensitivity(plan))
+    if plan.runs_by_resets:
+        title = "Power with other numbers of runs and resets"
+        yield _table(f"{prefix}-sizes", title, _runs_by_resets(plan))
+
+
+def _settings(plan: Plan, name: str) -> Table:
     rows = [("Supported if", plan.supported_if)]
     if plan.refuted_if:
         rows.append(("Refuted if", plan.refuted_if))
@@ -23,25 +38,23 @@ def settings(plan: Plan) -> str:
     else:
         error = "; +/- is one Monte Carlo standard error" if plan.power_error else ""
         rows.append(("Computed", f"from {plan.simulations:,} simulated studies{error}"))
-    return "\n".join(f"  {name:<14}{value}" for name, value in rows)
+    keys, values = zip(*rows, strict=True)
+    columns = Column("Setting", keys, "name"), Column("Value", values, "text")
+    return Table(name, "Rules and method", columns)
 
 
-def outcomes(plan: Plan) -> str:
-    if not plan.outcomes or plan.trials_per_arm is None:
-        return ""
-    effects = plan.kind != "rate"
-    header = ["If the truth is", *["effect"] * effects, "supported"]
-    header += ["refuted", "inconclusive"] if plan.refuted_if else []
-    rows = [
-        [rates_text(o.rates), *[points(o.effect)] * effects, *_chances(o, plan.target_power)]
-        for o in plan.outcomes
-    ]
-    return _table(f"Verdicts with {size_text(plan, plan.trials_per_arm)}", [header, *rows])
+def _outcomes(plan: Plan) -> list[list[str]]:
+    compares = plan.kind != "rate"
+    header = ["If the truth is", *(["Effect"] if compares else []), "Supported"]
+    header += ["Refuted", "Inconclusive"] if plan.refuted_if else []
+    rows = []
+    for outcome in plan.outcomes:
+        effect = [points(outcome.effect)] if compares else []
+        rows.append([rates_text(outcome.rates), *effect, *_chances(outcome, plan.target_power)])
+    return [header, *rows]
 
 
-def sensitivity(plan: Plan) -> str:
-    if not plan.sensitivity or plan.trials_per_arm is None:
-        return ""
+def _sensitivity(plan: Plan) -> list[list[str]]:
     powers = {(o.rates[1:], o.effect): o.supported for o in plan.sensitivity}
     effects = sorted({effect for _, effect in powers})
     corner = {"rate": "True rate", "difference": "Baseline"}.get(plan.kind, "Other cells")
@@ -50,12 +63,10 @@ def sensitivity(plan: Plan) -> str:
         found = (powers.get((others, effect)) for effect in effects)
         texts = ("-" if power is None else chance(power, plan.target_power) for power in found)
         rows.append([", ".join(map(percent, others)) or "Power", *texts])
-    return _table(f"Power with {size_text(plan, plan.trials_per_arm)}, at other rates", rows)
+    return rows
 
 
-def runs_by_resets(plan: Plan) -> str:
-    if not plan.runs_by_resets:
-        return ""
+def _runs_by_resets(plan: Plan) -> list[list[str]]:
     powers = {(point.runs, point.trials): point.power for point in plan.runs_by_resets}
     sizes = sorted({trials for _, trials in powers})
     rows = [["Runs", *(f"{size:,} resets" for size in sizes)]]
@@ -63,7 +74,7 @@ def runs_by_resets(plan: Plan) -> str:
         [str(runs), *(chance(powers[runs, size], plan.target_power) for size in sizes)]
         for runs in sorted({runs for runs, _ in powers})
     ]
-    return _table("Power with other numbers of runs and resets", rows)
+    return rows
 
 
 def _design(plan: Plan) -> str:
@@ -85,10 +96,8 @@ def _chances(outcome: VerdictChances, target: float) -> list[str]:
     return [chance(outcome.supported, target), *(chance(p) for p in rest if p is not None)]
 
 
-def _table(title: str, rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = (
-        "  ".join(["", row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
-        for row in rows
-    )
-    return "\n".join((title, *lines))
+def _table(name: str, title: str, rows: Sequence[Sequence[str]]) -> Table:
+    """From rows of text, of which the first is the header. The first column names each row."""
+    names, *numbers = zip(*rows, strict=True)
+    columns = (Column(names[0], names[1:], "name"), *(Column(c[0], c[1:]) for c in numbers))
+    return Table(name, title, columns)

@@ -1,8 +1,10 @@
-"""A plan in plain sentences."""
+"""A plan's answer, risks and robot time in plain sentences."""
 
 from robotrial.analysis.planning.results import Budget, Plan, VerdictChances
 from robotrial.errors import counted
 from robotrial.protocol.rules import Rule
+
+NO_CLAIMS = "No claim rests on an estimate, so there is no power to plan."
 
 _UNITS = {"rate": "", "difference": " a side", "difference of differences": " a cell"}
 
@@ -104,11 +106,6 @@ def _caution(plan: Plan) -> str:
 def _shortfall(plan: Plan) -> str:
     place = "does not itself meet it" if plan.limit_power == 0 else "is on its threshold"
     return f"a true value of {effect_text(plan, plan.effect or 0)} {place}"
-
-
-def sentences(plan: Plan) -> tuple[str, ...]:
-    """The answer, the risks and what they rest on."""
-    return (answer(plan), *risks(plan), *plan.assumptions)
 
 
 def risks(plan: Plan) -> tuple[str, ...]:
