@@ -11,9 +11,9 @@ from pydantic import BaseModel
 from faulty import decided, failed, keep_trials, pull, study
 from robotrial import EvidenceError, InputError, Study
 from robotrial.analysis import methods
+from robotrial.extensions import INTERVALS, installed
 from robotrial.protocol import conditions, metrics, planning, schema
 from robotrial.protocol.steps import StepRule
-from robotrial.stats import intervals
 from toy_study import edit, entries, forge
 
 TABLES = (
@@ -70,8 +70,8 @@ def another_release():
         stack.enter_context(mock.patch.object(conditions, "FIRST_PILOT_RESET", 1000))
         usual = {"one rate": "wilson", "unpaired": "wald", "paired": "newcombe"}
         stack.enter_context(mock.patch.dict(methods.DEFAULT_METHODS, usual))
-        for listed in (intervals.ONE_RATE, intervals.UNPAIRED):
-            stack.enter_context(mock.patch.dict(listed, dict(reversed(listed.items())), clear=True))
+        listed = installed(INTERVALS)
+        stack.enter_context(mock.patch.dict(listed, dict(reversed(listed.items())), clear=True))
         rebuild()
         assert (schema.Setup().timeout_s, schema.Analysis().confidence) == (121, 0.5)
 

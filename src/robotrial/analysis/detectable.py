@@ -16,7 +16,6 @@ from robotrial.analysis.answers import Answer
 from robotrial.analysis.estimation import Finding
 from robotrial.stats.checks import Floats, upper_tail
 from robotrial.stats.crossed import CROSSED_T, SPANS
-from robotrial.stats.intervals import PAIRED
 from robotrial.stats.power.exact import exact_probability
 from robotrial.stats.power.outcomes import Interval, paired_rows, unpaired_rows
 from robotrial.stats.power.signs import Criterion
@@ -107,7 +106,7 @@ def _bisect(duels: Sequence[_Duel], interval: Interval) -> Floats:
     def power(effect: Floats) -> Floats:
         second = np.clip(mean - effect / 2, 0, 1 - effect)
         first = np.minimum(second + effect, 1)
-        if interval.method == PAIRED:
+        if interval.is_paired:
             rows = paired_rows(first, second, n1, correlation)
         else:
             rows = unpaired_rows(first, n1, second, n0)

@@ -7,7 +7,7 @@ To estimate the mean of any per-run, per-reset quantity, with NaN where it has n
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import TypedDict
@@ -16,25 +16,27 @@ import numpy as np
 
 from robotrial import stats
 from robotrial.analysis.clustering import Clustering, cluster
-from robotrial.analysis.methods import choose
+from robotrial.analysis.methods import choose, design_of
 from robotrial.analysis.pairing import Design, Term, describe, pair
 from robotrial.analysis.results import Cluster
 from robotrial.analysis.samples import Sample
+from robotrial.extensions import interval_method
+from robotrial.protocol.fields import Interval
 from robotrial.protocol.rules import Number
-from robotrial.protocol.schema import Analysis, Interval
+from robotrial.protocol.schema import Analysis
 from robotrial.stats.clusters import design_effect
 from robotrial.stats.crossed import CROSSED_T, SPANS, Scale, crossed_design_effect
-from robotrial.stats.intervals import ONE_RATE, PAIRED, UNPAIRED, Ends
+from robotrial.stats.intervals import ends_by
 
 DIGITS = 12
 """Significant digits, relative to the size of the data, that results keep. Doubles have 16, and
 the last ones hold the error of arithmetic, which must not decide a tie with a rule's number."""
 
-_FROM_COUNTS: dict[str, Callable[..., Ends]] = {**ONE_RATE, **UNPAIRED, PAIRED: stats.tango}
-
 
 @dataclass(frozen=True, eq=False)
 class Question:
+    """One quantity to estimate: a weighted sum of the means of samples."""
+
     name: str
     terms: tuple[Term, ...]
     scale: Scale
@@ -68,7 +70,10 @@ class IntervalFields(TypedDict):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Finding:
-    """The numbers are those that rules compare. An end is infinite where nothing bounds it."""
+    """The answer to a question: its estimate and interval, and the method that gave them.
+
+    The numbers are those that rules compare. An end is infinite where nothing bounds it.
+    """
 
     design: Design
     terms: tuple[Term, ...]
@@ -98,7 +103,7 @@ class Finding:
             for term in self.terms
             if (s := term.sample).values is not None and s.resets is not None
         ]
-        if self.method == PAIRED:
+        if design_of(self.method) == "paired":
             (first, starts), (second, _) = sides
             return [design_effect(first - second, starts, confidence)] * 2
         return [design_effect(values, starts, confidence) for values, starts in sides]
@@ -109,7 +114,7 @@ class Finding:
 
     @property
     def paired(self) -> bool:
-        return self.design.shared_resets != "none" and self.method not in UNPAIRED
+        return self.design.shared_resets != "none" and design_of(self.method) != "unpaired"
 
     @property
     def fields(self) -> IntervalFields:
@@ -151,7 +156,7 @@ def deciding_findings(questions: Sequence[Question], confidence: float) -> list[
 
 
 def _find(question: Question) -> Finding:
-    """All but the intervals."""
+    """A finding with its method and estimate, and no interval yet."""
     design = describe(question.terms)
     method, why = question.method(design)
     if question.withheld is not None:
@@ -173,7 +178,7 @@ def _find(question: Question) -> Finding:
         why=", ".join([why, *clustering.reasons]),
         estimate=value,
         means=means,
-        pairs=_pairs(terms) if method == PAIRED else None,
+        pairs=_pairs(terms) if design_of(method) == "paired" else None,
         pairs_lost=_trials(terms) < _trials(question.terms),
         decimals=decimals,
         clustering=clustering,
@@ -184,17 +189,13 @@ def _intervals(
     questions: Sequence[Question], findings: Sequence[Finding], confidence: float
 ) -> Iterator[tuple[int, tuple[float, float]]]:
     """The ends of each finding that has an estimate, with its position."""
-    for method, interval in _FROM_COUNTS.items():
-        if alike := [i for i, finding in enumerate(findings) if finding.method == method]:
-            counts = np.array([_counts(findings[i]) for i in alike]).T
-            effects = np.array([_effects(findings[i], confidence) for i in alike]).T
-            allowing = (
-                {"design_effects": tuple(effects)}
-                if method in UNPAIRED
-                else {"design_effect": effects[0]}
-            )
-            lower, upper = interval(*counts, confidence=confidence, **allowing)
-            yield from zip(alike, zip(lower.tolist(), upper.tolist(), strict=True), strict=True)
+    for method in dict.fromkeys(f.method for f in findings if f.method and f.method != CROSSED_T):
+        alike = [i for i, finding in enumerate(findings) if finding.method == method]
+        counts = np.array([_counts(findings[i]) for i in alike]).T
+        effects = np.array([_effects(findings[i], confidence) for i in alike]).T
+        sides = effects[0], effects[-1]
+        lower, upper = ends_by(interval_method(method), list(counts), confidence, sides)
+        yield from zip(alike, zip(lower.tolist(), upper.tolist(), strict=True), strict=True)
     for i, finding in enumerate(findings):
         if finding.method == CROSSED_T:
             yield i, _crossed_ends(finding, questions[i].scale, confidence)
@@ -213,8 +214,11 @@ def _with_ends(finding: Finding, lower: float, upper: float) -> Finding:
 
 def _counts(finding: Finding) -> Sequence[float]:
     """The arguments of an interval for one checkpoint a side."""
+    if finding.pairs:
+        _, only_first, only_second, _ = finding.pairs
+        return only_first, only_second, sum(finding.pairs)
     samples = (term.sample for term in sorted(finding.terms, key=lambda term: term.weight < 0))
-    return finding.pairs or [count[0] for s in samples for count in (s.totals, s.trials)]
+    return [count[0] for s in samples for count in (s.totals, s.trials)]
 
 
 def _effects(finding: Finding, confidence: float) -> list[float]:

@@ -8,7 +8,8 @@ from itertools import product
 
 from robotrial.analysis.table import Cell, TrialTable
 from robotrial.errors import InputError, suggest
-from robotrial.protocol.schema import SUCCESS, Contrast, Interval
+from robotrial.protocol.fields import Interval
+from robotrial.protocol.schema import SUCCESS, Contrast
 from robotrial.protocol.selection import Levels, repeated, weights
 
 

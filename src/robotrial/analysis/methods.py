@@ -8,8 +8,8 @@ from collections.abc import Mapping
 
 from robotrial.analysis.pairing import Design
 from robotrial.errors import InputError, listing
+from robotrial.extensions import INTERVALS, installed, interval_method
 from robotrial.stats.crossed import CROSSED_T, Scale
-from robotrial.stats.intervals import ONE_RATE, PAIRED, UNPAIRED
 
 _RESETS = {"all": "on shared resets", "some": "on partly shared resets", "none": "not paired"}
 _RUNS = {
@@ -41,45 +41,54 @@ def choose(
     `frozen` replaces the defaults. `of_metric` says that 0/1 values are those of a metric.
     """
     paired, reason = design.shared_resets == "all", _reason(design, scale, of_metric)
-    shape = design.terms, design.most_runs
-    fitting = fitting_methods(scale, *shape, paired=paired, frozen=frozen)
-    # Before there are values, the default of a metric is that of any number.
-    foreseen = fitting_methods(
-        "numeric" if of_metric else scale, *shape, paired=paired, frozen=frozen
-    )
-    if chosen in (None, fitting[0], foreseen[0]):
-        return fitting[0], reason
-    if chosen not in fitting:
+    kind = _design_kind(scale, design.terms, design.most_runs, paired=paired)
+    default = _default(kind, frozen)
+    # Before a metric has values it is taken for any number, so the default for those is accepted.
+    if chosen in (None, default) or (of_metric and chosen == _default("other", frozen)):
+        return default, reason
+    assert chosen is not None
+    if not interval_method(chosen).fits(kind):
         raise InputError(
             f'"{name}": interval = "{chosen}" does not fit its data ({reason}). Leave the key '
-            f"out, or use one that fits: {listing(fitting)}."
+            f"out, or use one that fits: {listing(_fitting(kind, frozen))}."
         )
-    if paired and chosen in UNPAIRED:
+    if paired and design_of(chosen) == "unpaired":
         return chosen, "chosen in the protocol: one checkpoint a side, ignoring the shared resets"
     return chosen, f"chosen in the protocol: {reason}"
 
 
-def fitting_methods(
-    scale: Scale,
-    terms: int,
-    most_runs: int,
-    *,
-    paired: bool,
-    frozen: Mapping[str, str] | None = None,
-) -> tuple[str, ...]:
-    """The default comes first, and the rest in the order of their names."""
-    kind, fitting = "other", {CROSSED_T}
+def _design_kind(scale: Scale, terms: int, most_runs: int, *, paired: bool) -> str:
+    """The key of `DEFAULT_METHODS` for an estimate made of this many cells and runs."""
     if most_runs == 1 and (scale, terms) == ("rate", 1):
-        kind, fitting = "one rate", set(ONE_RATE)
-    elif most_runs == 1 and (scale, terms) == ("difference", 2):
-        kind, fitting = ("paired", {PAIRED, *UNPAIRED}) if paired else ("unpaired", set(UNPAIRED))
+        return "one rate"
+    if most_runs == 1 and (scale, terms) == ("difference", 2):
+        return "paired" if paired else "unpaired"
+    return "other"
+
+
+def design_of(method: str | None) -> str | None:
+    """The kind of design that an installed interval is made for. None for any other name."""
+    return interval_method(method).design if method and method in installed(INTERVALS) else None
+
+
+def fitting_methods(scale: Scale, terms: int, most_runs: int, *, paired: bool) -> tuple[str, ...]:
+    """The installed intervals that fit: the default, then the rest in the order of their names."""
+    return _fitting(_design_kind(scale, terms, most_runs, paired=paired), None)
+
+
+def _fitting(kind: str, frozen: Mapping[str, str] | None) -> tuple[str, ...]:
+    fitting = (name for name in installed(INTERVALS) if interval_method(name).fits(kind))
+    return tuple(dict.fromkeys((_default(kind, frozen), *fitting)))
+
+
+def _default(kind: str, frozen: Mapping[str, str] | None) -> str:
     default = {**DEFAULT_METHODS, **(frozen or {})}[kind]
-    if default not in fitting:
+    if default not in installed(INTERVALS) or not interval_method(default).fits(kind):
         raise InputError(
-            f'the study was frozen with "{default}" as its interval for "{kind}" designs, where '
-            f"this robotrial has {listing(sorted(fitting))}. Use the version that froze it."
+            f'the study was frozen with "{default}" as its interval for "{kind}" designs, which '
+            "this robotrial does not have for them. Use the version that froze it."
         )
-    return default, *sorted(fitting - {default})
+    return default
 
 
 def _reason(design: Design, scale: Scale, of_metric: bool) -> str:

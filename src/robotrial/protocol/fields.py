@@ -18,7 +18,8 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from robotrial.errors import InputError
+from robotrial.errors import InputError, suggest
+from robotrial.extensions import INTERVALS, installed
 from robotrial.protocol.keys import KEY_MEND
 from robotrial.protocol.resets import parse_resets, reset_ranges
 from robotrial.protocol.rules import Rule
@@ -129,6 +130,21 @@ def _steps(steps: int, info: ValidationInfo) -> int:
     return steps
 
 
+def _interval(written: str, info: ValidationInfo) -> str:
+    """A frozen study opens even where the package with its interval is not installed."""
+    name = written.lower().replace("_", "-").replace(" ", "-")
+    if info.context == DRAFT and name not in installed(INTERVALS):
+        raise InputError(
+            f'"{written:.80}" is not an interval of robotrial or of an installed package. '
+            + suggest(name, installed(INTERVALS))
+        )
+    return name
+
+
+def _list_intervals(schema: dict[str, Any]) -> None:
+    schema["enum"] = list(installed(INTERVALS))
+
+
 def _label(value: Any) -> Any:
     """TOML keys are text, so a level written as a number or a boolean in a claim is its text."""
     return str(value).lower() if isinstance(value, int | float) else value
@@ -171,6 +187,7 @@ Count = Annotated[int, Field(strict=True, ge=1)]
 Steps = Annotated[Count, AfterValidator(_steps), Field(json_schema_extra={"maximum": MOST_STEPS})]
 NotBoolean = BeforeValidator(_number)
 Seed = Annotated[int, Field(strict=True, ge=0, lt=2**63)]
+Interval = Annotated[str, AfterValidator(_interval), Field(json_schema_extra=_list_intervals)]
 Reference = Annotated[Text, AfterValidator(_reference)]
 ClaimRule = Annotated[Rule, _from_text(Rule.parse), PlainSerializer(str)]
 Channel = Annotated[StepRule, _from_text(StepRule.parse), PlainSerializer(str)]

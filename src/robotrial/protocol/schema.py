@@ -1,9 +1,9 @@
 """The tables of protocol.toml, as written. `conditions` resolves them."""
 
 from itertools import product
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, JsonValue
 
 from robotrial.protocol.fields import (
     Channel,
@@ -11,6 +11,7 @@ from robotrial.protocol.fields import (
     Count,
     Flag,
     Hold,
+    Interval,
     Label,
     Labels,
     NotBoolean,
@@ -39,11 +40,6 @@ EXPERT = "expert"
 MOST_DEMONSTRATIONS = 100_000
 MOST_WINDOWS = 10_000_000_000
 TASK = "task"  # Levels of the factor with this name never share resets.
-
-Interval = Literal[
-    "clopper-pearson", "wilson", "miettinen-nurminen", "newcombe", "wald", "tango", "crossed-t"
-]
-
 
 Milliseconds = Annotated[float, Field(strict=True, ge=0, le=3_600_000)]
 
@@ -171,14 +167,6 @@ class Contrast(Table):
     """The trials over which a metric is averaged."""
     interval: Interval | None = None
     """By default it follows from the design."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _spell_interval(cls, table: Any) -> Any:
-        if isinstance(table, dict) and isinstance(table.get("interval"), str):
-            spelt = table["interval"].lower().replace("_", "-").replace(" ", "-")
-            return {**table, "interval": spelt}
-        return table
 
     @property
     def compared(self) -> dict[str, tuple[str, ...]]:

@@ -5,24 +5,15 @@ from collections.abc import Iterable, Iterator
 
 from robotrial.analysis.results import Estimate, Results
 from robotrial.errors import counted, joined
+from robotrial.extensions import interval_method
 from robotrial.protocol.schema import SUCCESS
 from robotrial.report.columns import label_notes
 from robotrial.report.dossier import Dossier, Operation
-from robotrial.report.naming import method_name
 from robotrial.report.operator_rules import blocking, exclusion_rule
 from robotrial.report.rounding import percent
 from robotrial.report.standing import mode_of
 from robotrial.report.titles import measured_claims, title_of
 
-INTERVALS = {
-    "clopper-pearson": "the exact binomial interval of Clopper and Pearson (1934)",
-    "wilson": "the score interval of Wilson (1927)",
-    "miettinen-nurminen": "the score interval of Miettinen and Nurminen (1985)",
-    "newcombe": "the hybrid score interval of Newcombe (1998)",
-    "wald": "the Wald interval",
-    "tango": "the paired score interval of Tango (1998)",
-    "crossed-t": "the crossed t interval",
-}
 CLUSTERS = {
     "start": "Trials that began from the same start were counted as one cluster.",
     "reset id": "In averages over tasks, trials with one reset id were counted as one cluster.",
@@ -150,7 +141,7 @@ def _intervals(results: Results) -> Iterator[str]:
         uses.setdefault("clopper-pearson", {})["each run's rate"] = None
     if uses:
         choices = "; ".join(
-            f"{INTERVALS.get(method, f'the {method_name(method)} interval')} for {joined(where)}"
+            f"{interval_method(method).citation} for {joined(where)}"
             for method, where in uses.items()
         )
         yield f"Intervals are two-sided at {percent(results.confidence)}: {choices}."

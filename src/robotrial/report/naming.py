@@ -1,18 +1,10 @@
 """The fixed words of a report, and small turns of phrase."""
 
-METHODS = {
-    "clopper-pearson": "Clopper-Pearson",
-    "wilson": "Wilson",
-    "miettinen-nurminen": "Miettinen-Nurminen",
-    "newcombe": "Newcombe",
-    "wald": "Wald",
-    "tango": "Tango",
-    "crossed-t": "crossed t",
-}
+from robotrial.extensions import interval_method
 
 
 def method_name(method: str | None) -> str:
-    return METHODS.get(method or "", method or "")
+    return interval_method(method).name if method else ""
 
 
 def with_role(name: str, role: str) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from robotrial.errors import InputError, refusal, suggest
+from robotrial.extensions import IntervalMethod
 from robotrial.stats import checks
 from robotrial.stats.blocks import Block, CountBlock, Matrices, lay_out, number_sets
 from robotrial.stats.checks import Floats
@@ -243,3 +244,8 @@ def _totals(parts: Iterable[tuple[int, Floats]]) -> list[Floats]:
 
 def _sum(arrays: Iterable[Floats]) -> Floats:
     return sum(arrays, np.zeros(()))
+
+
+METHOD = IntervalMethod(
+    name="crossed t", citation="the crossed t interval", design="other", function=crossed_t
+)

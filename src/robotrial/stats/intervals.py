@@ -6,13 +6,15 @@ broadcast shape. A difference is first minus second: k1/n1 - k0/n0.
 A design effect is how many trials are worth one independent trial. Counts are divided by it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv, ndtri
 
 from robotrial.errors import InputError, refusal
+from robotrial.extensions import IntervalMethod
 from robotrial.stats import checks
 from robotrial.stats.checks import Floats
 
@@ -148,14 +150,81 @@ def tango_score(
     return _paired_score(b, c, n, delta)
 
 
-# By their names in a protocol.
-ONE_RATE: dict[str, Callable[..., Ends]] = {"clopper-pearson": clopper_pearson, "wilson": wilson}
-UNPAIRED: dict[str, Callable[..., Ends]] = {
-    "miettinen-nurminen": miettinen_nurminen,
-    "newcombe": newcombe,
-    "wald": wald,
-}
-PAIRED = "tango"
+def _tango_of_discordant(
+    only_first: Floats, only_second: Floats, pairs: Floats, **options: Any
+) -> Ends:
+    """Tango's interval does not depend on how the pairs that agree are split."""
+    return tango(pairs - only_first - only_second, only_first, only_second, 0, **options)
+
+
+# The records behind the entry points in pyproject.toml.
+CLOPPER_PEARSON = IntervalMethod(
+    name="Clopper-Pearson",
+    citation="the exact binomial interval of Clopper and Pearson (1934)",
+    design="one rate",
+    function=clopper_pearson,
+    monotone=True,
+)
+WILSON = IntervalMethod(
+    name="Wilson",
+    citation="the score interval of Wilson (1927)",
+    design="one rate",
+    function=wilson,
+    monotone=True,
+)
+MIETTINEN_NURMINEN = IntervalMethod(
+    name="Miettinen-Nurminen",
+    citation="the score interval of Miettinen and Nurminen (1985)",
+    design="unpaired",
+    function=miettinen_nurminen,
+    score=miettinen_nurminen_score,
+    monotone=True,
+)
+NEWCOMBE = IntervalMethod(
+    name="Newcombe",
+    citation="the hybrid score interval of Newcombe (1998)",
+    design="unpaired",
+    function=newcombe,
+    monotone=True,
+)
+WALD = IntervalMethod(name="Wald", citation="the Wald interval", design="unpaired", function=wald)
+TANGO = IntervalMethod(
+    name="Tango",
+    citation="the paired score interval of Tango (1998)",
+    design="paired",
+    function=_tango_of_discordant,
+    score=tango_score,
+    monotone=True,
+)
+
+
+def ends_by(
+    method: IntervalMethod,
+    counts: Sequence[ArrayLike],
+    confidence: float,
+    design_effects: Sides = (1, 1),
+) -> Ends:
+    """Call a method's function on counts. It may be another package's, so what it gives is checked
+    before a rule can read it. Only an unpaired method has a use for the second design effect."""
+    is_unpaired = method.design == "unpaired"
+    effects = (
+        {"design_effects": design_effects} if is_unpaired else {"design_effect": design_effects[0]}
+    )
+    arrays = np.broadcast_arrays(*(np.asarray(count, dtype=np.float64) for count in counts))
+    try:
+        lower, upper = np.asarray(
+            method.function(*arrays, confidence=confidence, **effects), dtype=np.float64
+        )
+    except Exception as error:
+        raise InputError(
+            f"The {method.name} interval failed with {error!r}. Mend its package, or use another."
+        ) from error
+    if lower.shape != arrays[0].shape or not (np.isfinite([lower, upper]) & (lower <= upper)).all():
+        raise InputError(
+            f"The {method.name} interval did not give two finite ends, in order, for each set of "
+            "counts. Mend its package, or use another."
+        )
+    return lower, upper
 
 
 def _effective(counts: tuple[Floats, ...], design_effect: ArrayLike) -> tuple[Floats, ...]:

@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from robotrial.analysis.methods import design_of
 from robotrial.analysis.planning import arguments
 from robotrial.analysis.planning.design import Design
 from robotrial.analysis.planning.layout import ClaimDesign
@@ -17,7 +18,6 @@ from robotrial.analysis.table import Status, TrialTable
 from robotrial.protocol.planning import Assumption
 from robotrial.protocol.schema import SUCCESS, Claim
 from robotrial.protocol.selection import Levels
-from robotrial.stats.intervals import UNPAIRED
 from robotrial.stats.power.signs import Counts
 
 
@@ -120,7 +120,7 @@ def _with_run_sd(
 
 
 def _no_correlation_note(design: Design) -> Assumed:
-    gains = design.paired and design.interval not in UNPAIRED
+    gains = design.paired and design_of(design.interval) != "unpaired"
     return Assumed("uncorrelated, paired" if gains else "uncorrelated, unpaired")
 
 

@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from robotrial.analysis.methods import design_of
 from robotrial.analysis.planning.criteria import criterion
 from robotrial.analysis.planning.design import Design
 from robotrial.analysis.planning.truths import KINDS, Truth
 from robotrial.protocol.rules import Rule
 from robotrial.stats.checks import Floats
 from robotrial.stats.crossed import CROSSED_T
-from robotrial.stats.intervals import PAIRED, UNPAIRED
 from robotrial.stats.power.exact import exact_probability
 from robotrial.stats.power.model import SimulatedCell, reset_share
 from robotrial.stats.power.outcomes import Interval, Rows, one_rate_rows, paired_rows, unpaired_rows
@@ -53,7 +53,7 @@ class Enumeration:
     def _rows(self, rates: Floats, sizes: Counts) -> Rows:
         if len(rates) == 1:
             return one_rate_rows(rates[0], sizes)
-        if self.design.interval == PAIRED:
+        if design_of(self.design.interval) == "paired":
             return paired_rows(rates[0], rates[1], sizes, self.design.correlation)
         n1, n0 = ([cell.resets(int(size)) for size in sizes] for cell in self.design.cells)
         return unpaired_rows(rates[0], n1, rates[1], n0)
@@ -126,7 +126,7 @@ Engine = Enumeration | Simulation
 
 def engine_for(design: Design, truth: Truth) -> Engine:
     """Correlated pairs under an unpaired interval depend on three counts: too many to sum."""
-    tangled = design.interval in UNPAIRED and design.paired and design.correlation != 0
+    tangled = design_of(design.interval) == "unpaired" and design.paired and design.correlation != 0
     if design.interval == CROSSED_T or tangled:
         return Simulation(design, truth)
     return Enumeration(design)

@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-from robotrial.analysis.methods import fitting_methods
+from robotrial.analysis.methods import design_of, fitting_methods
 from robotrial.analysis.planning import arguments
 from robotrial.analysis.planning.assessment import assess
 from robotrial.analysis.planning.budget import Cost
@@ -16,7 +16,6 @@ from robotrial.protocol.planning import HIGHEST_POWER, LOWEST_POWER
 from robotrial.protocol.resets import MOST_RESETS
 from robotrial.protocol.rules import Rule
 from robotrial.stats.checks import whole
-from robotrial.stats.intervals import PAIRED
 
 MOST_RUNS = 100
 MOST_CELLS = 10_000
@@ -120,7 +119,7 @@ def _design(
         raise refusal("`interval`", interval, "Give a method's name, or leave it out.")
     if interval is not None:
         interval = interval.lower().replace("_", "-").replace(" ", "-")
-    shared = correlation is not None or runs > 1 or interval == PAIRED
+    shared = correlation is not None or runs > 1 or design_of(interval) == "paired"
     cells = tuple(
         PlannedCell(
             side=side,
@@ -135,7 +134,7 @@ def _design(
     if correlation is not None:
         if len(cells) == 1 and runs == 1:
             raise InputError("one rate of one checkpoint has no pairs. Leave out `correlation`.")
-        least = -1 if chosen == PAIRED else 0
+        least = -1 if design_of(chosen) == "paired" else 0
         correlation = arguments.number("correlation", correlation, least, 1, 0.3)
         arguments.admitted_correlation(correlation, truth)
     return Design(

@@ -9,6 +9,7 @@ binomial count that raises the estimate:
     paired      resets only the second won  resets only the first won
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from fractions import Fraction
 
@@ -16,9 +17,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaln, xlog1py, xlogy
 
-from robotrial import stats
+from robotrial.extensions import IntervalMethod, interval_method
 from robotrial.stats.checks import Floats
-from robotrial.stats.intervals import ONE_RATE, PAIRED, UNPAIRED, critical_z
+from robotrial.stats.intervals import Ends, critical_z, ends_by
 from robotrial.stats.power.signs import Counts, Flags, float_signs, ratio_signs
 
 _TAIL_EXPONENT = 25.0  # A tail that is left out has probability under exp(-25) = 1.4e-11.
@@ -110,47 +111,54 @@ class Interval:
     confidence: float
 
     @property
+    def _record(self) -> IntervalMethod:
+        return interval_method(self.method)
+
+    @property
+    def is_paired(self) -> bool:
+        return self._record.design == "paired"
+
+    @property
     def irregular_counts(self) -> int:
         """How many counts at each end of a row may break the rise of the interval's ends.
 
         Wald's width grows faster than its estimate within z^2 / 4 successes of none or all.
         """
-        return int(critical_z(self.confidence) ** 2 / 2) + 2 if self.method == "wald" else 0
+        return 0 if self._record.monotone else int(critical_z(self.confidence) ** 2 / 2) + 2
 
     def signs(self, rows: Rows, count: Counts, quantity: str, number: Fraction) -> Counts:
         """The sign of `quantity - number` at one count of each row."""
         if quantity == "estimate":
             return ratio_signs(*self._estimate(rows, count), number)
-        if self.method in ("miettinen-nurminen", PAIRED):
-            return self._score_signs(rows, count, 1 if quantity == "upper" else -1, number)
+        if (score := self._record.score) and self._record.design != "one rate":
+            return self._score_signs(score, rows, count, 1 if quantity == "upper" else -1, number)
         lower, upper = self._ends(rows, count)
         return float_signs(upper if quantity == "upper" else lower, number)
 
     def _estimate(self, rows: Rows, count: Counts) -> tuple[Counts, Counts]:
-        if self.method == PAIRED:
+        """As a numerator and a denominator."""
+        if self.is_paired:
             return count - rows.against, rows.against_trials
         excess = count * rows.against_trials - rows.against * rows.trials
         return excess, rows.trials * rows.against_trials
 
-    def _ends(self, rows: Rows, count: Counts) -> tuple[Floats, Floats]:
-        if self.method in ONE_RATE:
-            lower, upper = ONE_RATE[self.method](count, rows.trials, confidence=self.confidence)
-        else:
-            lower, upper = UNPAIRED[self.method](
-                count, rows.trials, rows.against, rows.against_trials, confidence=self.confidence
-            )
-        return np.asarray(lower), np.asarray(upper)
+    def _counts(self, rows: Rows, count: Counts) -> tuple[Counts, ...]:
+        """In the order in which the method takes them."""
+        if self.is_paired:
+            return count, rows.against, rows.against_trials
+        if self._record.design == "one rate":
+            return count, rows.trials
+        return count, rows.trials, rows.against, rows.against_trials
 
-    def _score_signs(self, rows: Rows, count: Counts, end: int, number: Fraction) -> Counts:
+    def _ends(self, rows: Rows, count: Counts) -> Ends:
+        return ends_by(self._record, self._counts(rows, count), self.confidence)
+
+    def _score_signs(
+        self, score: Callable[..., Floats], rows: Rows, count: Counts, end: int, number: Fraction
+    ) -> Counts:
         """A score interval ends where its falling statistic is z or -z: no root is needed."""
         if abs(number) >= 1:
             reached = ratio_signs(*self._estimate(rows, count), number) == 0
             return np.where(reached & (number == end), 0, -1 if number > 0 else 1)
-        delta = float(number)
-        if self.method == PAIRED:
-            score = stats.tango_score(count, rows.against, rows.against_trials, delta)
-        else:
-            score = stats.miettinen_nurminen_score(
-                count, rows.trials, rows.against, rows.against_trials, delta
-            )
-        return np.asarray(np.sign(score + end * critical_z(self.confidence)), dtype=np.int64)
+        statistic = score(*self._counts(rows, count), float(number))
+        return np.asarray(np.sign(statistic + end * critical_z(self.confidence)), dtype=np.int64)
