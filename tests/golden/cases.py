@@ -3,7 +3,9 @@
 import gymnasium
 
 from golden import environments, policies, schedulers
-from robotrial.parts import PARTS, parts_used
+from robotrial.parts import part_ids, parts_used
+
+PARTS = part_ids()
 
 
 def _part_of(module):

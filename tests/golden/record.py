@@ -10,7 +10,7 @@ if __name__ == "__main__":
     from golden.values import record
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("id", choices=CASES, help="as in src/robotrial/parts.py")
+    parser.add_argument("id", choices=CASES, help="as robotrial.parts.part_ids() gives it")
     part_id = parser.parse_args().id
     try:
         print(f"Recorded {len(record(part_id, CASES[part_id]))} cases of {part_id}.")

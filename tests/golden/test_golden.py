@@ -18,7 +18,8 @@ def test_a_part_behaves_as_its_id_promises(part_id, case):
         pytest.fail(
             f'{part_id} has changed in "{case}": {"; ".join(changes)}.\n'
             "Frozen studies rely on that id. Restore the behaviour, or give the part a new id in "
-            f"src/robotrial/parts.py and record its values with `{RECORD} NEW_ID`.",
+            "the table that src/robotrial/parts.py names, and record its values with "
+            f"`{RECORD} NEW_ID`.",
             pytrace=False,
         )
 
@@ -32,7 +33,7 @@ def test_every_part_has_cases_and_none_was_dropped(part_id):
 def test_every_registered_environment_belongs_to_a_part():
     assert ENVIRONMENTS
     strays = [name for name, part_id in ENVIRONMENTS.items() if part_id is None]
-    assert not strays, "Add their modules to PARTS in src/robotrial/parts.py."
+    assert not strays, "Add their modules to PARTS in src/robotrial/envs/__init__.py."
 
 
 def test_recording_adds_cases_and_never_replaces_one(tmp_path):

@@ -40,7 +40,7 @@ def record(part_id: str, cases: Cases, folder: Path = FOLDER) -> list[str]:
     if not new:
         raise FileExistsError(
             f"{part_id} has its values, and they are never replaced. If the part has changed, "
-            "give it a new id in src/robotrial/parts.py, and record that."
+            "give it a new id (see src/robotrial/parts.py), and record that."
         )
     for name in new:
         kept[name] = {

@@ -9,6 +9,7 @@ import pytest
 
 import robotrial.envs  # noqa: F401 (registers the ids)
 from robotrial import InputError, Study
+from robotrial.envs.contracts import DRAWER_ID
 from robotrial.freezing.tryout_findings import require_sound_use
 from robotrial.protocol.schema import Setup
 from robotrial.running.probe import Used
@@ -204,14 +205,16 @@ def test_a_name_that_the_export_needs_is_refused(tmp_path):
     ],
 )
 def test_a_misleading_use_of_an_underwater_task_is_refused(keys, message):
-    def check(module):
-        apparatus = Mock(env_id="robotrial/RotateValve-v0")
+    def check(env_id, built_by_id):
+        module = gymnasium.spec(env_id).entry_point.partition(":")[0]
+        apparatus = Mock(env_id=env_id if built_by_id else None)
         tried = Mock(used=Used(defining=frozenset({module})), apparatus=apparatus)
-        require_sound_use(Setup(**{"env": "robotrial/RotateValve-v0"} | keys), tried)
+        require_sound_use(Setup(**{"env": env_id} | keys), tried)
 
-    check("robotrial.envs.drawer.env")
-    with pytest.raises(InputError, match=message):
-        check(gymnasium.spec("robotrial/RotateValve-v0").entry_point.partition(":")[0])
+    for built_by_id in (True, False):
+        check(DRAWER_ID, built_by_id)
+        with pytest.raises(InputError, match=message):
+            check("robotrial/RotateValve-v0", built_by_id)
 
 
 def test_the_lock_keeps_the_plans_assumptions_as_sentences(frozen):

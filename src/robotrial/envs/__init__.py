@@ -2,8 +2,29 @@
 
 import gymnasium
 
-from robotrial.envs.contracts import DRAWER_ID, PICK_PLACE_ID
+from robotrial.envs.contracts import CONTRACTS, DRAWER_ID, PICK_PLACE_ID
 from robotrial.envs.underwater import SUITE
+from robotrial.extensions import Declaration
+
+# The stack reads these two through the entry points in pyproject.toml.
+DECLARED = {
+    DRAWER_ID: Declaration(contract=CONTRACTS[DRAWER_ID]),
+    PICK_PLACE_ID: Declaration(contract=CONTRACTS[PICK_PLACE_ID]),
+} | {
+    env_id: Declaration(
+        contract=CONTRACTS[env_id],
+        privileged_expert=True,
+        also_terminates="when the vehicle is lost",
+        fixed_args={"task": task},
+    )
+    for env_id, (task, _) in SUITE.items()
+}
+PARTS = {
+    "robotrial.envs.drawer": "drawer-v0",
+    "robotrial.envs.pick_place": "pick-place-v0",
+    "robotrial.envs.underwater.env": "underwater-v0",
+}
+"""The ids of behaviour, by module. `robotrial.parts` explains them."""
 
 _ARMS = {DRAWER_ID: "drawer.env:DrawerEnv", PICK_PLACE_ID: "pick_place.env:PickPlaceEnv"}
 

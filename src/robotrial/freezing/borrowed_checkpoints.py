@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,15 +13,15 @@ from robotrial.evidence.hashing import path_digest
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Lock
 from robotrial.evidence.sources import name_from
-from robotrial.parts import PARTS
+from robotrial.parts import part_id
 from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.learning import trainings
-
-_BASELINES = "robotrial.learn.networks"
 
 
 @dataclass(frozen=True)
 class _Lender:
+    """Another study, with the checkpoints that it is to train, by its own names for them."""
+
     folder: Folder
     history: History | None
     planned: Mapping[str, Path]
@@ -39,24 +38,28 @@ def borrowed(
     found, lender_at = {}, cache(_lender)
     paths = {path for condition in resolved for path in condition.checkpoints.values() if path}
     for name in sorted(paths - trainings(resolved).keys()):
-        with suppress(*[InputError, EvidenceError] * (name in settled)):
+        try:
             for lender in filter(None, map(lender_at, _homes(folder, name))):
                 for theirs, path in lender.planned.items():
                     if path.is_relative_to((folder.path / name).resolve()):
                         found[name] = _trained_under(folder, lender, theirs)
+        except (InputError, EvidenceError):
+            if name not in settled:
+                raise
     return found
 
 
 def code_notes(locks: Mapping[str, Lock], settled: Collection[str]) -> tuple[str, ...]:
-    """Other code can load the same weights and act otherwise, with no error. An amendment cannot
-    swap a checkpoint, so it gets a note."""
-    outdated = [name for name, lock in locks.items() if PARTS[_BASELINES] not in lock.parts]
+    """Refuse a checkpoint that another version of the baselines trained, as the same weights may
+    act otherwise under this one. One that is frozen already cannot be swapped, and gets a note."""
+    baselines = part_id("baselines")
+    outdated = [name for name, lock in locks.items() if baselines not in lock.parts]
     for name in outdated:
         if name not in settled:
             lock = locks[name]
             raise InputError(
                 f'The checkpoint "{name}" was trained with another version of the baselines than '
-                f"{PARTS[_BASELINES]}, and may act otherwise under this one. Install the "
+                f"{baselines}, and may act otherwise under this one. Install the "
                 f"robotrial that trained it ({lock.context.get('robotrial')}, frozen "
                 f"{lock.frozen_at:.10}) or, to use it all the same, copy it into this study."
             )

@@ -16,6 +16,7 @@ from robotrial.evidence.history import History
 from robotrial.evidence.lock import Apparatus, FrozenEpisode
 from robotrial.evidence.pairing import mismatch, reset_group
 from robotrial.evidence.traces import Trace
+from robotrial.extensions import is_baseline
 from robotrial.freezing.argument_files import named_files, unwritten
 from robotrial.freezing.tryout_findings import (
     REPEATS_LAST,
@@ -41,7 +42,7 @@ from robotrial.running.probe import (
     replay_of,
     require_same_start,
 )
-from robotrial.running.recipe import LEARNED, Recipe
+from robotrial.running.recipe import Recipe
 from robotrial.running.repeating import RandomEpisode, freeze_episode
 from robotrial.running.replay import first_difference
 from robotrial.trials.jobs import Inspect, recipe
@@ -148,7 +149,7 @@ class _Trying:
         for position, condition in enumerate(conditions):
             for run, path in condition.checkpoints.items():
                 self.untrained.update([(position, run)] if path in stand_ins else [])
-                is_learned = path in stand_ins or condition.setup.policy == LEARNED
+                is_learned = path in stand_ins or is_baseline(condition.setup.policy)
                 self.recipes[position, run] = replace(
                     recipe(folder, protocol, condition, run, stand_ins),
                     stop_after=LEARNED_STEPS if is_learned else None,

@@ -1,21 +1,20 @@
-"""What a tryout found beside the checks: misleading uses of the bundled environments, which stop a
-freeze, and what a reader should know, which does not."""
+"""What a tryout found beside the checks: uses that an environment's declaration rules out, which
+stop a freeze, and what a reader should know, which does not."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+
+import gymnasium
 
 from robotrial.checks.starts import start_keys
-from robotrial.envs.underwater import SUITE
 from robotrial.errors import InputError
 from robotrial.evidence import scoring
 from robotrial.evidence.lock import Apparatus
+from robotrial.extensions import ENVIRONMENTS, Declaration, declaration, installed, load
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.fields import is_reference
 from robotrial.protocol.schema import EXPERT, Setup
 from robotrial.running.probe import Tryout
-
-UNDERWATER = "robotrial.envs.underwater.env"
-
 
 SLOW_BUILD_S = 0.1
 STARVED = 0.75  # of steps with no action ready
@@ -27,25 +26,41 @@ REPEATS_LAST = (
 
 
 def require_sound_use(setup: Setup, tried: Tryout, *, fixed: bool = False) -> None:
-    """By what was built, so also behind a factory. A `fixed` condition could not be mended."""
-    if fixed or UNDERWATER not in tried.used.defining:
+    """Refuse a setup that goes against what its environment declares. A `fixed` condition is past
+    mending, and is let be."""
+    declared = None if fixed else _declaration(tried)
+    if declared is None:
         return
-    if str(setup.success).strip("() ") == "terminated":
+    if declared.also_terminates and str(setup.success).strip("() ") == "terminated":
         raise InputError(
-            "an underwater episode also terminates when the vehicle is lost, so success = "
+            f"an episode also terminates {declared.also_terminates}, so success = "
             '"terminated" would count that. Use "info.is_success".'
         )
-    if setup.policy == EXPERT and not setup.reference:
+    if declared.privileged_expert and setup.policy == EXPERT and not setup.reference:
         raise InputError(
-            "the underwater expert reads state that no policy sees, so it is evidence that the "
-            "task is feasible, and not a baseline. Add reference = true."
+            "this expert reads state that no policy sees, so it is evidence that the task is "
+            "feasible, and not a baseline. Add reference = true."
         )
-    own = SUITE.get(tried.apparatus.env_id or "")
-    if own and setup.env_args.get("task", own[0]) != own[0] and not is_reference(setup.env):
-        raise InputError(
-            f'the id "{setup.env}" sets the task, and its contract scores it. Remove '
-            "env_args.task, and name the other task's id."
-        )
+    by_id = None if is_reference(setup.env) else declaration(setup.env)
+    for name, value in by_id.fixed_args.items() if by_id else ():
+        if setup.env_args.get(name, value) != value:
+            raise InputError(
+                f'the id "{setup.env}" sets the {name}, and its contract scores it. Remove '
+                f"env_args.{name}, and name the other {name}'s id."
+            )
+
+
+def _declaration(tried: Tryout) -> Declaration | None:
+    """That of the environment which was built. Where a factory built it without an id, that of the
+    first id whose class it has."""
+    if declared := declaration(tried.apparatus.env_id or ""):
+        return declared
+    for name in installed(ENVIRONMENTS):
+        by_id: Mapping[str, Declaration] = load(ENVIRONMENTS, name)
+        for env_id, declared in by_id.items():
+            if str(gymnasium.spec(env_id).entry_point).partition(":")[0] in tried.used.defining:
+                return declared
+    return None
 
 
 def server_notes(condition: Condition, apparatus: Apparatus) -> Iterator[str]:

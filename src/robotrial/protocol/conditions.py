@@ -114,7 +114,9 @@ def _resolve(protocol: Protocol, levels: Levels, frozen: Setup | None) -> Condit
     if protocol.mentions("latency", "scheduler"):
         scheduler = frozen.scheduler if frozen else "sync" if protocol.mentions("latency") else None
         values |= _timing(values, written, defaults.latency, scheduler)
-    setup = defaults.model_copy(update=values | privilege(values, written))
+    if frozen is None:  # A lock holds the answer, so opening one imports no environment.
+        values |= privilege(values, written)
+    setup = defaults.model_copy(update=values)
     _check_driver(protocol, setup, written)
     return Condition(levels, setup, _checkpoints(setup, levels, written))
 

@@ -48,7 +48,7 @@ def is_reference(text: str) -> bool:
 
 
 def place_named(reference: str) -> str:
-    """Its file or module."""
+    """The file or module in which a reference looks for its object."""
     return reference if reference.endswith(".pkl") else reference.rpartition(":")[0]
 
 
@@ -56,8 +56,13 @@ def is_server(text: str) -> bool:
     return text.startswith(SERVERS)
 
 
+def is_kind(policy: str) -> bool:
+    """Whether a `policy` is the name of a kind, such as "random": neither code nor a server."""
+    return bool(policy) and not (is_reference(policy) or is_server(policy))
+
+
 class Address(NamedTuple):
-    """Of a policy server."""
+    """Where a policy server listens."""
 
     scheme: str
     host: str

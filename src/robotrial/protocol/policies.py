@@ -1,27 +1,38 @@
-"""What each kind of policy takes from the tables around it, and which are privileged."""
+"""The `policy` of a condition: which names exist, what each takes, and which are references."""
 
-import re
+from collections.abc import Iterable
 from typing import Any
 
 from robotrial.errors import suggest
-from robotrial.protocol.fields import is_reference, is_server
+from robotrial.extensions import POLICIES, declaration, installed
+from robotrial.protocol.fields import is_kind, is_server
 from robotrial.protocol.merging import Written, place_of
 from robotrial.protocol.places import ProtocolError, dotted
 from robotrial.protocol.schema import EXPERT
 
-BUILT_IN_POLICIES = {"constant": ("action",), "expert": (), "random": ()}  # with their arguments
+CONTROLS = {"constant": ("action",), "expert": (), "random": ()}
+"""The kinds that inherit nothing about learned policies, each with the `policy_args` that it
+takes. They are listed here so that a protocol resolves alike whatever is installed."""
 
-_LEARNED = ("policy_args", "checkpoint", "runs", "demos", "train")
-# The underwater tasks, by any spelling that Gymnasium takes.
-_PRIVILEGED = re.compile(
-    r"([\w.]+:)?robotrial/"
-    r"(PressButton|RotateValve|OpenHatch|CollectShell|PushSlider|PullLever)(-v\d+)?"
-)
+_OF_LEARNED_POLICIES = ("policy_args", "checkpoint", "runs", "demos", "train")
+
+
+def require_installed(conditions: Iterable[Written]) -> None:
+    """Refuse a draft that names an unknown kind. A frozen study opens without its kinds."""
+    for written in conditions:
+        policy, table = written.get(("policy",), ("", ()))
+        if is_kind(policy) and policy not in installed(POLICIES):
+            raise ProtocolError(
+                (*table, "policy"),
+                f'"{policy}" is not a policy. Write "file.py:Name" or "openpi://host:port", or '
+                f"name an installed kind. {suggest(policy, installed(POLICIES))}",
+            )
 
 
 def privilege(values: dict[str, Any], written: Written) -> dict[str, Any]:
-    """An expert that reads the simulator's state is a reference, whether or not one says so."""
-    if values.get("policy") != EXPERT or not _PRIVILEGED.fullmatch(values.get("env", "")):
+    """`reference = true`, for the expert of an environment that declares it to be privileged."""
+    declared = declaration(values.get("env", "")) if values.get("policy") == EXPERT else None
+    if not (declared and declared.privileged_expert):
         return {}
     if values.get("reference") is False:
         raise ProtocolError(
@@ -33,22 +44,17 @@ def privilege(values: dict[str, Any], written: Written) -> dict[str, Any]:
 
 
 def for_policy(written: Written) -> Written:
-    """A built-in control does not inherit what other tables say about the learned policies."""
+    """The keys that apply to a condition's policy. A control drops those that other tables give
+    for the learned policies, and refuses those that were written for the control itself."""
     policy, table = written["policy",]
     if is_server(policy):
         _check_served(written)
-    if is_reference(policy) or is_server(policy):
+    if policy not in CONTROLS:
         return written
-    if policy not in BUILT_IN_POLICIES:
-        raise ProtocolError(
-            (*table, "policy"),
-            f'"{policy}" is not a policy. Write "file.py:Name" or "openpi://host:port", or name '
-            f"a built-in. {suggest(policy, BUILT_IN_POLICIES)}",
-        )
-    accepted = [("policy_args", name) for name in BUILT_IN_POLICIES[policy]]
+    accepted = [("policy_args", name) for name in CONTROLS[policy]]
     kept: Written = {}
     for key, (value, source) in written.items():
-        if key[0] not in _LEARNED or key[:2] in accepted:
+        if key[0] not in _OF_LEARNED_POLICIES or key[:2] in accepted:
             kept[key] = (value, source)
         elif source == table or table == ("setup",):
             takes = "".join(f' It takes "{dotted(name)}".' for name in accepted)

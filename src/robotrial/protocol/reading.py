@@ -19,7 +19,9 @@ from robotrial.protocol.defaults import with_values
 from robotrial.protocol.fields import DRAFT
 from robotrial.protocol.keys import ALLOWLIST, keys_in, mark_secret, undeclared, variable_values
 from robotrial.protocol.learning_checks import check_learning
+from robotrial.protocol.merging import merge
 from robotrial.protocol.places import Place, ProtocolError, line_of
+from robotrial.protocol.policies import require_installed
 from robotrial.protocol.schema import FORMAT, Protocol, Setup
 
 PROTOCOL_FILE = "protocol.toml"
@@ -66,6 +68,8 @@ def parse_frozen(
         protocol, setups = (protocol, []) if values is None else with_values(protocol, values)
         check(protocol)
         resolved = conditions(protocol, setups)
+        if values is None:
+            require_installed(merge(protocol, condition.levels) for condition in resolved)
         check_skips(protocol, resolved)
         check_learning(protocol, resolved)
         if protocol.operator is not None:

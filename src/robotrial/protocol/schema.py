@@ -85,7 +85,8 @@ class Setup(Table):
     """A Gymnasium id, `package:Id`, or a factory as `file.py:name`."""
     env_args: dict[str, JsonValue] = Field(default_factory=dict)
     policy: Text = ""
-    """`file.py:Name`, `package.module:Name`, a server's address, or constant, random or expert."""
+    """`file.py:Name`, `package.module:Name`, a server's address, or a kind: constant, random,
+    expert or an installed one."""
     policy_args: dict[str, JsonValue] = Field(default_factory=dict)
     checkpoint: Text | None = None
     """A file or folder, hashed at freeze. `{run}` and `{FACTOR}` expand in it."""

@@ -10,9 +10,9 @@ import gymnasium
 from gymnasium.wrappers import TimeLimit
 
 from robotrial.errors import InputError
+from robotrial.extensions import namespace_of
 from robotrial.protocol.fields import is_reference
 from robotrial.protocol.learning import INTERFACE
-from robotrial.running.recipe import BUNDLED
 from robotrial.running.references import check_arguments, load
 from robotrial.running.variables import with_variables
 
@@ -33,7 +33,8 @@ def make_env(
     *,
     max_steps: int | None = None,
 ) -> Env:
-    """`env` is an id, `package:Id`, `file.py:factory`, a factory or an environment itself."""
+    """Build an environment from an id, `package:Id`, `file.py:factory` or a factory. One that is
+    built already is passed through. `max_steps` replaces its time limit."""
     keywords = with_variables(args or {})
     if isinstance(env, str) and not _names_code(env):
         made = _from_id(env, keywords)
@@ -68,7 +69,8 @@ def steps_allowed(env: Env) -> int | None:
 
 
 def control_period(env: Env, control_hz: float | None) -> float | None:
-    """In seconds: from the protocol, the environment's own, or else its frame rate."""
+    """The seconds that a step takes: from the protocol's `control_hz`, or else from the
+    environment's own period, or else from its frame rate."""
     if control_hz:
         return 1 / control_hz
     if period_s := own_period(env):
@@ -78,8 +80,9 @@ def control_period(env: Env, control_hz: float | None) -> float | None:
 
 
 def own_period(env: Env) -> float | None:
-    """From the outermost `control_hz`, or else the innermost `dt`. Beside a `control_hz`, as in
-    Push-T, `dt` may be the physics step, and in a wrapper it may be anything."""
+    """The seconds that the environment says a step takes: from the outermost `control_hz`, or else
+    the innermost `dt`. Beside a `control_hz`, as in Push-T, `dt` may be the physics step, and in a
+    wrapper it may be anything."""
     for layer, repeats in _layers(env):
         rate_hz, dt = (getattr(layer, name, None) for name in ("control_hz", "dt"))
         if isinstance(rate_hz, Real) and float(rate_hz) > 0:
@@ -98,7 +101,7 @@ def outermost(env: Env, attribute: str) -> Any:
 
 
 def interface_of(env: Env, args: Mapping[str, Any]) -> str:
-    """The name of its action interface."""
+    """The name of the environment's action interface, such as "ee"."""
     mode = getattr(env.unwrapped, INTERFACE, None)
     return mode if isinstance(mode, str) else str(args.get(INTERFACE, ONLY_INTERFACE))
 
@@ -124,13 +127,14 @@ def _names_code(env: str) -> bool:
 
 
 def _qualified(env_id: str) -> str:
-    """With the package that registers it, where it is a bundled one."""
+    """The id with the package that registers it, where an entry point names one."""
     package, colon, name = env_id.partition(":")
     if colon and (":" in name or not all(package.split("."))):
         raise InputError(
             f'env "{env_id:.80}" is no id. Write "Id", "package:Id" or "file.py:factory".'
         )
-    return f"robotrial.envs:{env_id}" if env_id.startswith(BUNDLED) else env_id
+    point = namespace_of(env_id)
+    return f"{point.module}:{env_id}" if point else env_id
 
 
 def _from_id(env_id: str, keywords: dict[str, Any]) -> Env:

@@ -3,14 +3,14 @@
 import inspect
 from collections.abc import Callable, Set
 from contextlib import suppress
-from copy import deepcopy
 from functools import partial
 from typing import Any
 
+from robotrial import extensions
 from robotrial.errors import InputError
-from robotrial.protocol.policies import BUILT_IN_POLICIES
+from robotrial.protocol.fields import is_kind
+from robotrial.protocol.policies import CONTROLS
 from robotrial.protocol.schema import Setup
-from robotrial.running.actions import NonFiniteActionError, conform, zero
 from robotrial.running.environments import Env, interface_of
 from robotrial.running.references import anchored, check_arguments, load
 from robotrial.running.seeding import seed_globals
@@ -23,34 +23,50 @@ ACTION_INTERFACE = "action_interface"  # the attribute with which a policy names
 
 
 def build_policy(setup: Setup, env: Env, episode_seed: int) -> Policy:
-    """Not for a server, which `Bench.policy` connects to and holds to its frozen metadata.
+    """The policy of a setup, from its kind or its code. A server is left to `Bench.policy`.
 
     A class without `reset` is built for one episode, so it is built under that episode's seed."""
-    if setup.policy in BUILT_IN_POLICIES:
-        return _built_in(setup, env)
+    if setup.policy in CONTROLS:  # These draw nothing, so the global generators are left alone.
+        control: Policy = _target(setup.policy)(env, **setup.policy_args)
+        return control
     seed_globals(BUILD_SEED)
-    target = load(setup.policy)
+    target = _target(setup.policy)
     if inspect.isclass(target) and not is_reusable(target):
-        policy = _build(target, setup, episode_seed)
+        policy = _build(target, setup, env, episode_seed)
         if not is_reusable(policy):  # Its instances may have a `reset` all the same.
             return policy
-    return _build(target, setup, BUILD_SEED)
+    return _build(target, setup, env, BUILD_SEED)
 
 
-def _build(target: Any, setup: Setup, seed: int) -> Policy:
+def kind_modules(policy: str) -> list[str]:
+    """Import a policy kind, and give the modules that define it, so that a freeze holds them."""
+    if not is_kind(policy):
+        return []
+    named = extensions.installed(extensions.POLICIES)[policy].module
+    return [named, getattr(_target(policy), "__module__", named)]
+
+
+def _target(policy: str) -> Any:
+    return extensions.load(extensions.POLICIES, policy) if is_kind(policy) else load(policy)
+
+
+def _build(target: Any, setup: Setup, env: Env, seed: int) -> Policy:
+    """A kind is called with the environment and the arguments, and a class with the arguments.
+    Either gives the policy. Any other callable is the policy, and gets the arguments every step."""
     seed_globals(seed)  # After loading, which may have imported PyTorch.
     keywords = with_variables(setup.policy_args)
     if setup.checkpoint is not None:
         keywords["checkpoint"] = str(anchored(setup.checkpoint))
-    is_class = inspect.isclass(target)
+    is_factory = is_kind(setup.policy) or inspect.isclass(target)
+    given = {"env": env} if is_kind(setup.policy) else {} if is_factory else {"observation": None}
     if callable(target):
-        check_arguments(target, () if is_class else (None,), keywords, f'policy "{setup.policy}"')
-    policy = target(**keywords) if is_class else target
+        check_arguments(target, list(given), keywords, f'policy "{setup.policy}"')
+    policy = target(*given.values(), **keywords) if is_factory else target
     if not callable(policy):
         raise InputError(
             f'policy "{setup.policy}" cannot be called. Give it __call__(self, observation).'
         )
-    if is_class or not keywords:
+    if is_factory or not keywords:
         return policy  # type: ignore[no-any-return]
     bound = partial(policy, **keywords)
     for name in ("reset", ACTION_INTERFACE):
@@ -60,8 +76,9 @@ def _build(target: Any, setup: Setup, seed: int) -> Policy:
 
 
 def require_same_interface(policy: Any, recorded: Set[str], setup: Setup, env: Env) -> None:
-    """Two interfaces can have actions of one shape, so nothing else would notice. `recorded` are
-    those of the checkpoints that the policy has loaded, whatever code of the user's wraps them."""
+    """Refuse a policy whose actions are for another interface than the environment's. Two can
+    have actions of one shape, so nothing else would notice. `recorded` are the interfaces of the
+    checkpoints that the policy has loaded, whatever code of the user's wraps them."""
     stated = getattr(policy, ACTION_INTERFACE, None)
     given = {stated} if isinstance(stated, str) else recorded
     if given and (mode := interface_of(env, setup.env_args)) not in given:
@@ -75,13 +92,13 @@ def require_same_interface(policy: Any, recorded: Set[str], setup: Setup, env: E
 
 
 def is_reusable(policy: object) -> bool:
-    """An object without `reset` could carry state into the next episode, so it is built anew."""
+    """Whether it can serve another episode. One without `reset` could carry state into it."""
     return hasattr(policy, "reset")
 
 
 def is_as_loaded(policy: Policy, setup: Setup) -> bool:
     """Whether building it again would only give this same function of the user's module."""
-    if setup.policy in BUILT_IN_POLICIES or setup.policy.endswith(".pkl"):
+    if is_kind(setup.policy) or setup.policy.endswith(".pkl"):
         return False
     return inspect.isfunction(policy) and not setup.policy_args and setup.checkpoint is None
 
@@ -109,34 +126,3 @@ def _with_seed(signature: inspect.Signature, seed: int) -> inspect.BoundArgument
             "Give it a parameter named seed, or wrap the policy in a class whose reset has one."
         )
     return bound
-
-
-def _built_in(setup: Setup, env: Env) -> Policy:
-    if setup.policy == "random":
-        return _Random(env)
-    if setup.policy == "expert":
-        if not hasattr(env.unwrapped, "make_expert"):
-            raise InputError(
-                f'env "{setup.env}" has no expert; only the bundled environments do. Name your own '
-                'policy as "file.py:Name".'
-            )
-        expert: Policy = env.unwrapped.make_expert()
-        return expert
-    try:
-        action = conform(setup.policy_args.get("action", zero(env.action_space)), env.action_space)
-    except (InputError, NonFiniteActionError) as error:
-        raise InputError(
-            f"policy_args.action does not fit: {error or 'it is not finite.'}"
-        ) from None
-    return lambda _: action
-
-
-class _Random:
-    def __init__(self, env: Env) -> None:
-        self._space = deepcopy(env.action_space)
-
-    def reset(self, seed: int) -> None:
-        self._space.seed(seed)
-
-    def __call__(self, observation: Any) -> Any:
-        return self._space.sample()

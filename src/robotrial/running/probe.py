@@ -33,7 +33,7 @@ from robotrial.running.environments import (
     steps_allowed,
 )
 from robotrial.running.episode import Episode, Play, begin
-from robotrial.running.policies import is_reusable
+from robotrial.running.policies import is_reusable, kind_modules
 from robotrial.running.recipe import OfRecipe, Recipe
 from robotrial.running.recording import Recorder
 from robotrial.running.references import load
@@ -154,6 +154,7 @@ class Probe:
 
     def _named_modules(self) -> Iterator[str]:
         setup = self.recipe.setup
+        yield from kind_modules(setup.policy)
         for name in setup.code:
             if is_reference(name):
                 place, _, attribute = name.rpartition(":")
@@ -202,7 +203,7 @@ class Survey(OfRecipe):
     def __call__(self, bench: Bench) -> tuple[Apparatus, "Used"]:
         setup = self.recipe.setup
         bench.expect_loading(setup.timeout_s)
-        modules = [*env_source(setup.env)]
+        modules = [*env_source(setup.env), *kind_modules(setup.policy)]
         modules += [
             load(name).__module__
             for name in setup.code[1:]

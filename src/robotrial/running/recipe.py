@@ -8,18 +8,18 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from robotrial.protocol.fields import is_reference
+from robotrial.extensions import is_baseline, namespace_of
+from robotrial.protocol.fields import is_kind, is_reference
 from robotrial.protocol.metrics import Metric
-from robotrial.protocol.policies import BUILT_IN_POLICIES
+from robotrial.protocol.policies import CONTROLS
 from robotrial.protocol.schema import Setup
 from robotrial.protocol.steps import StepRule
-
-BUNDLED = "robotrial/"  # begins the id of a bundled environment
-LEARNED = "robotrial.learn:Policy"  # It keeps no state outside its instances.
 
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
+    """One condition and training run, with what the freeze recorded about them."""
+
     setup: Setup
     """With this run's own `checkpoint`, and without the lists of resets, which can be long."""
     seed: int
@@ -57,9 +57,10 @@ class Recipe:
         """Jobs share a process only if this is equal. Module-level state, and modules of the same
         name in two folders, would otherwise carry one condition's code or weights into another."""
         setup = self.setup
-        env = None if setup.env.startswith(BUNDLED) else self.env_key
-        code = [name for name in setup.code if is_reference(name) and name != LEARNED]
-        policy = self.policy_key if setup.policy in code else None
+        env = None if namespace_of(setup.env) else self.env_key
+        code = [name for name in setup.code if is_reference(name) and not is_baseline(name)]
+        is_installed = is_kind(setup.policy) and setup.policy not in CONTROLS
+        policy = self.policy_key if is_installed or setup.policy in code else None
         scheduler = setup.scheduler_args if is_reference(setup.scheduler or "") else None
         return repr((env, policy, scheduler, code))
 
@@ -69,9 +70,10 @@ class Recipe:
 
     @cached_property
     def policy_key(self) -> str:
-        """A built-in policy is made for its environment. The user's knows nothing of it."""
+        """Equal where one policy object can serve. A kind builds its policy for one environment,
+        while the user's own code knows nothing of the environment."""
         setup = self.setup
-        made_for = self.env_key if setup.policy in BUILT_IN_POLICIES else None
+        made_for = self.env_key if is_kind(setup.policy) else None
         return repr((setup.policy, setup.policy_args, setup.checkpoint, made_for))
 
     def __reduce__(self) -> tuple[Callable[[bytes], "Recipe"], tuple[bytes]]:
@@ -100,5 +102,6 @@ class OfRecipe:
 
 
 def trimmed(setup: Setup, checkpoint: str | None) -> Setup:
+    """The setup as a recipe holds it: with one checkpoint, and without what no episode reads."""
     unused = {"resets": (), "pilot_resets": (), "demos": None, "train": None}
     return setup.model_copy(update={"checkpoint": checkpoint, **unused})

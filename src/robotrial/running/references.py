@@ -7,7 +7,7 @@ import inspect
 import os
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -20,7 +20,7 @@ MIRROR = "ROBOTRIAL_MIRROR"  # and, on a cluster, where its copies of the coordi
 
 
 def anchored(name: str) -> Path:
-    """From the study folder, even after the user's code has changed the working directory."""
+    """A path taken from the study folder, even if the user's code changes the working directory."""
     if MIRROR in os.environ and Path(name).is_absolute():
         copy = Path(os.environ[MIRROR], *Path(name).parts[1:])
         return copy if copy.exists() else Path(name)
@@ -100,8 +100,9 @@ def _leads_to(name: str, path: Path) -> bool:
 
 
 def check_arguments(
-    target: Callable[..., Any], given: tuple[None, ...], keywords: dict[str, Any], what: str
+    target: Callable[..., Any], given: Sequence[str], keywords: dict[str, Any], what: str
 ) -> None:
+    """Refuse a call that would not fit the signature. `given` names its positional arguments."""
     try:
         signature = inspect.signature(target)
     except ValueError:
@@ -109,7 +110,7 @@ def check_arguments(
     try:
         signature.bind(*given, **keywords)
     except TypeError as error:
-        call = ", ".join([*("observation" for _ in given), *(f"{key}=..." for key in keywords)])
+        call = ", ".join([*given, *(f"{key}=..." for key in keywords)])
         raise InputError(
             f"{what} is called with ({call}), but takes ({listing(signature.parameters)}): "
             f"{error}. Change its arguments, or those that it is given."

@@ -124,6 +124,8 @@ class Watch:
     def _new_reads(self) -> set[Path]:
         opened, self._opened = self._opened, []
         paths = {(Path(name), writing) for name, writing in opened}
+        # The search for entry points reads the metadata of every package on the path.
+        paths = {(p, w) for p, w in paths if p.parent.suffix not in (".dist-info", ".egg-info")}
         mine = {(p, w) for p, w in paths if self._is_beside_code(p) and is_users(p)}
         self._written |= {path for path, writing in mine if writing}
         new = {path for path, _ in mine if path.is_file()} - self._written

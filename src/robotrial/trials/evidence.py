@@ -15,7 +15,7 @@ from robotrial.evidence.history import History
 from robotrial.evidence.pairing import pairing_of
 from robotrial.evidence.sources import is_inside, mismatches
 from robotrial.protocol.steps import StepRule
-from robotrial.trials.rescore import Scorer, TraceFault, has_contract
+from robotrial.trials.rescore import Scorer, TraceFault, contract_of
 
 TRACES_NOT_SHIPPED = "The traces were not shipped with the folder"
 
@@ -197,7 +197,7 @@ def _limits(history: History) -> str:
         if (
             isinstance(rule, StepRule)
             and rule.channel
-            and not has_contract(condition.setup, apparatus)
+            and not contract_of(condition.setup, apparatus)
         ):
             text = f" {rule} is the environment's own flag, so its physics was not rescored."
     if cut := sum(outcome.reason == scoring.CUT_SHORT for outcome in history.outcomes.values()):

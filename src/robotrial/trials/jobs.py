@@ -10,7 +10,7 @@ from robotrial.evidence.access import command
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.evidence.sources import locate, mismatches
-from robotrial.parts import PARTS
+from robotrial.parts import part_ids
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.schedule import Trial
 from robotrial.protocol.schema import Audit, Protocol, Setup
@@ -101,7 +101,7 @@ def require_unchanged(history: History, *, checkpoints: bool = True) -> dict[Pat
     versions = {k: v for k, v in lock.versions.items() if checkpoints or k != "robotrial"}
     changes += changed_versions(versions)
     changes += [
-        f"this robotrial has no {part}" for part in lock.parts if part not in PARTS.values()
+        f"this robotrial has no {part}" for part in lock.parts if part not in part_ids().values()
     ]
     if changes:
         lines = "".join(f"\n  {change}" for change in changes)

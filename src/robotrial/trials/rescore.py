@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from robotrial.envs.contracts import CONTRACTS
 from robotrial.errors import EvidenceError, InputError
 from robotrial.evidence import scoring, starts
 from robotrial.evidence.entries import OutcomeEntry
@@ -17,6 +16,7 @@ from robotrial.evidence.history import History
 from robotrial.evidence.ledger import Ledger
 from robotrial.evidence.lock import Apparatus
 from robotrial.evidence.traces import LeftOutError, Trace, read_trace
+from robotrial.extensions import declaration
 from robotrial.protocol.fields import is_reference
 from robotrial.protocol.metrics import Metric
 from robotrial.protocol.schema import Setup
@@ -94,19 +94,20 @@ class Scorer:
 def _rules(history: History, position: int, stage: int, position_then: int) -> _Rules:
     basis, condition = history.basis(history.current.conditions[position])
     apparatus = history.stages[stage].lock.apparatus[position_then]
-    bundled = has_contract(condition.setup, apparatus)
     return _Rules(
         setup=condition.setup,
         metrics=basis.protocol.all_metrics,
         horizon=apparatus.horizon,
-        contract=CONTRACTS[apparatus.env_id or ""] if bundled else None,
+        contract=contract_of(condition.setup, apparatus),
         reading=Reading.of(history, position),
     )
 
 
-def has_contract(setup: Setup, apparatus: Apparatus) -> bool:
-    """A factory may wrap a bundled environment into another task, so only the id itself counts."""
-    return apparatus.env_id in CONTRACTS and not is_reference(setup.env)
+def contract_of(setup: Setup, apparatus: Apparatus) -> Contract | None:
+    """The contract that the environment declares. A factory may wrap a bundled environment into
+    another task, so only the id itself counts."""
+    declared = None if is_reference(setup.env) else declaration(apparatus.env_id or "")
+    return declared.contract if declared else None
 
 
 def _fault(start: Trace, trace: Trace, entry: OutcomeEntry, rules: _Rules) -> str | None:
