@@ -7,20 +7,25 @@ from robotrial.checks.measurement import NOT_OBSERVED, Finding, Flaw, Measuremen
 # Beyond rounding noise, a learned policy may still overshoot a little and seldom.
 MOST_STEPS = 0.05  # as a share of all
 FURTHEST = 0.1  # widths of the action space
-_BEFORE = (
+_MEND_BEFORE_FREEZE = (
     'add out_of_range = "clip" to [setup], or out_of_range = "pass" to leave them as they are.'
 )
-_ONCE_RUN = 'add out_of_range = "pass" to [setup] and amend. To clip them takes a new study.'
+_MEND_AFTER_FREEZE = (
+    'add out_of_range = "pass" to [setup] and amend. To clip them takes a new study.'
+)
 
 
 def share_outside(rows: Sequence[Row]) -> float | None:
-    """Of the steps. None unless every episode was observed."""
+    """The share of steps with an action beyond the action space. None unless every episode was
+    observed."""
     counts = [row.observed.out_of_range for row in rows if row.observed]
     steps = sum(row.steps for row in rows)
     return sum(counts) / steps if steps and len(counts) == len(rows) else None
 
 
 def check(measurement: Measurement) -> Finding | None:
+    """Finds a flaw in each condition that leaves the action space often or far, and does not say
+    so."""
     if not measurement.conditions[0].setup.env:
         return None
     if not any(row.observed for row in measurement.rows):
@@ -28,7 +33,8 @@ def check(measurement: Measurement) -> Finding | None:
     flaws, outside = [], []
     for position, episodes in measurement.episodes.items():
         rows = [row for row in episodes if row.observed]
-        if not (share := share_outside(rows)):
+        share = share_outside(rows)
+        if not share:
             continue
         outside.append(position)
         furthest = max(row.observed.overshoot for row in rows if row.observed)
@@ -38,7 +44,7 @@ def check(measurement: Measurement) -> Finding | None:
                 f"The actions of {measurement.names([position])} lay outside the action space on "
                 f"{100 * share:.3g}% of the steps, by up to {furthest:.2g} times its width. Check "
                 "that the policy converts them to the environment's units. If it does, "
-                + (_ONCE_RUN if measurement.history else _BEFORE)
+                + (_MEND_AFTER_FREEZE if measurement.history else _MEND_BEFORE_FREEZE)
             )
             flaws.append(Flaw(detail, frozenset([position])))
     if outside:

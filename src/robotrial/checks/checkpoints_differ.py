@@ -7,7 +7,6 @@ from robotrial.checks.measurement import NOT_OBSERVED, Finding, Flaw, Measuremen
 from robotrial.errors import counted, listing
 from robotrial.evidence.scoring import NON_FINITE_ACTION
 from robotrial.protocol.arguments import named_in
-from robotrial.protocol.conditions import Condition
 
 FEWEST_TRIED = 5  # resets; on fewer, two good policies may well agree
 
@@ -15,13 +14,10 @@ Slot = tuple[int, str | None]  # condition and run
 
 
 def check(measurement: Measurement, fewest: int = FEWEST_TRIED) -> Finding | None:
+    """Finds a flaw where different checkpoints acted alike on every reset, and on at least
+    `fewest`."""
     conditions = measurement.conditions
-    weights = {
-        (position, run): files
-        for position, condition in enumerate(conditions)
-        for run in condition.checkpoints
-        if (files := _weights(measurement, condition, run))
-    }
+    weights = _weights(measurement)
     hashes = {slot: frozenset(files.values()) for slot, files in weights.items()}
     if len(set(hashes.values())) < 2 or not conditions[0].setup.env:
         return None
@@ -29,12 +25,14 @@ def check(measurement: Measurement, fewest: int = FEWEST_TRIED) -> Finding | Non
         return NOT_OBSERVED
     acted: defaultdict[Slot, dict[int, str]] = defaultdict(dict)
     for row in measurement.rows:
-        if row.trial[1:3] in weights and row.observed and row.reason != NON_FINITE_ACTION:
-            acted[row.trial[1:3]][row.trial.reset] = row.observed.actions
+        slot = row.trial.condition, row.trial.run
+        if slot in weights and row.observed and row.reason != NON_FINITE_ACTION:
+            acted[slot][row.trial.reset] = row.observed.actions
     alike: defaultdict[Hashable, list[Slot]] = defaultdict(list)
-    for slot, actions in acted.items():
-        if len(actions) >= fewest and not conditions[slot[0]].setup.acts_alike:
-            alike[conditions[slot[0]].task, frozenset(actions.items())].append(slot)
+    for (position, run), actions in acted.items():
+        condition = conditions[position]
+        if len(actions) >= fewest and not condition.setup.acts_alike:
+            alike[condition.task, frozenset(actions.items())].append((position, run))
     flaws = []
     for group in alike.values():
         if len({hashes[slot] for slot in group}) > 1:
@@ -51,8 +49,13 @@ def check(measurement: Measurement, fewest: int = FEWEST_TRIED) -> Finding | Non
     return Finding("No two checkpoints took the same actions throughout, unless declared.", flaws)
 
 
-def _weights(measurement: Measurement, condition: Condition, run: str | None) -> dict[str, str]:
-    """The hashes of a run's checkpoint and of the files in its policy_args, by name."""
-    path, digests = condition.checkpoints[run], measurement.checkpoints
-    own = {path: digests[path]} if path and path in digests else {}
-    return own | named_in(condition.setup.policy_args, measurement.arguments)
+def _weights(measurement: Measurement) -> dict[Slot, dict[str, str]]:
+    """For each run that has any, the hashes of its checkpoint and of the files in policy_args."""
+    weights, digests = {}, measurement.checkpoints
+    for position, condition in enumerate(measurement.conditions):
+        arguments = named_in(condition.setup.policy_args, measurement.arguments)
+        for run, path in condition.checkpoints.items():
+            own = {path: digests[path]} if path and path in digests else {}
+            if own or arguments:
+                weights[position, run] = own | arguments
+    return weights

@@ -10,21 +10,26 @@ from robotrial.evidence.entries import Repeat
 from robotrial.evidence.history import History
 from robotrial.running.episode import TIME_LIMIT, UNSCORED
 
-SHARE = 0.01  # of a condition's trials are played again,
-FEWEST = 3  # and at least this many.
-USUAL = (None, TIME_LIMIT, UNSCORED)  # what a trial may follow, and not be suspected for it
+SHARE = 0.01  # of a condition's trials, the share that is played again
+FEWEST = 3  # trials of a condition that are played again
+USUAL = (None, TIME_LIMIT, UNSCORED)  # endings that cast no suspicion on the trial after them
 
 
 def sample(history: History, trials: Iterable[int]) -> Iterator[tuple[int, str | None]]:
-    """Which of these trials of one condition to play again, each with the unusual ending that it
-    followed, if any. The latest after each such ending come first, as state can build up."""
+    """Chooses which trials of one condition to play again in a fresh process.
+
+    Gives each trial's number, with the unusual ending of the episode before it, or None. The latest
+    trial after each such ending comes first, as state can build up.
+    """
     after: defaultdict[str | None, list[int]] = defaultdict(list)
     for number in sorted(trials, key=lambda number: history.outcomes[number].offset):
         observed = history.outcomes[number].observed
         follows = observed.follows if observed else None
         after[None if follows in USUAL else follows].append(number)
-    size = max(FEWEST, len(after), math.ceil(SHARE * sum(map(len, after.values()))))
+    count = sum(len(numbers) for numbers in after.values())
+    size = max(FEWEST, len(after), math.ceil(SHARE * count))
     endings = sorted(after, key=lambda ending: (ending is None, len(after[ending])))
+    # The endings take turns, the rarest first and the usual ones last.
     ranked = (
         (rank, order, number, ending)
         for order, ending in enumerate(endings)
@@ -34,12 +39,17 @@ def sample(history: History, trials: Iterable[int]) -> Iterator[tuple[int, str |
 
 
 def _spread(numbers: list[int], size: int) -> list[int]:
-    """The last, and others at even steps before it."""
-    return numbers[:: -max(1, len(numbers) // size)]
+    """About `size` of the numbers: the last, and others at even steps before it."""
+    step = max(1, len(numbers) // size)
+    return numbers[::-step]
 
 
 def check(measurement: Measurement) -> Finding | None:
-    """From the ledger. Before the freeze, the tryout compares two processes itself."""
+    """Finds a flaw for each environment with a trial that came out otherwise when played again.
+
+    It reads those repeats from the ledger. Before the freeze, the tryout compares two processes
+    itself.
+    """
     history = measurement.history
     if history is None or history.current.protocol.operator:
         return None
@@ -61,25 +71,28 @@ def check(measurement: Measurement) -> Finding | None:
         f"{counted(len(repeats), 'trial')} came out the same when played again in a fresh process"
     )
     summary += f", {by_actions:,} of them from the recorded actions." if by_actions else "."
-    if left := measurement.episodes.keys() - {conditions[repeat.trial] for repeat in repeats}:
+    left = measurement.episodes.keys() - {conditions[repeat.trial] for repeat in repeats}
+    if left:
         summary += f" None of {measurement.names(left)} could be played again."
     return Finding(summary, flaws, checked=not left)
 
 
 def _flaw(measurement: Measurement, history: History, position: int, repeat: Repeat) -> Flaw:
-    """It spoils whatever shares the environment's code, where the state may be kept."""
+    """The flaw of a repeat that differed. It spoils every condition with that environment, whose
+    code may keep the state."""
     conditions = measurement.conditions
-    env, is_earlier = (
-        conditions[position].setup.env,
-        history.world(repeat.trial) < history.worlds[-1],
-    )
-    return Flaw(
+    detail = (
         f"Played again in a fresh process, trial {repeat.trial} ({conditions[position].name}) "
         f"{repeat.difference}. So the environment or the policy keeps state from one episode to "
         "the next, or draws unseeded numbers"
-        + ", or an amendment has changed what it does" * is_earlier
-        + ". Make each `reset` clear that state, and freeze a new study."
-        + " Where only the arithmetic varies, as on some GPUs, give it deterministic = false."
-        * (repeat.played == "policy"),
-        frozenset(p for p, condition in enumerate(conditions) if condition.setup.env == env),
     )
+    if history.world(repeat.trial) < history.worlds[-1]:
+        detail += ", or an amendment has changed what it does"
+    detail += ". Make each `reset` clear that state, and freeze a new study."
+    if repeat.played == "policy":
+        detail += (
+            " Where only the arithmetic varies, as on some GPUs, give it deterministic = false."
+        )
+    env = conditions[position].setup.env
+    spoilt = (p for p, condition in enumerate(conditions) if condition.setup.env == env)
+    return Flaw(detail, frozenset(spoilt))

@@ -13,15 +13,20 @@ POLICY_FACTOR = "policy"
 _POLICY_KEYS = ("policy", "policy_args", "scheduler", "scheduler_args", "train", "launch")
 _LONGEST_VALUE = 60  # characters
 
-Differences = dict[str, tuple[object, object]]  # by key of the setup
+Differences = dict[str, tuple[object, object]]  # each side's value, by key of the setup
 
 
 def check(measurement: Measurement) -> Finding | None:
-    """A claim that is frozen already is not refused: its sentence names what differs."""
+    """Finds a flaw in each claim whose sides differ in the policy and in something undeclared.
+
+    After the freeze it finds none: the verdict's sentence names what differs.
+    """
     claims = [claim for claim in measurement.claims if claim.order]
     if not claims or not measurement.apparatus:
         return None
-    flaws = () if measurement.history else [f for c in claims for f in _flaws(measurement, c)]
+    flaws = []
+    if measurement.history is None:
+        flaws = [flaw for claim in claims for flaw in _flaws(measurement, claim)]
     keys = dict.fromkeys(key for claim in claims for key in differs_in(measurement, claim))
     if keys:
         return Finding(f"Compared sides also differ in {joined(keys)}, as the verdict says.", flaws)
@@ -29,17 +34,19 @@ def check(measurement: Measurement) -> Finding | None:
 
 
 def differs_in(measurement: Measurement, claim: Claim) -> tuple[str, ...]:
-    """The keys that the verdict's sentence must name."""
+    """The keys besides the policy in which a claim's sides differ, for the verdict to name."""
     confounded, anywhere = _differences(measurement, claim)
     return tuple(key for key in anywhere if key in confounded or _is_named(key, claim.differs_in))
 
 
 def _flaws(measurement: Measurement, claim: Claim) -> Iterator[Flaw]:
+    """The differences that a claim's `differs_in` lacks, and the names in it that are none."""
     confounded, anywhere = _differences(measurement, claim)
     if unnamed := [key for key in confounded if not _is_named(key, claim.differs_in)]:
-        values = (
-            "{} ({} against {})".format(key, *map(_shown, confounded[key])) for key in unnamed
-        )
+        values = []
+        for key in unnamed:
+            one, other = confounded[key]
+            values.append(f"{key} ({_shown(one)} against {_shown(other)})")
         line = ", ".join(f'"{key}"' for key in (*claim.differs_in, *unnamed))
         yield Flaw(
             f'The sides of the claim "{claim.name}" differ in the policy, and also in '
@@ -80,9 +87,8 @@ def _compared(measurement: Measurement, claim: Claim) -> Iterator[tuple[int, int
     strata: dict[tuple[str, ...], list[int]] = {}
     for position in measurement.members(claim):
         levels = conditions[position].levels
-        strata.setdefault(tuple(x for f, x in levels.items() if f not in compared), []).append(
-            position
-        )
+        others = tuple(level for factor, level in levels.items() if factor not in compared)
+        strata.setdefault(others, []).append(position)
 
     def side(position: int) -> int:
         return claim.sides.index(tuple(conditions[position].levels[f] for f in compared))
@@ -95,6 +101,7 @@ def _compared(measurement: Measurement, claim: Claim) -> Iterator[tuple[int, int
 
 
 def _world(measurement: Measurement, position: int) -> dict[str, object]:
+    """All that a condition sets besides its policy, by key, with defaults filled in."""
     setup, apparatus = measurement.conditions[position].setup, measurement.apparatus[position]
     return {
         "env": setup.env,
@@ -110,16 +117,21 @@ def _world(measurement: Measurement, position: int) -> dict[str, object]:
 
 
 def _policy(condition: Condition) -> tuple[object, ...]:
-    """Levels of the factor named policy count as two policies, even if they run the same one."""
+    """A value that is equal for two conditions with the same policy.
+
+    Levels of the factor named policy count as two policies, even if they run the same one.
+    """
     keys = (getattr(condition.setup, key) for key in _POLICY_KEYS)
     return condition.levels.get(POLICY_FACTOR), list(condition.checkpoints.values()), *keys
 
 
 def _is_named(key: str, names: Sequence[str]) -> bool:
+    """Whether `names` has the key or its table, as `env_args` is the table of `env_args.mass`."""
     return key in names or key.partition(".")[0] in names
 
 
 def _meaning(value: object) -> object:
+    """The value to compare: two step rules are the same if their expressions are."""
     return value.expression if isinstance(value, StepRule) else value
 
 

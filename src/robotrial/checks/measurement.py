@@ -26,7 +26,7 @@ class Row(NamedTuple):
     trial: Trial
     status: Status
     metrics: Mapping[str, float]
-    """With `steps`."""
+    """They include `steps`."""
     start: str = ""
     """Equal for trials of a task that began from the same start. Empty where none is recorded."""
     reason: str | None = None
@@ -44,24 +44,27 @@ class Row(NamedTuple):
 
     @property
     def course(self) -> tuple[object, ...]:
-        """Equal for two episodes that went the same way."""
+        """A value that is equal for two episodes that went the same way."""
         actions = self.observed and self.observed.actions
         return actions, self.status, self.steps, round(self.metrics.get("return", 0), 6)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Measurement:
-    """The episodes of a tryout, a pilot or a whole study."""
+    """The episodes of a tryout, a pilot or a whole study, with what the checks need to judge them.
+
+    Throughout the checks, a condition is known by its position in `conditions`.
+    """
 
     conditions: Sequence[Condition]
     claims: Sequence[Claim]
     rows: Sequence[Row]
     checkpoints: Mapping[str, str]
-    """Their hashes, by path."""
+    """The hash of each checkpoint, by path."""
     arguments: Mapping[str, str] = field(default_factory=dict)
-    """The same for the files that arguments name."""
+    """The hash of each file that an argument names."""
     apparatus: Sequence[Apparatus] = ()
-    """By condition. A pilot has none."""
+    """What the freeze found of each condition's environment. Empty for a pilot."""
     history: History | None = None
     """None before the freeze."""
     verdicts_with: Callable[[Mapping[int, Status]], Mapping[str, Verdict]] | None = None
@@ -77,23 +80,30 @@ class Measurement:
         return dict(sorted(grouped.items()))
 
     def members(self, claim: Claim) -> list[int]:
-        """The conditions that a claim's estimate is formed from."""
+        """The positions of the conditions that a claim's estimate is formed from.
+
+        An average over a factor leaves out reference conditions, unless the claim names their level
+        or there are no others.
+        """
         selected = list(weights(claim, [condition.levels for condition in self.conditions]))
         named = {**claim.compared, **claim.fixed}
 
-        def is_averaged_in(position: int) -> bool:
-            condition = self.conditions[position]
-            return not condition.setup.reference or any(
-                all(
-                    c.setup.reference for c in self.conditions if c.levels[f] == condition.levels[f]
-                )
-                for f in named
-            )
+        if all(factor in named for factor in self.conditions[0].levels):
+            return selected
 
-        is_open = any(f not in named for f in self.conditions[0].levels)
-        return [p for p in selected if not is_open or is_averaged_in(p)] or selected
+        def is_averaged_in(condition: Condition) -> bool:
+            if not condition.setup.reference:
+                return True
+            return any(self._is_reference(factor, condition.levels[factor]) for factor in named)
+
+        return [p for p in selected if is_averaged_in(self.conditions[p])] or selected
+
+    def _is_reference(self, factor: str, level: str) -> bool:
+        """Whether every condition with this level is a reference."""
+        return all(c.setup.reference for c in self.conditions if c.levels[factor] == level)
 
     def names(self, positions: Iterable[int]) -> str:
+        """The quoted names of these conditions, for a message."""
         return listing((f'"{self.conditions[p].name}"' for p in sorted(positions)), MOST_NAMED)
 
 
@@ -116,6 +126,7 @@ class Finding:
     """What was seen if there is no flaw, or why nothing could be checked."""
     flaws: Sequence[Flaw] = field(default_factory=tuple)
     checked: bool = True
+    """False where the records could not show a flaw, so that having none is no pass."""
 
 
 NOT_OBSERVED = Finding("The trials ran before robotrial recorded this.", checked=False)

@@ -8,15 +8,21 @@ MEND = "If every start is a test start, as in a benchmark of stored starts, set 
 
 
 def shared(piloted: Mapping[int, str], tested: Mapping[int, str]) -> set[str]:
-    """The starts that both have, from their keys by reset. Where there is only one, the trials
-    differ in their noise alone, and the ids keep that apart."""
+    """The starts that the pilot and the test both have, given the start key of each reset.
+
+    A test with a single start shares none: its trials differ in their noise alone, and the reset
+    ids keep that apart.
+    """
     test_starts = set(tested.values()) - {""}
     return test_starts & set(piloted.values()) if len(test_starts) > 1 else set()
 
 
 def check(measurement: Measurement) -> Finding | None:
-    """`pilot` shows no test start, and `freeze` refuses one that a pilot has shown. That leaves
-    whatever was tuned on the pilot resets elsewhere, which no check can see."""
+    """Says whether the pilot resets give test starts. It never finds a flaw.
+
+    `pilot` shows no test start, and `freeze` refuses one that a pilot has shown. That leaves
+    whatever was tuned on the pilot resets elsewhere, which no check can see.
+    """
     history = measurement.history
     if history is None or not any(a.pilot_scenes for a in measurement.apparatus):
         return None
@@ -24,7 +30,8 @@ def check(measurement: Measurement) -> Finding | None:
     for position, rows in measurement.episodes.items():
         scenes = {history.outcomes[row.trial.number].scene for row in rows}
         tried = set(measurement.apparatus[position].pilot_scenes)
-        if tried and tried <= scenes and 1 < len(scenes) == len({row.start for row in rows}):
+        scenes_are_the_starts = len(scenes) == len({row.start for row in rows})
+        if tried and tried <= scenes and len(scenes) > 1 and scenes_are_the_starts:
             overlapping.append(position)
     if overlapping:
         return Finding(

@@ -34,6 +34,7 @@ CHECKS: Mapping[str, Callable[[Measurement], Finding | None]] = {
 
 
 def findings(measurement: Measurement) -> dict[str, Finding]:
+    """What each check that applies found, by the check's name."""
     found = ((name, check(measurement)) for name, check in CHECKS.items())
     return {name: finding for name, finding in found if finding is not None}
 
@@ -59,31 +60,38 @@ def checked(results: Results, measurement: Measurement) -> Results:
 
 
 def _result(name: str, finding: Finding) -> CheckResult:
-    if details := list(dict.fromkeys(flaw.detail for flaw in finding.flaws)):
-        more = [f"And {len(details) - MOST_NAMED:,} more."] * (len(details) > MOST_NAMED)
-        return CheckResult(name=name, status="fail", detail=" ".join(details[:MOST_NAMED] + more))
+    if finding.flaws:
+        details = list(dict.fromkeys(flaw.detail for flaw in finding.flaws))
+        detail = " ".join(details[:MOST_NAMED])
+        if len(details) > MOST_NAMED:
+            detail += f" And {len(details) - MOST_NAMED:,} more."
+        return CheckResult(name=name, status="fail", detail=detail)
     return CheckResult(
         name=name, status="pass" if finding.checked else "not checked", detail=finding.summary
     )
 
 
 def _judged(result: ClaimResult, flaws: list[Flaw], measurement: Measurement) -> ClaimResult:
+    """A claim's result with the keys that its sides differ in, and invalid if a flaw spoils it."""
     claim = next((claim for claim in measurement.claims if claim.name == result.name), None)
-    if claim is None:  # An audit.
+    if claim is None:  # The result is an audit's, not a claim's.
         return result
     result = replace(result, differs_in=like_with_like.differs_in(measurement, claim))
+    if result.verdict is Verdict.INCOMPLETE:
+        return result
     members = set(measurement.members(claim))
-    for flaw in flaws if result.verdict is not Verdict.INCOMPLETE else ():
+    for flaw in flaws:
         if flaw.claim == claim.name or (flaw.claim is None and flaw.conditions & members):
             return replace(result, verdict=Verdict.INVALID, detail=flaw.detail)
     return result
 
 
 def _with_observations(results: Results, measurement: Measurement) -> Iterator[CellResult]:
+    """The cells, with their successes by either reading and their share of actions out of range."""
     for position, cell in enumerate(results.cells):
         rows = measurement.episodes.get(position, [])
         seen = [row.observed for row in rows if row.observed and row.observed.any_step is not None]
-        is_whole = 0 < len(seen) == len(rows)
+        is_whole = bool(rows) and len(seen) == len(rows)
         yield replace(
             cell,
             successes_any_step=sum(bool(o.any_step) for o in seen) if is_whole else None,

@@ -1,14 +1,15 @@
 """The two sides of a pair must have run on the same environment code.
 
-A trial from before an amendment counts as run on the amended code once it has been played again
-under it, and has come out the same.
+A world is one version of that code: an amendment that changes it begins the next. A trial from
+before an amendment counts as run in the later world too, once it has been played again there and
+has come out the same.
 """
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from robotrial.analysis.table import Status
-from robotrial.checks.measurement import Finding, Flaw, Measurement, Row
+from robotrial.checks.measurement import Finding, Flaw, Measurement
 from robotrial.errors import counted
 from robotrial.evidence.history import History
 from robotrial.protocol.conditions import Condition
@@ -16,15 +17,16 @@ from robotrial.protocol.schedule import Trial
 
 
 def check(measurement: Measurement) -> Finding | None:
+    """Finds a flaw in each comparison whose sides an amendment put into different worlds."""
     history = measurement.history
     if history is None or not history.worlds[-1] or not measurement.conditions[0].setup.env:
         return None
-    groups: list[tuple[str | None, list[int]]] = [
-        (claim.name, measurement.members(claim)) for claim in measurement.claims if claim.order
-    ]
+    members: dict[str | None, list[int]] = {None: list(measurement.episodes)}
+    if measurement.claims:
+        members = {c.name: measurement.members(c) for c in measurement.claims if c.order}
     flaws = []
-    for claim, positions in groups if measurement.claims else [(None, list(measurement.episodes))]:
-        rows: list[Row] = [row for p in positions for row in measurement.episodes.get(p, ())]
+    for claim, positions in members.items():
+        rows = [row for p in positions for row in measurement.episodes.get(p, ())]
         split = list(split_trials(history, measurement.conditions, (row.trial for row in rows)))
         if split and not _is_harmless(measurement, history, claim, split):
             flaws.append(Flaw(_detail(history, split), frozenset(positions), claim))
@@ -41,8 +43,11 @@ def check(measurement: Measurement) -> Finding | None:
 def split_trials(
     history: History, conditions: Sequence[Condition], trials: Iterable[Trial]
 ) -> Iterator[int]:
-    """The numbers of those that have no world in common with all that they are compared with:
-    the other trials of their reset or, where conditions are not paired, of their task."""
+    """The numbers of the trials that share no world with all those that they are compared with.
+
+    A trial is compared with the others of its reset or, where conditions are not paired, of its
+    task.
+    """
     trials = list(trials)
     resets: defaultdict[str | None, set[frozenset[int]]] = defaultdict(set)
     for position in {trial.condition for trial in trials}:
@@ -50,7 +55,8 @@ def split_trials(
     blocks: defaultdict[Hashable, list[Trial]] = defaultdict(list)
     for trial in trials:
         task = conditions[trial.condition].task
-        blocks[task, trial.reset if len(resets[task]) == 1 else None].append(trial)
+        is_paired = len(resets[task]) == 1
+        blocks[task, trial.reset if is_paired else None].append(trial)
     for block in blocks.values():
         common = set.intersection(*(_worlds(history, trial.number) for trial in block))
         if not common and len({trial.condition for trial in block}) > 1:
@@ -58,15 +64,22 @@ def split_trials(
 
 
 def _worlds(history: History, trial: int) -> set[int]:
-    later = range(history.world(trial) + 1, history.worlds[-1] + 1)
-    repeats = ((world, history.carried_over.get((trial, world))) for world in later)
-    return {history.world(trial), *(w for w, repeat in repeats if repeat and not repeat.difference)}
+    """The world that a trial ran in, and the later ones in which it came out the same."""
+    worlds = {history.world(trial)}
+    for world in range(history.world(trial) + 1, history.worlds[-1] + 1):
+        repeat = history.carried_over.get((trial, world))
+        if repeat and not repeat.difference:
+            worlds.add(world)
+    return worlds
 
 
 def _is_harmless(
     measurement: Measurement, history: History, claim: str | None, split: Sequence[int]
 ) -> bool:
-    """A robot's trials cannot be played again, so there the verdict must hold without them."""
+    """Whether an operator's study has the same verdict without the split trials.
+
+    That is the only test open to a real robot, whose trials cannot be played again.
+    """
     if not (history.current.protocol.operator and measurement.verdicts_with):
         return False
     without = measurement.verdicts_with(dict.fromkeys(split, Status.EXCLUDED))

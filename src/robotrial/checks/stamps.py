@@ -1,7 +1,6 @@
 """What a study's stamps vouch for: as checks for `verify`, and as sentences for the report."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,14 +23,14 @@ _NOT_HERE = (
 
 
 def stamp_checks(history: History, trusted: Sequence["Certificate"]) -> Iterator[Check]:
-    """One for each stamp."""
+    """A check for each stamp. Signatures are checked only against `trusted` certificates."""
     files = stamp_files(history.folder)
     if trusted and not files:
         yield Check("stamp", "fail", f"--trust was given, and there is no stamp in {FOLDER}/.")
     for path, named in files.items():
         name = f"{FOLDER}/{path.name}"
         try:
-            token, mark = _opened(history, path, named)
+            token, mark = _read_stamp(history, path, named)
         except EvidenceError as error:
             yield Check("stamp", "fail", f"{name} {error}.")
             continue
@@ -58,11 +57,11 @@ def stamp_checks(history: History, trusted: Sequence["Certificate"]) -> Iterator
 
 
 def stamp_sentences(history: History) -> tuple[str, ...]:
-    """The earliest stamps and the last, and then any file that vouches for nothing."""
+    """Sentences on the earliest stamps and the last, then on any file that vouches for nothing."""
     sound, faults = [], []
     for path, named in stamp_files(history.folder).items():
         try:
-            sound.append(_opened(history, path, named))
+            sound.append(_read_stamp(history, path, named))
         except EvidenceError as error:
             faults.append(f"{FOLDER}/{path.name} {error}.")
         except InputError:
@@ -77,8 +76,13 @@ def stamp_sentences(history: History) -> tuple[str, ...]:
     return (*said, *faults[:MOST_SHOWN])
 
 
-def _opened(history: History, path: Path, named: str | None) -> tuple[Token, Mark]:
-    """An EvidenceError reads on from the file's name. An InputError is for the missing extra."""
+def _read_stamp(history: History, path: Path, named: str | None) -> tuple[Token, Mark]:
+    """A stamp's token, and the place in the ledger that it is for. `named` is the digest in its
+    name.
+
+    Raises EvidenceError with words that follow the file's name, or InputError if the extra is
+    missing.
+    """
     if named and not history.find(named):
         raise EvidenceError(_NOT_HERE)
     require_extra("stamp", "Reading a stamp")
@@ -91,23 +95,28 @@ def _opened(history: History, path: Path, named: str | None) -> tuple[Token, Mar
 
 
 def _sentence(history: History, token: Token, mark: Mark) -> str:
+    """Who vouches for what and when, what that leaves out, and any doubt about it."""
     said = (
         f'"{token.authority}" vouches that by {token.time:%Y-%m-%d %H:%M:%S} UTC the study held '
         f"{covered(history, mark, token.time)}."
     )
     last = history.marks[-1]
-    later = (
-        (last.amendments - mark.amendments, "later amendment"),
-        (last.corrections - mark.corrections, "later correction"),
-    )
-    if left_out := [counted(number, noun) for number, noun in later if number]:
+    left_out = []
+    if last.amendments != mark.amendments:
+        left_out.append(counted(last.amendments - mark.amendments, "later amendment"))
+    if last.corrections != mark.corrections:
+        left_out.append(counted(last.corrections - mark.corrections, "later correction"))
+    if left_out:
         said += f" That does not cover {joined(left_out)}."
-    return " ".join(filter(None, (said, contradiction(history, mark, token.time))))
+    doubt = contradiction(history, mark, token.time)
+    return f"{said} {doubt}" if doubt else said
 
 
 def covered(history: History, mark: Mark, time: datetime) -> str:
-    """What the ledger held up to the mark, which was stamped at `time`."""
-    parts = ["the freeze", *[counted(mark.amendments, "amendment")] * bool(mark.amendments)]
+    """A phrase for what the ledger held up to the mark, which was stamped at `time`."""
+    parts = ["the freeze"]
+    if mark.amendments:
+        parts.append(counted(mark.amendments, "amendment"))
     if mark.has_begun:
         planned = len(history.stages[mark.amendments].trials)
         return joined([*parts, f"{mark.outcomes:,} of {counted(planned, 'outcome')}"])
@@ -115,16 +124,15 @@ def covered(history: History, mark: Mark, time: datetime) -> str:
 
 
 def contradiction(history: History, mark: Mark, time: datetime) -> str | None:
-    """The first line whose own time cannot be true, if the mark was the ledger's end at `time`."""
+    """A sentence on the first line whose date cannot be true if the ledger ended at the mark at
+    `time`. None if every date can."""
     state = mark.outcomes, mark.amendments, mark.has_begun
     for other in history.marks:
         is_covered = other.line <= mark.line
         if not is_covered and (other.outcomes, other.amendments, other.has_begun) == state:
             continue  # A run dates its first entry when it starts, and writes it much later.
-        with suppress(ValueError, TypeError):  # A time that cannot be read agrees with nothing.
-            ahead = datetime.fromisoformat(other.time) - time
-            if (ahead if is_covered else -ahead) <= CLOCK_TOLERANCE:
-                continue
+        if _agrees(other.time, time, is_covered):
+            continue
         said = f"The ledger contradicts this: its line {other.line:,} is dated {other.time:.40}"
         if is_covered:
             return f"{said}, after the stamp that covers it, so one of the two clocks was wrong."
@@ -133,3 +141,12 @@ def contradiction(history: History, mark: Mark, time: datetime) -> str | None:
             "earlier state of the ledger was stamped."
         )
     return None
+
+
+def _agrees(dated: str, stamped: datetime, is_covered: bool) -> bool:
+    """Whether a line is dated before a stamp that covers it, or after one that does not."""
+    try:
+        ahead = datetime.fromisoformat(dated) - stamped
+    except (ValueError, TypeError):  # A time that cannot be read agrees with nothing.
+        return False
+    return (ahead if is_covered else -ahead) <= CLOCK_TOLERANCE

@@ -21,10 +21,12 @@ from robotrial.protocol.conditions import Condition
 def with_starts(
     rows: Sequence[Row], conditions: Sequence[Condition], state_of: Callable[[Row], Start]
 ) -> list[Row]:
-    """The rows, whose `start` is their scene, with it made into the key of their start.
+    """The rows, with each `start` changed from the key of a scene to the key of the whole start.
 
-    `state_of` is asked only where two resets give one scene."""
-    numbers: dict[Hashable, int] = {}
+    `state_of` reads a trial's recorded start. It is called only where the scenes do not settle the
+    keys.
+    """
+    numbers: dict[Hashable, int] = {}  # Paired conditions share a number.
     group_of = [numbers.setdefault(reset_group(c), len(numbers)) for c in conditions]
     groups: defaultdict[int, list[Row]] = defaultdict(list)
     for row in rows:
@@ -40,12 +42,10 @@ def with_starts(
 
 
 def start_keys(states: Mapping[int, Start], ignores: Sequence[str]) -> dict[int, str]:
-    """By reset: equal for the same start, and empty where nothing is recorded."""
-    infos = {
-        reset: {k: v for k, v in starts.compared(state, ignores).items() if starts.is_info(k)}
-        for reset, state in states.items()
-    }
-    echoes, keys = set(_echoes(infos)), {}
+    """A key for each reset, equal for the same start, and empty where nothing is recorded."""
+    infos = {reset: _info(state, ignores) for reset, state in states.items()}
+    echoes = set(_echoes(infos))
+    keys = {}
     for reset, state in states.items():
         scene = starts.scene(state, ignores, reset)
         info = {key: value for key, value in infos[reset].items() if key not in echoes}
@@ -55,28 +55,38 @@ def start_keys(states: Mapping[int, Start], ignores: Sequence[str]) -> dict[int,
 
 def is_noisy(rows: Sequence[Row]) -> bool:
     """Whether two trials of one condition and run went different ways from one start."""
-    courses: dict[Hashable, tuple[object, ...]] = {}
-    return any(
-        courses.setdefault((row.trial.condition, row.trial.run, row.start), row.course)
-        != row.course
-        for row in rows
-        if row.has_outcome
-    )
+    first_courses: dict[Hashable, tuple[object, ...]] = {}
+    for row in rows:
+        if row.has_outcome:
+            key = row.trial.condition, row.trial.run, row.start
+            if first_courses.setdefault(key, row.course) != row.course:
+                return True
+    return False
+
+
+def _info(state: Start, ignores: Sequence[str]) -> Start:
+    """The fields of a start that came from `info`, without those that the protocol ignores."""
+    compared = starts.compared(state, ignores)
+    return {key: value for key, value in compared.items() if starts.is_info(key)}
 
 
 def _keys(
     rows: Sequence[Row], conditions: Sequence[Condition], state_of: Callable[[Row], Start]
 ) -> dict[int, str]:
-    """For paired conditions. The first that has a reset speaks for all, as they start alike."""
+    """The start key of each reset, from the rows of conditions that are paired with each other.
+
+    They start alike, so the first condition that has a reset stands for all.
+    """
     first = {row.trial.reset: row for row in sorted(rows, key=lambda row: -row.trial.condition)}
     scenes = {reset: row.start for reset, row in first.items()}
-    if all(scenes.values()) and (len(set(scenes.values())) == len(scenes) or _is_idle(rows)):
+    all_differ = len(set(scenes.values())) == len(scenes)
+    if all(scenes.values()) and (all_differ or _info_has_no_effect(rows)):
         return scenes
     ignores = conditions[min(row.trial.condition for row in rows)].setup.start_ignores
     return start_keys({reset: state_of(row) for reset, row in first.items()}, ignores)
 
 
-def _is_idle(rows: Sequence[Row]) -> bool:
+def _info_has_no_effect(rows: Sequence[Row]) -> bool:
     """Whether the info has been seen to change nothing: a policy solves a scene, and no two trials
     of a scene go apart. Policies that always fail may do so alike on different starts."""
     return any(row.status is Status.SUCCESS for row in rows) and not is_noisy(rows)
@@ -86,17 +96,26 @@ def _echoes(infos: Mapping[int, Start]) -> Iterator[str]:
     """The fields that only tell resets apart: text or one whole number that is different for each,
     and numbers that are linear in the id."""
     resets = sorted(infos)
-    for key in infos[resets[0]] if len(resets) > 2 else ():
+    if len(resets) < 3:  # Any two values lie on a line.
+        return
+    for key in infos[resets[0]]:
         values = [infos[reset].get(key) for reset in resets]
-        if all(map(_is_label, values)) and len(set(map(repr, values))) == len(resets):
+        is_name = all(map(_is_label, values)) and len(set(map(repr, values))) == len(resets)
+        if is_name or _is_linear(values, resets):
             yield key
-        elif all(isinstance(v, list) for v in values) and len({len(v or ()) for v in values}) == 1:
-            numbers = np.array(values)
-            along = np.array([(reset - resets[0]) / (resets[-1] - resets[0]) for reset in resets])
-            line = numbers[0] + np.outer(along, numbers[-1] - numbers[0])
-            if np.allclose(numbers, line, rtol=1e-12, atol=starts.TOLERANCE):
-                yield key
+
+
+def _is_linear(values: Sequence[list[float] | str | None], resets: Sequence[int]) -> bool:
+    """Whether the values, one a reset, are vectors that lie on a line in the sorted reset ids."""
+    vectors = [value for value in values if isinstance(value, list)]
+    if len(vectors) < len(values) or len({len(vector) for vector in vectors}) > 1:
+        return False
+    numbers = np.array(vectors)
+    along = np.array([(reset - resets[0]) / (resets[-1] - resets[0]) for reset in resets])
+    line = numbers[0] + np.outer(along, numbers[-1] - numbers[0])
+    return bool(np.allclose(numbers, line, rtol=1e-12, atol=starts.TOLERANCE))
 
 
 def _is_label(value: list[float] | str | None) -> bool:
+    """Whether the value is text, or one whole number."""
     return isinstance(value, str) or (value is not None and len(value) == 1 and value[0] % 1 == 0)

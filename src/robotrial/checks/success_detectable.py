@@ -6,7 +6,10 @@ from robotrial.protocol.schema import SUCCESS
 
 
 def check(measurement: Measurement) -> Finding | None:
-    """A person's judgement needs no such proof."""
+    """Finds a flaw in each comparison of success on whose tasks no trial ever succeeded.
+
+    It does not apply where an operator judges the trials.
+    """
     history, conditions = measurement.history, measurement.conditions
     claims = [claim for claim in measurement.claims if claim.order and claim.metric == SUCCESS]
     if history is None or history.current.protocol.operator or not claims:

@@ -11,14 +11,20 @@ MEND = (
 
 
 def has_lapsed(row: Row) -> bool:
+    """Whether the success rule held at some step of the episode, and not at its last."""
     return row.observed is not None and row.observed.any_step != row.observed.last_step
 
 
 def check(measurement: Measurement) -> Finding | None:
+    """Finds a flaw where success lapsed and the protocol does not say which reading counts.
+
+    Once there are verdicts, only a claim whose verdict depends on the reading is spoilt.
+    """
     conditions = measurement.conditions
     if not any(row.observed and row.observed.any_step is not None for row in measurement.rows):
         return None
-    if not (lapsed := list(filter(has_lapsed, measurement.rows))):
+    lapsed = [row for row in measurement.rows if has_lapsed(row)]
+    if not lapsed:
         return Finding("Every success still held at the last step, so both readings agree.")
     unstated = [row for row in lapsed if conditions[row.trial.condition].setup.success_when is None]
     rows = unstated or lapsed

@@ -1,4 +1,4 @@
-"""Gymnasium's own checker."""
+"""The check that Gymnasium's own `check_env` accepts the environment."""
 
 import re
 import warnings

@@ -1,4 +1,4 @@
-"""Observations belong to whoever receives them."""
+"""The check that observations are copies, which the environment neither reuses nor reads back."""
 
 from collections.abc import Callable
 from typing import Any
@@ -23,6 +23,7 @@ def check_copies(subject: Subject) -> StatusAndDetail:
 
 
 def _changed_later(env: Env) -> str | None:
+    """A sentence on an observation that a later call overwrote or shares memory with, or None."""
     rows = play(env, SEEDS[0], random_actions(env, SEEDS[0], STEPS))
     kept = [(row.observation, snapshot(row.observation, "observation")) for row in rows]
     arrays = _arrays(start(env, SEEDS[1]).observation)
@@ -38,7 +39,10 @@ def _changed_later(env: Env) -> str | None:
 
 
 def _reaches_the_environment(env: Env) -> str | None:
-    """An array can be new on every call and still be the environment's state, until the next."""
+    """A sentence if writing into an observation changes the episode, or None.
+
+    An array can be new on every call and still be the environment's state, until the next.
+    """
     untouched = _episode(env, lambda observation: None)
     if _differ(untouched, _episode(env, lambda observation: None)):
         return None  # The determinism check reports this.
@@ -48,6 +52,7 @@ def _reaches_the_environment(env: Env) -> str | None:
 
 
 def _episode(env: Env, handle: Callable[[Any], None]) -> list[Snapshot]:
+    """Copies of one episode's observations. Each is passed to `handle` once it is copied."""
     seen = []
     for row in play(env, SEEDS[0], random_actions(env, SEEDS[0], STEPS)):
         seen.append(snapshot(row.observation, "observation"))

@@ -1,4 +1,4 @@
-"""The same seed and actions give the same episode, whatever ran before."""
+"""The check that the same seed and actions give the same episode, whatever ran before."""
 
 from itertools import zip_longest
 
@@ -27,8 +27,8 @@ def check_determinism(subject: Subject) -> StatusAndDetail:
     with subject.built() as env:
         repeats.append((other, "as the first episode", second, _record(env, other)))
     for seed, occasion, before, again in repeats:
-        for index, pair in enumerate(zip_longest(before, again)):
-            if places := differences(pair[0] or {}, pair[1] or {}):
+        for index, (expected, found) in enumerate(zip_longest(before, again)):
+            if places := differences(expected or {}, found or {}):
                 return "fail", (
                     f"Seed {seed}, repeated {occasion}, differs {when(index)} in "
                     f"{named(places)}. {MEND}"
@@ -37,6 +37,7 @@ def check_determinism(subject: Subject) -> StatusAndDetail:
 
 
 def _record(env: Env, seed: int, steps: int = STEPS) -> list[Snapshot]:
+    """Copies of all that each call of a random episode returned, with MuJoCo's state if any."""
     rows = []
     for row in play(env, seed, random_actions(env, seed, steps)):
         values: Snapshot = {}

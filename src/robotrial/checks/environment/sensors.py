@@ -1,4 +1,4 @@
-"""Every observation component has a declared real sensor."""
+"""The check that every component of the observation has a declared real sensor."""
 
 import math
 import re
@@ -72,6 +72,7 @@ def _assign(space: spaces.Space[Any], sources: Any, name: str) -> Iterator[tuple
 
 
 def _one_each(sources: Any, count: int, name: str) -> Sequence[Any]:
+    """The sources, if they are a list of `count`."""
     if isinstance(sources, str) or not isinstance(sources, Sequence):
         raise _MismatchError(f"The sources of {name} are a {type(sources).__name__}, not a list.")
     if len(sources) != count:

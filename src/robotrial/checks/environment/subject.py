@@ -23,7 +23,8 @@ PATIENCE_S = 120.0
 
 
 class Hung(BaseException):
-    """Not an `Exception`, so that the environment's own handlers let it through."""
+    """The environment gave no answer in time. It is no `Exception`, so the environment's handlers
+    let it through."""
 
 
 @contextmanager
@@ -91,6 +92,7 @@ class Step(NamedTuple):
 
 
 def start(env: Env, seed: int) -> Step:
+    """Reset the environment, and give what it returned as a step with no reward."""
     with watchdog():
         observation, info = env.reset(seed=seed)
     return Step(observation, 0.0, False, False, info)
@@ -118,10 +120,12 @@ def random_actions(env: Env, seed: int, count: int) -> Iterator[Any]:
 
 
 def idle_actions(env: Env, count: int) -> Iterator[Any]:
+    """The same action `count` times: the one that is nearest to doing nothing."""
     return repeat(_idle(env.action_space), count)
 
 
 def when(row: int) -> str:
+    """A phrase for the moment of an episode's row, where row 0 is the reset."""
     return f"after step {row}" if row else "at reset"
 
 

@@ -1,4 +1,4 @@
-"""No episode starts out solved."""
+"""The check that no episode starts out solved."""
 
 from typing import Any
 
@@ -15,13 +15,16 @@ FLAGS = ("is_success", "success")
 def check_success(subject: Subject) -> StatusAndDetail:
     with subject.built() as env:
         # Many environments first compute the flag in step. Only a Box has an action for "stay".
-        steps = 1 if isinstance(env.action_space, spaces.Box) else 0
+        moments = ["at reset"]
+        if isinstance(env.action_space, spaces.Box):
+            moments.append("after one zero action")
+        steps = len(moments) - 1
         infos = {
             seed: [dict(row.info) for row in play(env, seed, idle_actions(env, steps))]
             for seed in SEEDS
         }
     looked = []
-    for index, moment in enumerate(["at reset", "after one zero action"][: steps + 1]):
+    for index, moment in enumerate(moments):
         flags = {seed: _flag(rows[index]) for seed, rows in infos.items()}
         if solved := [seed for seed, flag in flags.items() if flag]:
             return "fail", (
@@ -40,5 +43,6 @@ def check_success(subject: Subject) -> StatusAndDetail:
 
 
 def _flag(info: dict[str, Any]) -> bool | None:
+    """Whether `info` reports a success. None if it has no such key."""
     flags = [bool(np.any(info[key])) for key in FLAGS if key in info]
     return any(flags) if flags else None

@@ -26,6 +26,7 @@ _THROWN = (Exception, SystemExit, Hung)
 
 
 def _check_leaks(subject: Subject) -> StatusAndDetail:
+    """The leak check, or why it is skipped: it needs a MuJoCo model and a body to perturb."""
     with subject.built() as env:
         found = find_mujoco(env)
     if found is None:
@@ -38,9 +39,7 @@ def _check_leaks(subject: Subject) -> StatusAndDetail:
             "No object is named. Pass --object BODY, or set object_body on the environment. "
             f"Valid names: {listing(_bodies(found[0]))}."
         )
-    from robotrial.checks.environment.leaks.check import (
-        check_leaks,  # It needs MuJoCo, which is slow to import.
-    )
+    from robotrial.checks.environment.leaks.check import check_leaks  # MuJoCo is slow to import.
 
     return check_leaks(subject, subject.body)
 
@@ -58,6 +57,8 @@ CHECKS: Mapping[str, Callable[[Subject], StatusAndDetail]] = {
 
 
 def run_checks(source: Any, args: Mapping[str, Any] | None, body: str | None) -> AuditResult:
+    """Every check's result for the environment. The arguments are those of
+    `robotrial.audit.audit`."""
     _check_arguments(source, args, body)
     subject = Subject(source, args, body)
     with warnings.catch_warnings():
@@ -75,7 +76,7 @@ def run_checks(source: Any, args: Mapping[str, Any] | None, body: str | None) ->
 
 
 def _check_arguments(source: object, args: object, body: object) -> None:
-    """Later these would raise while the environment is built, and be held against it."""
+    """Refuse arguments of the wrong type, which would otherwise be held against the environment."""
     if not (isinstance(source, str | gymnasium.Env) or callable(source)):
         raise InputError(
             f"env is of type {type(source).__name__}. Give a Gymnasium id, package:Id, "
@@ -99,6 +100,8 @@ def _run(name: str, check: Callable[[Subject], StatusAndDetail], subject: Subjec
 
 
 def _unbuildable(error: BaseException) -> tuple[Check, ...]:
+    """The results for an environment that cannot be built: the first fails, and the rest are
+    skipped."""
     first, *rest = CHECKS
     return (
         Check(first, "fail", f"Building or closing the environment failed: {_describe(error)}"),
@@ -107,6 +110,7 @@ def _unbuildable(error: BaseException) -> tuple[Check, ...]:
 
 
 def _describe(error: BaseException) -> str:
+    """What was thrown and where, as one sentence."""
     frames = traceback.extract_tb(error.__traceback__)
     if isinstance(error, Hung):
         return f"{error}, in {frames[-2].name}()."  # The last frame is the watchdog's own.
@@ -115,6 +119,7 @@ def _describe(error: BaseException) -> str:
 
 
 def _object_body(env: Env, named: str | None) -> str | None:
+    """The body to perturb: the one that the user named, or else the environment's `object_body`."""
     body = outermost(env, "object_body") if named is None else named
     found = find_mujoco(env)
     if body is not None and found is not None and body not in (bodies := _bodies(found[0])):

@@ -1,4 +1,4 @@
-"""Running out of time is `truncated`, never `terminated`."""
+"""The check that running out of time gives `truncated`, never `terminated`."""
 
 from dataclasses import dataclass
 
@@ -34,6 +34,8 @@ def check_truncation(subject: Subject) -> StatusAndDetail:
 
 
 def _ending(env: Env, seed: int, steps: int) -> Ending:
+    """How an episode of at most `steps` ends, with random actions for odd seeds and idle for
+    even."""
     actions = random_actions(env, seed, steps) if seed % 2 else idle_actions(env, steps)
     for index, row in enumerate(play(env, seed, actions)):
         ending = Ending(index, bool(row.terminated), bool(row.truncated))
@@ -41,6 +43,7 @@ def _ending(env: Env, seed: int, steps: int) -> Ending:
 
 
 def _endless(steps: int, limit: int | None) -> StatusAndDetail:
+    """The result for an episode that was still going after `steps`."""
     if steps == limit:
         return "fail", f"The episode went on past its limit of {limit} steps. {MEND}"
     return "skipped", (
@@ -50,10 +53,14 @@ def _endless(steps: int, limit: int | None) -> StatusAndDetail:
 
 
 def _always_terminated(endings: list[Ending], limit: int | None) -> StatusAndDetail:
-    """Tell a clock from a task that ends by itself, such as a pole that falls."""
+    """The result where every episode terminated: a failure if a clock seems to have ended them.
+
+    A task may also end by itself, as a pole falls.
+    """
     longest = max(ending.steps for ending in endings)
     last = [index for index, ending in enumerate(endings) if ending.steps == longest]
-    at_limit = sum(ending.truncated for ending in endings) > 1 or (longest == limit and last[1:])
+    truncated = sum(ending.truncated for ending in endings)
+    at_limit = truncated > 1 or (longest == limit and len(last) > 1)
     whatever_happens = len(last) == len(endings) and longest > 1
     idle_and_random = len({index % 2 for index in last}) == 2 and len(last) > 2
     if at_limit or whatever_happens or (idle_and_random and longest >= SHORTEST_HIDDEN_LIMIT):

@@ -55,5 +55,6 @@ def components(name: str, chosen: np.ndarray) -> list[str]:
 
 
 def named(places: list[str]) -> str:
+    """The first few places, as text for a message."""
     more = ", ..." if len(places) >= MOST_PLACES_NAMED else ""
     return listing(places[:MOST_PLACES_NAMED]) + more

@@ -40,6 +40,10 @@ Script = list[tuple[int, list[Any]]]  # The seed and the actions of each episode
 
 
 def check_leaks(subject: Subject, body: str) -> StatusAndDetail:
+    """Fails if the observation depends on the velocity, mass, friction or stiffness of `body`.
+
+    It records the physics of a few episodes, then repeats them with each quantity perturbed.
+    """
     with subject.built() as env:
         script = _script(env)
         followed = followed_quantities(env, body)
@@ -63,11 +67,13 @@ def check_leaks(subject: Subject, body: str) -> StatusAndDetail:
                 "same seed give the same episode, sensor noise included."
             )
         leaks, untried = experiment.perturb_all()
-    return _finding(body, leaks, untried, unfit, recorder.saw_loading)
+    return _result(body, leaks, untried, unfit, recorder.saw_loading)
 
 
 @dataclass(frozen=True)
 class _Experiment:
+    """A script's recorded physics and true observations, to compare perturbed repeats with."""
+
     subject: Subject
     body: str
     script: Script
@@ -88,6 +94,8 @@ class _Experiment:
         return leaks, list(dict.fromkeys(untried))
 
     def _perturb(self, perturbation: Perturbation) -> tuple[bool, str | None]:
+        """What `repeat` gives for all observations or, if that breaks off, for all but the
+        resets."""
         steps = self._steps()
         complete, leak = self.repeat(perturbation, set(range(len(steps))))
         if complete or leak:
@@ -96,7 +104,10 @@ class _Experiment:
         return self.repeat(perturbation, {row for row, index in enumerate(steps) if index})
 
     def repeat(self, perturbation: Perturbation, rows: set[int]) -> tuple[bool, str | None]:
-        """Whether the whole script repeated unchanged, and the first thing to move, if any did."""
+        """Run the script with the observations in `rows` perturbed.
+
+        Gives whether the whole script repeated unchanged, and the first thing to move, if any did.
+        """
         player = TapePlayer(self.body, self.tape, perturbation, rows)
         try:
             with closing(_observations(self.subject, self.script, player)) as observations:
@@ -160,7 +171,7 @@ def _unfit(env: Env, body: str) -> str | None:
     return None if parts.rows["geom"].any() else "has no geom, and so no contacts"
 
 
-def _finding(
+def _result(
     body: str, leaks: dict[str, str], untried: list[str], unfit: str | None, saw_loading: bool
 ) -> StatusAndDetail:
     if leaks:

@@ -38,11 +38,12 @@ class Disguise:
     def __init__(self, parts: ObjectParts, data: mujoco.MjData, perturbation: Perturbation) -> None:
         self._parts, self._data, self._perturbation = parts, data, perturbation
         self._scratch = mujoco.MjData(parts.model)
-        self._rows = {field: parts.rows[kind] for kind in _DERIVED for field in _DERIVED[kind]}
+        self._rows = {name: parts.rows[kind] for kind, names in _DERIVED.items() for name in names}
         self._rows["sensordata"] = _sensor_rows(parts)
         for field in _DERIVED_WHOLE:
             if isinstance(array := getattr(data, field, None), np.ndarray):  # Varies by version.
                 self._rows[field] = np.ones(len(array), bool)
+        # For each overwritten field: the array, its rows, their true values and their false ones.
         self._worn: list[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]] = []
 
     def put_on(self) -> None:
@@ -74,6 +75,7 @@ class Disguise:
         array[rows] = values
 
     def _derive(self, state: np.ndarray, *, perturbed: bool) -> dict[str, np.ndarray]:
+        """The object's rows of each derived field, as MuJoCo computes them from this state."""
         model, scratch = self._parts.model, self._scratch
         set_state(model, scratch, state)
         if perturbed and self._perturbation.quantity == VELOCITY:

@@ -1,4 +1,4 @@
-"""Stand between an environment and MuJoCo, for as long as the leak check runs."""
+"""Intercept an environment's calls to MuJoCo, for as long as the leak check runs."""
 
 import functools
 import sys
@@ -40,6 +40,8 @@ _LOADERS = (
 
 
 class Listener(Protocol):
+    """What the hooks tell of the environment's calls."""
+
     def loaded(self, model: mujoco.MjModel) -> None:
         """The environment is about to receive this model."""
 
@@ -55,6 +57,7 @@ _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 @contextmanager
 def listening(listener: Listener | None) -> Iterator[None]:
+    """Pass this thread's calls to `listener` within the block."""
     token = _listener.set(listener)
     try:
         yield
@@ -80,6 +83,7 @@ def hooks_installed() -> Iterator[None]:
 
 
 def _rebind(replacements: dict[int, Any]) -> None:
+    """In every loaded module, replace each global whose `id` is a key."""
     for module in list(sys.modules.values()):
         if issubclass(type(module), ModuleType):
             names = object.__getattribute__(module, "__dict__")  # vars() would wake lazy modules.

@@ -64,6 +64,7 @@ class ObjectParts:
 
     @classmethod
     def find(cls, model: mujoco.MjModel, name: str) -> "ObjectParts | None":
+        """The parts of the body with this name. None if the model has none."""
         body = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_BODY, name)
         return cls(model, body) if body > 0 else None
 

@@ -37,17 +37,17 @@ def followed_quantities(env: Env, body: str) -> dict[str, list[str]]:
 
 
 def _quantities(env: Env, body: str) -> Snapshot:
+    """The object's true quantities at present, each as one vector."""
     found = find_mujoco(env)  # Some environments build a new model at every reset.
     parts = found and ObjectParts.find(found[0], body)
     if not found or not parts:
         return {}
     parameters = parts.read()
-    return {
-        quantity: found[1].qvel[parts.rows["dof"]]
-        if quantity == VELOCITY
-        else np.concatenate([parameters[field].ravel() for field in fields])
-        for quantity, fields in MODEL_FIELDS.items()
-    }
+    values = {VELOCITY: found[1].qvel[parts.rows["dof"]]}
+    for quantity, fields in MODEL_FIELDS.items():
+        if fields:
+            values[quantity] = np.concatenate([parameters[field].ravel() for field in fields])
+    return values
 
 
 def _stacked(rows: list[Snapshot]) -> Snapshot:
@@ -61,6 +61,8 @@ def _stacked(rows: list[Snapshot]) -> Snapshot:
 
 
 def _varying(values: np.ndarray) -> Iterator[np.ndarray]:
+    """Each component's values over the seeds, if they vary, and their logarithms if they have
+    them."""
     for series in values.T:
         if np.count_nonzero(series != np.median(series)) >= FEWEST_DEVIATING_SEEDS:
             yield series
@@ -69,6 +71,7 @@ def _varying(values: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _linear_in(array: np.ndarray, series: np.ndarray) -> np.ndarray:
+    """A mask of the components of `array` that are a linear function of `series` over the seeds."""
     x, y = series - series.mean(), array - array.mean(axis=0)
     explained = np.tensordot(x, y, axes=1) ** 2
     total = (x @ x) * (y**2).sum(axis=0)

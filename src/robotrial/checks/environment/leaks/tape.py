@@ -33,6 +33,8 @@ class DivergedError(BaseException):
 
 
 class TapeRecorder:
+    """Writes the inputs of each physics call to a tape. `observed` ends an observation's calls."""
+
     def __init__(self, body: str) -> None:
         self.tape: Tape = [[]]
         self.saw_loading = False
