@@ -23,8 +23,10 @@ class Later:
 
 
 class LazyObservation(dict[str, Any]):
-    """A dict that reads each `Later` as its part. A deep copy has all its parts made, and a
-    pickle is a plain dict."""
+    """A dict that makes each `Later` value when it is first read.
+
+    A deep copy has all its parts made, and a pickle is a plain dict.
+    """
 
     @property
     def eager(self) -> dict[str, Any]:

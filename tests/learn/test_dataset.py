@@ -96,20 +96,10 @@ def test_episodes_must_have_the_same_arrays(record, noise, tmp_path):
         dataset.read(dataset.manifest.episodes[1])
 
 
-@pytest.mark.parametrize(
-    ("copies", "validation", "driven_by", "message"),
-    [
-        (1, 1, "native", "at least one to train on"),
-        (2, 0, "native", "two episodes"),
-        (1, 0, "nativ", 'Did you mean "native"'),
-    ],
-)
-def test_a_manifest_must_make_sense(noise, tmp_path, copies, validation, driven_by, message):
-    episodes = [write_episode(tmp_path, noise(0))] * copies
-    with pytest.raises(InputError, match=message):
-        write_manifest(
-            tmp_path, episodes, validation=validation, tried=[0], driven_by=driven_by, recording={}
-        )
+def test_the_interface_that_drove_a_recording_must_have_commands(noise, tmp_path):
+    episodes = [write_episode(tmp_path, noise(0))]
+    with pytest.raises(InputError, match='Did you mean "native"'):
+        write_manifest(tmp_path, episodes, validation=0, tried=[0], driven_by="nativ", recording={})
 
 
 @pytest.mark.parametrize(

@@ -16,16 +16,14 @@ _MEND_AFTER_FREEZE = (
 
 
 def share_outside(rows: Sequence[Row]) -> float | None:
-    """The share of steps with an action beyond the action space. None unless every episode was
-    observed."""
+    """The share of steps with an action out of range. None unless every episode was observed."""
     counts = [row.observed.out_of_range for row in rows if row.observed]
     steps = sum(row.steps for row in rows)
     return sum(counts) / steps if steps and len(counts) == len(rows) else None
 
 
 def check(measurement: Measurement) -> Finding | None:
-    """Finds a flaw in each condition that leaves the action space often or far, and does not say
-    so."""
+    """Finds a flaw in each condition that leaves the action space often or far, undeclared."""
     if not measurement.conditions[0].setup.env:
         return None
     if not any(row.observed for row in measurement.rows):

@@ -14,8 +14,7 @@ Slot = tuple[int, str | None]  # condition and run
 
 
 def check(measurement: Measurement, fewest: int = FEWEST_TRIED) -> Finding | None:
-    """Finds a flaw where different checkpoints acted alike on every reset, and on at least
-    `fewest`."""
+    """Finds a flaw where different checkpoints acted alike on all of at least `fewest` resets."""
     conditions = measurement.conditions
     weights = _weights(measurement)
     hashes = {slot: frozenset(files.values()) for slot, files in weights.items()}

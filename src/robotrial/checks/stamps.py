@@ -77,11 +77,10 @@ def stamp_sentences(history: History) -> tuple[str, ...]:
 
 
 def _read_stamp(history: History, path: Path, named: str | None) -> tuple[Token, Mark]:
-    """A stamp's token, and the place in the ledger that it is for. `named` is the digest in its
-    name.
+    """A stamp's token, and the place in the ledger that it is for.
 
-    Raises EvidenceError with words that follow the file's name, or InputError if the extra is
-    missing.
+    `named` is the digest in the file's name. Raises EvidenceError with words that follow that name,
+    or InputError if the extra is missing.
     """
     if named and not history.find(named):
         raise EvidenceError(_NOT_HERE)

@@ -18,11 +18,12 @@ class Flow(Protocol):
     """One inference of a flow policy, as `policy.flow(observation)` returns it."""
 
     @property
-    def noise(self) -> Actions: ...
+    def noise(self) -> Actions:
+        """Where the flow starts, in the model's units."""
 
     @property
     def steps(self) -> int:
-        """Of Euler's method."""
+        """The number of Euler steps from noise to a chunk."""
 
     def velocity(self, x: Actions, tau: float) -> tuple[Actions, Callable[[Actions], Actions]]:
         """v at flow time tau (0 is noise, 1 is data), and the function from c to c^T dv/dx."""
@@ -30,22 +31,28 @@ class Flow(Protocol):
     def encode(self, actions: Actions) -> Actions:
         """From the environment's units to the model's."""
 
-    def decode(self, x: Actions) -> Actions: ...
+    def decode(self, x: Actions) -> Actions:
+        """From the model's units to the environment's."""
 
 
 @dataclass(frozen=True, eq=False)
 class Guidance:
+    """The actions that a new chunk should agree with, and how closely."""
+
     target: Actions
     """What is planned for the new chunk's steps. Rows of weight zero may hold anything finite."""
     weights: NDArray[np.float64]
-    """(H,)"""
+    """(H,): how strongly each step is pulled towards its target, from 0 to 1."""
     beta: float
     """The largest strength of the correction."""
 
 
 def soft_mask(horizon: int, frozen: int, overlap: int) -> NDArray[np.float64]:
-    """1 on the `frozen` steps that pass during inference, 0 from `overlap` (H - s) on, where the
-    old chunk has ended, and an exponential decay between."""
+    """The weights of a `Guidance`, one for each of `horizon` steps.
+
+    They are 1 on the `frozen` steps that pass during inference, and 0 from `overlap` (H - s) on,
+    where the old chunk has ended. They decay exponentially between.
+    """
     c = np.clip((overlap - np.arange(horizon)) / (overlap - min(frozen, overlap) + 1), 0, 1)
     mask: NDArray[np.float64] = c * np.expm1(c) / np.expm1(1.0)
     return mask
@@ -65,12 +72,12 @@ def sample(flow: Flow, guidance: Guidance | None = None) -> Actions:
     """Integrate the flow from its noise to a chunk of actions."""
     x = flow.noise
     target = x if guidance is None else flow.encode(guidance.target)
-    for tau in (step / flow.steps for step in range(flow.steps)):
-        v = (
-            flow.velocity(x, tau)[0]
-            if guidance is None
-            else guided_velocity(flow, x, tau, target, guidance)
-        )
+    for step in range(flow.steps):
+        tau = step / flow.steps
+        if guidance is None:
+            v, _ = flow.velocity(x, tau)
+        else:
+            v = guided_velocity(flow, x, tau, target, guidance)
         x = x + v / flow.steps
     return flow.decode(x)
 

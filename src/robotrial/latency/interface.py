@@ -20,8 +20,10 @@ class Request(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
+    """The policy's answer to one request."""
+
     step: int
-    """Of its request."""
+    """The step on which it was requested."""
     actions: Actions
     latency_s: float
     held: int = 0
@@ -37,6 +39,8 @@ class Chunk:
 
 
 class Command(NamedTuple):
+    """The action that a scheduler gives for one step, and where it came from."""
+
     action: NDArray[np.floating[Any]]
     source: int
     """The step of the newest chunk behind the action. A switch is a change in this."""
@@ -47,8 +51,11 @@ class Command(NamedTuple):
 
 
 class Scheduler(Protocol):
-    """On each control step a loop calls `receive` if a chunk has come, then `request` if no
-    inference is running, then `act`. So a scheduler learns a latency only once it has passed."""
+    """Decides when to request a chunk, and which action to execute on each step.
+
+    On each control step a loop calls `receive` if a chunk has come, then `request` if no inference
+    is running, then `act`. So a scheduler learns a latency only once it has passed.
+    """
 
     def reset(self, period_s: float, guidable: bool) -> None:
         """Begin an episode. `guidable` says whether the policy can follow a `Guidance`."""
@@ -62,5 +69,5 @@ class Scheduler(Protocol):
 
 
 def steps_until(latency_s: float, period_s: float) -> int:
-    """A chunk is first usable on the step at or after its arrival. 0.25 s at 20 Hz is 5 steps."""
+    """A latency in control steps, rounded up. 0.25 s at 20 Hz is 5 steps."""
     return math.ceil(round(latency_s / period_s, 9))

@@ -56,6 +56,7 @@ class Async:
         return self.newest is None or step >= self.newest.start + self.horizon(self.newest)
 
     def horizon(self, chunk: Chunk) -> int:
+        """The steps from this chunk's start until the next request is due."""
         return self.execute or max(1, len(chunk.actions) // 2)
 
 
@@ -143,6 +144,7 @@ class RTC(Async):
 
 
 def _command_of(chunk: Chunk | None, step: int) -> Command | None:
+    """The chunk's command for this step. None if there is no chunk, or it has run out."""
     if chunk is None or step >= chunk.start + len(chunk.actions):
         return None
     return Command(chunk.actions[step - chunk.start], chunk.step, row=step - chunk.start)
@@ -157,7 +159,9 @@ def _inpainting(planned: Actions, horizon: int, frozen: int, beta: float) -> Gui
 
 
 class Adaptive(Async):
-    """With `trigger` and `placement` off and `quantile=1`, it is `RTC` on a policy that can be
+    """Times its requests by predicted latency, and its switches by where two chunks agree.
+
+    With `trigger` and `placement` off and `quantile=1`, it is `RTC` on a policy that can be
     guided, and `Async` on any other.
 
     Args:
@@ -191,7 +195,9 @@ class Adaptive(Async):
         super().__init__(execute, catch_up=catch_up)
         self.trigger = _switch("trigger", trigger)
         self.staleness = None if staleness is None else _whole("staleness", staleness)
-        self.window = _whole("window", window, least=0) * _switch("placement", placement)
+        self.window = _whole("window", window, least=0)
+        if not _switch("placement", placement):
+            self.window = 0
         self.urgency = _amount("urgency", urgency)
         self.quantile = _amount("quantile", quantile)
         if self.quantile > 1:
@@ -232,9 +238,11 @@ class Adaptive(Async):
 
     @property
     def _delay(self) -> int:
+        """The predicted latency, in steps."""
         return steps_until(self._predicted_s, self.period_s)
 
     def _running(self, step: int) -> Chunk | None:
+        """The chunk that this step's action comes from."""
         return self._outgoing if step < self._switch else self.newest
 
     def _wait(self, step: int, chunk: Chunk) -> int:

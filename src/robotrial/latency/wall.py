@@ -72,7 +72,7 @@ class BackgroundInference:
         return self._is_computed() and self._timer.now() >= self._began_s + self.result()[1]
 
     def wait(self, check: Callable[[], None]) -> None:
-        """Until it has arrived. `check` may raise to give up."""
+        """Wait until the answer has arrived. `check` may raise to give up."""
         while not self._is_computed(POLL_S):
             check()
         while not self.has_arrived():
@@ -107,8 +107,10 @@ class Beat(NamedTuple):
 
 
 class Pacer:
-    """Deadlines a period apart, so that small delays do not add up. After a late tick they start
-    afresh: catching up would send the robot a burst of commands."""
+    """Keeps a loop's deadlines, a period apart, so that small delays do not add up.
+
+    After a late tick they start afresh: catching up would send the robot a burst of commands.
+    """
 
     def __init__(self, period_s: float, timer: Timer, stop: Callable[[], bool] | None) -> None:
         self.beats: list[Beat] = []
@@ -116,11 +118,15 @@ class Pacer:
         self._due_s: float | None = None
 
     def check(self) -> None:
+        """Raise `StoppedError` if the loop has been told to stop."""
         if self._stop is not None and self._stop():
             raise StoppedError("the control loop was stopped.")
 
     def wait(self, observed_s: float) -> None:
-        """Until the step's deadline. The first leaves a period for inference, as the others do."""
+        """Wait for the step's deadline, and note its beat.
+
+        The first deadline leaves a period for inference, as the others do.
+        """
         if self._due_s is None:
             self._due_s = max(observed_s + self._period_s, self._timer.now())
         self.check()
@@ -165,7 +171,7 @@ class _RealTime:
     def _start(
         self, work: Callable[[Any], Any], observation: Any, delay_s: float
     ) -> BackgroundInference:
-        """The policy gets a copy, since a robot's driver may write to its buffers meanwhile."""
+        """Begin an inference on a copy of the observation, whose buffers a driver may reuse."""
         job = partial(work, deepcopy(observation))
         self._inference = BackgroundInference(self._timer, job, delay_s, self._timeout_s)
         return self._inference
@@ -203,7 +209,7 @@ class WallClock(_RealTime, VirtualClock):
         self._request = 0, Tick()
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        """An inference that the robot never had to wait for cannot have changed the episode."""
+        """Wait for the last inference, and drop its error if the robot never waited for it."""
         unneeded = self.ticks and self.ticks[-1].command is not None
         with suppress(Exception) if unneeded else nullcontext():
             super().__exit__(kind)
@@ -231,7 +237,7 @@ class WallClock(_RealTime, VirtualClock):
             self._scheduler.receive(step, chunk)
 
     def _collect(self, inference: BackgroundInference) -> Chunk:
-        """A request's tick gets its chunk only now that the latency is known."""
+        """The arrived chunk. Its request's tick gets it only now that the latency is known."""
         step, tick = self._request
         tick.requested = Chunk(step, *super()._collect(inference))
         return tick.requested

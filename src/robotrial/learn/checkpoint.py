@@ -1,4 +1,4 @@
-"""A trained policy as one safetensors file. Reading what it says of itself needs no PyTorch."""
+"""A trained baseline as one safetensors file. Reading its metadata needs no PyTorch."""
 
 import json
 from pathlib import Path
@@ -11,14 +11,17 @@ from robotrial.learn.settings import Settings
 
 FORMAT = 1
 METADATA_KEY = "robotrial"
-LARGEST_HEADER = 10_000_000  # bytes
+LARGEST_HEADER = 10_000_000  # bytes. In another kind of file, the stated length can be anything.
 INTERFACE_EVENT = "robotrial.action_interface"
 """The audit event by which a policy, when built or unpickled, names the action interface that it
 was trained on. So the runner can check that against the environment, through any wrapper."""
 
 
 class Metadata(BaseModel, frozen=True, extra="forbid"):
-    """Nothing here depends on the clock or on interruptions, so neither does the file's hash."""
+    """What a checkpoint says of itself: its data, its settings, its inputs and outputs, its losses.
+
+    Nothing here depends on the clock or on interruptions, so neither does the file's hash.
+    """
 
     format: int = FORMAT
     data_digest: str
@@ -35,6 +38,7 @@ class Metadata(BaseModel, frozen=True, extra="forbid"):
 
 
 def read_metadata(path: str | Path) -> Metadata:
+    """The metadata of a checkpoint, from its header alone."""
     try:
         text = _header(Path(path))["__metadata__"][METADATA_KEY]
         if (found := json.loads(text)["format"]) == FORMAT:
@@ -56,7 +60,7 @@ def read_metadata(path: str | Path) -> Metadata:
 
 
 def _header(path: Path) -> dict[str, dict[str, str]]:
-    """A safetensors file begins with the length of its JSON header, in eight bytes."""
+    """The JSON header of a safetensors file, which follows its length in eight bytes."""
     with path.open("rb") as file:
         length = int.from_bytes(file.read(8), "little")
         header: dict[str, dict[str, str]] = json.loads(file.read(min(length, LARGEST_HEADER)))

@@ -32,7 +32,10 @@ _MEND = "Restore the folder from a copy, or delete it and record it again with `
 
 @dataclass(frozen=True, eq=False)
 class Demonstration:
-    """Row t of `observations` is what the expert saw before it gave row t of `commands`."""
+    """One recorded episode in memory.
+
+    Row t of `observations` is what the expert saw before it gave row t of `commands`.
+    """
 
     reset: int
     observations: Mapping[str, Array]
@@ -70,19 +73,17 @@ class Demonstration:
         observations: Sequence[Mapping[str, Array]],
         commands: Sequence[Mapping[str, Any]],
     ) -> "Demonstration":
-        """From each step's `observation_parts`, and each step's command by interface."""
+        """Stack each step's `observation_parts`, and each step's command by interface."""
         return cls(reset, _stacked(observations, reset), _stacked(commands, reset))
 
     @classmethod
     def unpacked(cls, reset: int, content: bytes) -> "Demonstration":
+        """Read the bytes of an .npz file that `packed` gave."""
         with np.load(io.BytesIO(content), allow_pickle=False) as file:
-            observations, commands = (
-                {name.removeprefix(kind): file[name] for name in file if name.startswith(kind)}
-                for kind in (_OBSERVATIONS, _COMMANDS)
-            )
-        return cls(reset, observations, commands)
+            return cls(reset, _group(file, _OBSERVATIONS), _group(file, _COMMANDS))
 
     def packed(self) -> bytes:
+        """The bytes of its .npz file."""
         buffer = io.BytesIO()
         np.savez_compressed(buffer, **self._arrays())  # type: ignore[arg-type]
         return buffer.getvalue()
@@ -99,12 +100,12 @@ class Demonstration:
 
     @property
     def interfaces(self) -> dict[str, tuple[int, ...]]:
-        """The shape of one action in each."""
+        """The shape of one action, by interface."""
         return {name: array.shape[1:] for name, array in sorted(self.commands.items())}
 
     @property
     def image_digest(self) -> str | None:
-        """Of the raw bytes of all its images, which every interface shares."""
+        """The SHA-256 of the raw bytes of all its images. None if it has none."""
         images = [self.observations[name] for name, part in self.parts.items() if part.is_image]
         hasher = hashlib.sha256()
         for frames in images:
@@ -116,7 +117,12 @@ class Demonstration:
         return {kind + name: group[name] for kind, group in groups for name in sorted(group)}
 
 
+def _group(file: Mapping[str, Array], prefix: str) -> dict[str, Array]:
+    return {name.removeprefix(prefix): file[name] for name in file if name.startswith(prefix)}
+
+
 def _stacked(steps: Sequence[Mapping[str, Any]], reset: int) -> dict[str, Array]:
+    """For each name, the values of all steps as one array with a row a step."""
     shapes = [{name: np.shape(value) for name, value in step.items()} for step in steps]
     for step, shape in enumerate(shapes):
         if shape != shapes[0]:
@@ -124,7 +130,8 @@ def _stacked(steps: Sequence[Mapping[str, Any]], reset: int) -> dict[str, Array]
                 f"the demonstration of reset {reset} has {shape} at step {step}, after "
                 f"{shapes[0]} at step 0. Learned policies need the same arrays at every step."
             )
-    return {name: np.stack([step[name] for step in steps]) for name in (steps[0] if steps else ())}
+    names = steps[0].keys() if steps else ()
+    return {name: np.stack([step[name] for step in steps]) for name in names}
 
 
 class RecordedEpisode(BaseModel, frozen=True, extra="forbid"):
@@ -142,6 +149,8 @@ class RecordedEpisode(BaseModel, frozen=True, extra="forbid"):
 
 
 class Manifest(BaseModel, frozen=True, extra="forbid"):
+    """What a folder of demonstrations holds, as its manifest.json gives it."""
+
     format: int = FORMAT
     recording: dict[str, JsonValue]
     """How the episodes were made: environment, policy, arguments."""
@@ -149,19 +158,21 @@ class Manifest(BaseModel, frozen=True, extra="forbid"):
     """The interface whose commands moved the robot."""
     parts: dict[str, ObservationPart]
     interfaces: dict[str, tuple[NonNegativeInt, ...]]
-    """The shape of one action in each."""
+    """The shape of one action, by interface."""
     tried: tuple[int, ...]
     """Every reset that was tried, failures included."""
     episodes: tuple[RecordedEpisode, ...]
 
     @property
     def digest(self) -> str:
-        """Of the whole folder, since the manifest holds the hash of every file."""
+        """A digest of the whole folder, since the manifest holds the hash of every file."""
         return value_digest(self.model_dump(mode="json"))
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """A folder of demonstrations with its manifest. Episodes are read one at a time."""
+
     folder: Path
     manifest: Manifest
 
@@ -184,7 +195,7 @@ class Dataset:
         return name
 
     def read(self, episode: RecordedEpisode) -> Demonstration:
-        """Its arrays, if they are those that the manifest describes."""
+        """Load an episode, and refuse one that is not as the manifest describes it."""
         demonstration = _read(self.folder, episode)
         found = (demonstration.steps, demonstration.parts, demonstration.interfaces)
         if found != (episode.steps, self.manifest.parts, self.manifest.interfaces):
@@ -196,6 +207,7 @@ class Dataset:
 
 
 def write_episode(folder: Path, demonstration: Demonstration) -> RecordedEpisode:
+    """Write the episode's file into the folder, and give its entry for the manifest."""
     content = demonstration.packed()
     episode = RecordedEpisode(
         reset=demonstration.reset,
@@ -218,13 +230,6 @@ def write_manifest(
     recording: Mapping[str, JsonValue],
 ) -> Dataset:
     """Complete the folder. The last `validation` episodes are held out of training."""
-    if not 0 <= validation < len(episodes):
-        raise InputError(
-            f"{folder}: {validation} of {len(episodes)} episodes cannot be held out for "
-            "validation. Leave at least one to train on."
-        )
-    if len({episode.reset for episode in episodes}) < len(episodes):
-        raise InputError(f"{folder}: a reset has two episodes. Record each reset once.")
     first, kept = _read(folder, episodes[0]), len(episodes) - validation
     manifest = Manifest(
         recording=dict(recording),
@@ -245,7 +250,7 @@ def write_manifest(
 
 
 def open_dataset(folder: str | Path) -> Dataset:
-    """A complete folder, with every file checked against its hash."""
+    """Open a complete folder of demonstrations, and check every file against its hash."""
     dataset = Dataset(Path(folder), _read_manifest(Path(folder) / MANIFEST_FILE))
     for episode in dataset.manifest.episodes:
         path = dataset.folder / episode.file
@@ -285,10 +290,12 @@ def _read_manifest(path: Path) -> Manifest:
 
 def _read(folder: Path, episode: RecordedEpisode) -> Demonstration:
     path = folder / episode.file
-    content = path.read_bytes() if path.is_file() else None
-    _check_file(path, episode, None if content is None else digest(content))
+    if not path.is_file():
+        raise InputError(f"{path} is missing. {_MEND}")
+    content = path.read_bytes()
+    _check_file(path, episode, digest(content))
     try:
-        return Demonstration.unpacked(episode.reset, content or b"")
+        return Demonstration.unpacked(episode.reset, content)
     except (BadZipFile, EOFError, OSError, TypeError, ValueError, zlib.error) as error:
         raise InputError(f"{path} is not an episode ({error}). {_MEND}") from None
 

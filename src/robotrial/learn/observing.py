@@ -24,7 +24,7 @@ class ObservationPart(BaseModel, frozen=True, extra="forbid"):
 
     @classmethod
     def of(cls, array: Array) -> "ObservationPart":
-        """An image is uint8, of height x width x 1, 3 or 4 channels."""
+        """Describe this array. An image is uint8, of height x width x 1, 3 or 4 channels."""
         is_image = array.dtype == np.uint8 and array.ndim == 3 and array.shape[2] in _CHANNELS
         return cls(shape=array.shape, is_image=is_image)
 
@@ -33,14 +33,14 @@ class ObservationPart(BaseModel, frozen=True, extra="forbid"):
 
 
 def observation_parts(observation: object) -> dict[str, Array]:
-    """Copies of its arrays, in order of name. Nested dicts give names such as `arm/joints`."""
+    """Copies of an observation's arrays, sorted by name. Nesting gives names like `arm/joints`."""
     if not isinstance(observation, Mapping):
         return {WHOLE: _numbers(observation, WHOLE)}
     return dict(sorted(_nested(observation, "").items()))
 
 
 def part_named(observation: object, name: str) -> Array | None:
-    """One of `observation_parts`, if it is there. No other is read, so none is rendered."""
+    """The array of `observation_parts` with this name, or None. No other is read or rendered."""
     if not isinstance(observation, Mapping):
         return _numbers(observation, WHOLE) if name == WHOLE else None
     for key in observation:

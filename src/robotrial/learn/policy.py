@@ -12,10 +12,11 @@ from robotrial.learn.observing import Array, ObservationPart, part_named
 
 
 class Policy:
-    """Acts on one CPU thread, so its chunks depend only on `reset(seed)` and the observations.
+    """A trained baseline. Called with an observation, it gives a chunk of actions.
 
-    With `blank_image`, it sees the average colour of its training images in place of each image,
-    which shows how much of its success comes from looking.
+    It acts on one CPU thread, so its chunks depend only on `reset(seed)` and the observations. With
+    `blank_image`, it sees the average colour of its training images in place of each image, which
+    shows how much of its success comes from looking.
     """
 
     def __init__(self, checkpoint: str | Path, blank_image: bool = False) -> None:
@@ -44,11 +45,12 @@ class Policy:
         self._random = np.random.default_rng(seed)
 
     def __call__(self, observation: object) -> Array:
-        """Float32, one row a step, within the range of the demonstrated actions."""
+        """The chunk: float32, one row a step, within the range of the demonstrated actions."""
         arrays = {name: self._checked(observation, name) for name in self._read}
         return self._model.act(arrays, self._random).reshape(-1, *self.metadata.action_shape)
 
     def _checked(self, observation: object, name: str) -> Array:
+        """The named part of the observation, if it has the shape and type that training saw."""
         array, expected = part_named(observation, name), self.metadata.parts[name]
         if array is not None and ObservationPart.of(array) == expected:
             return array

@@ -1,4 +1,4 @@
-"""All that a training depends on, besides its demonstrations."""
+"""The settings of a baseline's training: all that it depends on, besides its demonstrations."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
@@ -16,7 +16,7 @@ class _Table(BaseModel):
 
 
 class Args(_Table):
-    """What the families have in common."""
+    """The `train.args` that all families have."""
 
     chunk: int = Field(16, ge=4, le=256, multiple_of=4)
     batch: int = Field(96, ge=1, le=4096)
@@ -29,7 +29,7 @@ class Args(_Table):
     image_size: int = Field(64, ge=16, le=256, multiple_of=16)
     """Images of any other shape are resized to this square."""
     channels: int = Field(16, ge=1, le=128)
-    """Of the image encoder's first layer. Each later layer doubles them."""
+    """The channels of the image encoder's first layer. Each later layer doubles them."""
     features: int = Field(192, ge=1, le=2048)
     """The length of the vector that sums up an observation."""
 
@@ -55,17 +55,18 @@ class DiffusionArgs(Args):
     ema_decay: float = Field(0.99, ge=0, lt=1)
 
 
+FamilyArgs = ActArgs | DiffusionArgs | BcArgs
 FAMILIES: dict[str, type[Args]] = {"act": ActArgs, "diffusion": DiffusionArgs, "bc": BcArgs}
 
 
 class Settings(_Table):
-    """Build it with `Settings.of`."""
+    """A training's family, arguments, budget, seed and interface. Build it with `Settings.of`."""
 
     windows: int = Field(ge=1, le=MOST_WINDOWS)
     seed: int = Field(ge=0, lt=2**63)
     interface: str | None
     """Whose commands to learn. None is the one that drove the recording."""
-    args: Annotated[ActArgs | DiffusionArgs | BcArgs, Field(discriminator="family")]
+    args: Annotated[FamilyArgs, Field(discriminator="family")]
 
     @classmethod
     def of(
@@ -77,7 +78,7 @@ class Settings(_Table):
         interface: str | None = None,
         args: Mapping[str, Any] | None = None,
     ) -> Self:
-        """From a protocol's `train` table. `args` override the family's defaults."""
+        """The settings of a protocol's `train` table. `args` override the family's defaults."""
         if family not in FAMILIES:
             raise InputError(f'train.family "{family}" is unknown. {suggest(family, FAMILIES)}')
         valid = [name for name in FAMILIES[family].model_fields if name != "family"]
@@ -107,12 +108,14 @@ class Settings(_Table):
 
     @property
     def digest(self) -> str:
-        """Defaults count, so a change of default makes another training."""
+        """A digest of every setting, so even a change of default makes another training."""
         return value_digest(self.model_dump(mode="json"))
 
 
 def _explained(error: ValidationError, family: str) -> str:
+    """The first fault, as a message that names its key in the protocol."""
     fault = error.errors()[0]
     place = ".".join(["train", *(str(key) for key in fault["loc"] if key != family)])
-    place = "the training seed" if place == "train.seed" else place
+    if place == "train.seed":
+        place = "the training seed"
     return f"{place} is {fault['input']!r:.60}. {fault['msg'].replace('Input', 'It')}."

@@ -16,6 +16,8 @@ SAVE_EVERY_S = 15.0
 
 @dataclass(frozen=True)
 class Trained:
+    """What a finished training reports: its checkpoint's metadata, its cost and its device."""
+
     metadata: Metadata
     cpu_seconds: float
     """Summed over resumes, without the work that an interruption lost."""
@@ -48,12 +50,12 @@ def train(
     identity = f"{dataset.digest} {settings.digest}"
     with runtime.one_thread(), runtime.no_denormals():
         trainer = Trainer(dataset, settings, runtime.best_device(), lambda: progress(0))
-        started -= storage.restore(resume, identity, trainer.state)
+        started -= storage.restore_state(resume, identity, trainer.state)
         saved = time.monotonic()
         while trainer.windows_done < settings.windows:
             trainer.update()
             if time.monotonic() - saved >= save_every_s:
-                storage.save(resume, identity, trainer.state, time.process_time() - started)
+                storage.save_state(resume, identity, trainer.state, time.process_time() - started)
                 saved = time.monotonic()
             progress(trainer.windows_done)
         metadata = Metadata(

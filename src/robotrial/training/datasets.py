@@ -19,6 +19,7 @@ RECORD_AGAIN = "Name another folder, or delete this one and run `{}`."
 
 
 def open_recorded(study: Folder, recording: Recording) -> Dataset:
+    """Open a recording's folder, and refuse one that was recorded with another recipe."""
     name, mend = recording.folder, RECORD_AGAIN.format(command("demos", study))
     path = (study.path / name).resolve()
     if not (path / MANIFEST_FILE).is_file():
@@ -35,6 +36,7 @@ def open_recorded(study: Folder, recording: Recording) -> Dataset:
 
 
 def open_all(study: Folder, conditions: Sequence[Condition]) -> dict[str, Dataset]:
+    """Open every folder of demonstrations that the conditions name, by folder."""
     wanted = recordings(conditions)
     if absent := [name for name in wanted if is_absent(study.path / name)]:
         raise InputError(
@@ -45,6 +47,7 @@ def open_all(study: Folder, conditions: Sequence[Condition]) -> dict[str, Datase
 
 
 def described(recording: Recording, dataset: Dataset) -> Demonstrations:
+    """What the lock records of a folder of demonstrations."""
     manifest = dataset.manifest
     return Demonstrations(
         digest=dataset.digest,
@@ -58,6 +61,7 @@ def described(recording: Recording, dataset: Dataset) -> Demonstrations:
 
 
 def settings_of(training: Training, interface: str | None) -> Settings:
+    """The settings of a protocol's training. An error names its checkpoint."""
     try:
         return Settings.of(
             training.family,
@@ -73,22 +77,24 @@ def settings_of(training: Training, interface: str | None) -> Settings:
 def plans_of(
     conditions: Sequence[Condition], datasets: Mapping[str, Dataset]
 ) -> dict[str, TrainingPlan]:
+    """What the lock records of each training, by the path of its checkpoint."""
     digests = {name: dataset.digest for name, dataset in datasets.items()}
-    return {
-        path: TrainingPlan(
+    plans = {}
+    for path, training in trainings(conditions).items():
+        interface = datasets[training.demos].interface(training.interface)
+        plans[path] = TrainingPlan(
             demonstrations=training.demos,
             data=digests[training.demos],
-            settings=settings_of(
-                training, datasets[training.demos].interface(training.interface)
-            ).model_dump(mode="json"),
+            settings=settings_of(training, interface).model_dump(mode="json"),
         )
-        for path, training in trainings(conditions).items()
-    }
+    return plans
 
 
 def repeats(recording: Recording, dataset: Dataset) -> Iterator[RepeatJob]:
-    """The protocol names the code of a recording, and cannot say whether that has changed since.
-    So the first, middle and last episodes are recorded again."""
+    """Jobs that record the first, middle and last episodes again.
+
+    The protocol names the code of a recording, and cannot say whether that has changed since.
+    """
     episodes = dataset.manifest.episodes
     for position in sorted({0, len(episodes) // 2, len(episodes) - 1}):
         yield RepeatJob(recording_recipe(recording), dataset, episodes[position])
@@ -97,7 +103,7 @@ def repeats(recording: Recording, dataset: Dataset) -> Iterator[RepeatJob]:
 def staleness(
     study: Folder, name: str, job: RepeatJob, found: tuple[str | None, Used] | Fault
 ) -> str:
-    """Empty where the episode repeats."""
+    """A message on how a repeated episode differs from the stored one. Empty if it does not."""
     if isinstance(found, Fault):
         raise InputError(f"{name}, reset {job.episode.reset}: {found.reason}")
     if found[0] is None:
@@ -110,8 +116,10 @@ def staleness(
 
 
 def settings_in(plan: TrainingPlan) -> Settings:
+    """The settings that a lock's plan of a training holds."""
     return Settings.model_validate_json(plan.settings_text)
 
 
 def home_of(study: Folder, plan: TrainingPlan) -> Path:
+    """The folder of the demonstrations that a plan trains on."""
     return (study.path / plan.demonstrations).resolve()

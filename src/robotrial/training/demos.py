@@ -31,6 +31,8 @@ from robotrial.trials.trained_files import frozen_dataset
 
 @dataclass(frozen=True, kw_only=True)
 class RecordedFolder:
+    """The counts of one folder of demonstrations: resets tried, episodes kept, and their steps."""
+
     folder: str
     reused: bool
     """Whether it was there already."""
@@ -45,6 +47,8 @@ class RecordedFolder:
 
 @dataclass(frozen=True)
 class Demos:
+    """The result of `demos`: each folder, and each replay gate."""
+
     folders: tuple[RecordedFolder, ...]
     prerequisites: tuple[Prerequisite, ...]
     next_step: str
@@ -59,6 +63,7 @@ class Demos:
 
 
 def demos(folder: Folder, workers: int | None, show_progress: bool) -> Demos:
+    """Record the missing folders, check that the others still repeat, and replay the open gates."""
     with exclusively(folder):
         resolved = conditions(draft(folder)[0])
         wanted = recordings(resolved)
@@ -71,24 +76,19 @@ def demos(folder: Folder, workers: int | None, show_progress: bool) -> Demos:
             settings_of(training, training.interface)
         history = History(folder) if is_frozen(folder) else None
         standing = history if history and _is_as_frozen(history) else None
-        fixed = (
-            history.current.lock.demonstrations
-            if history and (standing or history.has_begun)
-            else {}
-        )
+        digests = _binding_digests(history, standing is not None)
         absent = [name for name in wanted if is_absent(folder.path / name)]
         datasets = {
             name: frozen_dataset(standing, name) if standing else open_recorded(folder, recording)
             for name, recording in wanted.items()
             if name not in absent
         }
-        digests = {name: recorded.digest for name, recorded in fixed.items()}
         record(folder, [wanted[name] for name in absent], digests, workers, show_progress)
         datasets |= {name: open_recorded(folder, wanted[name]) for name in absent}
         known = standing.learning.gates(standing.current.lock) if standing else {}
         settled = {name: entry for name, entry in known.items() if entry}
         unproven = {name for name, data in datasets.items() if digests.get(name) != data.digest}
-        replayed = _try(folder, wanted, datasets, unproven, set(settled), workers)
+        replayed = _repeat_and_replay(folder, wanted, datasets, unproven, set(settled), workers)
         if standing and replayed:
             standing.append(replayed.values())
     gates = settled | replayed
@@ -102,7 +102,10 @@ def demos(folder: Folder, workers: int | None, show_progress: bool) -> Demos:
 
 
 def _is_as_frozen(history: History) -> bool:
-    """Otherwise an amendment is being prepared, which may need new demonstrations first."""
+    """Whether the protocol and the code are those of the lock.
+
+    If not, an amendment is being prepared, which may need new demonstrations first.
+    """
     try:
         require_unchanged(history, checkpoints=False)
     except EvidenceError:
@@ -110,7 +113,14 @@ def _is_as_frozen(history: History) -> bool:
     return protocol_fault(history) is None
 
 
-def _try(
+def _binding_digests(history: History | None, as_frozen: bool) -> dict[str, str]:
+    """The digests that folders must have. An amendment may change them until the study begins."""
+    if history is None or not (as_frozen or history.has_begun):
+        return {}
+    return {name: recorded.digest for name, recorded in history.current.lock.demonstrations.items()}
+
+
+def _repeat_and_replay(
     folder: Folder,
     wanted: Mapping[str, Recording],
     datasets: Mapping[str, Dataset],
@@ -121,9 +131,10 @@ def _try(
     """Repeat episodes of the unproven folders, and replay each gate that is not settled."""
     jobs: list[tuple[tuple[str, Any], Any]] = []
     for name, recording in wanted.items():
-        own = [*repeats(recording, datasets[name])] if name in unproven else []
-        gate = [] if name in settled else [*replays(recording, datasets[name])]
-        jobs += [((name, job), job) for job in (*own, *gate)]
+        if name in unproven:
+            jobs += [((name, job), job) for job in repeats(recording, datasets[name])]
+        if name not in settled:
+            jobs += [((name, job), job) for job in replays(recording, datasets[name])]
     results: dict[str, list[Any]] = {}
     with one_by_one(run_jobs(jobs, folder.path, workers=workers)) as finished:
         for (name, job), result in finished:

@@ -30,7 +30,7 @@ def fit_all(
     frozen: Mapping[Path, str] | None = None,
     cluster: "Cluster | None" = None,
 ) -> Generator[tuple[str, Fitted | Fault], None, None]:
-    """Each job's key with its result, as it finishes."""
+    """Run the trainings, longest first, and give each job's key and result as it finishes."""
     windows = {key: job.settings.windows for key, job in jobs.items()}
     costs = {key: windows[key] * _COSTS[job.settings.family] for key, job in jobs.items()}
     ordered = sorted(jobs.items(), key=lambda item: -costs[item[0]])
@@ -54,7 +54,7 @@ def fit_all(
 
 
 def for_trainings(history: History, link: "Link", demonstrations: set[str]) -> "Cluster":
-    """The demonstrations have just been checked against the lock."""
+    """A cluster that runs trainings. The caller has checked `demonstrations` against the lock."""
     from robotrial.running.cluster.orders import Errand
 
     def errand(job: TrainJob) -> Errand:

@@ -27,7 +27,10 @@ TRAINING_PATIENCE_S = 600.0  # for the slowest single step: an import, a batch o
 
 
 def recording_recipe(recording: Recording, interface: str | None = None) -> Recipe:
-    """The study's own seed has no part in it, so that studies can share a recording."""
+    """The recipe that a worker records with, or replays with through another `interface`.
+
+    The study's own seed has no part in it, so that studies can share a recording.
+    """
     setup = trimmed(recording.setup, None)
     if interface is not None:
         setup = setup.model_copy(update={"env_args": {**setup.env_args, INTERFACE: interface}})
@@ -35,7 +38,7 @@ def recording_recipe(recording: Recording, interface: str | None = None) -> Reci
 
 
 class RecordingAttempt(BaseModel):
-    """One reset of a recording. Both are None for a failure."""
+    """What one reset of a recording gave. Both fields are None if the policy failed."""
 
     episode: RecordedEpisode | None = None
     driven_by: str | None = None
@@ -79,7 +82,7 @@ class RepeatJob(OfRecipe):
 
 
 def _require_plain_images(parts: Mapping[str, Array]) -> None:
-    """Any other picture would be trained as state, and `blank_image` would not blank it."""
+    """Refuse a picture of another type, which would be trained as state and never be blanked."""
     for name, array in parts.items():
         if is_image(array) and not ObservationPart.of(array).is_image:
             raise InputError(
@@ -90,11 +93,14 @@ def _require_plain_images(parts: Mapping[str, Array]) -> None:
 
 
 def _used(bench: Bench, recipe: Recipe) -> Used:
-    named = [place_named(recipe.setup.policy)] * is_reference(recipe.setup.policy)
+    """The code and packages that the worker used for this recipe."""
+    policy = recipe.setup.policy
+    named = [place_named(policy)] if is_reference(policy) else []
     return used_by(bench, (*env_modules(bench.env(recipe)), *named))
 
 
 def _difference(stored: Demonstration, shown: Demonstrator | None) -> str | None:
+    """A phrase for the first way in which a repeat differs from the stored episode, or None."""
     if shown is None:
         return "it fails"
     if len(shown.commands) != stored.steps:
@@ -136,6 +142,8 @@ class ReplayJob(OfRecipe):
 
 @dataclass(frozen=True)
 class Fitted:
+    """What a worker reports of a finished training."""
+
     cpu_seconds: float
     device: str
     used: Used
@@ -149,7 +157,7 @@ class TrainJob:
     settings: Settings
     checkpoint: Path
     excerpt_of: Dataset | None = None
-    """The whole folder, which has to fit in memory too."""
+    """For a short trial training on an excerpt: the whole folder, which must fit in memory too."""
 
     @property
     def isolation(self) -> str:
@@ -169,9 +177,9 @@ class TrainJob:
 
 
 def _require_room(dataset: Dataset, settings: Settings) -> None:
-    """Windows of no episode take no memory, and refuse a folder that is too large."""
+    """Refuse a folder that a training with these settings could not hold in memory."""
     from robotrial.learn.networks.inputs import InputLayout
-    from robotrial.learn.networks.windows import Windows
+    from robotrial.learn.networks.windows import require_room
 
     layout = InputLayout(dataset.manifest.parts, settings.args.image_size)
-    Windows(dataset, (), layout, dataset.interface(settings.interface), settings.args.chunk)
+    require_room(dataset, layout, dataset.interface(settings.interface))

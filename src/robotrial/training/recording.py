@@ -59,10 +59,14 @@ class _UnfinishedRecording:
 
     @property
     def lacking(self) -> int:
+        """The number of successful episodes that are still needed."""
         return max(0, self.recording.demos.episodes - self.successes)
 
     def jobs(self) -> Iterator[tuple[tuple["_UnfinishedRecording", int], RecordJob]]:
-        """Workers run a little ahead, so a few resets too many may be tried. None is skipped."""
+        """A job for each reset that is still to be tried, until there are enough successes.
+
+        Workers run a little ahead, so a few resets too many may be tried. None is skipped.
+        """
         recipe, last = recording_recipe(self.recording), self._last_known()
         for position, reset in enumerate(self.recording.demos.resets):
             if position > last and (not self.lacking or self.faults or self._is_hopeless):
@@ -71,18 +75,22 @@ class _UnfinishedRecording:
                 yield (self, reset), RecordJob(recipe, reset, self.path)
 
     def add(self, reset: int, result: tuple[RecordingAttempt, Used] | Fault) -> None:
+        """Count one reset's result, and save it for a resume unless it is a fault."""
         if isinstance(result, Fault):
             self._count(reset, result)
             return
         attempt, used = result
-        if (grown := self._used | used) != self._used:
+        grown = self._used | used
+        if grown != self._used:
             self._used = grown
-            self._cover(grown)
+            self._add_to_origin(grown)
         write_whole(self._note(reset), attempt.model_dump_json().encode())
         self._count(reset, attempt)
 
     def finish(self, frozen_digest: str | None) -> None:
-        name, (tried, episodes, driven_by) = self.recording.folder, self._first_successes()
+        """Write the manifest and move the folder into place, unless a frozen digest differs."""
+        name = self.recording.folder
+        tried, episodes, driven_by = self._first_successes()
         dataset = write_manifest(
             self.path,
             episodes,
@@ -106,6 +114,7 @@ class _UnfinishedRecording:
         self.path.rename(self.home)
 
     def _resumed(self) -> _Origin | None:
+        """The origin of an interrupted recording that can go on. Any other is deleted."""
         note = self.path / RECIPE_FILE
         if not note.is_file():
             return None
@@ -118,8 +127,8 @@ class _UnfinishedRecording:
         print(f"{name} is recorded anew, as its recipe or code has changed.", file=sys.stderr)
         return None
 
-    def _cover(self, used: Used) -> None:
-        """A file keeps its first hash, so that an edit in the middle of a sitting shows too."""
+    def _add_to_origin(self, used: Used) -> None:
+        """Note newly used files and packages. A file keeps its first hash, so an edit shows."""
         origin, names = self._origin, used_files(self._study, self.recording.setup.code, used)
         for name in names - origin.sources.keys():
             origin.sources[name] = file_digest(self._study, name, "file")
@@ -130,13 +139,17 @@ class _UnfinishedRecording:
         write_whole(self.path / RECIPE_FILE, self._origin.model_dump_json().encode())
 
     def _first_successes(self) -> tuple[list[int], list[RecordedEpisode], str]:
-        demos, tried, episodes = self.recording.demos, list[int](), list[RecordedEpisode]()
+        """The resets up to the last needed success, their episodes, and the driving interface."""
+        demos = self.recording.demos
+        tried: list[int] = []
+        episodes: list[RecordedEpisode] = []
         for reset in demos.resets:
             attempt = self.attempts[reset]
             if isinstance(attempt, Fault):
                 raise InputError(f"{demos.folder}, reset {reset}: {attempt.reason}")
             tried.append(reset)
-            episodes += filter(None, [attempt.episode])
+            if attempt.episode is not None:
+                episodes.append(attempt.episode)
             if len(episodes) == demos.episodes:
                 return tried, episodes, str(attempt.driven_by)
             if len(tried) - len(episodes) > len(demos.resets) - demos.episodes:
@@ -150,11 +163,12 @@ class _UnfinishedRecording:
 
     @property
     def _is_hopeless(self) -> bool:
+        """Whether so many resets have failed that the rest cannot give enough episodes."""
         demos = self.recording.demos
         return self.failures > len(demos.resets) - demos.episodes
 
     def _last_known(self) -> int:
-        """An interruption can leave gaps before it."""
+        """The position of the last reset with a result. There may be gaps before it."""
         resets = enumerate(self.recording.demos.resets)
         return max((position for position, reset in resets if reset in self.attempts), default=-1)
 
@@ -178,20 +192,23 @@ def record(
     workers: int | None,
     show_progress: bool,
 ) -> None:
-    takes = [_UnfinishedRecording(study, recording) for recording in recordings]
-    jobs = (job for take in takes for job in take.jobs())
+    """Record these folders. One that has a digest in `frozen_digests` must come out with it."""
+    under_way = [_UnfinishedRecording(study, recording) for recording in recordings]
+    jobs = (job for one in under_way for job in one.jobs())
     with (
         one_by_one(run_jobs(jobs, study.path, workers=workers)) as finished,
-        progress("Demonstrations", sum(t.lacking for t in takes), shown=show_progress) as advance,
+        progress(
+            "Demonstrations", sum(one.lacking for one in under_way), shown=show_progress
+        ) as advance,
     ):
-        for (take, reset), attempt in finished:
-            before = take.lacking
-            take.add(reset, attempt)
-            advance(before - take.lacking, 0)
+        for (one, reset), attempt in finished:
+            before = one.lacking
+            one.add(reset, attempt)
+            advance(before - one.lacking, 0)
     faults = []
-    for take in takes:
+    for one in under_way:
         try:
-            take.finish(frozen_digests.get(take.recording.folder))
+            one.finish(frozen_digests.get(one.recording.folder))
         except InputError as error:
             faults.append(str(error))
     if faults:

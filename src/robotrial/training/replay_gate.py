@@ -16,6 +16,7 @@ from robotrial.trials.trained_files import frozen_dataset
 
 
 def replays(recording: Recording, dataset: Dataset) -> Iterator[ReplayJob]:
+    """A job for each of the gate's episodes, through each interface."""
     manifest = dataset.manifest
     for interface in manifest.interfaces:
         recipe = recording_recipe(recording, None if interface == manifest.driven_by else interface)
@@ -24,7 +25,7 @@ def replays(recording: Recording, dataset: Dataset) -> Iterator[ReplayJob]:
 
 
 def gate_entry(name: str, results: list[tuple[ReplayJob, bool | Fault]]) -> GateEntry:
-    """An exception is no result, so it leaves the gate open."""
+    """The ledger's entry for a gate's results. A fault raises, and leaves the gate open."""
     dataset, succeeded = results[0][0].dataset, {}
     for job, result in results:
         if isinstance(result, Fault):

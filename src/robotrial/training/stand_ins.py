@@ -4,9 +4,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import reduce
 from importlib import metadata
-from operator import or_
 from pathlib import Path
 
 from robotrial import learn
@@ -56,7 +54,10 @@ class Prepared:
 def prepare(
     folder: Folder, conditions: Sequence[Condition], scratch: Path, history: History | None
 ) -> Prepared:
-    """`history` is that of a study which is being amended."""
+    """Check a study's demonstrations and try each training briefly, before a freeze.
+
+    `history` is that of a study which is being amended.
+    """
     wanted, datasets = recordings(conditions), open_all(folder, conditions)
     plans = plans_of(conditions, datasets)
     _require_untrained(folder, plans, history)
@@ -74,6 +75,7 @@ def prepare(
 def _require_untrained(
     folder: Folder, plans: Mapping[str, TrainingPlan], history: History | None
 ) -> None:
+    """Refuse planned checkpoints outside the study, and any that exist without a ledger entry."""
     if plans:
         require_extra("learn", "Training")
     for name in plans:
@@ -98,30 +100,39 @@ def _repeated(
     datasets: Mapping[str, Dataset],
     history: History | None,
 ) -> tuple[Used, tuple[str, ...]]:
-    """Once a study has begun its demonstrations stay, even if its code is amended."""
+    """Record a few episodes again. Gives the code that this used, and a note on any that differ.
+
+    A difference is an error until the study has begun. After that its demonstrations stay, even if
+    its code is amended.
+    """
     fixed = history.current.lock.demonstrations if history and history.has_begun else {}
     jobs = [
         ((name, job), job)
         for name, recording in recordings(conditions).items()
         for job in repeats(recording, datasets[name])
     ]
-    used, outdated = [Used()], set()
+    used, outdated = Used(), set()
     with one_by_one(run_jobs(jobs, folder.path, workers=1)) as finished:
         for (name, job), result in finished:
             if stale := staleness(folder, name, job, result):
                 if name not in fixed:
                     raise InputError(stale)
                 outdated.add(name)
-            assert not isinstance(result, Fault)
-            used.append(result[1])
+            assert not isinstance(result, Fault)  # `staleness` has raised for one.
+            used |= result[1]
+    if not outdated:
+        return used, ()
     note = f"The amended code would not record {listing(sorted(outdated), 4)} as it was recorded."
-    return reduce(or_, used), (note,) * bool(outdated)
+    return used, (note,)
 
 
 def _throwaways(
     plans: Mapping[str, TrainingPlan], datasets: Mapping[str, Dataset], scratch: Path
 ) -> tuple[dict[str, str], dict[str, TrainJob]]:
-    """One for all the runs of a recipe: a few windows of a few episodes."""
+    """The path of each plan's throw-away checkpoint, and the jobs that train them.
+
+    All the runs of a recipe share one, trained on a few windows of a few episodes.
+    """
     excerpts: dict[str, Path] = {}
     paths: dict[str, Path] = {}
     stand_ins, jobs = {}, {}
@@ -129,7 +140,8 @@ def _throwaways(
         if plan.data not in excerpts:
             excerpts[plan.data] = _excerpt(datasets[plan.demonstrations], scratch / plan.data)
         settings = settings_in(plan).model_copy(update={"seed": 0, "windows": TRYOUT_WINDOWS})
-        if (key := plan.data + settings.digest) not in paths:
+        key = plan.data + settings.digest
+        if key not in paths:
             paths[key] = scratch / f"{len(paths)}.safetensors"
             jobs[name] = TrainJob(
                 excerpts[plan.data], settings, paths[key], datasets[plan.demonstrations]
@@ -139,6 +151,7 @@ def _throwaways(
 
 
 def _excerpt(dataset: Dataset, path: Path) -> Path:
+    """Copy the shortest few episodes into a new folder of demonstrations at `path`."""
     manifest = dataset.manifest
     episodes = sorted(manifest.episodes, key=lambda episode: episode.steps)[:TRYOUT_EPISODES]
     path.mkdir()

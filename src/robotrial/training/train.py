@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Trainings:
+    """The result of `train`."""
+
     trainings: tuple[TrainingRecord, ...]
     """Every planned one. Those that are not in the ledger have no hash."""
     made: int
@@ -56,6 +58,7 @@ def train(
     cluster: object = None,
     wait_s: float | None = None,
 ) -> Trainings:
+    """Pass the replay gates, then train each planned checkpoint that is new or has gone missing."""
     if not is_frozen(folder):
         raise InputError(
             "The study is not frozen, and a checkpoint from before the freeze could have been "
@@ -100,6 +103,7 @@ def _train_all(
     show_progress: bool,
     link: "Link | None",
 ) -> dict[str, str]:
+    """Train the named checkpoints and keep each as it finishes. Gives the errors, by checkpoint."""
     folder, plans, jobs = history.folder, history.current.lock.trainings, {}
     needed = {plans[name].demonstrations for name in names}
     for demonstrations in needed:
@@ -118,12 +122,15 @@ def _train_all(
             else:
                 _keep(history, name, result)
     if not errors:
-        shutil.rmtree(_workshop(folder), ignore_errors=True)
+        shutil.rmtree(_staging_folder(folder), ignore_errors=True)
     return errors
 
 
 def _keep(history: History, name: str, fitted: Fitted) -> None:
-    """The entry comes first, so that a checkpoint in its place with no entry is never ours."""
+    """Put a finished checkpoint into the ledger, then move it to its path.
+
+    The entry comes first, so that a checkpoint in its place with no entry is never the study's own.
+    """
     staged = _staged(history, name)
     if name not in history.learning.trained:
         entry = TrainingEntry.model_validate(
@@ -143,7 +150,7 @@ def _keep(history: History, name: str, fitted: Fitted) -> None:
 
 
 def _place(history: History, name: str) -> bool:
-    """Move a finished checkpoint to its path, if it is the ledger's."""
+    """Move a finished checkpoint to its path if it has the ledger's hash. Says whether it did."""
     staged, path = _staged(history, name), history.folder.path / name
     if path_digest(staged) != history.learning.trained[name].sha256:
         return False
@@ -153,12 +160,15 @@ def _place(history: History, name: str) -> bool:
     return True
 
 
-def _workshop(folder: Folder) -> Path:
+def _staging_folder(folder: Folder) -> Path:
     return folder.scratch.resolve() / "training"
 
 
 def _staged(history: History, name: str) -> Path:
-    """Named by all that makes the training, so that amended code never resumes an old one."""
+    """The scratch path at which a checkpoint is trained.
+
+    It is named by all that makes the training, so that amended code never resumes an old one.
+    """
     lock = history.current.lock
     key = text_digest(repr((name, lock.trainings[name].identity, lock.sources, lock.versions)))
-    return _workshop(history.folder) / f"{key[:32]}.safetensors"
+    return _staging_folder(history.folder) / f"{key[:32]}.safetensors"

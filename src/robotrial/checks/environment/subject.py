@@ -23,8 +23,10 @@ PATIENCE_S = 120.0
 
 
 class Hung(BaseException):
-    """The environment gave no answer in time. It is no `Exception`, so the environment's handlers
-    let it through."""
+    """The environment gave no answer in time.
+
+    It is no `Exception`, so that the environment's own handlers let it through.
+    """
 
 
 @contextmanager

@@ -57,8 +57,7 @@ CHECKS: Mapping[str, Callable[[Subject], StatusAndDetail]] = {
 
 
 def run_checks(source: Any, args: Mapping[str, Any] | None, body: str | None) -> AuditResult:
-    """Every check's result for the environment. The arguments are those of
-    `robotrial.audit.audit`."""
+    """Every check's result for the environment. The arguments are those of `audit`."""
     _check_arguments(source, args, body)
     subject = Subject(source, args, body)
     with warnings.catch_warnings():
@@ -100,8 +99,7 @@ def _run(name: str, check: Callable[[Subject], StatusAndDetail], subject: Subjec
 
 
 def _unbuildable(error: BaseException) -> tuple[Check, ...]:
-    """The results for an environment that cannot be built: the first fails, and the rest are
-    skipped."""
+    """The results if the environment cannot be built: one failure, and the rest skipped."""
     first, *rest = CHECKS
     return (
         Check(first, "fail", f"Building or closing the environment failed: {_describe(error)}"),

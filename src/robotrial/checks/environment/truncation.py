@@ -34,8 +34,7 @@ def check_truncation(subject: Subject) -> StatusAndDetail:
 
 
 def _ending(env: Env, seed: int, steps: int) -> Ending:
-    """How an episode of at most `steps` ends, with random actions for odd seeds and idle for
-    even."""
+    """How an episode of at most `steps` ends. Odd seeds act at random, and even ones idle."""
     actions = random_actions(env, seed, steps) if seed % 2 else idle_actions(env, steps)
     for index, row in enumerate(play(env, seed, actions)):
         ending = Ending(index, bool(row.terminated), bool(row.truncated))

@@ -1,4 +1,4 @@
-"""A trained policy as one `.npz` file, without pickle."""
+"""A trained flow policy as one `.npz` file, without pickle."""
 
 import io
 import json
@@ -21,7 +21,7 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class FlowSettings:
-    """All that a training depends on."""
+    """All that a training of the flow policy depends on. The defaults give the bundled weights."""
 
     action_mode: str = "ee_target"
     seed: int = 0
@@ -48,6 +48,8 @@ class FlowSettings:
 
 @dataclass(frozen=True, eq=False)
 class FlowCheckpoint:
+    """A flow policy's weights, the scales of its inputs and outputs, and its settings."""
+
     layers: list[Layer]
     feature_scale: Standardiser
     chunk_scale: Standardiser

@@ -1,4 +1,4 @@
-"""What the network sees of an observation, and how it writes a chunk."""
+"""The flow network's inputs and outputs: features of an observation, and chunks as offsets."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -14,7 +14,10 @@ SMALLEST_SPREAD = 1e-3
 
 
 def features(observations: np.ndarray) -> np.ndarray:
-    """(..., 28) to (..., features). Joint angles are left out: the tool's position fixes them."""
+    """The network's features, (..., features), of observations of shape (..., 28).
+
+    Joint angles are left out: the tool's position fixes them.
+    """
     tool, cube = observations[..., layout.TOOL], observations[..., layout.CUBE]
     offsets = np.concatenate([cube - tool, observations[..., layout.TARGET] - cube[..., :2]], -1)
     parts = [
@@ -29,7 +32,7 @@ def features(observations: np.ndarray) -> np.ndarray:
 
 
 def standstill(observations: np.ndarray, action_mode: str) -> np.ndarray:
-    """(..., 1, 4): the action that would not move the arm. Chunks are written relative to it."""
+    """The action that would not move the arm, (..., 1, 4). Chunks are written relative to it."""
     setpoint = observations[..., None, layout.SETPOINT]
     arm = ACTION_MODES[action_mode].arm(setpoint, setpoint)
     return np.concatenate([arm, np.zeros_like(arm[..., :1])], -1)

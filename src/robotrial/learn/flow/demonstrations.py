@@ -38,11 +38,14 @@ HALF_CUBE_M = 0.015
 
 
 class Examples(NamedTuple):
+    """Observations, each with the chunk of actions that the expert took from it on."""
+
     observations: np.ndarray  # (samples, 28)
     chunks: np.ndarray  # (samples, HORIZON, 4)
 
 
 def demonstrate(settings: FlowSettings) -> Examples:
+    """Record the expert's episodes, and give the examples of those that succeed."""
     envs = [PickPlaceEnv(settings.action_mode, speed) for speed in BELT_SPEEDS_M_S]
     pairs = []
     for reset in range(settings.first_reset, settings.first_reset + settings.episodes):
@@ -50,7 +53,8 @@ def demonstrate(settings: FlowSettings) -> Examples:
         pairs += ExpertEpisode(envs[reset % len(envs)], reset, random).record()
     if not pairs:
         raise InputError(f"The expert failed all {settings.episodes} episodes. Ask for more.")
-    return Examples(*map(np.array, zip(*pairs, strict=True)))
+    observations, chunks = zip(*pairs, strict=True)
+    return Examples(np.array(observations), np.array(chunks))
 
 
 class Shuttle(BeltSchedule):
@@ -63,11 +67,16 @@ class Shuttle(BeltSchedule):
         speed = self._random.uniform(-self._bound_m_s, self._bound_m_s)
         room_m = SHUTTLE_M - self._position_m * np.sign(speed)
         steps = room_m / max(abs(speed) * self._period_s, SHUTTLE_M / PATIENCE_STEPS)
-        return [speed] * int(steps) or self._draw_spell()
+        if steps < 1:  # No room in that direction.
+            return self._draw_spell()
+        return [speed] * int(steps)
 
 
 class ExpertEpisode:
-    """One demonstration. A chunk that overlaps a mishap is left out, so only recovery is taught."""
+    """One episode of the expert, with mishaps on the way.
+
+    It is kept as stretches between the mishaps. No chunk spans two, so only recovery is taught.
+    """
 
     def __init__(self, env: PickPlaceEnv, reset: int, random: np.random.Generator) -> None:
         self._env, self._random = env, random
@@ -97,6 +106,7 @@ class ExpertEpisode:
         return self._observation.copy()
 
     def _step(self, action: np.ndarray) -> None:
+        """Take an action. A change of the belt's speed under a loose cube ends the stretch."""
         belt = self._env.data.actuator("belt").ctrl
         speed_before = belt.item()
         self._observation, *_, info = self._env.step(action)
@@ -109,6 +119,7 @@ class ExpertEpisode:
         self._placed = info["is_success"]
 
     def _work(self, steps: int) -> None:
+        """Let the expert act for so many steps, and keep them in the present stretch."""
         for _ in range(steps):
             action = self._wobbled(self._expert(self._observation))
             self._stretches[-1].append((self._observation, action))
@@ -121,6 +132,7 @@ class ExpertEpisode:
         return mode.action(mode.goal(action[:3], setpoint) + self._wobble_m, setpoint, action[3])
 
     def _suffer(self, mishap: Iterator[np.ndarray]) -> None:
+        """Take the actions of a mishap without keeping them, and begin a new stretch."""
         for action in mishap:
             self._step(action)
         self._stretches.append([])
@@ -147,8 +159,10 @@ def miss(env: PickPlaceEnv, look: Look, random: np.random.Generator) -> Iterator
     for _ in range(AIMING_STEPS):
         believed = look()
         believed[layout.CUBE] += error
-        yield (action := expert(believed))
-        closed += action[-1] < 0
+        action = expert(believed)
+        yield action
+        if action[-1] < 0:
+            closed += 1
         if closed == CLOSING_STEPS:
             break
     for _ in range(random.integers(BLIND_STEPS)):

@@ -35,16 +35,16 @@ class Pass:
         self.output: np.ndarray = self._inputs[-1] @ layers[-1].weight + layers[-1].bias
 
     def input_gradient(self, cotangent: np.ndarray) -> np.ndarray:
-        """Of the sum of `cotangent * output`."""
+        """The gradient of the sum of `cotangent * output` with respect to the inputs."""
         return np.asarray(self._cotangents(cotangent)[0] @ self._layers[0].weight.T)
 
     def layer_gradients(self, cotangent: np.ndarray) -> list[Layer]:
-        """Of the sum of `cotangent * output`, for a batch of shape (samples, inputs)."""
+        """The gradients of that sum for each layer, for a batch of shape (samples, inputs)."""
         pairs = zip(self._inputs, self._cotangents(cotangent), strict=True)
         return [Layer(inputs.T @ back, back.sum(axis=0)) for inputs, back in pairs]
 
     def _cotangents(self, cotangent: np.ndarray) -> list[np.ndarray]:
-        """At each layer's output, before its activation."""
+        """The cotangent carried back to each layer's output, before its activation."""
         found = [cotangent]
         for index in range(len(self._gates), 0, -1):
             gate, activation = self._gates[index - 1], self._inputs[index]

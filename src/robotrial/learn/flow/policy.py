@@ -34,7 +34,11 @@ class ChunkFlow:
     def velocity(
         self, x: np.ndarray, tau: float
     ) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
-        """The network predicts the finished chunk, and v heads there in the time that is left."""
+        """The velocity at `x` and flow time `tau`, and its pullback, as `latency.Flow` asks.
+
+        The network predicts the finished chunk, and the velocity heads there in the time that is
+        left.
+        """
         inputs = network_input(x.ravel(), np.array([tau], x.dtype), self._context)
         prediction = Pass(self._layers, inputs)
         time_left = max(1 - tau, SHORTEST_TIME_LEFT)
@@ -49,7 +53,7 @@ class ChunkFlow:
         return self._scale.apply(actions - self._origin)
 
     def decode(self, x: np.ndarray) -> np.ndarray:
-        """Clipped as the environment would, so that a scheduler plans with what is executed."""
+        """The actions, clipped as by the environment, so a scheduler plans with what runs."""
         return np.asarray(self._scale.undo(x) + self._origin, np.float32).clip(-1.0, 1.0)
 
 

@@ -32,7 +32,7 @@ def loss_and_gradients(
 
 
 class Adam:
-    """Kingma and Ba, 2015. Changes the layers in place."""
+    """The Adam optimiser (Kingma and Ba, 2015). It changes the layers in place."""
 
     def __init__(self, layers: Sequence[Layer]) -> None:
         self._arrays = [array for layer in layers for array in layer]

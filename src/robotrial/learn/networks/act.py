@@ -14,7 +14,10 @@ SUMMARY_TOKENS = 2
 
 
 class Act(Head):
-    """In training a latent describes the demonstrated chunk. At test time it is zero."""
+    """Predicts a chunk from the observation and a latent vector.
+
+    In training the latent describes the demonstrated chunk. At test time it is zero.
+    """
 
     def __init__(self, args: ActArgs, action_size: int, encoder: Encoder) -> None:
         super().__init__()
@@ -111,4 +114,5 @@ class _Attention(nn.Module):
 
 
 def _places(count: int, width: int) -> nn.Parameter:
+    """Learned position embeddings, one for each of `count` tokens."""
     return nn.Parameter(0.2 * torch.randn(count, width))

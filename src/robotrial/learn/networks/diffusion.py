@@ -16,9 +16,10 @@ FREQUENCIES = 8
 
 
 class Diffusion(Head):
-    """At an angle from 0 to pi/2, a noisy chunk is cos(angle) x chunk + sin(angle) x noise.
+    """Predicts a chunk by removing noise in a few steps.
 
-    That is the cosine schedule. The network predicts the clean chunk, which needs few steps.
+    At an angle from 0 to pi/2, a noisy chunk is cos(angle) x chunk + sin(angle) x noise. That is
+    the cosine schedule. The network predicts the clean chunk, which needs few steps.
     """
 
     frequencies: Tensor
@@ -61,7 +62,8 @@ class Diffusion(Head):
 
 
 class _UNet(nn.Module):
-    """On (n, time, channels), where a convolution of size and stride two is a reshape away."""
+    """A U-Net on (n, time, channels), where a convolution of size and stride two is a reshape and a
+    linear layer."""
 
     def __init__(self, action_size: int, width: int) -> None:
         super().__init__()
@@ -99,4 +101,5 @@ class _Block(nn.Module):
 
 
 def _paired(signal: Tensor) -> Tensor:
+    """Join each two neighbouring steps into one, with twice the channels."""
     return signal.reshape(len(signal), -1, 2 * signal.shape[2])

@@ -14,6 +14,8 @@ KEYPOINTS = 8
 
 
 class Seen(NamedTuple):
+    """A batch of observations, as the encoder gives it to a head."""
+
     summary: Tensor
     """(n, features): the images and the state together."""
     rows: Tensor
@@ -48,6 +50,8 @@ class Camera(nn.Module):
 
 
 class Encoder(nn.Module):
+    """Turns the normalised state and the image patches into features."""
+
     def __init__(self, layout: InputLayout, args: Args) -> None:
         super().__init__()
         cameras = len(layout.cameras)

@@ -1,4 +1,4 @@
-"""What a family adds to the encoder."""
+"""The interface of a family of baselines: the part of the network that follows the encoder."""
 
 from abc import ABC, abstractmethod
 
@@ -9,7 +9,7 @@ from robotrial.learn.networks.runtime import Random
 
 
 class Head(nn.Module, ABC):
-    """Its chunks are (n, chunk, action size), normalised."""
+    """Turns an encoded observation into normalised chunks, (n, chunk, action size)."""
 
     @abstractmethod
     def loss(self, seen: Seen, chunks: Tensor, real: Tensor, random: Random) -> Tensor: ...
@@ -19,5 +19,5 @@ class Head(nn.Module, ABC):
 
 
 def mean_of_real(errors: Tensor, real: Tensor) -> Tensor:
-    """Padding past the end of an episode counts for nothing."""
+    """The mean error over real commands, without the padding past the end of an episode."""
     return (errors * real).sum() / (real.sum() * errors.shape[-1])

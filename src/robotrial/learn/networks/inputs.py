@@ -18,6 +18,8 @@ COLOURS = 3
 
 @dataclass(frozen=True)
 class InputLayout:
+    """Which parts of an observation are images and which are state, and the sizes they come to."""
+
     parts: Mapping[str, ObservationPart]
     image_size: int
 
@@ -31,15 +33,16 @@ class InputLayout:
 
     @property
     def state_size(self) -> int:
-        """With no state at all there is one constant, so that no layer is empty."""
+        """The length of the state vector. With no state it holds one zero, so no layer is empty."""
         return max(1, sum(math.prod(self.parts[name].shape) for name in self.numbers))
 
     @property
     def patches_shape(self) -> tuple[int, int, int]:
+        """The numbers of cameras, of patches in an image, and of values in a patch."""
         return len(self.cameras), (self.image_size // PATCH) ** 2, PATCH * PATCH * COLOURS
 
     def state(self, arrays: Mapping[str, Array], steps: int) -> Tensor:
-        """(steps, state_size), from arrays that have one row a step."""
+        """The state vectors, (steps, state_size), from arrays that have one row a step."""
         state, column = np.zeros((steps, self.state_size), np.float32), 0
         for name in self.numbers:
             size = math.prod(self.parts[name].shape)
@@ -48,7 +51,7 @@ class InputLayout:
         return torch.from_numpy(state)
 
     def patches(self, arrays: Mapping[str, Array], steps: int) -> Tensor:
-        """(steps, *patches_shape), as bytes."""
+        """The images cut into patches of bytes, (steps, *patches_shape)."""
         patches = torch.empty((steps, *self.patches_shape), dtype=torch.uint8)
         for camera, name in enumerate(self.cameras):
             patches[:, camera] = cut(_resized(torch.from_numpy(arrays[name]), self.image_size))
@@ -68,7 +71,7 @@ def cut(images: Tensor) -> Tensor:
 
 
 def _resized(images: Tensor, size: int) -> Tensor:
-    """Grey is repeated into three colours, and a fourth channel is dropped."""
+    """Square images of three colours. Grey is repeated, and a fourth channel is dropped."""
     images = images[..., :COLOURS].expand(-1, -1, -1, COLOURS)
     if images.shape[1:3] == (size, size):
         return images

@@ -15,12 +15,12 @@ from robotrial.learn.networks.runtime import Random, normal, one_thread
 from robotrial.learn.networks.scales import Scales
 from robotrial.learn.networks.windows import Batch
 from robotrial.learn.observing import Array, ObservationPart
-from robotrial.learn.settings import ActArgs, Args, BcArgs, DiffusionArgs
+from robotrial.learn.settings import ActArgs, DiffusionArgs, FamilyArgs
 
 
 class Model(nn.Module):
     def __init__(
-        self, args: Args, parts: Mapping[str, ObservationPart], action_size: int, seed: int
+        self, args: FamilyArgs, parts: Mapping[str, ObservationPart], action_size: int, seed: int
     ) -> None:
         super().__init__()
         self.args = args
@@ -35,16 +35,18 @@ class Model(nn.Module):
             elif isinstance(args, DiffusionArgs):
                 self.head = Diffusion(args, action_size)
             else:
-                assert isinstance(args, BcArgs)
                 self.head = Bc(args, action_size)
 
     def loss(self, batch: Batch, random: Random) -> Tensor:
         state = self.scales.state(batch.state)
-        seen = self.encoder(self._veiled(state, random), batch.patches, self.scales)
+        seen = self.encoder(self._degraded(state, random), batch.patches, self.scales)
         return self.head.loss(seen, self.scales.residuals(batch.chunks, state), batch.real, random)
 
-    def _veiled(self, state: Tensor, random: Random) -> Tensor:
-        """With a sharp state a network recites the demonstrations by it, and never looks."""
+    def _degraded(self, state: Tensor, random: Random) -> Tensor:
+        """The state with noise added, and dropped for some windows, if there is an image too.
+
+        Given an exact state, a network learns the demonstrations by it, and never uses the image.
+        """
         if not self.layout.cameras:
             return state
         noise = self.args.state_noise * normal(random, state.shape, state.device)
@@ -52,6 +54,7 @@ class Model(nn.Module):
         return (state + noise) * torch.from_numpy(kept).to(state.device)
 
     def predict(self, state: Tensor, patches: Tensor, random: Random) -> Tensor:
+        """Chunks in units of action, (n, chunk, action size), for a batch of observations."""
         state = self.scales.state(state)
         seen = self.encoder(state, patches, self.scales)
         return self.scales.chunks(self.head.predict(seen, random), state)

@@ -18,7 +18,7 @@ def best_device() -> torch.device:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """The order of a sum, and so its last bit, depends on the number of threads."""
+    """Run PyTorch on one thread, since the last bit of a sum depends on their number."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -29,7 +29,10 @@ def one_thread() -> Iterator[None]:
 
 @contextmanager
 def no_denormals() -> Iterator[None]:
-    """They are slow. The switch is the processor's, so left on it would change a simulator too."""
+    """Flush denormal numbers to zero within the block, since they are slow.
+
+    The switch is the processor's, so left on it would change a simulator too.
+    """
     torch.set_flush_denormal(True)
     try:
         yield
@@ -38,5 +41,5 @@ def no_denormals() -> Iterator[None]:
 
 
 def normal(random: Random, shape: tuple[int, ...], device: torch.device) -> Tensor:
-    """From NumPy, so that it is the same on every device and no global generator is touched."""
+    """Standard normal noise, drawn by NumPy: the same on every device, and from no global state."""
     return torch.from_numpy(random.standard_normal(shape, dtype=np.float32)).to(device)

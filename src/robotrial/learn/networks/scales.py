@@ -21,15 +21,18 @@ _PIXEL_NOISE = 8.0  # of 255; whitening does not magnify contrasts below it
 AHEAD = 4
 """In steps: about how long a servo takes to reach a target."""
 SHARE = 0.92
-"""Of the fitted slope. With a little too much, a target runs ahead of its state without end."""
-FAST = 0.4  # of an action's range, within one chunk
-WORTH = 0.5  # A number of the state must cut the unexplained variance by this factor,
-ENOUGH = 0.05  # and none is added once so small a share is left.
+"""The share of the fitted slope that is used. With too much, a target runs away from its state."""
+FAST = 0.4  # An action is fast if it moves by more than this share of its range within a chunk.
+WORTH = 0.5  # A number of the state must cut the unexplained variance by this factor to be used.
+ENOUGH = 0.05  # No more are added once so small a share of the variance is left.
 _RIDGE = 1e-6
 
 
 class Scales(nn.Module):
-    """The networks predict each action's offset from its anchor, in units of its spread."""
+    """The statistics that normalise states, patches and chunks.
+
+    The networks predict each action's offset from its anchor, in units of its spread.
+    """
 
     state_mean: Tensor
     state_gain: Tensor
@@ -59,13 +62,15 @@ class Scales(nn.Module):
             self.register_buffer(name, torch.zeros(shape))
 
     def state(self, raw: Tensor) -> Tensor:
-        """A number that never varied in training is ignored."""
+        """The standardised state. A number that never varied in training becomes zero."""
         return (raw - self.state_mean) * self.state_gain
 
     def residuals(self, chunks: Tensor, state: Tensor) -> Tensor:
+        """What a network should predict for these chunks, given the standardised state."""
         return (chunks - self._anchors(state)) / self.chunk_spread
 
     def chunks(self, residuals: Tensor, state: Tensor) -> Tensor:
+        """The inverse of `residuals`, clamped to the range of the demonstrated actions."""
         chunks = self._anchors(state) + residuals * self.chunk_spread
         # Clamping would turn an infinity into a valid action, and hide a diverged training.
         return torch.where(
@@ -105,7 +110,9 @@ class Scales(nn.Module):
 
 
 def anchor_slopes(later: Tensor, chunks: Tensor) -> Tensor:
-    """(state size, action size), from the normalised state `AHEAD` steps after each chunk began.
+    """How each action follows the state, as slopes of shape (state size, action size).
+
+    `later` is the normalised state `AHEAD` steps after each chunk began.
 
     A fast action, such as a gripper's or a delta, gets no anchor. It has no need of one, and a
     gripper that stops on an object would get too steep a slope, on which it shuts by itself.

@@ -33,12 +33,13 @@ def read_model(path: Path, metadata: Metadata) -> Model:
     return model
 
 
-def save(path: Path, identity: str, state: Mapping[str, Tensor], cpu_seconds: float) -> None:
-    notes = {"cpu_seconds": torch.tensor(cpu_seconds), "identity": _spelled(identity)}
+def save_state(path: Path, identity: str, state: Mapping[str, Tensor], cpu_seconds: float) -> None:
+    """Save a training under way, with the `identity` of its data and settings, to resume from."""
+    notes = {"cpu_seconds": torch.tensor(cpu_seconds), "identity": _as_tensor(identity)}
     write_whole(path, safetensors.save(_on_cpu({**state, **notes})))
 
 
-def restore(path: Path, identity: str, state: Mapping[str, Tensor]) -> float:
+def restore_state(path: Path, identity: str, state: Mapping[str, Tensor]) -> float:
     """Fill `state` from a file saved under the same identity, and give the CPU seconds it took.
 
     Any other file is passed over: starting again gives the same checkpoint, only later.
@@ -48,14 +49,14 @@ def restore(path: Path, identity: str, state: Mapping[str, Tensor]) -> float:
         cpu_seconds, found = float(saved.pop("cpu_seconds")), saved.pop("identity")
     except (FileNotFoundError, KeyError, SafetensorError):
         return 0.0
-    if not found.equal(_spelled(identity)) or _shapes(saved) != _shapes(state):
+    if not found.equal(_as_tensor(identity)) or _shapes(saved) != _shapes(state):
         return 0.0
     for name, tensor in state.items():
         tensor.copy_(saved[name])
     return cpu_seconds
 
 
-def _spelled(text: str) -> Tensor:
+def _as_tensor(text: str) -> Tensor:
     return torch.tensor(list(text.encode()), dtype=torch.uint8)
 
 

@@ -25,7 +25,11 @@ _ORDER, _WEIGHTS, _NOISE, _VALIDATION = range(4)
 
 
 class Trainer:
-    """Its randomness follows from the seed and the windows done, so `state` is all of its past."""
+    """One training, which `update` advances by a batch. `result` is the model to keep.
+
+    Its randomness follows from the seed and the windows done, so `state` is all that a resume
+    needs.
+    """
 
     def __init__(
         self,
@@ -91,6 +95,7 @@ class Trainer:
         self._done += count
 
     def training_loss(self) -> float:
+        """The mean loss over the last tenth of the budget."""
         return float(self._late_losses[0] / self._late_losses[1])
 
     def validation_loss(self) -> float:
@@ -120,13 +125,17 @@ class Trainer:
         return torch.cat(pieces)
 
     def _random(self, purpose: int, index: int) -> Random:
+        """The generator for one purpose and index. All families share the order of the windows."""
         family = 0 if purpose == _ORDER else int.from_bytes(self._settings.family.encode())
         seeds = np.random.SeedSequence(self._entropy, spawn_key=(purpose, index, family))
         return np.random.default_rng(seeds)
 
 
 class Optimiser:
-    """PyTorch's fused step, without its Optimizer class, which takes a second to import."""
+    """AdamW with gradient clipping, and with all of its state in named tensors.
+
+    It calls PyTorch's fused step without the Optimizer class, which takes a second to import.
+    """
 
     def __init__(self, model: nn.Module, weight_decay: float) -> None:
         self._weights: list[Tensor] = list(model.parameters())

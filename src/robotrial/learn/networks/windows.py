@@ -16,6 +16,8 @@ MOST_BYTES = 3_000_000_000
 
 
 class Batch(NamedTuple):
+    """Some windows, one a row."""
+
     state: Tensor
     patches: Tensor
     chunks: Tensor
@@ -41,7 +43,7 @@ class Windows:
     ) -> None:
         count = sum(episode.steps for episode in episodes)
         action_size = prod(dataset.manifest.interfaces[interface])
-        _check_size(dataset, layout, action_size)
+        require_room(dataset, layout, interface)
         self.state = torch.empty(count, layout.state_size)
         self.patches = torch.empty((count, *layout.patches_shape), dtype=torch.uint8)
         self.commands = torch.empty(count, action_size)
@@ -71,6 +73,7 @@ class Windows:
         return self.commands[torch.minimum(ahead, last)], (ahead <= last).float()[..., None]
 
     def later_state(self, rows: Tensor, steps: int) -> Tensor:
+        """The state so many steps after each row, or at the end of its episode."""
         return self.state[torch.minimum(rows + steps, self._last[rows])]
 
     def spread_out(self, most: int) -> Tensor:
@@ -79,7 +82,9 @@ class Windows:
         return torch.arange(count) * len(self) // max(count, 1)
 
 
-def _check_size(dataset: Dataset, layout: InputLayout, action_size: int) -> None:
+def require_room(dataset: Dataset, layout: InputLayout, interface: str) -> None:
+    """Refuse a folder whose windows would take more memory than the limit."""
+    action_size = prod(dataset.manifest.interfaces[interface])
     steps = sum(episode.steps for episode in dataset.manifest.episodes)
     size = steps * (prod(layout.patches_shape) + 4 * (layout.state_size + action_size))
     if size > MOST_BYTES:

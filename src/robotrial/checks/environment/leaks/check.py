@@ -94,8 +94,7 @@ class _Experiment:
         return leaks, list(dict.fromkeys(untried))
 
     def _perturb(self, perturbation: Perturbation) -> tuple[bool, str | None]:
-        """What `repeat` gives for all observations or, if that breaks off, for all but the
-        resets."""
+        """Repeat with all observations perturbed or, if that breaks off, all but the resets'."""
         steps = self._steps()
         complete, leak = self.repeat(perturbation, set(range(len(steps))))
         if complete or leak:

@@ -61,8 +61,7 @@ def _stacked(rows: list[Snapshot]) -> Snapshot:
 
 
 def _varying(values: np.ndarray) -> Iterator[np.ndarray]:
-    """Each component's values over the seeds, if they vary, and their logarithms if they have
-    them."""
+    """The values of each component that varies over the seeds, and their logarithms if any."""
     for series in values.T:
         if np.count_nonzero(series != np.median(series)) >= FEWEST_DEVIATING_SEEDS:
             yield series
