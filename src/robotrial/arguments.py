@@ -3,15 +3,19 @@
 import errno
 import os
 import sys
-from collections.abc import Hashable, Sequence
-from numbers import Integral, Real
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from robotrial.errors import InputError, joined, refusal
 
 if TYPE_CHECKING:
     from importlib.resources.abc import Traversable
+
+    from pydantic import TypeAdapter
+
+T = TypeVar("T")
 
 
 MOST_WORKERS = 512
@@ -26,6 +30,7 @@ _MENDS = {
 
 
 def path(value: object, name: str) -> Path:
+    """A path with `~` expanded, which the system could hold."""
     written = os.fspath(value) if isinstance(value, str | os.PathLike) else None
     if not isinstance(written, str) or not written.strip():
         raise refusal(name, value, "Give a path.")
@@ -35,7 +40,7 @@ def path(value: object, name: str) -> Path:
 
 
 def require_possible(place: Path, name: str) -> None:
-    """It need not exist. Windows tells of the first two faults only as "not found"."""
+    """Refuse a path that cannot exist. Windows reports the first two faults as "not found"."""
     if len(str(place)) > LONGEST_PATH or any(len(part) > LONGEST_NAME for part in place.parts):
         raise refusal(name, str(place), _MENDS[errno.ENAMETOOLONG])
     if any(map(os.path.isfile, place.parents)):
@@ -54,7 +59,7 @@ def optional_path(value: object, name: str) -> Path | None:
 
 
 def require_output(file: Path, endings: Sequence[str]) -> str:
-    """Returns its ending."""
+    """Refuse a file that cannot be written or has none of these endings. Gives its ending."""
     if (ending := file.suffix.lower()) not in endings:
         raise InputError(f'"{file}" must end in {joined(endings, "or")}.')
     if not file.parent.is_dir():
@@ -72,39 +77,60 @@ def templates() -> dict[str, "Traversable"]:
     return {home.name: home for home in sorted(homes, key=lambda home: home.name)}
 
 
+def checked(value: object, kind: type[T], name: str, mend: str, **bounds: float) -> T:
+    """The value as `kind`, if pydantic finds it so in strict mode, and within the `bounds`.
+
+    Those are the keywords of `pydantic.Field`, such as `ge`. A NumPy scalar counts as the Python
+    value that it holds. Anything else is refused with the name, the value and the mend.
+    """
+    from pydantic import ValidationError  # Not above, so that `--help` starts quickly.
+
+    hashable: Any = kind  # mypy does not know that a type can be a key of the cache.
+    plain = (
+        value.item() if getattr(value, "shape", None) == () and hasattr(value, "item") else value
+    )
+    try:
+        valid: T = _validator(hashable, **bounds).validate_python(plain, strict=True)
+    except ValidationError:
+        raise refusal(name, value, mend) from None
+    return valid
+
+
+@cache
+def _validator(kind: Any, **bounds: Any) -> "TypeAdapter[Any]":
+    from pydantic import Field, TypeAdapter
+
+    return TypeAdapter(Annotated[kind, Field(**bounds)])
+
+
 def text(value: object, name: str) -> str:
-    """Bytes that a shell could not decode become question marks."""
-    if not isinstance(value, str):
-        raise refusal(name, value, "Give text.")
-    return value.encode(errors="replace").decode()
+    """Text in which bytes that a shell could not decode have become question marks."""
+    return checked(value, str, name, "Give text.").encode(errors="replace").decode()
 
 
 def flag(value: object, name: str) -> bool:
-    """The text "no" would count as true, and record a look or run a stranger's code."""
-    if not (isinstance(value, Hashable) and value in (True, False, None)):
-        raise refusal(name, value, "Give True or False.")
-    return bool(value)
+    """A boolean. The text "no" would count as true, and record a look or run a stranger's code."""
+    kind: Any = bool | Literal[0, 1] | None
+    return bool(checked(value, kind, name, "Give True or False."))
 
 
 def trial(value: object, name: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or abs(int(value)) > sys.maxsize:
-        raise refusal(name, value, "Give a trial's number, as in the first column of `export`.")
-    return int(value)
+    """A trial's number. Whether the study has that trial is checked where it is used."""
+    mend = "Give a trial's number, as in the first column of `export`."
+    return checked(value, int, name, mend, ge=-sys.maxsize, le=sys.maxsize)
 
 
 def workers(value: object) -> int | None:
+    """A number of worker processes, or None for the default."""
     if value is None:
         return None
-    count = int(value) if isinstance(value, Integral) and not isinstance(value, bool) else 0
-    if not 1 <= count <= MOST_WORKERS:
-        raise refusal("The number of workers", value, f"Choose from 1 to {MOST_WORKERS}.")
-    return count
+    mend = f"Choose from 1 to {MOST_WORKERS}."
+    return checked(value, int, "The number of workers", mend, ge=1, le=MOST_WORKERS)
 
 
 def timeout(value: object) -> float | None:
+    """A time limit in seconds, or None for the default."""
     if value is None:
         return None
-    seconds: Any = value if isinstance(value, Real) and not isinstance(value, bool) else 0
-    if not 0 < seconds < sys.float_info.max:
-        raise refusal("The timeout", value, "Give a number of seconds above zero.")
-    return float(seconds)
+    mend = "Give a number of seconds above zero."
+    return checked(value, float, "The timeout", mend, gt=0, lt=sys.float_info.max)

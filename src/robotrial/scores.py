@@ -4,19 +4,15 @@ import hashlib
 import os
 import platform
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
-from numbers import Real
 from pathlib import Path
-
-from pydantic import ValidationError
 
 from robotrial.analysis import analyse
 from robotrial.analysis.results import Results
-from robotrial.arguments import optional_path
-from robotrial.errors import InputError, listing, refusal
+from robotrial.arguments import checked, optional_path
+from robotrial.errors import InputError, listing
 from robotrial.importers import Options, Source, parse_options, parse_sources, read_table
 from robotrial.protocol.schema import Analysis
 from robotrial.report import Dossier, render_html, write_paper
@@ -133,10 +129,10 @@ class Scoring:
 
 
 def _settings(confidence: object) -> Analysis:
-    with suppress(ValidationError, OverflowError):
-        if isinstance(confidence, Real):
-            return Analysis(confidence=float(confidence))
-    raise refusal("The confidence", confidence, "Give a fraction from 0.5 to 0.9999, like 0.95.")
+    mend = "Give a fraction from 0.5 to 0.9999, like 0.95."
+    return Analysis(
+        confidence=checked(confidence, float, "The confidence", mend, ge=0.5, le=0.9999)
+    )
 
 
 def _page(report: object, inputs: Sequence[Path]) -> Path | None:

@@ -1,29 +1,24 @@
 """Checks on what a plan is asked for."""
 
 import math
-from numbers import Real
-from typing import Any
 
 from robotrial.analysis.planning.truths import Truth
+from robotrial.arguments import checked
 from robotrial.errors import InputError, refusal
 from robotrial.protocol.rules import Rule, example
 from robotrial.stats.power.outcomes import correlation_range
 
 
 def number(name: str, value: object, low: float, high: float, usual: float) -> float:
-    if isinstance(value, Real) and not isinstance(value, bool) and _within(value, low, high):
-        return float(value)
+    """A number from `low` to `high`. A refusal offers `usual` as an example."""
     mend = f"Give a number from {low:g} to {high:g}, say {usual:g}."
     if isinstance(value, int | float) and high <= 1 and 1 < value <= 100 * high:
         mend = f"Write a percentage as a fraction: {value / 100:g}."
-    raise refusal(f"`{name}`", value, mend)
-
-
-def _within(value: Any, low: float, high: float) -> bool:
-    return bool(low <= value <= high)
+    return checked(value, float, f"`{name}`", mend, ge=low, le=high)
 
 
 def rule(name: str, written: str | Rule, truth: Truth) -> Rule:
+    """The rule, parsed. One that no result could meet is refused."""
     if not isinstance(written, str | Rule):
         raise refusal(f"`{name}`", written, 'Give a rule, such as "lower > 0".')
     parsed = Rule.parse(str(written))
@@ -37,6 +32,7 @@ def rule(name: str, written: str | Rule, truth: Truth) -> Rule:
 
 
 def exclusive(supported_if: Rule, refuted_if: Rule, truth: Truth) -> None:
+    """Refuse two rules that one result could both meet."""
     if both := example(supported_if, refuted_if, span=truth.span):
         raise InputError(
             f'"{supported_if}" and "{refuted_if}" both hold for an estimate of '
@@ -50,6 +46,7 @@ def highest_correlation(truth: Truth) -> float:
 
 
 def admitted_correlation(correlation: float, truth: Truth) -> None:
+    """Refuse a correlation that outcomes with these rates cannot have."""
     first, second = truth.compared
     least, most = correlation_range(first, second)
     if not least - 1e-12 <= correlation <= most + 1e-12:
@@ -61,7 +58,7 @@ def admitted_correlation(correlation: float, truth: Truth) -> None:
 
 
 def admitted_run_sd(run_sd: float, rates: tuple[float, ...]) -> None:
-    """A rate of 0 or 1 cannot vary at all, so it is taken as fixed and sets no bound."""
+    """Refuse an SD that runs with these mean rates cannot have. A rate of 0 or 1 is fixed."""
     for rate in rates:
         most = math.sqrt(rate * (1 - rate))
         if 0 < most <= run_sd:
