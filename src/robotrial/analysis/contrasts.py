@@ -8,7 +8,6 @@ from robotrial.analysis.answers import Answer
 from robotrial.analysis.detectable import detectable_effects
 from robotrial.analysis.outcomes import Outcomes
 from robotrial.analysis.results import (
-    SUCCESSES_ONLY,
     ClaimResult,
     ContrastResult,
     Mode,
@@ -20,6 +19,7 @@ from robotrial.errors import InputError, counted, joined
 from robotrial.protocol.schema import SUCCESS, Claim
 from robotrial.protocol.selection import confounding
 
+SUCCESSES_ONLY = "successes only"
 _KINDS: tuple[Literal["level", "difference", "difference of differences"], ...] = (
     "level",
     "difference",
@@ -43,7 +43,8 @@ def _result(answer: Answer, units: Mapping[str, str], detectable: float | None) 
     selection, finding = answer.selection, answer.finding
     contrast, sides = selection.contrast, selection.sides
     means = tuple(_side(answer, side) for side in sides)
-    labels = [confounding(contrast), _among(answer, means), finding.clustering.label]
+    among = among_label(contrast.among, means, estimated=finding.estimate is not None)
+    labels = [confounding(contrast), among, finding.clustering.label]
     return ContrastResult(
         **finding.fields,
         name=answer.name,
@@ -65,12 +66,12 @@ def _result(answer: Answer, units: Mapping[str, str], detectable: float | None) 
     )
 
 
-def _among(answer: Answer, sides: Sequence[Side]) -> str:
+def among_label(among: str, sides: Sequence[Side], *, estimated: bool) -> str:
     """The label of an estimate over successes, with the number of trials that it rests on."""
-    if answer.selection.contrast.among == "all":
+    if among == "all":
         return ""
     *others, last = (side.trials for side in sides)
-    if answer.finding.estimate is None:
+    if not estimated:
         return SUCCESSES_ONLY
     if set(others) <= {last}:
         return f"{SUCCESSES_ONLY}: {counted(last, 'trial')}" + " a side" * bool(others)

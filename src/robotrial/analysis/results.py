@@ -11,10 +11,9 @@ from robotrial.protocol.selection import Levels
 Mode = Literal["confirmatory", "progress", "pilot", "exploratory"]
 Cluster = Literal["start", "reset id"]
 
-# Words of `ContrastResult.labels`. The last is followed by the number of trials.
+# Two of the values that `ContrastResult.labels` can hold.
 ONE_START = "holds for this one start"
 ONE_START_IN_PART = "holds for the one start of some of its conditions"
-SUCCESSES_ONLY = "successes only"
 
 
 class Verdict(StrEnum):

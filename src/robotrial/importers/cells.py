@@ -110,11 +110,9 @@ def _check_flags(parts: Sequence[Trials], options: Options) -> None:
     for part in (part for part in parts if not len(part.sheet)):
         # A policy may be absent, but not a file that is one of its runs.
         if not kept or part.by_file or label_key(part.source.title) in kept:
-            raise InputError(
-                next((n for n in part.sheet.notes if "no row" in n), part.sheet.notes[-1])
-            )
+            raise InputError(part.why_empty)
     if options.success_value and not any(part.frame["SUCCESS"].sum() for part in parts):
-        seen = " ".join(note for part in parts for note in part.notes if "as failures" in note)
+        seen = " ".join(note for part in parts for note in part.failure_values)
         raise InputError(
             f"No outcome is {listing(map(quoted, options.success_value))}, so every trial would "
             f"fail. Check --success-value. {seen}".strip()

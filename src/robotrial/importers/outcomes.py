@@ -33,6 +33,16 @@ _MEASURE = re.compile(
 )
 
 
+def failure_values(sheet: Sheet, outcome: Outcome, success_values: Sequence[str]) -> str:
+    """A note of the values that --success-value makes failures, where a typing slip would show."""
+    column, successes = outcome.column, {label_key(tidy(value)) for value in success_values}
+    found = sheet.parsed(column, lambda text: _status(label_key(text), successes))
+    seen = sheet.text(column).filter(found == Status.FAILURE).value_counts(name="trials")
+    ranked = sorted(seen.rows(), key=lambda pair: (-pair[1], pair[0]))
+    values = listing(f"{quoted(text)} ({count})" for text, count in ranked)
+    return f"values of {sheet.name(column)} that count as failures: {values}."
+
+
 def read_counts(
     sheet: Sheet, roles: Roles, outcome: Outcome, success_values: Sequence[str]
 ) -> tuple[Indices, list[str]]:
@@ -43,11 +53,6 @@ def read_counts(
     found = sheet.parsed(column, lambda text: _status(label_key(text), successes))
     sheet.fault(found == _UNKNOWN, lambda row: _unknown(sheet, column, row, bool(successes)))
     notes = []
-    if successes:  # No word is unknown then, so a typing slip shows only in this list.
-        seen = sheet.text(column).filter(found == Status.FAILURE).value_counts(name="trials")
-        ranked = sorted(seen.rows(), key=lambda pair: (-pair[1], pair[0]))
-        values = listing(f"{quoted(text)} ({count})" for text, count in ranked)
-        notes.append(f"values of {sheet.name(column)} that count as failures: {values}.")
     for mark in roles.marks:
         # An exception is never an outcome, whatever flag the crashed episode left behind. But a
         # message beside an exclusion is its reason, and must not make it count as a failure.

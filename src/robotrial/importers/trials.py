@@ -1,6 +1,6 @@
 """Step three, for one source: every row becomes trials, or is set aside in a note."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from robotrial.importers import vocabulary as words
 from robotrial.importers.files import read_file, with_layout
 from robotrial.importers.formats.frames import read_frame, read_outcomes
 from robotrial.importers.options import FILE_COLUMN, POLICY_FACTOR, Options
-from robotrial.importers.outcomes import read_counts, read_metric
+from robotrial.importers.outcomes import failure_values, read_counts, read_metric
 from robotrial.importers.roles import Outcome, Roles, describe, find_roles, mirrors
 from robotrial.importers.sheet import NO_SINGLE_VALUE, Columns, Indices, Mask, Sheet, sheet_of
 from robotrial.importers.sources import Count, Source, is_frame
@@ -38,6 +38,10 @@ class Trials:
     metrics, marks and columns without a role, each under its prefix."""
     units: Mapping[str, str]
     notes: Sequence[str]
+    failure_values: Sequence[str]
+    """Those of the notes that list what --success-value makes a failure."""
+    why_empty: str
+    """Why no row is a trial. Blank if some are."""
     by_file: bool
     """Whether a flag gave the file's name another role, as `--run file` does."""
 
@@ -67,11 +71,22 @@ def read_trials(source: Source, options: Options, run: str | None) -> Trials:
     limits.ROWS.check(len(sheet) * len(roles.outcomes), f"{sheet.origin}, one row a trial")
     read, spare = describe(sheet, roles, options, fixed)
     sheet = sheet if source.typed_in else sheet.noting(read)
-    sheet, totals, emptied = _rows(sheet, roles, options, passed)
-    frames = []
+    whole = sheet
+    sheet, totals, emptied = _rows(whole, roles, options, passed)
+    why_empty = ""
+    if not len(sheet):
+        why_empty = (
+            f"{sheet.origin}: {_no_row_passes(whole, options, passed)}"
+            if passed
+            else sheet.notes[-1]
+        )
+    frames, failures = [], []
     for outcome in roles.outcomes:
         counts, notes = read_counts(sheet, roles, outcome, options.success_value)
         if len(sheet):
+            if options.success_value and not roles.summed:
+                failures.append(failure_values(sheet, outcome, options.success_value))
+                sheet = sheet.noting(failures[-1])
             ask_about_labels(sheet, roles, outcome, counts, tuple(passed))
             check_totals(totals, sheet, roles, outcome, counts)
             # A rate beside single trials may be that of rows which --where has removed.
@@ -97,6 +112,10 @@ def read_trials(source: Source, options: Options, run: str | None) -> Trials:
         frame=pl.concat(frames, how="diagonal"),
         units={name: unit for name, unit in units.items() if unit},
         notes=[note.replace(path, source.short_path, 1) for note in sheet.notes],
+        failure_values=[
+            f"{sheet.origin}: {n}".replace(path, source.short_path, 1) for n in failures
+        ],
+        why_empty=why_empty,
         by_file=by_file,
     )
 
@@ -166,14 +185,9 @@ def _filtered(
         return sorted(np.flatnonzero(rows)[np.unique(group[rows], return_index=True)[1]].tolist())
 
     kept = data & ~sheet.any(~rows for rows in passed.values())
-    wanted = " ".join(f"--where {name}={value}" for name, value in options.where)
     if not kept.any():
-        seen = (
-            f"{sheet.name(c)} has {listing(sheet.text(c).unique(maintain_order=True))}"
-            for c in passed
-        )
-        return [f"no row passes {tidy(wanted)}. Column {'; '.join(seen)}."], kept
-    notes = [f"{tidy(wanted)} keeps {kept.sum():,} of {counted(int(data.sum()), 'row')}."]
+        return [_no_row_passes(sheet, options, passed)], kept
+    notes = [f"{_where(options)} keeps {kept.sum():,} of {counted(int(data.sum()), 'row')}."]
     cell, run = sheet.groups(roles.cell), sheet.groups((*roles.cell, *roles.run))
     stays = np.isin(cell, cell[kept])
     if gone := firsts(cell, data & ~stays):
@@ -184,6 +198,17 @@ def _filtered(
         runs = listing(f"run {label(roles.run, row)}{cells[row]}" for row in lost)
         notes.append(f"--where leaves no row of {runs}, so that cell is incomplete.")
     return notes, np.isin(np.arange(len(sheet)), lost)
+
+
+def _where(options: Options) -> str:
+    return tidy(" ".join(f"--where {name}={value}" for name, value in options.where))
+
+
+def _no_row_passes(sheet: Sheet, options: Options, columns: Iterable[int]) -> str:
+    seen = (
+        f"{sheet.name(c)} has {listing(sheet.text(c).unique(maintain_order=True))}" for c in columns
+    )
+    return f"no row passes {_where(options)}. Column {'; '.join(seen)}."
 
 
 def _frame(sheet: Sheet, roles: Roles, outcome: Outcome, counts: Indices) -> pl.DataFrame:

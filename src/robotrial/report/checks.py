@@ -10,10 +10,10 @@ from robotrial.report.document import Block, Bullets, Column, Paragraph, Table, 
 MOST_NAMED = 4
 
 
-def beside_verdict(results: Results, said: str) -> Iterator[Paragraph]:
-    """`said` is the headline, which may give a check's detail already."""
+def beside_verdict(results: Results, said: str | None) -> Iterator[Paragraph]:
+    """What the checks found that bears on the verdict. `said` is a detail in the headline."""
     for check in results.checks:
-        if check.status == "fail" and check.detail.rstrip(".") not in said:
+        if check.status == "fail" and check.detail != said:
             yield Paragraph(check.detail, f"The check {check.name} failed:", "bad")
         elif check.name == "pilot_starts" and check.status != "pass":
             yield Paragraph(check.detail, tone="open")

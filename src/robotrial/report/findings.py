@@ -3,10 +3,10 @@
 from dataclasses import replace
 from fractions import Fraction
 
+from robotrial.analysis.contrasts import among_label
 from robotrial.analysis.results import (
     ONE_START,
     ONE_START_IN_PART,
-    SUCCESSES_ONLY,
     ClaimResult,
     ContrastResult,
     Verdict,
@@ -37,7 +37,7 @@ def subject(estimate: ContrastResult) -> str:
 def evidence(estimate: ContrastResult, confidence: float) -> str:
     """The estimate with its interval and counts."""
     parts = [f"{percent(confidence)} interval {interval_of(estimate)}", counts_of(estimate)]
-    parts += [words for words in estimate.labels if words.startswith(SUCCESSES_ONLY)]
+    parts.append(among_label(estimate.among, estimate.sides, estimated=True))
     return f"{scale_of(estimate).amount(estimate.estimate)} ({'; '.join(filter(None, parts))})"
 
 

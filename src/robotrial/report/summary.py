@@ -22,13 +22,15 @@ MOST_NAMED = 4
 
 
 def summary(results: Results) -> tuple[Paragraph, ...]:
+    """The headline, and then each paragraph that qualifies it."""
     beside = (*_without_errors(results), *_amended(results), *_history(results))
-    line = headline(results)
+    line, featured = headline(results), featured_estimate(results)
+    said = featured.detail if decides(results) and isinstance(featured, ClaimResult) else None
     if results.rehearsal:
         line = replace(line, lead=f"{REHEARSAL}. {line.lead}", tone="open")
     return (
         line,
-        *beside_verdict(results, line.text),
+        *beside_verdict(results, said),
         *notes.beside_verdict(results.caveats),
         *_caveats(results),
         *beside,
