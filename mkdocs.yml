@@ -61,4 +61,5 @@ nav:
       - underwater-studies.md
   - Working on robotrial:
       - architecture.md
+      - extending.md
       - benchmarks.md

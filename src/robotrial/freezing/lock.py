@@ -19,6 +19,7 @@ from robotrial.evidence.pilots import read_pilots, require_apart
 from robotrial.evidence.records import FORMAT, now
 from robotrial.evidence.sources import mismatches
 from robotrial.evidence.warnings import new_warnings
+from robotrial.extensions import INTERVALS, installed
 from robotrial.freezing import contracts
 from robotrial.freezing.borrowed_checkpoints import borrowed, code_notes
 from robotrial.freezing.pilot_starts import require_unpiloted
@@ -48,7 +49,7 @@ def make_lock(
     trials: Sequence[Trial],
     history: History | None = None,
 ) -> Lock:
-    """`history` is that of a study which is being amended."""
+    """Check and try the study, and give its lock. `history` is that of one being amended."""
     if not (history and history.has_begun):  # From then on, a factor cannot be renamed.
         check_new(protocol, resolved)
     piloted = read_pilots(folder).resets
@@ -78,6 +79,7 @@ def make_lock(
     kept_private = sources.keys() & set(history.current.lock.unpublished if history else ())
     unpublished = tuple(sorted({*inventory.unpublished(folder, sources), *kept_private}))
     versions, others = inventory.package_versions(findings.used)
+    versions |= _interval_versions(protocol)
     if any(c.setup.env and not c.setup.can_repeat for c in resolved):
         versions["robotrial"] = own_version()  # No tryout can show that another acts the same.
     return Lock(
@@ -105,6 +107,13 @@ def make_lock(
         warnings=new_warnings(folder, findings.warnings, ()),
         schedule=tuple(trials),
     )
+
+
+def _interval_versions(protocol: Protocol) -> dict[str, str]:
+    """The version of each other package whose interval the protocol selects."""
+    chosen = {estimate.interval for estimate in (*protocol.claims, *protocol.contrasts)}
+    packages = (point.dist for name, point in installed(INTERVALS).items() if name in chosen)
+    return {p.name: p.version for p in packages if p and p.name != "robotrial"}
 
 
 def _policy_sources(
