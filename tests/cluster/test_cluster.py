@@ -18,8 +18,8 @@ from robotrial.evidence.lock import Apparatus
 from robotrial.freezing import lock as freezing
 from robotrial.freezing.tryout import Findings
 from robotrial.running.cluster import connecting
-from robotrial.running.cluster.cargo import Cargo
-from robotrial.running.cluster.link import Link
+from robotrial.running.cluster.link import SchedulerLink
+from robotrial.running.cluster.manifest import Manifest
 from robotrial.running.probe import Used
 from robotrial.training import stand_ins
 from robotrial.trials import cluster as clustering
@@ -154,7 +154,7 @@ def test_workers_need_no_shared_disk_and_get_each_file_once(
     folder = write(tmp_path / "study", protocol_toml=protocol, line_py=line, policies_py=policies)
     (folder / "gains.py").unlink()
     monkeypatch.syspath_prepend(tmp_path / "library")
-    monkeypatch.setattr("robotrial.running.cluster.courier.PIECE_BYTES", 500)
+    monkeypatch.setattr("robotrial.running.cluster.sending.PIECE_BYTES", 500)
     study = Study(folder)
     study.freeze()
     earlier = client.get_events()
@@ -216,13 +216,13 @@ def test_a_file_that_changes_before_it_is_sent_gives_no_outcome(client, frozen, 
 
 
 def test_what_only_the_coordinator_has_is_named_and_is_no_trials_error(frozen):
-    cargo = Cargo.of(frozen.path, {"line.py": ""}, ["line.py"], {})
+    manifest = Manifest.of(frozen.path, {"line.py": ""}, ["line.py"], {})
     missing = f"ValueError: Error opening file '{frozen.path}/speed.txt' (line.py, line 3)"
-    assert 'files = ["speed.txt"]' in cargo.unsent(missing)
-    assert 'files = ["gains.py"]' in cargo.unsent("ModuleNotFoundError: No module named 'gains'")
-    assert "Install" in cargo.unsent("ModuleNotFoundError: No module named 'scipy'")
-    assert cargo.unsent("FileNotFoundError: No such file: 'typo.xml' (line.py, line 3)") is None
-    assert cargo.unsent("ValueError: speed.txt is too fast") is None
+    assert 'files = ["speed.txt"]' in manifest.unsent(missing)
+    assert 'files = ["gains.py"]' in manifest.unsent("ModuleNotFoundError: No module named 'gains'")
+    assert "Install" in manifest.unsent("ModuleNotFoundError: No module named 'scipy'")
+    assert manifest.unsent("FileNotFoundError: No such file: 'typo.xml' (line.py, line 3)") is None
+    assert manifest.unsent("ValueError: speed.txt is too fast") is None
 
 
 def test_a_training_comes_back_with_the_bytes_of_a_local_one(
@@ -247,10 +247,10 @@ def test_a_training_comes_back_with_the_bytes_of_a_local_one(
 def test_a_task_is_broken_off_when_its_results_outgrow_the_guess(client, frozen, monkeypatch):
     history = open_study(frozen._folder)
     jobs = list(plays(history.current.trials.values(), frozen_recipes(history)))[:12]
-    cluster = clustering.for_trials(history, Link(client, None))
+    cluster = clustering.for_trials(history, SchedulerLink(client, None))
     monkeypatch.setattr(cluster.link, "threads", lambda: 1)
     monkeypatch.setattr(dispatching, "TASK_S", 1e6)  # So one task is given all but the first two.
-    limit = "from robotrial.running.cluster import site; site.TASK_BYTES = {}"
+    limit = "from robotrial.running.cluster import workspace; workspace.TASK_BYTES = {}"
     client.run(exec, limit.format(1), {})
     with on_workers(client, TOY_DELAY="0.02"):
         batches = list(cluster.run_jobs(jobs))
@@ -276,7 +276,7 @@ def test_a_cluster_without_workers_is_awaited_for_a_time(frozen, capsys):
 
 
 def test_secrets_stay_with_the_coordinator(client, frozen, monkeypatch):
-    history, link = open_study(frozen._folder), Link(client, None)
+    history, link = open_study(frozen._folder), SchedulerLink(client, None)
     monkeypatch.setattr(clustering, "_key_variables", lambda history: ["TOY_KEY"])
     with pytest.raises(InputError, match="lacks the environment variable TOY_KEY"):
         frozen.run(cluster=client, progress=False)

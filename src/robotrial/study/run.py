@@ -35,7 +35,7 @@ from robotrial.trials.restore import lost, restore
 from robotrial.trials.writing import enter, recover
 
 if TYPE_CHECKING:
-    from robotrial.running.cluster.link import Link
+    from robotrial.running.cluster.link import SchedulerLink
 
 
 def run(
@@ -82,7 +82,7 @@ def run(
 
 
 def _restore(
-    history: History, workers: int | None, timeout_s: float | None, link: "Link | None"
+    history: History, workers: int | None, timeout_s: float | None, link: "SchedulerLink | None"
 ) -> list[str]:
     """Returns what could not be restored."""
 
@@ -118,7 +118,7 @@ def _record_results(history: History) -> None:
 
 
 def _runner(
-    history: History, frozen: dict[Path, str], workers: int | None, link: "Link | None"
+    history: History, frozen: dict[Path, str], workers: int | None, link: "SchedulerLink | None"
 ) -> AbstractContextManager[Runner]:
     if link is None:
         return session(history.folder.path, workers, frozen)

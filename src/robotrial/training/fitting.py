@@ -16,7 +16,7 @@ from robotrial.trials.cluster import cluster_of
 
 if TYPE_CHECKING:
     from robotrial.running.cluster.dispatching import Cluster
-    from robotrial.running.cluster.link import Link
+    from robotrial.running.cluster.link import SchedulerLink
 
 # Roughly what a window costs. It decides only the order, so that the last training is a short one.
 _COSTS = {"act": 3, "diffusion": 2, "bc": 1}
@@ -53,13 +53,13 @@ def fit_all(
                 yield key, result
 
 
-def for_trainings(history: History, link: "Link", demonstrations: set[str]) -> "Cluster":
+def for_trainings(history: History, link: "SchedulerLink", demonstrations: set[str]) -> "Cluster":
     """A cluster that runs trainings. The caller has checked `demonstrations` against the lock."""
-    from robotrial.running.cluster.orders import Errand
+    from robotrial.running.cluster.tasks import ClusterJob
 
-    def errand(job: TrainJob) -> Errand:
+    def with_files(job: TrainJob) -> ClusterJob:
         needs = (name for name in demonstrations if Path(name) == job.demonstrations)
-        return Errand(job, tuple(needs), makes=(job.checkpoint.as_posix(),))
+        return ClusterJob(job, tuple(needs), makes=(job.checkpoint.as_posix(),))
 
     digests = {name: path_digest(history.folder.path / name) or "" for name in demonstrations}
-    return cluster_of(history, link, digests, errand)
+    return cluster_of(history, link, digests, with_files)

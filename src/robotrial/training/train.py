@@ -26,7 +26,7 @@ from robotrial.trials.jobs import require_unchanged
 from robotrial.trials.trained_files import frozen_dataset, require_intact, stated
 
 if TYPE_CHECKING:
-    from robotrial.running.cluster.link import Link
+    from robotrial.running.cluster.link import SchedulerLink
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def _train_all(
     frozen: Mapping[Path, str],
     workers: int | None,
     show_progress: bool,
-    link: "Link | None",
+    link: "SchedulerLink | None",
 ) -> dict[str, str]:
     """Train the named checkpoints and keep each as it finishes. Gives the errors, by checkpoint."""
     folder, plans, jobs = history.folder, history.current.lock.trainings, {}

@@ -22,8 +22,8 @@ from robotrial.running.repeating import Apart
 
 if TYPE_CHECKING:
     from robotrial.running.cluster.dispatching import Cluster
-    from robotrial.running.cluster.link import Link
-    from robotrial.running.cluster.orders import Errand
+    from robotrial.running.cluster.link import SchedulerLink
+    from robotrial.running.cluster.tasks import ClusterJob
 
 # The scanner cannot tell a bare token from an id, or read a binary key store.
 # Not any name with "key" in it, as robots turn keys and models have keyframes.
@@ -35,8 +35,10 @@ _SECRET_FILE = re.compile(
 
 
 @contextmanager
-def joined(cluster: object, workers: int | None, wait_s: float | None) -> Iterator[Link | None]:
-    """The line to what the user gave as `cluster`, or None for None."""
+def joined(
+    cluster: object, workers: int | None, wait_s: float | None
+) -> Iterator[SchedulerLink | None]:
+    """Connect to what the user gave as `cluster`. Gives None if that is None."""
     if cluster is None:
         if wait_s is not None:
             raise InputError("--wait is for a cluster's workers. Add --cluster, or leave it out.")
@@ -50,10 +52,10 @@ def joined(cluster: object, workers: int | None, wait_s: float | None) -> Iterat
     if wait_s is not None and not (isinstance(wait_s, int | float) and wait_s >= 0):
         raise InputError(f"A wait of {wait_s!r:.80} s will not do. Give a number from 0, or inf.")
     from robotrial.running.cluster.connecting import connected
-    from robotrial.running.cluster.link import Link
+    from robotrial.running.cluster.link import SchedulerLink
 
     with connected(cluster) as client:
-        yield Link(client, wait_s)
+        yield SchedulerLink(client, wait_s)
 
 
 def require_portable(history: History) -> None:
@@ -74,35 +76,35 @@ def require_portable(history: History) -> None:
             )
 
 
-def for_trials(history: History, link: Link) -> Cluster:
-    from robotrial.running.cluster.orders import Errand
+def for_trials(history: History, link: SchedulerLink) -> Cluster:
+    from robotrial.running.cluster.tasks import ClusterJob
 
-    def errand(job: object) -> Errand:
+    def with_files(job: object) -> ClusterJob:
         if isinstance(job, Play | Apart):
             checkpoint = (job if isinstance(job, Play) else job.job).recipe.setup.checkpoint
-            return Errand(job, (checkpoint,) if checkpoint else ())
-        return Errand(job)
+            return ClusterJob(job, (checkpoint,) if checkpoint else ())
+        return ClusterJob(job)
 
     checkpoints = history.learning.checkpoints(history.current.lock)
-    return cluster_of(history, link, checkpoints, errand, _key_variables(history))
+    return cluster_of(history, link, checkpoints, with_files, _key_variables(history))
 
 
 def cluster_of(
     history: History,
-    link: Link,
+    link: SchedulerLink,
     digests: dict[str, str],
-    errand: Callable[[Any], Errand],
+    with_files: Callable[[Any], ClusterJob],
     key_variables: Sequence[str] = (),
 ) -> Cluster:
-    """`digests` are those of the files that only some jobs need, and `errand` says which."""
-    from robotrial.running.cluster.cargo import Cargo
+    """`digests` are those of the files that only some jobs need, and `with_files` says which."""
     from robotrial.running.cluster.dispatching import Cluster
+    from robotrial.running.cluster.manifest import Manifest
 
     lock, folder = history.current.lock, history.folder.path
     shared = lock.sources | lock.arguments
-    cargo = Cargo.of(folder, shared | digests, shared, lock.versions, list(key_variables))
-    _require_no_secret(history, [name for name in shared if cargo.parcels[name].place])
-    return Cluster(link, cargo, errand)
+    manifest = Manifest.of(folder, shared | digests, shared, lock.versions, list(key_variables))
+    _require_no_secret(history, [name for name in shared if manifest.files[name].place])
+    return Cluster(link, manifest, with_files)
 
 
 def _key_variables(history: History) -> list[str]:

@@ -1,5 +1,6 @@
 """Run jobs on a Dask cluster. Dask places each task, and the task drives a robotrial worker.
 
-On the coordinator: `connecting`, `link`, `dispatching` and `courier`. On a Dask worker: `site` and
-`mirror`. `cargo` and `orders` are what passes between them.
+The coordinator, which is the process that writes the study, uses `connecting`, `link`,
+`dispatching` and `sending`. A Dask worker uses `workspace` and `mirror`. `manifest` and `tasks`
+hold the messages between them.
 """

@@ -16,19 +16,19 @@ from distributed import KilledWorker
 
 from robotrial.errors import EvidenceError, IncompleteError, InputError, RobotrialError
 from robotrial.evidence.folder import write_whole
-from robotrial.running.cluster.cargo import Cargo
-from robotrial.running.cluster.courier import Courier
-from robotrial.running.cluster.link import RESUMES, Link
-from robotrial.running.cluster.orders import (
+from robotrial.running.cluster.link import RESUMES, SchedulerLink
+from robotrial.running.cluster.manifest import Manifest
+from robotrial.running.cluster.sending import FileSender
+from robotrial.running.cluster.tasks import (
     ADVANCED,
     TASK_BYTES,
     WANTED,
-    Errand,
-    Order,
-    Receipt,
-    Sealed,
+    ClusterJob,
+    PickledJob,
+    Task,
+    TaskResult,
 )
-from robotrial.running.cluster.site import leave
+from robotrial.running.cluster.workspace import close_workspace
 from robotrial.running.messages import Fault
 from robotrial.running.pool import REPRODUCIBLE, TICK_S, Runner, until_fatal, users_environment
 from robotrial.running.versions import own_code
@@ -45,14 +45,18 @@ MOST_KILLS = 3
 LEAVING_S = 10.0
 
 # As text, so that the scheduler needs no robotrial, and a worker without it can say so.
-_TASK = "__import__('pkgutil').resolve_name('robotrial.running.cluster.site:attend')(*arguments)"
+_TASK = (
+    "__import__('pkgutil').resolve_name('robotrial.running.cluster.workspace:run_task')(*arguments)"
+)
 
 
 @dataclass(frozen=True)
 class Cluster:
-    link: Link
-    cargo: Cargo
-    errand: Callable[[Any], Errand]
+    """Runs jobs on Dask in place of a local pool. `with_files` says which files each needs."""
+
+    link: SchedulerLink
+    manifest: Manifest
+    with_files: Callable[[Any], ClusterJob]
 
     def run_jobs(
         self, jobs: Iterable[tuple[K, Any]], advanced: Callable[[K, int], None] | None = None
@@ -66,32 +70,37 @@ class Cluster:
         """For several lists of jobs in turn. The workers keep their copies of the files."""
 
         def run_jobs(jobs: Iterable[tuple[K, Any]]) -> Generator[list[tuple[K, Any]], None, None]:
-            errands = (
-                (key, self.errand(job)._replace(job=Sealed(job.isolation, pickle.dumps(job))))
+            pickled = (
+                (
+                    key,
+                    self.with_files(job)._replace(job=PickledJob(job.isolation, pickle.dumps(job))),
+                )
                 for key, job in jobs
             )
-            for batch in dispatch.results(errands):
+            for batch in dispatch.results(pickled):
                 yield from until_fatal(batch)
 
-        with closing(_Dispatch(self.link, self.cargo, advanced)) as dispatch:
+        with closing(_Dispatch(self.link, self.manifest, advanced)) as dispatch:
             yield run_jobs
 
 
 class _Dispatch(Generic[K]):
+    """Packs jobs into Dask tasks, and sends again those that a lost worker did not finish."""
+
     def __init__(
         self,
-        link: Link,
-        cargo: Cargo,
+        link: SchedulerLink,
+        manifest: Manifest,
         advanced: Callable[[K, int], None] | None,
     ) -> None:
-        self._link, self._cargo, self._advanced = link, cargo, advanced
+        self._link, self._manifest, self._advanced = link, manifest, advanced
         self._client = client = link.client
         self._run, self._code = f"robotrial-{uuid.uuid4().hex}", own_code()
         given = users_environment()  # As local workers would get them. No other variable is sent.
         self._environment = {name: given.get(name, value) for name, value in REPRODUCIBLE.items()}
-        self._coming: Iterator[tuple[int, tuple[K, Errand]]] = iter(())
-        self._errand_numbers, self._task_numbers = count(), count()
-        self._open: dict[int, tuple[K, Errand]] = {}
+        self._coming: Iterator[tuple[int, tuple[K, ClusterJob]]] = iter(())
+        self._job_numbers, self._task_numbers = count(), count()
+        self._open: dict[int, tuple[K, ClusterJob]] = {}
         self._waiting: deque[int] = deque()
         self._flying: dict[Any, list[int]] = {}
         self._news: SimpleQueue[Any] = SimpleQueue()
@@ -99,15 +108,15 @@ class _Dispatch(Generic[K]):
         """Seconds and bytes of a job, by isolation."""
         self._kills: Counter[int] = Counter()
         self._workers: set[str] = set()
-        self._courier = Courier(client, self._run, cargo)
+        self._sender = FileSender(client, self._run, manifest)
         self._token = client.submit(bool, key=self._run)  # Workers clear up once it is gone.
         client.subscribe_topic(self._run, self._hear)
 
-    def results(self, errands: Iterator[tuple[K, Errand]]) -> Iterator[list[tuple[K, Any]]]:
-        self._coming = zip(self._errand_numbers, errands, strict=False)
+    def results(self, jobs: Iterator[tuple[K, ClusterJob]]) -> Iterator[list[tuple[K, Any]]]:
+        self._coming = zip(self._job_numbers, jobs, strict=False)
         while self._fill():
-            if self._courier.failure:
-                raise IncompleteError(f"{self._courier.failure} {RESUMES}")
+            if self._sender.failure:
+                raise IncompleteError(f"{self._sender.failure} {RESUMES}")
             try:
                 news = self._news.get(timeout=TICK_S)
             except Empty:
@@ -119,20 +128,20 @@ class _Dispatch(Generic[K]):
 
     def close(self) -> None:
         """If the scheduler is out of reach, the workers clear up by themselves."""
-        self._courier.close()
+        self._sender.close()
         with suppress(Exception):
             if self._client.status == "running":
                 self._client.cancel([*self._flying, self._token])
                 self._client.unsubscribe_topic(self._run)
-                known = self._workers | self._courier.served
+                known = self._workers | self._sender.served
                 if workers := [worker for worker in self._client.nthreads() if worker in known]:
                     options = {"on_error": "ignore", "callback_timeout": LEAVING_S}
-                    self._client.run(leave, self._run, workers=workers, **options)
+                    self._client.run(close_workspace, self._run, workers=workers, **options)
 
     def _hear(self, event: tuple[float, dict[str, Any]]) -> None:
         """Called in Dask's thread."""
         if WANTED in event[1]:
-            self._courier.ask(event[1]["by"], event[1][WANTED])
+            self._sender.ask(event[1]["by"], event[1][WANTED])
         else:
             self._news.put(event[1])
 
@@ -160,9 +169,9 @@ class _Dispatch(Generic[K]):
         return self._open[self._waiting[0]][1].job.isolation if self._waiting else None
 
     def _submit(self, numbers: list[int], most_s: float) -> None:
-        errands = {number: self._open[number][1] for number in numbers}
-        order = Order(self._cargo, self._environment, errands, most_s, self._advanced is not None)
-        names = {"arguments": (self._run, self._code, pickle.dumps(order))}
+        jobs = {number: self._open[number][1] for number in numbers}
+        task = Task(self._manifest, self._environment, jobs, most_s, self._advanced is not None)
+        names = {"arguments": (self._run, self._code, pickle.dumps(task))}
         key = (f"jobs-{self._run}", next(self._task_numbers))
         future = self._client.submit(eval, _TASK, names, key=key, priority=-numbers[0])
         self._flying[future] = numbers
@@ -170,14 +179,14 @@ class _Dispatch(Generic[K]):
 
     def _settle(self, future: Any) -> list[tuple[K, Any]]:
         """The task's results. Its other jobs wait again, ahead of the rest."""
-        numbers, receipt = self._flying[future], self._receipt(future)
+        numbers, answered = self._flying[future], self._task_result(future)
         del self._flying[future]
         future.release()
-        results = {} if receipt is None else self._accept(receipt)
+        results = {} if answered is None else self._accept(answered)
         self._waiting.extendleft(reversed([number for number in numbers if number not in results]))
         return [(self._open.pop(number)[0], result) for number, result in results.items()]
 
-    def _receipt(self, future: Any) -> Receipt | None:
+    def _task_result(self, future: Any) -> TaskResult | None:
         first = self._flying[future][0]
         try:
             answer = self._link.result(future)
@@ -197,11 +206,11 @@ class _Dispatch(Generic[K]):
                 f"{answer}\nSo it may not serve. Give every worker the "
                 "coordinator's packages and files, or take this one out of the cluster."
             )
-        receipt: Receipt = pickle.loads(answer)
-        if done := len(receipt.results):
+        answered: TaskResult = pickle.loads(answer)
+        if done := len(answered.results):
             isolation = self._open[first][1].job.isolation
-            self._costs[isolation] = max(1e-4, receipt.seconds / done), len(answer) / done
-        return receipt
+            self._costs[isolation] = max(1e-4, answered.seconds / done), len(answer) / done
+        return answered
 
     def _explained(self, error: Exception) -> RobotrialError:
         if isinstance(error, RobotrialError):
@@ -212,18 +221,18 @@ class _Dispatch(Generic[K]):
             )
         return IncompleteError(f"A task failed on the cluster: {error!r:.500}. {RESUMES}")
 
-    def _accept(self, receipt: Receipt) -> dict[int, Any]:
-        self._workers.add(receipt.worker)
+    def _accept(self, answered: TaskResult) -> dict[int, Any]:
+        self._workers.add(answered.worker)
         results = {}
-        for number, result in receipt.results.items():
+        for number, result in answered.results.items():
             if isinstance(result, Fault) and result.killed:
                 # A batch system that ends a job may reach our process before Dask's.
                 self._kills[number] += 1
                 if self._kills[number] < MOST_KILLS:
                     continue
-            if isinstance(result, Fault) and (mend := self._cargo.unsent(result.reason)):
-                raise InputError(f"On the worker {receipt.worker}: {result.reason}\n{mend}")
+            if isinstance(result, Fault) and (mend := self._manifest.unsent(result.reason)):
+                raise InputError(f"On the worker {answered.worker}: {result.reason}\n{mend}")
             results[number] = result if isinstance(result, Fault) else pickle.loads(result)
-            for name in receipt.files.keys() & self._open[number][1].makes:
-                write_whole(Path(self._cargo.folder, name), receipt.files[name])
+            for name in answered.files.keys() & self._open[number][1].makes:
+                write_whole(Path(self._manifest.folder, name), answered.files[name])
         return results

@@ -14,7 +14,9 @@ COUNT_EVERY_S = 1.0
 RESUMES = "What is in the ledger is safe, and the same command resumes."
 
 
-class Link:
+class SchedulerLink:
+    """A Dask client whose waits end in a clear error once the cluster has no workers."""
+
     def __init__(self, client: Any, wait_s: float | None) -> None:
         self.client = client
         self._address = client.scheduler.address
@@ -37,7 +39,7 @@ class Link:
             if self._threads:
                 self._empty_since, self._had_workers = None, True
             else:
-                self._bear_with_none(now)
+                self._wait_for_workers(now)
         return self._threads
 
     def result(self, future: Any) -> Any:
@@ -53,7 +55,7 @@ class Link:
             f"The scheduler at {self._address} is out of reach, or has dropped the run. {RESUMES}"
         )
 
-    def _bear_with_none(self, now: float) -> None:
+    def _wait_for_workers(self, now: float) -> None:
         place = f"The cluster at {self._address}"
         limit = WAIT_S if self._wait_s is None else self._wait_s
         # A cluster object knows of the jobs that it has in a batch system's queue.
@@ -61,8 +63,8 @@ class Link:
         if self._empty_since is None:
             self._empty_since = now
             if limit:
-                how = "those it has asked for" if queued else f"up to {limit:g} s"
-                print(f"{place} has no workers. Waiting {'for ' * queued}{how}.", file=sys.stderr)
+                how = "for those it has asked for" if queued else f"up to {limit:g} s"
+                print(f"{place} has no workers. Waiting {how}.", file=sys.stderr)
         if queued or now - self._empty_since < limit:
             return
         mend = f"Start one with `dask worker {self._address}`, or allow longer with --wait SECONDS."

@@ -8,46 +8,48 @@ from pathlib import Path
 from robotrial.errors import EvidenceError
 from robotrial.evidence.hashing import path_digest
 from robotrial.evidence.sources import MODULE, locate
-from robotrial.running.cluster.cargo import Cargo
-from robotrial.running.cluster.orders import Piece
+from robotrial.running.cluster.manifest import Manifest
+from robotrial.running.cluster.tasks import FilePiece
 from robotrial.running.versions import changed_versions
 
 
 class Mirror:
-    def __init__(self, root: Path, cargo: Cargo) -> None:
+    """The files of a manifest under `root`, laid out as they are on the coordinator."""
+
+    def __init__(self, root: Path, manifest: Manifest) -> None:
         self.root = root
-        self.folder = root / cargo.place
-        self._cargo = cargo
+        self.folder = root / manifest.place
+        self._manifest = manifest
         self._proved: set[str] = set()
         self._in_use: set[Path] = set()
         self._versions_proved = False
-        self._own = {name: path for name in cargo.parcels if (path := self._own_copy(name))}
+        self._own = {name: path for name in manifest.files if (path := self._own_copy(name))}
         self.folder.mkdir(parents=True)
 
     @property
     def frozen(self) -> dict[Path, str]:
         """For the watch on imports and reads. It covers the files still to come, too."""
-        paths = ((self._path(name), parcel) for name, parcel in self._cargo.parcels.items())
-        return {path.resolve(): parcel.digest for path, parcel in paths if path}
+        paths = ((self._path(name), file) for name, file in self._manifest.files.items())
+        return {path.resolve(): file.digest for path, file in paths if path}
 
     @property
     def import_roots(self) -> list[Path]:
-        sent = (parcel for name, parcel in self._cargo.parcels.items() if name not in self._own)
-        return sorted({self.root / parcel.import_root for parcel in sent if parcel.import_root})
+        sent = (file for name, file in self._manifest.files.items() if name not in self._own)
+        return sorted({self.root / file.import_root for file in sent if file.import_root})
 
     def lacking(self, needs: Iterable[str]) -> list[str]:
-        """The parcels to send for, once all that cannot be sent has been proved."""
-        names = sorted({*self._cargo.sources, *needs} - self._proved)
-        here = [name for name in names if name in self._own or not self._cargo.parcels[name].place]
+        """The files to send for, once all that cannot be sent has been proved."""
+        names = sorted({*self._manifest.sources, *needs} - self._proved)
+        here = [name for name in names if name in self._own or not self._manifest.files[name].place]
         self.prove(here)
         return [name for name in names if name not in self._proved]
 
     def prove(self, names: Iterable[str]) -> None:
-        differences = [] if self._versions_proved else [*changed_versions(self._cargo.versions)]
+        differences = [] if self._versions_proved else [*changed_versions(self._manifest.versions)]
         self._versions_proved = not differences
         for name in names:
             path = self._path(name)
-            if path and self._cargo.parcels[name].digest == (found := path_digest(path)):
+            if path and self._manifest.files[name].digest == (found := path_digest(path)):
                 self._proved.add(name)
                 self._in_use.add(path)
                 if not name.startswith(MODULE) and not Path(name).anchor:
@@ -57,10 +59,10 @@ class Mirror:
         if differences:
             raise EvidenceError("\n  ".join(["differs from the freeze:", *differences[:20]]))
 
-    def write(self, piece: Piece) -> None:
+    def write(self, piece: FilePiece) -> None:
         path = self.root / piece.place
         if self._in_use & {path, *path.parents}:
-            return None  # It came with another parcel, and a job may be reading it.
+            return None  # It came with another file, and a job may be reading it.
         if piece.place.endswith("/"):
             return path.mkdir(parents=True, exist_ok=True)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -83,10 +85,10 @@ class Mirror:
 
     def translate(self, text: str) -> str:
         """With the coordinator's paths in the place of the mirror's."""
-        return text.replace(f"{self.root}{os.sep}", Path(self._cargo.folder).anchor)
+        return text.replace(f"{self.root}{os.sep}", Path(self._manifest.folder).anchor)
 
     def _path(self, name: str) -> Path | None:
-        place = self._cargo.parcels[name].place
+        place = self._manifest.files[name].place
         return self._own.get(name) or (self.root / place if place else None)
 
     def _own_copy(self, name: str) -> Path | None:

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from robotrial.running.cluster.cargo import Cargo
+from robotrial.running.cluster.manifest import Manifest
 from robotrial.running.messages import Fault
 
 WANTED, ADVANCED = "wanted", "advanced"  # the events that a worker publishes
-TASK_BYTES = 8 << 20  # of results. A worker starts no further errand of an order that has as many.
+TASK_BYTES = 8 << 20  # of results. A worker starts no further job of a task that has as many.
 
 
-class Errand(NamedTuple):
-    """A job, with the names of the parcels that it reads and of the files that it makes."""
+class ClusterJob(NamedTuple):
+    """A job, with the names of the files that it reads and of the files that it makes."""
 
     job: Any
     needs: tuple[str, ...] = ()
@@ -21,7 +21,7 @@ class Errand(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sealed:
+class PickledJob:
     """A job that gives its result pickled. A Dask worker passes both on unopened, so it imports
     none of what they hold."""
 
@@ -33,20 +33,21 @@ class Sealed:
 
 
 @dataclass(frozen=True)
-class Order:
-    """One Dask task: errands that can share a process, by their numbers, with `Sealed` jobs."""
+class Task:
+    """One Dask task: jobs that can share a process, by their numbers, with `PickledJob` jobs."""
 
-    cargo: Cargo
+    manifest: Manifest
     environment: Mapping[str, str]
-    errands: Mapping[int, Errand]
+    jobs: Mapping[int, ClusterJob]
     most_s: float
-    """After this long it starts no further errand, so that others can take the rest."""
+    """After this long it starts no further job, so that others can take the rest."""
     is_long: bool
+    """Whether its jobs report how far they have come, as trainings do."""
 
 
 @dataclass(frozen=True)
-class Receipt:
-    """Errands with no result were broken off, and are to be ordered again."""
+class TaskResult:
+    """What a task gave. Jobs with no result were broken off, and are to be sent again."""
 
     worker: str
     results: Mapping[int, bytes | Fault]
@@ -54,8 +55,8 @@ class Receipt:
     seconds: float
 
 
-class Piece(NamedTuple):
-    """Of a file in transit."""
+class FilePiece(NamedTuple):
+    """Part of a file on its way to a worker. A `place` that ends in "/" is a folder."""
 
     place: str
     offset: int

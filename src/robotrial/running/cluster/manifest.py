@@ -16,8 +16,8 @@ _NO_FILE = re.compile(r"no (such )?file|not ?found|not exist|(error|not) open", 
 
 
 @dataclass(frozen=True)
-class Parcel:
-    """A file or a folder."""
+class FrozenFile:
+    """A file or a folder that the lock holds the hash of."""
 
     digest: str
     place: str | None
@@ -27,17 +27,20 @@ class Parcel:
 
 
 @dataclass(frozen=True)
-class Cargo:
+class Manifest:
+    """What a Dask worker must have before it runs a study's jobs: files, versions and secrets."""
+
     folder: str
     """The study folder on the coordinator."""
     place: str
-    parcels: Mapping[str, Parcel]
+    """Where the study folder lies in a mirror."""
+    files: Mapping[str, FrozenFile]
     """By their names in the lock."""
     sources: tuple[str, ...]
-    """The parcels that every job needs."""
+    """The files that every job needs."""
     versions: Mapping[str, str]
     key_variables: tuple[str, ...]
-    """The names of those that hold secrets. Each worker must have its own."""
+    """The environment variables that hold secrets. Each worker must have its own."""
 
     @classmethod
     def of(
@@ -47,20 +50,20 @@ class Cargo:
         sources: Collection[str],
         versions: Mapping[str, str],
         key_variables: Collection[str] = (),
-    ) -> "Cargo":
+    ) -> "Manifest":
         folder = folder.resolve()
-        parcels = {name: _parcel(folder, name, digest) for name, digest in digests.items()}
+        files = {name: _frozen_file(folder, name, digest) for name, digest in digests.items()}
         place = place_of(folder)
-        return cls(str(folder), place, parcels, tuple(sources), versions, tuple(key_variables))
+        return cls(str(folder), place, files, tuple(sources), versions, tuple(key_variables))
 
     def unsent(self, reason: str) -> str | None:
-        """Where a job failed for want of something that only the coordinator has: what to do."""
+        """The mend, if `reason` shows that a job lacked what only the coordinator has."""
         folder, words = Path(self.folder), list[str]()
         if module := _NO_MODULE.search(reason):
             words = [f"{module[1]}.py", f"{module[1]}/__init__.py"]
         elif _NO_FILE.search(reason):
             words = re.findall(r"['\"](.+?)['\"]", reason) + re.findall(r"[^\s'\"]+", reason)
-        sent = {(folder / name).resolve() for name in self.parcels}
+        sent = {(folder / name).resolve() for name in self.files}
         for path in (folder / word.rstrip(".,:") for word in words):
             there = os.path.isfile(path)  # noqa: PTH113 (never raises)
             if there and is_users(path) and not sent & {path.resolve(), *path.resolve().parents}:
@@ -78,9 +81,9 @@ def place_of(path: Path) -> str:
     return Path(*Path(os.path.normpath(path)).parts[1:]).as_posix()
 
 
-def _parcel(folder: Path, name: str, digest: str) -> Parcel:
+def _frozen_file(folder: Path, name: str, digest: str) -> FrozenFile:
     path = locate(folder, name)
     if path is None or (name.startswith(MODULE) and not is_users(path)):
-        return Parcel(digest, None)
+        return FrozenFile(digest, None)
     root = place_of(path.parents[name.count("/")]) if name.startswith(MODULE) else None
-    return Parcel(digest, place_of(path), root)
+    return FrozenFile(digest, place_of(path), root)

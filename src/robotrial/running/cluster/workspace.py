@@ -1,4 +1,4 @@
-"""One run's place on one Dask worker: a mirror of the study, and robotrial workers in it.
+"""One run's workspace on one Dask worker: a mirror of the study, and robotrial workers in it.
 
 The user's code never runs in the Dask worker itself, so it can crash or hang as it can locally.
 """
@@ -24,7 +24,14 @@ from distributed import get_worker
 from robotrial.errors import EvidenceError, InputError
 from robotrial.protocol.keys import mark_secret
 from robotrial.running.cluster.mirror import Mirror
-from robotrial.running.cluster.orders import ADVANCED, TASK_BYTES, WANTED, Order, Piece, Receipt
+from robotrial.running.cluster.tasks import (
+    ADVANCED,
+    TASK_BYTES,
+    WANTED,
+    FilePiece,
+    Task,
+    TaskResult,
+)
 from robotrial.running.messages import Fault
 from robotrial.running.pool import Pool, Worker
 from robotrial.running.references import MIRROR
@@ -33,37 +40,39 @@ from robotrial.running.versions import own_code
 ASK_EVERY_S = 1.0  # whether the run is still on
 ANSWER_S = 10.0
 
-_sites: dict[tuple[str, str], "Site"] = {}  # by run and worker, which may share a process
+_workspaces: dict[tuple[str, str], "Workspace"] = {}  # by run and worker, which may share a process
 _opening = Lock()
 
 
-def attend(run: str, code: str, message: bytes) -> bytes | str:
-    """The Dask task: a pickled `Receipt`, or why this worker may not serve.
+def run_task(run: str, code: str, message: bytes) -> bytes | str:
+    """The Dask task: a pickled `TaskResult`, or why this worker may not serve.
 
     Only plain values pass, since the two sides are not yet known to have the same classes.
     """
     worker: Any = get_worker()
     try:
         with _opening:
-            site = _sites.get((run, worker.address))
-            if site is None and (mine := own_code()) != code:
+            workspace = _workspaces.get((run, worker.address))
+            if workspace is None and (mine := own_code()) != code:
                 raise EvidenceError(f"has {mine}, and the coordinator has {code}.")
-            order: Order = pickle.loads(message)
-            if site is None and _is_on(worker, run):
-                site = _sites[run, worker.address] = Site(worker, run, order)
-        return pickle.dumps(site.fulfil(order) if site else Receipt(worker.address, {}, {}, 0))
+            task: Task = pickle.loads(message)
+            if workspace is None and _is_on(worker, run):
+                workspace = _workspaces[run, worker.address] = Workspace(worker, run, task)
+        return pickle.dumps(
+            workspace.run(task) if workspace else TaskResult(worker.address, {}, {}, 0)
+        )
     except EvidenceError as error:
         return f"The worker {worker.address} {error}"
 
 
 async def receive(run: str, pieces: bytes, *, last: bool, dask_worker: Any) -> None:
-    if site := _sites.get((run, dask_worker.address)):
-        await asyncio.to_thread(site.receive, pickle.loads(pieces), last=last)
+    if workspace := _workspaces.get((run, dask_worker.address)):
+        await asyncio.to_thread(workspace.receive, pickle.loads(pieces), last=last)
 
 
-async def leave(run: str, *, dask_worker: Any) -> None:
-    if site := _sites.get((run, dask_worker.address)):
-        await asyncio.to_thread(site.close)
+async def close_workspace(run: str, *, dask_worker: Any) -> None:
+    if workspace := _workspaces.get((run, dask_worker.address)):
+        await asyncio.to_thread(workspace.close)
 
 
 def _is_on(worker: Any, run: str) -> bool:
@@ -81,23 +90,25 @@ def _is_on(worker: Any, run: str) -> bool:
     return True
 
 
-class Site:
-    def __init__(self, worker: Any, run: str, order: Order) -> None:
+class Workspace:
+    """Fetches the files that a task needs and runs its jobs. It is deleted when the run ends."""
+
+    def __init__(self, worker: Any, run: str, task: Task) -> None:
         self._worker, self._run = worker, run
-        for name in order.cargo.key_variables:
+        for name in task.manifest.key_variables:
             if not os.environ.get(name, "").strip():
                 raise InputError(
                     f"The worker {worker.address} lacks the environment variable {name}. A "
                     "secret is never sent to workers: set it where each of them starts."
                 )
-        mark_secret(order.cargo.key_variables)
+        mark_secret(task.manifest.key_variables)
         # Dask clears this folder when the worker ends or, if it is killed, when another starts.
         root = Path(tempfile.mkdtemp(prefix="robotrial-", dir=worker.local_directory)).resolve()
-        self._mirror = mirror = Mirror(root, order.cargo)
+        self._mirror = mirror = Mirror(root, task.manifest)
         self._start = partial(
             Worker,
             settings=(mirror.folder, mirror.frozen),
-            overrides={**order.environment, MIRROR: str(root)},
+            overrides={**task.environment, MIRROR: str(root)},
             paths=mirror.import_roots,
         )
         self._idle: list[tuple[str, Pool[int]]] = []
@@ -107,19 +118,19 @@ class Site:
         self._arrived, self._closed = Event(), Event()
         Thread(target=self._close_when_abandoned, daemon=True).start()
 
-    def fulfil(self, order: Order) -> Receipt:
-        errands = order.errands
+    def run(self, task: Task) -> TaskResult:
+        jobs = task.jobs
         with self._in_use() as is_open:
-            if not (is_open and self._fetch([n for e in errands.values() for n in e.needs])):
-                return Receipt(self._worker.address, {}, {}, 0)
-            made = [name for errand in errands.values() for name in errand.makes]
+            if not (is_open and self._fetch([n for e in jobs.values() for n in e.needs])):
+                return TaskResult(self._worker.address, {}, {}, 0)
+            made = [name for sent in jobs.values() for name in sent.makes]
             self._mirror.make_room(made)
             began = time.monotonic()
-            results = self._work(order, until=began + order.most_s)
+            results = self._work(task, until=began + task.most_s)
             files = self._mirror.take(made)
-        return Receipt(self._worker.address, results, files, time.monotonic() - began)
+        return TaskResult(self._worker.address, results, files, time.monotonic() - began)
 
-    def receive(self, pieces: list[Piece], *, last: bool) -> None:
+    def receive(self, pieces: list[FilePiece], *, last: bool) -> None:
         with self._in_use() as is_open:
             for piece in pieces if is_open else ():
                 self._mirror.write(piece)
@@ -134,18 +145,18 @@ class Site:
             while self._idle:
                 self._idle.pop()[1].close()
             shutil.rmtree(self._mirror.root, ignore_errors=True)
-            if _sites.get((self._run, self._worker.address)) is self:
-                del _sites[self._run, self._worker.address]
+            if _workspaces.get((self._run, self._worker.address)) is self:
+                del _workspaces[self._run, self._worker.address]
 
-    def _work(self, order: Order, until: float) -> dict[int, bytes | Fault]:
-        """The order's size was a guess from earlier jobs, which may have been far smaller."""
-        jobs = [(number, errand.job) for number, errand in order.errands.items()]
+    def _work(self, task: Task, until: float) -> dict[int, bytes | Fault]:
+        """The task's size was a guess from earlier jobs, which may have been far smaller."""
+        jobs = [(number, sent.job) for number, sent in task.jobs.items()]
         results, size = dict[int, bytes | Fault](), 0
 
         def has_room(job: object) -> bool:
             return not results or (size < TASK_BYTES and time.monotonic() < until)
 
-        advanced = self._advanced if order.is_long else None
+        advanced = self._advanced if task.is_long else None
         with self._pool(jobs[0][1].isolation) as pool:
             for batch in pool.run(takewhile(has_room, jobs), advanced):
                 if self._closed.is_set():
@@ -155,7 +166,7 @@ class Site:
         return results
 
     def _fetch(self, needs: list[str]) -> bool:
-        """False if the site closed first."""
+        """False if the workspace closed first."""
         with self._fetching:
             self._arrived.clear()
             if not self._closed.is_set() and (lacking := self._mirror.lacking(needs)):

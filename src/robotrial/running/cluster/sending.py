@@ -10,21 +10,21 @@ from typing import Any
 
 from robotrial.evidence.hashing import files_in
 from robotrial.evidence.sources import locate
-from robotrial.running.cluster.cargo import Cargo
-from robotrial.running.cluster.orders import Piece
-from robotrial.running.cluster.site import receive
+from robotrial.running.cluster.manifest import Manifest
+from robotrial.running.cluster.tasks import FilePiece
+from robotrial.running.cluster.workspace import receive
 
 PIECE_BYTES = 8 << 20
 ATTEMPTS = 3
 
 
-class Courier:
-    """A thread of its own, so that results reach the ledger while a large checkpoint travels."""
+class FileSender:
+    """Sends from its own thread, so that results reach the ledger while a checkpoint travels."""
 
-    def __init__(self, client: Any, run: str, cargo: Cargo) -> None:
+    def __init__(self, client: Any, run: str, manifest: Manifest) -> None:
         self.failure: str | None = None
         self.served: set[str] = set()
-        self._client, self._run, self._cargo = client, run, cargo
+        self._client, self._run, self._manifest = client, run, manifest
         self._requests: SimpleQueue[tuple[str, Sequence[str]] | None] = SimpleQueue()
         self._closed = Event()
         Thread(target=self._serve, daemon=True).start()
@@ -40,26 +40,26 @@ class Courier:
     def _serve(self) -> None:
         for worker, names in iter(self._requests.get, None):
             try:
-                self._insist(worker, names)
+                self._send_with_retries(worker, names)
             except Exception as error:
                 self.failure = f"Files could not be sent to the worker {worker}: {error}."
 
-    def _insist(self, worker: str, names: Sequence[str]) -> None:
+    def _send_with_retries(self, worker: str, names: Sequence[str]) -> None:
         for attempt in range(1, ATTEMPTS + 1):
             if self._closed.is_set() or worker not in self._client.nthreads():
                 return  # Dask gives a lost worker's task to another, which will ask for itself.
             try:
-                self._deliver(worker, names)
+                self._send(worker, names)
                 return
             except OSError:
                 if attempt == ATTEMPTS and worker in self._client.nthreads():
                     raise
 
-    def _deliver(self, worker: str, names: Sequence[str]) -> None:
-        def send(load: list[Piece], *, last: bool) -> None:
+    def _send(self, worker: str, names: Sequence[str]) -> None:
+        def send(load: list[FilePiece], *, last: bool) -> None:
             self._client.run(receive, self._run, pickle.dumps(load), last=last, workers=[worker])
 
-        load, size = list[Piece](), 0
+        load, size = list[FilePiece](), 0
         for piece in self._pieces(names):
             if self._closed.is_set():
                 return
@@ -70,16 +70,19 @@ class Courier:
                 load, size = [], 0
         send(load, last=True)
 
-    def _pieces(self, names: Iterable[str]) -> Iterator[Piece]:
+    def _pieces(self, names: Iterable[str]) -> Iterator[FilePiece]:
         files: dict[str, Path] = {}  # A frozen folder may hold a file that is frozen by name too.
         for name in names:
-            path, place = locate(Path(self._cargo.folder), name), self._cargo.parcels[name].place
+            path, place = (
+                locate(Path(self._manifest.folder), name),
+                self._manifest.files[name].place,
+            )
             if path and path.is_dir():
-                yield Piece(f"{place}/", 0, b"", executable=False)
+                yield FilePiece(f"{place}/", 0, b"", executable=False)
                 files |= {f"{place}/{f.relative_to(path).as_posix()}": f for f in files_in(path)}
             elif path and place and path.is_file():
                 files[place] = path
         for place, path in files.items():
             with path.open("rb") as file:
                 for offset in range(0, max(1, path.stat().st_size), PIECE_BYTES):
-                    yield Piece(place, offset, file.read(PIECE_BYTES), os.access(path, os.X_OK))
+                    yield FilePiece(place, offset, file.read(PIECE_BYTES), os.access(path, os.X_OK))
