@@ -71,7 +71,7 @@ def controlled(policy: Any, steps: int, latencies_ms: list[float]) -> list[float
         max_steps=steps, control_hz=RATE_HZ, scheduler="async", scheduler_args={"execute": 1}
     )
     env = Arm()
-    trace, _ = Perform(Recipe(setup, 0), 0, None).play(env, policy, lambda: False, Timer())
+    trace, *_ = Perform(Recipe(setup, 0), 0, None).play(env, policy, lambda: False, Timer())
     latencies_ms += np.ma.compressed(trace["latency.realised_ms"]).tolist()
     return env.times
 

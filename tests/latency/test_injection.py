@@ -16,7 +16,7 @@ from robotrial.protocol.reading import parse_protocol
 from robotrial.protocol.schema import Setup
 from robotrial.running.chunks import as_action, as_chunk
 from robotrial.running.environments import make_env
-from robotrial.running.episode import Play
+from robotrial.running.playing import Play
 from robotrial.running.probe import checked_period
 from robotrial.running.recipe import Recipe
 from robotrial.running.scheduled import Scheduled, require_one_policy

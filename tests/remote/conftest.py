@@ -15,7 +15,7 @@ from websockets.sync.server import serve
 
 from robotrial.protocol.schema import Setup
 from robotrial.running import bench as bench_module
-from robotrial.running.episode import Play
+from robotrial.running.playing import Play
 from robotrial.running.recipe import Recipe
 
 

@@ -14,7 +14,8 @@ from robotrial.protocol.metrics import Metric
 from robotrial.protocol.schema import Setup
 from robotrial.running.actions import conform
 from robotrial.running.environments import make_env, time_limit
-from robotrial.running.episode import judge, roll_out
+from robotrial.running.episode import Episode, private
+from robotrial.running.playing import judge, play_with
 from robotrial.running.policies import require_same_interface, reset_policy
 from robotrial.running.recipe import Recipe
 from robotrial.running.replay import first_difference, recorded_policy
@@ -45,12 +46,13 @@ class Scripted(gymnasium.Env):
 
 
 def play(env, policy=lambda _: [0.5], reset=1000, **setup):
-    start, trace, reason, *_ = roll_out(BENCH, Recipe(Setup(**setup), 0), env, policy, reset)
-    return SimpleNamespace(start=start, trace=Trace.decode(trace.encode()), reason=reason)
+    episode = play_with(BENCH, Recipe(Setup(**setup), 0), env, policy, reset)
+    trace = Trace.decode(episode.trace.encode())
+    return SimpleNamespace(start=episode.start, trace=trace, reason=episode.reason)
 
 
 def outcome(infos, at_reset=None, **setup):
-    return judge(play(Scripted(infos, at_reset)).trace, Setup(**setup))
+    return judge(play(Scripted(infos, at_reset)).trace, Setup(**setup)).success
 
 
 def test_the_trace_holds_what_was_given_and_seen_though_buffers_are_reused():
@@ -309,3 +311,37 @@ def test_a_policy_is_held_to_the_interface_of_the_checkpoint_that_it_loaded():
     check("ee_delta", {"ee_target"}, action_interface="ee_delta")
     with pytest.raises(InputError, match='trained on "ee_target" actions'):
         check("ee_delta", {"ee_target"})
+
+
+def test_episodes_stepped_together_give_the_traces_of_episodes_played_alone():
+    def swing(observations):
+        return np.sign(observations[..., 1:])
+
+    def make():
+        return make_env("MountainCarContinuous-v0", {}, max_steps=107)
+
+    recipe, resets = Recipe(Setup(), 0), range(6)
+    together = [Episode(make(), recipe, reset) for reset in resets]
+    while going := [episode for episode in together if not episode.is_over]:
+        actions = swing(np.stack([private(episode.observation) for episode in going]))
+        for episode, action in zip(going, actions, strict=True):
+            episode.step(action)
+    alone = [play_with(BENCH, recipe, make(), swing, reset) for reset in resets]
+    assert len({episode.steps for episode in together}) > 1
+    assert [e.trace.encode() for e in together] == [e.trace.encode() for e in alone]
+
+
+def test_an_episode_has_no_trace_before_its_end_and_no_step_after_it():
+    env = Scripted([{}] * 3)
+    episode = Episode(env, Recipe(Setup(), 0), 0)
+    episode.step([0.5])
+    with pytest.raises(RuntimeError, match="no trace"):
+        _ = episode.trace
+    episode.step([np.nan])
+    with pytest.raises(RuntimeError, match="is over"):
+        episode.step([0.5])
+    assert (episode.reason, episode.trace.steps, len(env.given)) == (
+        scoring.NON_FINITE_ACTION,
+        1,
+        1,
+    )

@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,9 @@ from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.evidence.privacy import without_places
 from robotrial.running.messages import Fault
+from robotrial.running.pool import run_jobs
+from robotrial.trials.jobs import frozen_recipes, plays
+from robotrial.trials.rows import recorded_rows
 from robotrial.trials.writing import enter
 from toy_study import entries
 
@@ -34,3 +38,15 @@ def test_paths_lose_only_what_belongs_to_this_machine(tmp_path, monkeypatch, tex
         monkeypatch.setenv(name, str(home))
     written = text.format(study=study, home=home, elsewhere=Path(sys.prefix))
     assert without_places(written, study).replace("\\", "/").replace("//.", ".") == (kept or text)
+
+
+def test_a_score_and_a_reason_reach_the_trials_row_through_the_ledger(frozen):
+    history = History(Folder(frozen.path))
+    trial = history.current.trials[1]
+    history.folder.traces.mkdir(exist_ok=True)
+    jobs = plays([trial], frozen_recipes(history))
+    [[(_, episode)]] = run_jobs(jobs, frozen.path, workers=1)
+    enter(history, [], [(trial, replace(episode, success=False, score=0.25, reason="dropped"))])
+    history = History(history.folder)
+    outcome = recorded_rows(history, history.current)[0].outcome
+    assert (outcome.success, outcome.score, outcome.reason) == (False, 0.25, "dropped")

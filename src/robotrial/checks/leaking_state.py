@@ -8,7 +8,7 @@ from robotrial.checks.measurement import NOT_OBSERVED, Finding, Flaw, Measuremen
 from robotrial.errors import counted
 from robotrial.evidence.entries import Repeat
 from robotrial.evidence.history import History
-from robotrial.running.episode import TIME_LIMIT, UNSCORED
+from robotrial.running.playing import TIME_LIMIT, UNSCORED
 
 SHARE = 0.01  # of a condition's trials, the share that is played again
 FEWEST = 3  # trials of a condition that are played again

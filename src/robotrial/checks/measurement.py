@@ -12,6 +12,7 @@ from robotrial.errors import listing
 from robotrial.evidence.entries import Observed
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Apparatus
+from robotrial.evidence.outcomes import Outcome
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.schedule import Trial
 from robotrial.protocol.schema import Claim
@@ -29,10 +30,15 @@ class Row(NamedTuple):
     """They include `steps`."""
     start: str = ""
     """Equal for trials of a task that began from the same start. Empty where none is recorded."""
-    reason: str | None = None
+    outcome: Outcome | None = None
+    """As it was judged, with its score and reason."""
     observed: Observed | None = None
     retried: bool = False
     """An earlier attempt failed, and could have come out otherwise."""
+
+    @property
+    def reason(self) -> str | None:
+        return self.outcome.reason if self.outcome else None
 
     @property
     def has_outcome(self) -> bool:

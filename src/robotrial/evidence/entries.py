@@ -9,9 +9,12 @@ from robotrial.evidence.records import Digest, Record, now
 from robotrial.evidence.starts import Start
 
 Verdict = Literal["supported", "refuted", "inconclusive", "invalid"]
+Score = Annotated[float, Field(ge=0, le=1)]
 
 
 class Timed(Record):
+    """What every entry has."""
+
     kind: str
     time: str = Field(default_factory=now)
 
@@ -36,6 +39,8 @@ class SittingEntry(Timed):
 
 
 class TrialAttempt(Timed):
+    """Which trial an error or a simulated outcome belongs to."""
+
     kind: Literal["trial"] = "trial"
     trial: int
     levels: dict[str, str]
@@ -75,7 +80,10 @@ class Observed(Record):
 
 
 class OutcomeEntry(TrialAttempt):
+    """A simulated trial that has its outcome."""
+
     status: Literal["success", "failure"]
+    score: Score | None = None
     reason: str | None = None
     steps: int
     metrics: dict[str, float]
@@ -103,6 +111,8 @@ class Repeat(Record):
 
 
 class RecheckEntry(Timed):
+    """Trials were played a second time, to see whether they come out as recorded."""
+
     kind: Literal["recheck"] = "recheck"
     sample: tuple[Repeat, ...] = ()
     """Played in a fresh process, to find state that leaks from one episode into the next."""
@@ -155,10 +165,13 @@ class EpisodeRecord(Record):
 
 
 class JudgementEntry(Timed):
+    """An operator gave an attempt at a trial its outcome, or excluded it."""
+
     kind: Literal["judgement"] = "judgement"
     trial: int
     attempt: int
     status: Literal["success", "failure", "excluded"]
+    score: Score | None = None
     replaced: bool
     """An exclusion after which the trial is run again."""
     reason: str | None
@@ -184,6 +197,8 @@ class AuditCheck(Record):
 
 
 class AuditEntry(Timed):
+    """A planned audit of an environment was carried out."""
+
     kind: Literal["audit"] = "audit"
     name: str
     checks: tuple[AuditCheck, ...] = ()
@@ -235,6 +250,8 @@ class LookEntry(Timed):
 
 
 class AmendmentEntry(Timed):
+    """The protocol or its frozen files were changed. `lock` holds from here on."""
+
     kind: Literal["amendment"] = "amendment"
     reason: str
     diff: str

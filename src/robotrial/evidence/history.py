@@ -30,7 +30,7 @@ from robotrial.evidence.judgements import Judgements
 from robotrial.evidence.learning import Learning
 from robotrial.evidence.ledger import Ledger
 from robotrial.evidence.lock import Frozen, read_lock
-from robotrial.evidence.outcomes import Outcome, judged, simulated
+from robotrial.evidence.outcomes import RecordedOutcome, judged, simulated
 from robotrial.protocol.conditions import Condition
 
 Event = (
@@ -65,7 +65,7 @@ class History:
         lock, self.digest = read_lock(folder.lock)
         self.stages: list[Frozen] = []
         """The freeze, and the study after each amendment."""
-        self.outcomes: dict[int, Outcome] = {}
+        self.outcomes: dict[int, RecordedOutcome] = {}
         self.errors: defaultdict[int, list[str]] = defaultdict(list)
         self.broken_off: set[int] = set()
         """Trials with an error that came after the policy had begun to act."""

@@ -1,17 +1,28 @@
-"""A completed trial as a study's history keeps it."""
+"""A trial's outcome: as its judge gives it, and as a study's history keeps it."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from robotrial.evidence import starts
 from robotrial.evidence.entries import JudgementEntry, Observed, OutcomeEntry
 
 
-class Outcome(NamedTuple):
-    """A completed trial, without its start state, which stays in the ledger at `offset`."""
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """What a step rule, a Python contract or an operator made of a trial. An error is none."""
 
     success: bool
-    reason: str | None
+    score: float | None = None
+    """Partial credit from 0 to 1. None from a judge that only tells success from failure."""
+    reason: str | None = None
+    """Why the episode stopped early without terminating, if it did."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordedOutcome(Outcome):
+    """An outcome in the ledger, with its entry's other facts. The start state, which can be
+    large, stays in the ledger at `offset`."""
+
     steps: int
     metrics: dict[str, float]
     trace: str
@@ -28,9 +39,13 @@ class Outcome(NamedTuple):
     """How many amendments came before it."""
 
 
-def simulated(entry: OutcomeEntry, ignores: Collection[str], offset: int, stage: int) -> Outcome:
-    return Outcome(
+def simulated(
+    entry: OutcomeEntry, ignores: Collection[str], offset: int, stage: int
+) -> RecordedOutcome:
+    """The outcome of a trial that a rule or a contract judged."""
+    return RecordedOutcome(
         success=entry.status == "success",
+        score=entry.score,
         reason=entry.reason,
         steps=entry.steps,
         metrics=entry.metrics,
@@ -46,10 +61,12 @@ def simulated(entry: OutcomeEntry, ignores: Collection[str], offset: int, stage:
     )
 
 
-def judged(entry: JudgementEntry, offset: int, stage: int) -> Outcome:
+def judged(entry: JudgementEntry, offset: int, stage: int) -> RecordedOutcome:
+    """The outcome of a trial that an operator judged."""
     episode = entry.episode
-    return Outcome(
+    return RecordedOutcome(
         success=entry.status == "success",
+        score=entry.score,
         reason=episode.reason if episode else None,
         steps=episode.steps if episode else 0,
         metrics=episode.metrics if episode else {},

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robotrial.errors import InputError, suggest
+from robotrial.evidence.outcomes import Outcome
 from robotrial.evidence.traces import Array, Trace
 from robotrial.protocol.expressions import OPERATORS, Comparison, Name, evaluate
 from robotrial.protocol.metrics import Metric
@@ -18,6 +19,12 @@ NON_FINITE_ACTION = "non-finite action"
 CUT_SHORT = "truncated early by the environment"
 
 Rows = NDArray[np.bool_]
+
+
+def by_rule(trace: Trace, rule: StepRule, when: str | None, reason: str | None) -> Outcome:
+    """The outcome of an episode that ended for `reason`. A non-finite action is a failure."""
+    success = reason != NON_FINITE_ACTION and succeeded(trace, rule, when)
+    return Outcome(success=success, reason=reason)
 
 
 def succeeded(trace: Trace, rule: StepRule, when: str | None) -> bool:

@@ -18,7 +18,7 @@ from robotrial.running.messages import Fault
 from robotrial.running.pool import one_by_one, run_jobs
 from robotrial.running.probe import Consult, Used
 from robotrial.running.recipe import trimmed
-from robotrial.running.replay import Judge
+from robotrial.running.replay import Rescore
 from robotrial.trials.inventory import sources_of
 
 MOST_CONSULTED = 200  # traces on which a contract is watched
@@ -27,7 +27,7 @@ MOST_CONSULTED = 200  # traces on which a contract is watched
 def rescored(history: History, amended: Frozen) -> dict[int, bool]:
     """The outcomes that the contracts, as they are now, would change."""
     setups = [trimmed(condition.setup, None) for condition in amended.conditions]
-    jobs = ((n, Judge(setup, trace)) for n, setup, trace in _traces(history, amended, setups))
+    jobs = ((n, Rescore(setup, trace)) for n, setup, trace in _traces(history, amended, setups))
     changed = {}
     with one_by_one(run_jobs(jobs, history.folder.path)) as finished:
         for number, success in finished:
@@ -82,7 +82,7 @@ def _behind(history: History, contract: str) -> set[str]:
     traces = _traces(history, current, [setup if own else None for own in scored])
     some = islice(traces, MOST_CONSULTED if has_traces(history) else 0)
     contents = chain([b""], (trace for _, _, trace in some))
-    jobs = ((None, Consult(Judge(setup, trace))) for trace in contents)
+    jobs = ((None, Consult(Rescore(setup, trace))) for trace in contents)
     with one_by_one(run_jobs(jobs, folder.path, workers=1)) as finished:
         answers = [found for _, found in finished]
     used = reduce(or_, (found for found in answers if isinstance(found, Used)), Used())

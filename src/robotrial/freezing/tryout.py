@@ -29,8 +29,8 @@ from robotrial.protocol.conditions import Condition, spare_resets
 from robotrial.protocol.launch import sample_commands
 from robotrial.protocol.schedule import Trial
 from robotrial.protocol.schema import Protocol
-from robotrial.running.episode import Episode
 from robotrial.running.messages import Fault
+from robotrial.running.playing import ScoredEpisode
 from robotrial.running.pool import one_by_one, run_jobs
 from robotrial.running.probe import (
     Inventory,
@@ -232,7 +232,7 @@ class _Trying:
             episodes[trial] = episode
         return self._with(unplayed, episodes)
 
-    def _with(self, unplayed: Measurement, episodes: Mapping[Trial, Episode]) -> Measurement:
+    def _with(self, unplayed: Measurement, episodes: Mapping[Trial, ScoredEpisode]) -> Measurement:
         """A throw-away checkpoint says nothing of the policy that is to be trained, and a test
         start may not show its outcome."""
         rows = []

@@ -38,6 +38,8 @@ class ConflictError(InputError):
 
 @dataclass(frozen=True)
 class Judgement:
+    """What an operator says of the attempt with this blind code."""
+
     code: str
     status: Literal["success", "failure", "excluded"]
     reason: str | None = None
@@ -46,6 +48,8 @@ class Judgement:
     """JPEG or PNG."""
     seconds: float | None = None
     episode: EpisodeRecord | None = None
+    score: float | None = None
+    """Partial credit from 0 to 1, as in `Outcome`."""
 
 
 @contextmanager
@@ -113,7 +117,7 @@ class Desk(Tickets):
         if (standing := self.standing(ticket)) is None:
             self._require_episode(judgement)
             return True
-        if (standing.status, standing.reason) != (entry.status, entry.reason):
+        if any(getattr(standing, k) != getattr(entry, k) for k in ("status", "reason", "score")):
             raise ConflictError(
                 f"{ticket.code} is recorded as {standing.status}"
                 f"{f' ({standing.reason})' if standing.reason else ''}. To change that, first run "
@@ -157,6 +161,7 @@ class Desk(Tickets):
             trial=ticket.trial,
             attempt=ticket.attempt,
             status=judgement.status,
+            score=None if excluded else judgement.score,
             replaced=excluded and self.operator.replace_excluded,
             reason=self._exclusion(judgement, ticket) if excluded else None,
             note=_text(judgement.note),

@@ -10,6 +10,7 @@ from robotrial.errors import InputError
 from robotrial.evidence import scoring
 from robotrial.evidence.access import exclusively
 from robotrial.evidence.folder import Folder
+from robotrial.evidence.outcomes import Outcome
 from robotrial.evidence.scoring import measure
 from robotrial.evidence.traces import Trace
 from robotrial.operator.attendant import Answer, Attendant, Ticket
@@ -18,7 +19,7 @@ from robotrial.operator.station import Station, open_station
 from robotrial.protocol.metrics import latency_metrics
 from robotrial.protocol.operator import Operator
 from robotrial.protocol.schedule import Trial
-from robotrial.running.live import Take
+from robotrial.running.live import UnjudgedEpisode
 from robotrial.running.messages import Fault
 from robotrial.running.recipe import Recipe
 from robotrial.running.timing import judged
@@ -61,12 +62,13 @@ def _outcome(station: Station, ticket: Ticket, trial: Trial, recipe: Recipe) -> 
         if isinstance(played, Fault):  # A pilot is there to find these.
             station.attendant.tell(played.reason)
         answer = station.ask(ticket, played, partial(_check_answer, station.operator, ticket))
-        if isinstance(played, Take) and answer and answer.status != "excluded":
+        if isinstance(played, UnjudgedEpisode) and answer and answer.status != "excluded":
             success = answer.status == "success"
             trace = judged(Trace.decode(played.trace), success)
             _check_channels(trace, recipe, station.attendant)
             metrics = {"steps": trace.steps, **measure(trace, recipe.metrics)}
-            return Row(trial, Status(success), metrics, reason=played.reason)
+            outcome = Outcome(success=success, reason=played.reason)
+            return Row(trial, Status(success), metrics, outcome=outcome)
     return None
 
 

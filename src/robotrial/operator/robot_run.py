@@ -25,7 +25,7 @@ from robotrial.evidence.warnings import new_warnings
 from robotrial.operator.attendant import Answer, Attendant
 from robotrial.operator.desk import Desk, Judgement
 from robotrial.operator.station import Station, confirmed, open_station
-from robotrial.running.live import Take
+from robotrial.running.live import UnjudgedEpisode
 from robotrial.running.messages import Fault
 from robotrial.running.recipe import Recipe
 from robotrial.running.timing import judged
@@ -50,7 +50,7 @@ def attend(
 
 def _attempt(desk: Desk, station: Station, ticket: Ticket, recipe: Recipe) -> bool:
     """False when the operator leaves."""
-    played: Take | Fault | None = kept_take(desk.history, ticket)
+    played: UnjudgedEpisode | Fault | None = kept_episode(desk.history, ticket)
     if played:
         station.attendant.tell(
             f"{ticket.code} (placement {ticket.placement}) has been played, and is not run again. "
@@ -67,15 +67,19 @@ def _attempt(desk: Desk, station: Station, ticket: Ticket, recipe: Recipe) -> bo
     return True
 
 
-def _keep(history: History, ticket: Ticket, played: Take | Fault) -> None:
-    if isinstance(played, Take):
-        keep_take(history, ticket, played)
+def _keep(history: History, ticket: Ticket, played: UnjudgedEpisode | Fault) -> None:
+    if isinstance(played, UnjudgedEpisode):
+        keep_episode(history, ticket, played)
     else:
         enter(history, (), [(history.current.trials[ticket.trial], played)])
 
 
 def _judgement(
-    history: History, ticket: Ticket, recipe: Recipe, played: Take | Fault, answer: Answer
+    history: History,
+    ticket: Ticket,
+    recipe: Recipe,
+    played: UnjudgedEpisode | Fault,
+    answer: Answer,
 ) -> tuple[Judgement, bytes]:
     plain = Judgement(ticket.code, *answer)
     if isinstance(played, Fault):
@@ -100,22 +104,22 @@ def _record(desk: Desk, ticket: Ticket, judgement: Judgement, trace: bytes) -> N
         desk.record([judgement])
 
 
-def keep_take(history: History, ticket: Ticket, take: Take) -> None:
-    path, steps = _path(history, ticket), Trace.decode(take.trace).steps
+def keep_episode(history: History, ticket: Ticket, episode: UnjudgedEpisode) -> None:
+    path, steps = _path(history, ticket), Trace.decode(episode.trace).steps
     record = EpisodeRecord(
         steps=steps,
-        reason=take.reason,
+        reason=episode.reason,
         metrics={},
-        trace=digest(take.trace),
-        observed=take.observed,
-        warnings=new_warnings(history.folder, take.warnings, history.warnings),
+        trace=digest(episode.trace),
+        observed=episode.observed,
+        warnings=new_warnings(history.folder, episode.warnings, history.warnings),
     )
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(path, take.trace)
+    write_whole(path, episode.trace)
     write_whole(path.with_suffix(".json"), record.model_dump_json().encode() + b"\n")
 
 
-def kept_take(history: History, ticket: Ticket) -> Take | None:
+def kept_episode(history: History, ticket: Ticket) -> UnjudgedEpisode | None:
     """The episode of an open attempt, if it has been played."""
     path = _path(history, ticket)
     withdrawn = history.judgements.withdrawn(ticket.trial, ticket.attempt)
@@ -124,7 +128,7 @@ def kept_take(history: History, ticket: Ticket) -> Take | None:
         return None
     for content in (*_versions(path), *_versions(history.folder.trace(ticket.trial))):
         if digest(content) == record.trace:
-            return Take(content, record.reason, record.observed, record.warnings)
+            return UnjudgedEpisode(content, record.reason, record.observed, record.warnings)
     raise EvidenceError(
         f"{ticket.code} has been played, and {path} is missing or has changed. Restore it from a "
         "copy."

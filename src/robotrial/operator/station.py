@@ -14,13 +14,13 @@ from robotrial.evidence.traces import Trace
 from robotrial.operator.attendant import Answer, Attendant, Ticket
 from robotrial.operator.terminal import Terminal
 from robotrial.protocol.operator import Operator
-from robotrial.running.live import STOPPED, Perform, Take
+from robotrial.running.live import STOPPED, Perform, UnjudgedEpisode
 from robotrial.running.messages import Fault
 from robotrial.running.recipe import Recipe
 from robotrial.running.robot import Robot
 
 LOG = "robot.log"
-Keep = Callable[[Take | Fault], None]
+Keep = Callable[[UnjudgedEpisode | Fault], None]
 
 
 def confirmed(attendant: Attendant | None, operator: Operator) -> Attendant:
@@ -56,7 +56,7 @@ class Station:
 
     def play(
         self, ticket: Ticket, recipe: Recipe, start: Callable[[], None], keep: Keep
-    ) -> Take | Fault | None:
+    ) -> UnjudgedEpisode | Fault | None:
         """None when the operator leaves. `start` is called before the robot moves, and `keep`
         with what came of it, even on Ctrl-C."""
         self._rehearse(ticket.placement)
@@ -74,10 +74,10 @@ class Station:
             self.attendant.tell("It was stopped before the policy's first command.")
 
     def ask(
-        self, ticket: Ticket, played: Take | Fault, check: Callable[[Answer], object]
+        self, ticket: Ticket, played: UnjudgedEpisode | Fault, check: Callable[[Answer], object]
     ) -> Answer | None:
         """None to try again after a fault. `check` raises for an answer that will not do."""
-        if isinstance(played, Take) and played.reason == NON_FINITE_ACTION:
+        if isinstance(played, UnjudgedEpisode) and played.reason == NON_FINITE_ACTION:
             self.attendant.tell(f"{ticket.code} ended on a non-finite action. That is a failure.")
             return Answer("failure")
         if isinstance(played, Fault):
@@ -103,7 +103,7 @@ class Station:
             raise InputError(f"A condition could not be loaded, so no trial began. {self._where}")
         self.rehearsed = True
 
-    def _outcome(self, keep: Keep) -> Take | Fault:
+    def _outcome(self, keep: Keep) -> UnjudgedEpisode | Fault:
         try:
             return self.robot.outcome(self.attendant.stops)
         except KeyboardInterrupt:
@@ -113,7 +113,7 @@ class Station:
             self._kept(self.robot.outcome(), keep)
             raise
 
-    def _kept(self, played: Take | Fault, keep: Keep) -> Take | Fault | None:
+    def _kept(self, played: UnjudgedEpisode | Fault, keep: Keep) -> UnjudgedEpisode | Fault | None:
         if isinstance(played, Fault):
             self._log_fault(played, keep)
         elif played.reason == STOPPED and not Trace.decode(played.trace).steps:
@@ -136,7 +136,7 @@ class Station:
         return f"The cause can tell the condition: have someone else read it in {self.log.name}."
 
 
-def _fitting(answer: object, played: Take | Fault) -> Answer:
+def _fitting(answer: object, played: UnjudgedEpisode | Fault) -> Answer:
     if not isinstance(answer, Answer) or answer.status not in ("success", "failure", "excluded"):
         raise InputError(
             f'{answer!r:.80} is no judgement. Give Answer("success"), Answer("failure") or '

@@ -8,12 +8,12 @@ import numpy as np
 from gymnasium import spaces
 
 from robotrial.errors import InputError, listing
-from robotrial.evidence import scoring
 from robotrial.evidence.traces import Array
 from robotrial.running.actions import NonFiniteActionError, conform
 from robotrial.running.bench import Bench
 from robotrial.running.environments import interface_of
-from robotrial.running.episode import judge, private, roll_out
+from robotrial.running.episode import private
+from robotrial.running.playing import judge, play_with
 from robotrial.running.policies import Policy, reset_policy
 from robotrial.running.recipe import Recipe
 
@@ -57,9 +57,9 @@ def demonstrate(bench: Bench, recipe: Recipe, reset: int) -> Demonstrator | None
         raise InputError(f"demonstrations need a Box action space of floats, not {space}.")
     policy = bench.policy(recipe, env, reset)
     shown = Demonstrator(policy, space, interface_of(env, recipe.setup.env_args))
-    _, trace, reason, *_ = roll_out(bench, recipe, env, shown, reset)
+    episode = play_with(bench, recipe, env, shown, reset)
     bench.watch.update()
-    return shown if reason != scoring.NON_FINITE_ACTION and judge(trace, recipe.setup) else None
+    return shown if judge(episode.trace, recipe.setup, episode.reason).success else None
 
 
 def succeeds_open_loop(bench: Bench, recipe: Recipe, reset: int, commands: Array) -> bool:
@@ -70,6 +70,6 @@ def succeeds_open_loop(bench: Bench, recipe: Recipe, reset: int, commands: Array
             raise NonFiniteActionError  # It ends the episode.
         return row
 
-    trace = roll_out(bench, recipe, bench.env(recipe), policy, reset).trace
+    trace = play_with(bench, recipe, bench.env(recipe), policy, reset).trace
     bench.watch.update()
-    return judge(trace, recipe.setup)
+    return judge(trace, recipe.setup).success

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from robotrial.errors import InputError
 from robotrial.evidence.traces import Trace
 from robotrial.running.bench import Bench
-from robotrial.running.episode import roll_out
+from robotrial.running.playing import play_with
 from robotrial.running.recipe import Recipe
 from robotrial.running.replay import first_difference, recorded_policy
 
@@ -63,7 +63,7 @@ def _reel(bench: Bench, shot: Shot, stride: int) -> tuple[list[Image.Image], flo
             frames.append(_captioned(env.render(), shot.caption))
 
     policy = recorded_policy(recorded, env.action_space, capture)
-    again = roll_out(bench, recipe, env, policy, shot.reset).trace
+    again = play_with(bench, recipe, env, policy, shot.reset).trace
     capture(always=True)
     if parting := first_difference(recorded, again, set()):
         raise InputError(

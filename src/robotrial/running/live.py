@@ -11,7 +11,6 @@ from typing import Any
 from filelock import BaseFileLock, Timeout
 
 from robotrial.errors import InputError, RobotrialError
-from robotrial.evidence import scoring
 from robotrial.evidence.entries import Observed
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.traces import Trace
@@ -19,14 +18,12 @@ from robotrial.latency.guidance import is_guidable
 from robotrial.latency.wall import Paced, StoppedError, Timer, WallClock
 from robotrial.protocol.schedule import policy_seed
 from robotrial.running import worker
-from robotrial.running.actions import NonFiniteActionError
+from robotrial.running.actions import NonFiniteActionError, conform
 from robotrial.running.bench import Bench
 from robotrial.running.environments import Env, control_period, outermost
-from robotrial.running.episode import begin
-from robotrial.running.observing import Observer
+from robotrial.running.episode import Episode
 from robotrial.running.policies import Policy, reset_policy
 from robotrial.running.recipe import Recipe
-from robotrial.running.recording import Recorder
 from robotrial.running.references import anchored
 from robotrial.running.scheduled import Scheduled, require_one_policy
 from robotrial.running.seeding import seed_globals
@@ -40,7 +37,7 @@ _prepared: list[Policy] = []  # The bench does not keep a policy that has no res
 
 
 @dataclass(frozen=True)
-class Take:
+class UnjudgedEpisode:
     """An episode that has been played and not yet judged."""
 
     trace: bytes
@@ -82,7 +79,7 @@ class Perform:
     reset: int
     limit_s: float | None
 
-    def __call__(self, bench: Bench) -> Take:
+    def __call__(self, bench: Bench) -> UnjudgedEpisode:
         def stop() -> bool:
             bench.expect(self.recipe.setup.timeout_s)
             return interrupted.is_set()
@@ -92,11 +89,12 @@ class Perform:
         trace, reason, observed = self.play(bench.env(self.recipe), _prepared.pop(), stop, Timer())
         bench.end_episode()
         _check_files(bench)
-        return Take(trace.encode(), reason, observed, bench.watch.new_warnings())
+        return UnjudgedEpisode(trace.encode(), reason, observed, bench.watch.new_warnings())
 
     def play(
         self, env: Env, policy: Policy, stop: Callable[[], bool], timer: Timer
     ) -> tuple[Trace, str | None, Observed]:
+        """Step an episode on the wall clock, and halt the robot however it ends."""
         setup, period_s = self.recipe.setup, _period(env, self.recipe)
         timing: dict[str, Any] = {"timeout_s": setup.timeout_s, "stop": stop, "timer": timer}
         act: Any
@@ -106,50 +104,28 @@ class Perform:
             act = Paced(policy, period_s, **timing)
         with act.clock if setup.scheduler else act as loop:
             try:
-                observation, info, _ = begin(env, setup, self.reset)
+                episode = Episode(env, self.recipe, self.reset, on_robot=True)
                 if setup.seed_hook is not None:  # Or the policy would repeat the scene's draws.
                     seed_globals(policy_seed(self.reset, self.recipe.noise_seed))
-                recorder = Recorder(observation, info, self.recipe.bounded)
-                observer = Observer(self.recipe, env.action_space, observation)
-                reason = self._drive(env, act, loop, recorder, observer, observation)
+                while not episode.is_over:
+                    action = act(episode.observation)
+                    elapsed_s = loop.beats[-1].commanded_s - loop.beats[0].commanded_s
+                    if elapsed_s < (self.limit_s or math.inf):
+                        episode.step(action)
+                    else:
+                        conform(action, env.action_space)  # It still has to be a sound action.
+                        episode.stop(OUT_OF_TIME)
+            except NonFiniteActionError as error:
+                episode.fail(error)
+            except StoppedError:
+                episode.stop(STOPPED)
             finally:
                 if halt := outermost(env, "halt"):
                     halt()
-        trace = recorder.trace()
-        scoring.require_finite_state(trace)
+        trace, reason = episode.trace, episode.reason
         limit_s = min((setup.max_steps or 0) * period_s, self.limit_s or math.inf)
-        observed = observer.observed(trace, reason, rule=None, follows=None)
+        observed = episode.observer.observed(trace, reason, rule=None, follows=None)
         return with_timing(trace, loop, period_s, limit_s, env, setup), reason, observed
-
-    def _drive(
-        self,
-        env: Env,
-        act: Policy,
-        loop: WallClock | Paced,
-        recorder: Recorder,
-        observer: Observer,
-        observation: Any,
-    ) -> str | None:
-        """The reason, if the episode stopped early without terminating."""
-        horizon = self.recipe.setup.max_steps or 0
-        for step in range(1, horizon + 1):
-            recorder.require_finite()
-            try:
-                action = observer.conform(act(observation))
-            except NonFiniteActionError:
-                recorder.require_sound()
-                return scoring.NON_FINITE_ACTION
-            except StoppedError:
-                return STOPPED
-            if loop.beats[-1].commanded_s - loop.beats[0].commanded_s >= (self.limit_s or math.inf):
-                return OUT_OF_TIME
-            recorder.act(action)
-            observation, reward, terminated, truncated, info = env.step(action)
-            recorder.observe(observation, reward, terminated, truncated, info)
-            observer.cameras.look(observation)
-            if terminated or truncated:
-                return scoring.CUT_SHORT if not terminated and step < horizon else None
-        return None
 
 
 @dataclass(frozen=True)

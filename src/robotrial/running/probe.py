@@ -32,12 +32,13 @@ from robotrial.running.environments import (
     own_period,
     steps_allowed,
 )
-from robotrial.running.episode import Episode, Play, begin
+from robotrial.running.episode import begin
+from robotrial.running.playing import Play, ScoredEpisode
 from robotrial.running.policies import is_reusable, kind_modules
 from robotrial.running.recipe import OfRecipe, Recipe
 from robotrial.running.recording import Recorder
 from robotrial.running.references import load
-from robotrial.running.replay import Judge, Replay, recorded_policy
+from robotrial.running.replay import Replay, Rescore, recorded_policy
 
 TOLERANCE = 0.02  # A period that is no whole number of physics steps is rounded.
 
@@ -45,7 +46,7 @@ TOLERANCE = 0.02  # A period that is no whole number of physics steps is rounded
 @dataclass(frozen=True)
 class Tryout:
     apparatus: Apparatus
-    episodes: dict[int, Episode]
+    episodes: dict[int, ScoredEpisode]
     """By reset."""
     stop_after: int | None
     starts: dict[int, starts.Start]
@@ -65,7 +66,7 @@ class Tryout:
     """Whether the episode repeats from its recorded actions alone, where that was tried."""
 
     @property
-    def episode(self) -> Episode:
+    def episode(self) -> ScoredEpisode:
         """The last that was played, which is on the first of the resets."""
         return next(reversed(self.episodes.values()))
 
@@ -76,7 +77,7 @@ class TryEpisode(OfRecipe):
 
     reset: int
 
-    def __call__(self, bench: Bench) -> tuple[Episode, int | None]:
+    def __call__(self, bench: Bench) -> tuple[ScoredEpisode, int | None]:
         try:
             return Play(self.recipe, self.reset)(bench), self.recipe.stop_after
         except InputError:
@@ -162,7 +163,7 @@ class Probe:
                 yield from (place, getattr(target, "__module__", place))
 
 
-def replay_of(recipe: Recipe, reset: int, episode: Episode) -> Replay:
+def replay_of(recipe: Recipe, reset: int, episode: ScoredEpisode) -> Replay:
     whole = replace(recipe, stop_after=None)
     return Replay(whole, reset, episode.trace, episode.start, None, episode.info_read)
 
@@ -225,7 +226,7 @@ class Survey(OfRecipe):
 class Consult:
     """Find what a success contract imports and reads. With an empty trace it is only loaded."""
 
-    judge: Judge
+    judge: Rescore
 
     @property
     def isolation(self) -> str:

@@ -101,7 +101,10 @@ class Recorder:
         self._signals.append(
             (reward if type(reward) is float else _one(reward), bool(ended), bool(cut))
         )
-        plain = not info or _PLAIN.issuperset(map(type, info.values()))
+        if not info:
+            self._infos.append({})
+            return
+        plain = _PLAIN.issuperset(map(type, info.values()))
         scalars = dict(info) if plain else _scalars(info)
         if not plain and str in map(type, scalars.values()):
             self._has_text = True

@@ -11,7 +11,7 @@ from robotrial.evidence import starts
 from robotrial.evidence.lock import FrozenEpisode
 from robotrial.evidence.traces import Trace
 from robotrial.running.bench import Bench
-from robotrial.running.episode import Episode, Play, play
+from robotrial.running.playing import Play, ScoredEpisode, play
 from robotrial.running.recipe import OfRecipe, Recipe
 from robotrial.running.replay import Replay, first_difference, is_state
 
@@ -108,9 +108,9 @@ def _played(
             "scheduler": None,
         }
         recipe = replace(recipe, setup=recipe.setup.model_copy(update=keys))
-    start, trace, *_ = play(bench, recipe, reset)
+    episode, _ = play(bench, recipe, reset)
     bench.watch.update()
-    frozen = freeze_episode(recipe, reset, start, trace, columns)
+    frozen = freeze_episode(recipe, reset, episode.start, episode.trace, columns)
     return frozen.model_copy(update={"random_actions": at_random})
 
 
@@ -129,7 +129,7 @@ class CheckedPlay(Play):
 
     precedents: tuple[Precedent, ...]
 
-    def __call__(self, bench: Bench) -> Episode:
+    def __call__(self, bench: Bench) -> ScoredEpisode:
         for precedent in self.precedents:
             if precedent.name not in bench.repeated:
                 if difference := precedent.job(bench):

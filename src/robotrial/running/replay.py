@@ -12,7 +12,7 @@ from robotrial.evidence.traces import ACTION_TYPE, Trace
 from robotrial.protocol.schema import Setup
 from robotrial.running.actions import EndOfRecordError, Space
 from robotrial.running.bench import Bench
-from robotrial.running.episode import judge, roll_out
+from robotrial.running.playing import judge, play_with
 from robotrial.running.recipe import OfRecipe
 from robotrial.running.recording import column_name
 
@@ -21,7 +21,9 @@ REWARD_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)
-class Judge:
+class Rescore:
+    """Gives whether a recorded trace is a success by the setup's contract."""
+
     setup: Setup
     trace: bytes
 
@@ -31,7 +33,7 @@ class Judge:
 
     def __call__(self, bench: Bench) -> bool:
         bench.expect_loading(self.setup.timeout_s)
-        return judge(Trace.decode(self.trace), self.setup)
+        return judge(Trace.decode(self.trace), self.setup).success
 
 
 @dataclass(frozen=True)
@@ -49,15 +51,16 @@ class Replay(OfRecipe):
     def __call__(self, bench: Bench) -> str | None:
         env, setup, recorded = bench.env(self.recipe), self.recipe.setup, Trace.decode(self.trace)
         policy = recorded_policy(recorded, env.action_space)
-        start, again, *_ = roll_out(bench, self.recipe, env, policy, self.reset)
+        episode = play_with(bench, self.recipe, env, policy, self.reset)
+        again = episode.trace
         bench.watch.update()
-        if lines := starts.differences(self.start, start, setup.start_ignores):
+        if lines := starts.differences(self.start, episode.start, setup.start_ignores):
             return f"starts differently: {'; '.join(lines)}"
         read = {*self.info_columns, *self.recipe.columns_read}
-        scored = self.success is None or judge(recorded, setup, read) == self.success
+        scored = self.success is None or judge(recorded, setup, read=read).success == self.success
         if parting := first_difference(recorded, again, read):
             return "parts from its trace in {1} at step {0}".format(*parting)
-        if not scored or (self.success is not None and judge(again, setup) != self.success):
+        if not scored or (self.success is not None and judge(again, setup).success != self.success):
             return f'is scored otherwise by "{setup.success}" than the ledger says'
         return None
 

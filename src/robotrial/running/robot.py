@@ -6,7 +6,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, BinaryIO
 
-from robotrial.running.live import Perform, Prepare, Release, Take
+from robotrial.running.live import Perform, Prepare, Release, UnjudgedEpisode
 from robotrial.running.messages import Alive, Fault
 from robotrial.running.pool import GONE, TICK_S, Worker
 from robotrial.running.recipe import Recipe
@@ -71,8 +71,8 @@ class Robot:
         if self._worker is not None:
             self._worker.interrupt()
 
-    def outcome(self, stop: Callable[[], bool] = lambda: False) -> Take | Fault:
-        take: Take | Fault = self._answer(stop)
+    def outcome(self, stop: Callable[[], bool] = lambda: False) -> UnjudgedEpisode | Fault:
+        take: UnjudgedEpisode | Fault = self._answer(stop)
         if isinstance(take, Fault):
             self.close()  # Its inference may still be running.
         return take

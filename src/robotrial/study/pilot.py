@@ -24,8 +24,8 @@ from robotrial.protocol.learning import trainings
 from robotrial.protocol.operator import Operator
 from robotrial.protocol.schedule import Trial, schedule
 from robotrial.report.readable import readable
-from robotrial.running.episode import Episode
 from robotrial.running.messages import Fault
+from robotrial.running.playing import ScoredEpisode
 from robotrial.running.pool import one_by_one, run_jobs
 from robotrial.running.progress import progress
 from robotrial.trials.inventory import checkpoint_digests
@@ -126,7 +126,7 @@ def _simulated(
     recipes: Recipes,
     workers: int | None,
     show_progress: bool,
-) -> dict[Trial, Episode]:
+) -> dict[Trial, ScoredEpisode]:
     """Without their traces."""
     episodes, paired = {}, PairedStarts(resolved)
     with (

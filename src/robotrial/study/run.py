@@ -21,8 +21,8 @@ from robotrial.evidence.history import History
 from robotrial.evidence.records import FORMAT
 from robotrial.operator.attendant import Attendant
 from robotrial.protocol.schedule import Trial
-from robotrial.running.episode import Play
 from robotrial.running.messages import Fault
+from robotrial.running.playing import Play
 from robotrial.running.pool import Runner, session
 from robotrial.running.progress import progress
 from robotrial.running.repeating import CheckedPlay

@@ -17,7 +17,7 @@ from robotrial.evidence.sources import MODULE, locate
 from robotrial.protocol.arguments import SERVER_KEY, variables_in
 from robotrial.protocol.fields import is_server
 from robotrial.protocol.keys import SHORTEST_SOUGHT_KEY
-from robotrial.running.episode import Play
+from robotrial.running.playing import Play
 from robotrial.running.repeating import Apart
 
 if TYPE_CHECKING:

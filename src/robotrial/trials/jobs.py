@@ -15,7 +15,7 @@ from robotrial.protocol.conditions import Condition
 from robotrial.protocol.schedule import Trial
 from robotrial.protocol.schema import Audit, Protocol, Setup
 from robotrial.running.bench import Bench
-from robotrial.running.episode import Play
+from robotrial.running.playing import Play
 from robotrial.running.recipe import Recipe, trimmed
 from robotrial.running.versions import changed_versions
 

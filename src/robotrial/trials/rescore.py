@@ -130,13 +130,15 @@ def _faults(start: Trace, trace: Trace, entry: OutcomeEntry, rules: _Rules) -> I
         if len(wrong := np.flatnonzero(physical != trace.table[FLAG])):
             yield f"has an {FLAG} at step {wrong[0]} that its physical quantities contradict"
     recorded, rule = entry.status == "success", setup.success
-    if entry.reason == scoring.NON_FINITE_ACTION:
-        yield from ["ended in a non-finite action, but the ledger says success"] * recorded
-    elif isinstance(rule, StepRule):
-        found = scoring.succeeded(trace, rule, setup.success_when)
-        if found != recorded:
-            word = "success" if found else "failure"
+    if recorded and entry.reason == scoring.NON_FINITE_ACTION:
+        yield "ended in a non-finite action, but the ledger says success"
+    if isinstance(rule, StepRule):
+        found = scoring.by_rule(trace, rule, setup.success_when, entry.reason)
+        if found.success != recorded:
+            word = "success" if found.success else "failure"
             yield f'is a {word} by "{rule}", but the ledger says {entry.status}'
+        if found.score != entry.score:
+            yield f'scores {found.score} by "{rule}", but the ledger says {entry.score}'
     yield from _reading_faults(trace, entry, rule)
     measured = scoring.measure(trace, metrics)
     for name in measured | entry.metrics:

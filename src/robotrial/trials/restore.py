@@ -15,8 +15,8 @@ from robotrial.evidence.history import History
 from robotrial.evidence.traces import Trace, read_trace
 from robotrial.protocol.schedule import Trial
 from robotrial.running.bench import Bench
-from robotrial.running.episode import Play, roll_out
 from robotrial.running.messages import Fault
+from robotrial.running.playing import Play, play_with
 from robotrial.running.pool import Runner
 from robotrial.running.recipe import OfRecipe
 from robotrial.running.replay import recorded_policy
@@ -150,4 +150,4 @@ class Retrace(OfRecipe):
             return Play(self.recipe, self.reset)(bench).trace
         env = bench.env(self.recipe)
         policy = recorded_policy(Trace.decode(self.damaged), env.action_space)
-        return roll_out(bench, self.recipe, env, policy, self.reset).trace.encode()
+        return play_with(bench, self.recipe, env, policy, self.reset).trace.encode()

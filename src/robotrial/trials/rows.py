@@ -1,6 +1,7 @@
 """A study's trials as the original protocol scores them, and as the amended one does."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from robotrial.analysis.joints import Channels
 from robotrial.analysis.table import Cell, Status
@@ -10,6 +11,7 @@ from robotrial.evidence import scoring
 from robotrial.evidence.extracts import Diagnosed, read_extract
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
+from robotrial.evidence.outcomes import RecordedOutcome
 from robotrial.evidence.traces import Trace, read_trace
 from robotrial.protocol.schedule import Trial
 from robotrial.protocol.schema import Setup
@@ -22,6 +24,7 @@ _CHOICES = ("success_when", "out_of_range")
 
 
 def recorded_rows(history: History, frozen: Frozen) -> list[Row]:
+    """A row for each trial of `frozen`, with the outcome that the ledger has for it."""
     rows = [_row(history, trial) for trial in frozen.trials.values()]
     if frozen.protocol.operator:
         return rows
@@ -104,25 +107,28 @@ def rescored_conditions(history: History) -> set[int]:
 
 
 def amended_rows(history: History) -> Iterator[Row]:
-    current, rescored = history.current, rescored_conditions(history)
-    by_contract = history.amendments[-1].rescored
-    for row in recorded_rows(history, current):
+    """Every trial as the last amendment's rules and metrics score it."""
+    rescored, by_contract = rescored_conditions(history), history.amendments[-1].rescored
+    for row in recorded_rows(history, history.current):
         outcome = history.outcomes.get(row.trial.number)
         if outcome is None:
             yield row
             continue
-        success, metrics = by_contract.get(row.trial.number, outcome.success), outcome.metrics
-        observed = outcome.observed
+        outcome = replace(outcome, success=by_contract.get(row.trial.number, outcome.success))
         if row.trial.condition in rescored and outcome.trace:
-            trace = read_trace(history.folder, row.trial.number, outcome.trace)
-            setup = current.conditions[row.trial.condition].setup
-            metrics = scoring.measure(trace, current.protocol.all_metrics)
-            by_rule = outcome.reason != scoring.NON_FINITE_ACTION
-            readings: tuple[bool | None, bool | None] = None, None
-            if isinstance(setup.success, StepRule) and not current.protocol.operator:
-                readings = scoring.readings(trace, setup.success, outcome.reason)
-                success = by_rule and scoring.succeeded(trace, setup.success, setup.success_when)
-            both = dict(zip(("any_step", "last_step"), readings, strict=True))
-            observed = observed and observed.model_copy(update=both)
-        rescored_as = outcome._replace(success=success, metrics=metrics, observed=observed)
-        yield outcome_row(row.trial, rescored_as, row.start)._replace(retried=row.retried)
+            outcome = _scored_again(history, row.trial, outcome)
+        yield outcome_row(row.trial, outcome, row.start)._replace(retried=row.retried)
+
+
+def _scored_again(history: History, trial: Trial, outcome: RecordedOutcome) -> RecordedOutcome:
+    """From its trace, by the current metrics and step rule."""
+    protocol, setup = history.current.protocol, history.current.conditions[trial.condition].setup
+    trace = read_trace(history.folder, trial.number, outcome.trace)
+    any_step = last_step = None
+    if isinstance(setup.success, StepRule) and not protocol.operator:
+        any_step, last_step = scoring.readings(trace, setup.success, outcome.reason)
+        judged = scoring.by_rule(trace, setup.success, setup.success_when, outcome.reason)
+        outcome = replace(outcome, **vars(judged))
+    readings = {"any_step": any_step, "last_step": last_step}
+    observed = outcome.observed and outcome.observed.model_copy(update=readings)
+    return replace(outcome, metrics=scoring.measure(trace, protocol.all_metrics), observed=observed)

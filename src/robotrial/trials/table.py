@@ -15,7 +15,7 @@ from robotrial.checks.starts import is_noisy, with_starts
 from robotrial.evidence import scoring, starts
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.lock import Apparatus, Lock
-from robotrial.evidence.outcomes import Outcome
+from robotrial.evidence.outcomes import RecordedOutcome
 from robotrial.evidence.pilots import last_pilot
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.conditions import conditions as conditions_of
@@ -24,18 +24,21 @@ from robotrial.protocol.schedule import Trial
 from robotrial.protocol.schema import TASK, Protocol
 
 if TYPE_CHECKING:
-    from robotrial.running.episode import Episode
+    from robotrial.running.playing import ScoredEpisode
 
 FEWEST_DRAWS = 100  # of the bootstrap, where only the verdict is wanted
 
 
-def outcome_row(trial: Trial, outcome: "Outcome | Episode", scene: str) -> Row:
+def outcome_row(trial: Trial, outcome: "RecordedOutcome | ScoredEpisode", scene: str) -> Row:
+    """The row of a trial that has its outcome. `scene` identifies its start."""
     status = Status.SUCCESS if outcome.success else Status.FAILURE
     metrics = {"steps": outcome.steps, **outcome.metrics}
-    return Row(trial, status, metrics, scene, outcome.reason, outcome.observed)
+    return Row(trial, status, metrics, scene, outcome, outcome.observed)
 
 
-def episode_rows(conditions: Sequence[Condition], episodes: "Mapping[Trial, Episode]") -> list[Row]:
+def episode_rows(
+    conditions: Sequence[Condition], episodes: "Mapping[Trial, ScoredEpisode]"
+) -> list[Row]:
     """Of episodes that are in no ledger."""
     rows = []
     for trial, episode in episodes.items():

@@ -21,8 +21,8 @@ from robotrial.evidence.privacy import without_places
 from robotrial.evidence.traces import Trace
 from robotrial.evidence.warnings import new_warnings
 from robotrial.protocol.schedule import Trial
-from robotrial.running.episode import Episode
 from robotrial.running.messages import Fault
+from robotrial.running.playing import ScoredEpisode
 from robotrial.trials.rescore import Scorer
 
 
@@ -37,7 +37,7 @@ def enter(
         if isinstance(key, str):
             entries.append(_audit_entry(history.folder, key, result))
             continue
-        if isinstance(result, Episode):
+        if isinstance(result, ScoredEpisode):
             traces[key.number] = result.trace
             if history.current.lock.format > 1:
                 extracts[key.number] = scorer.extract(key.number, stage, Trace.decode(result.trace))
@@ -75,7 +75,7 @@ def recover(history: History) -> None:
 def _trial_entry(
     history: History,
     trial: Trial,
-    result: Episode | Fault,
+    result: ScoredEpisode | Fault,
     extract: bytes | None,
     warned: list[str],
 ) -> Entry:
@@ -95,6 +95,7 @@ def _trial_entry(
     return OutcomeEntry(
         **which,
         status="success" if result.success else "failure",
+        score=result.score,
         reason=result.reason,
         steps=result.steps,
         metrics=result.metrics,

@@ -1,0 +1,143 @@
+"""Play an episode of a simulation with a policy, and judge it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from robotrial.errors import InputError
+from robotrial.evidence import scoring
+from robotrial.evidence.entries import Observed
+from robotrial.evidence.outcomes import Outcome
+from robotrial.evidence.starts import Start
+from robotrial.evidence.traces import Array, Trace
+from robotrial.protocol.schedule import policy_seed
+from robotrial.protocol.schema import Setup
+from robotrial.protocol.steps import StepRule
+from robotrial.running.actions import NonFiniteActionError
+from robotrial.running.bench import Bench
+from robotrial.running.environments import Env
+from robotrial.running.episode import Episode, private
+from robotrial.running.policies import Policy, reset_policy
+from robotrial.running.recipe import OfRecipe, Recipe
+from robotrial.running.references import load
+
+if TYPE_CHECKING:
+    from robotrial.running.scheduled import Scheduled
+
+TIME_LIMIT = "time limit"  # the usual ending of a failure
+UNSCORED = "no trial"  # the ending of a tryout's episode, or of a replay
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoredEpisode(Outcome):
+    """What a worker sends back of a trial: its outcome, and all else that the ledger needs."""
+
+    steps: int
+    metrics: dict[str, float]
+    start: Start
+    solved_at_reset: bool
+    trace: bytes
+    unfrozen: tuple[str, ...]
+    """The files that it read and the freeze does not cover."""
+    observed: Observed
+    info_read: tuple[str, ...]
+    """The columns of `info` that the success rule, the metrics and the diagnostics read."""
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Play(OfRecipe):
+    """The job of one trial."""
+
+    reset: int
+
+    def __call__(self, bench: Bench) -> ScoredEpisode:
+        recipe, setup, follows = self.recipe, self.recipe.setup, bench.last_ending
+        episode, scheduled = play(bench, recipe, self.reset)
+        trace, rule, read = episode.trace, setup.success, set(recipe.columns_read)
+        outcome = judge(trace, setup, episode.reason, read)
+        bench.last_ending = ending(trace, outcome)
+        if scheduled:
+            from robotrial.running.motion import with_motion
+
+            ticks, env = scheduled.clock.ticks, bench.env(recipe)
+            trace = with_motion(trace, ticks, scheduled.period_s, env, setup, outcome.success)
+        return ScoredEpisode(
+            **vars(outcome),
+            steps=trace.steps,
+            metrics=scoring.measure(trace, recipe.metrics),
+            start=episode.start,
+            solved_at_reset=isinstance(rule, StepRule) and scoring.solved_at_reset(trace, rule),
+            trace=trace.encode(),
+            unfrozen=tuple(sorted(bench.watch.update())),
+            observed=episode.observer.observed(trace, outcome.reason, rule, follows),
+            info_read=tuple(sorted(name for name in read if name.startswith("info."))),
+            warnings=bench.watch.new_warnings(),
+        )
+
+
+def ending(trace: Trace, outcome: Outcome) -> str:
+    """How an episode ended, in the words of `Observed.follows`."""
+    usual = "terminated" if trace.table["terminated"][-1] else TIME_LIMIT
+    return outcome.reason or ("success" if outcome.success else usual)
+
+
+def play(bench: Bench, recipe: Recipe, reset: int) -> tuple[Episode, "Scheduled | None"]:
+    """An episode of the recipe's own environment and policy, and its scheduler if it has one."""
+    env = bench.env(recipe)
+    policy, scheduled = bench.policy(recipe, env, reset), None
+    if recipe.setup.scheduler:
+        from robotrial.running.scheduled import Scheduled  # Only then is it one of a study's parts.
+
+        scheduled = Scheduled(policy, recipe, env, reset)
+    episode = play_with(bench, recipe, env, scheduled or policy, reset)
+    bench.end_episode()
+    bench.check_interface(policy, recipe, env)  # Again, for one that loads on its first call.
+    return episode, scheduled
+
+
+def play_with(bench: Bench, recipe: Recipe, env: Env, policy: Policy, reset: int) -> Episode:
+    """Step an episode to its end with this policy, showing at each step that it does not hang."""
+    patience, bench.phase = recipe.setup.timeout_s, "resetting"
+    bench.expect(patience)
+    episode = Episode(env, recipe, reset)
+    bench.phase, bench.last_ending = "acting", UNSCORED
+    reset_policy(policy, policy_seed(reset, recipe.noise_seed))
+    try:
+        while not episode.is_over:
+            seen = episode.observation  # An array is the usual case, and saves a call.
+            episode.step(policy(seen.copy() if type(seen) is np.ndarray else private(seen)))
+            bench.expect(patience)
+    except NonFiniteActionError as error:
+        episode.fail(error)
+    return episode
+
+
+def judge(
+    trace: Trace, setup: Setup, reason: str | None = None, read: set[str] | None = None
+) -> Outcome:
+    """The outcome by the setup's step rule or Python contract. `reason` is the episode's. The
+    columns that a contract reads are added to `read`."""
+    if isinstance(setup.success, StepRule):
+        return scoring.by_rule(trace, setup.success, setup.success_when, reason)
+    if reason == scoring.NON_FINITE_ACTION:
+        return Outcome(success=False, reason=reason)
+    shown = _Consulted(Trace.decode(trace.encode()).table)  # A copy that cannot be written to.
+    shown.read = set() if read is None else read
+    answer = load(setup.success)(shown)
+    if not isinstance(answer, bool | np.bool_):
+        raise InputError(
+            f'success "{setup.success}" returned {answer!r:.80}. Return True or False.'
+        )
+    return Outcome(success=bool(answer), reason=reason)
+
+
+class _Consulted(Trace):
+    """A trace that notes which of its columns are read."""
+
+    read: set[str]
+
+    def __getitem__(self, name: str) -> Array:
+        self.read.add(name)
+        return super().__getitem__(name)
