@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import os
 import subprocess
 import sys
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -113,6 +115,16 @@ FILES = {
     "gains.py": "SLOW = 0.6\n",
     "speed.txt": "0.95\n",
 }
+
+
+@dataclass(frozen=True)
+class WhichProcess:
+    """A job that gives the id of its worker."""
+
+    isolation: str
+
+    def __call__(self, bench):
+        return os.getpid()
 
 
 def write(folder, **changes):

@@ -23,7 +23,8 @@ from robotrial.running.cluster.manifest import Manifest
 from robotrial.running.probe import Used
 from robotrial.training import stand_ins
 from robotrial.trials import cluster as clustering
-from robotrial.trials.jobs import frozen_recipes, plays
+from robotrial.trials.jobs import frozen_recipes
+from robotrial.trials.order import plays
 from toy_study import ENVIRONMENT, POLICIES, PROTOCOL, command, entries, write
 
 distributed = pytest.importorskip("distributed")

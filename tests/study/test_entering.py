@@ -9,7 +9,8 @@ from robotrial.evidence.history import History
 from robotrial.evidence.privacy import without_places
 from robotrial.running.messages import Fault
 from robotrial.running.pool import run_jobs
-from robotrial.trials.jobs import frozen_recipes, plays
+from robotrial.trials.jobs import frozen_recipes
+from robotrial.trials.order import plays
 from robotrial.trials.rows import recorded_rows
 from robotrial.trials.writing import enter
 from toy_study import entries

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from robotrial.errors import EvidenceError
 from robotrial.evidence import starts
 from robotrial.evidence.amendments import changes_world, definition, objection
+from robotrial.evidence.completion import Completion
 from robotrial.evidence.entries import (
     AmendmentEntry,
     AuditEntry,
@@ -57,7 +58,10 @@ class Mark(NamedTuple):
 
 
 class History:
-    """Raises EvidenceError, naming the place, where the lock and the ledger contradict."""
+    """Everything that has happened in a frozen study, built up entry by entry from its ledger.
+
+    Raises EvidenceError, naming the place, where the lock and the ledger contradict each other.
+    """
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
@@ -74,8 +78,7 @@ class History:
         self.worlds: list[int] = []
         """For each stage, a number that is the same while no amendment may have changed what an
         environment does."""
-        self.unchecked: set[int] = set()
-        """The outcomes that have come since the last recheck."""
+        self.completion = Completion()
         self.sample: list[Repeat] = []
         """The trials that were played again in a fresh process."""
         self.carried_over: dict[tuple[int, int], Repeat] = {}
@@ -147,40 +150,24 @@ class History:
         return frozen, frozen.conditions[frozen.positions[condition.key]]
 
     def added(self, conditions: Iterable[Condition]) -> set[int]:
-        """The positions of those that are post hoc."""
+        """The positions of the conditions that were added after the first outcome."""
         known = self.primary.positions
         return {i for i, c in enumerate(conditions) if self.has_begun and c.key not in known}
 
-    def open_trials(self, frozen: Frozen) -> list[int]:
-        unscored = (number for number in frozen.trials if number not in self.outcomes)
-        return [number for number in unscored if not self.judgements.settled(number)]
-
-    def open_audits(self, frozen: Frozen) -> list[str]:
-        done = self.audited
-        return [audit.name for audit in frozen.protocol.audits if audit.name not in done]
-
     def is_complete(self, frozen: Frozen) -> bool:
-        return not (
-            self.open_trials(frozen) or self.open_audits(frozen) or self.awaits_recheck(frozen)
-        )
-
-    def awaits_recheck(self, frozen: Frozen) -> bool:
-        return not self.unchecked.isdisjoint(frozen.trials)
+        """Whether a stage of the study has nothing left to run. `completion` has the details."""
+        return self.completion.is_complete(frozen)
 
     def world(self, trial: int) -> int:
-        """The one in which the trial's outcome came."""
+        """The number in `worlds` of the stage in which the trial's outcome came."""
         return self.worlds[self.outcomes[trial].stage]
 
-    @property
-    def audited(self) -> list[str]:
-        return [name for name, entry in self.audits.items() if entry.error is None]
-
     def objection(self, amended: Frozen) -> str | None:
-        """From the first outcome on, every trial of the original study is fixed, run or not:
-        changing or dropping the rest would be a choice made with data in hand."""
+        """Why this amendment is not allowed, or None. From the first outcome on, every original
+        trial is fixed, run or not: changing the rest would be a choice made with data in hand."""
         if self._first_outcome_stage is None:
             return None
-        audits = {*self.audited, *(audit.name for audit in self.primary.protocol.audits)}
+        audits = {*self.completion.audited, *(audit.name for audit in self.primary.protocol.audits)}
         current, done = self.current, self.learning.trained.keys()
         trained = [bool(done & set(c.checkpoints.values())) for c in current.conditions]
         fixed = {*self.primary.trials, *self.outcomes, *self.judgements.attempts}
@@ -188,11 +175,11 @@ class History:
         return objection(current, amended, sorted(fixed), sorted(audits))
 
     def find(self, digest: str) -> Mark | None:
-        """The line whose hash begins so."""
+        """The line of the ledger whose hash begins with `digest`."""
         return next((mark for mark in self.marks if mark.digest.startswith(digest)), None)
 
     def append(self, entries: Iterable[Entry]) -> None:
-        """Write all of them or, if a reader would refuse one, none."""
+        """Write all of the entries or, if a reader would refuse one, none."""
         before = self.ledger.end
         try:
             self.ledger.append(entries, self._take_line)
@@ -204,6 +191,7 @@ class History:
             raise
 
     def stray_traces(self) -> list[str]:
+        """The names of the trace files that no entry accounts for."""
         recorded = {
             self.folder.trace(number).name for number in (*self.outcomes, *self.judgements.attempts)
         }
@@ -237,25 +225,34 @@ class History:
         elif isinstance(entry, StartEntry | JudgementEntry | CorrectionEntry):
             self._take_operators(entry, offset)
         elif isinstance(entry, GateEntry | TrainingEntry):
-            if why := self.learning.objection(entry, self.current.lock):
-                raise self._fault(why)
-            self.learning.take(entry, len(self.stages) - 1)
-            if isinstance(entry, GateEntry):
-                self.check_stages["replay gate", entry.demonstrations] = len(self.stages) - 1
-            self.events.append((entry, len(self.outcomes)))
+            self._take_learning(entry)
         elif isinstance(entry, RecheckEntry | ResultsEntry):
             self._take_closing(entry)
         elif isinstance(entry, AuditEntry):
-            if entry.name not in self.open_audits(self.current):
+            if entry.name not in self.completion.open_audits(self.current):
                 raise self._fault(f'has the audit "{entry.name}", which is not planned or not open')
             self.audits[entry.name] = entry
             self.check_stages["audit", entry.name] = len(self.stages) - 1
         else:
             self._take_event(entry)
+        self.completion.take(entry)
+        if isinstance(entry, JudgementEntry | CorrectionEntry):
+            self._note_what_can_be_seen(entry.trial)
         if self._first_outcome_stage is None and (
-            self.outcomes or self.audited or self.judgements.order or self.learning.trained
+            self.outcomes
+            or self.completion.audited
+            or self.judgements.order
+            or self.learning.trained
         ):
             self._first_outcome_stage = len(self.stages) - 1
+
+    def _take_learning(self, entry: GateEntry | TrainingEntry) -> None:
+        if why := self.learning.objection(entry, self.current.lock):
+            raise self._fault(why)
+        self.learning.take(entry, len(self.stages) - 1)
+        if isinstance(entry, GateEntry):
+            self.check_stages["replay gate", entry.demonstrations] = len(self.stages) - 1
+        self.events.append((entry, len(self.outcomes)))
 
     def _take_event(self, entry: FreezeEntry | SittingEntry | LookEntry | AmendmentEntry) -> None:
         if isinstance(entry, FreezeEntry) and self.events:
@@ -284,8 +281,6 @@ class History:
             self.carried_over.setdefault((repeat.trial, self.worlds[-1]), repeat)
         if entry.earlier:  # They may show that pairs did meet the same world after all.
             self.results = {s: r for s, r in self.results.items() if r.verdict != "invalid"}
-        if entry.finished:
-            self.unchecked.clear()
 
     def _take_attempt(self, entry: OutcomeEntry | ErrorEntry, offset: int) -> None:
         number = entry.trial
@@ -303,7 +298,8 @@ class History:
             raise self._fault(why)
         if isinstance(entry, ErrorEntry):
             self.errors[number].append(entry.reason)
-            self.broken_off.update([number] if entry.began else [])
+            if entry.began:
+                self.broken_off.add(number)
             return
         ignores = condition.setup.start_ignores
         if entry.observed is None and self.current.lock.format > 1:
@@ -312,7 +308,6 @@ class History:
             raise self._fault(f"gives trial {number} a start state that its fingerprint denies")
         self.unfrozen.update((name, condition.key) for name in entry.unfrozen or ())
         self.outcomes[number] = simulated(entry, ignores, offset, len(self.stages) - 1)
-        self.unchecked.update([number] if entry.observed else [])
         self.warnings |= dict.fromkeys(entry.warnings or ())
 
     def _take_operators(
@@ -339,12 +334,13 @@ class History:
         elif entry.trial in self.seen_by_condition:
             raise self._fault(f"excludes trial {entry.trial} after its outcome was shown")
         self.judgements.take(entry)
-        if len(self.judgements.attempts) >= len(self.primary.trials) and self.is_complete(
-            self.primary
-        ):
-            # Results can now be read without a record. The last tap can be undone in its sitting.
-            self._last_tap = self.outcomes.keys() & {entry.trial}
-            self.seen_by_condition.update(self.outcomes.keys() - {entry.trial})
+
+    def _note_what_can_be_seen(self, last_trial: int) -> None:
+        """A complete study's results can be read with no look in the ledger. Only the operator's
+        last judgement can still be undone blind, within its sitting."""
+        if self.is_complete(self.primary):
+            self._last_tap = self.outcomes.keys() & {last_trial}
+            self.seen_by_condition.update(self.outcomes.keys() - {last_trial})
 
     def _take_amendment(self, entry: AmendmentEntry) -> None:
         amended = Frozen.open(entry.lock, self._place)

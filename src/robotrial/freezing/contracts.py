@@ -44,9 +44,13 @@ def objection(history: History, amended: Frozen) -> str | None:
         return None
     for condition in (c for c in amended.conditions if c.key in history.current.positions):
         rule, original = condition.setup.success, history.basis(condition)[1].setup.success
-        if isinstance(rule, str) and rule != original and history.open_trials(amended):
+        if (
+            isinstance(rule, str)
+            and rule != original
+            and history.completion.has_open_trials(amended)
+        ):
             return f'trials are open, which "{rule}" would have to score beside the original rule'
-    changed = _changed(history) if history.open_trials(history.primary) else set()
+    changed = _changed(history) if history.completion.has_open_trials(history.primary) else set()
     for contract in _originals(history) if changed else ():
         if edited := changed & _behind(history, contract):
             return f'{min(edited)} has changed while trials are open that "{contract}" must score'

@@ -85,7 +85,7 @@ class Desk(Tickets):
     def open_tickets(self) -> list[Ticket]:
         """In the order in which they are to be run. A replacement comes at once."""
         history = self.history
-        numbers = sorted(history.open_trials(history.current))
+        numbers = sorted(history.completion.open_trials(history.current))
         return [self.ticket(n, history.judgements.next_attempt(n)) for n in numbers]
 
     def confirm(self, via: str) -> None:

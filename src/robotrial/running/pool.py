@@ -30,6 +30,8 @@ R = TypeVar("R", covariant=True)
 
 
 class Job(Protocol[R]):
+    """A picklable piece of work, which a worker calls with its `Bench`."""
+
     @property
     def isolation(self) -> str:
         """A process only ever gets jobs for which this is equal. Give such jobs in a row."""
@@ -97,9 +99,14 @@ def run_jobs(
 
 
 @contextmanager
-def session(folder: Path, workers: int | None, frozen: Mapping[Path, str]) -> Iterator[Runner]:
+def session(
+    folder: Path, workers: int | None, frozen: Mapping[Path, str], isolations_kept: int = 1
+) -> Iterator[Runner]:
     """As `run_jobs`, for several lists of jobs in turn. While the first is under way, a process
-    for the next one starts, and waits with none of the user's code loaded."""
+    for the next one starts, and waits with none of the user's code loaded.
+
+    Each worker keeps the processes of up to `isolations_kept` isolations, and runs one at a time.
+    """
     count, has_spare = available_cores() if workers is None else workers, False
 
     def run(jobs: Iterable[tuple[Any, Any]]) -> Generator[list[tuple[Any, Any]], None, None]:
@@ -110,7 +117,8 @@ def session(folder: Path, workers: int | None, frozen: Mapping[Path, str]) -> It
                 has_spare = True
             yield from until_fatal(batch)
 
-    with closing(Pool[Any](count, partial(Worker, settings=(folder.resolve(), frozen)))) as pool:
+    start = partial(Worker, settings=(folder.resolve(), frozen))
+    with closing(Pool[Any](count, start, most_resting=count * (isolations_kept - 1))) as pool:
         yield run
 
 
@@ -131,7 +139,7 @@ def until_fatal(batch: list[tuple[K, Any]]) -> Iterator[list[tuple[K, Any]]]:
 
 
 def _scanned(answer: object) -> object:
-    """A fault comes whole, as the scanner would miss a key that was cut in two."""
+    """Hide the secrets in a fault, and only then shorten it: a cut key would be missed."""
     if isinstance(answer, Done) and isinstance(fault := answer.result, Fault):
         reason = shortened(without_secrets(fault.reason), LONGEST_REASON)
         return replace(answer, result=replace(fault, reason=reason))
@@ -139,6 +147,8 @@ def _scanned(answer: object) -> object:
 
 
 class Worker(Generic[K]):
+    """The coordinator's handle on one worker process, with the jobs that it has been given."""
+
     def __init__(
         self,
         isolation: str,
@@ -238,9 +248,13 @@ class Worker(Generic[K]):
 
 
 class Pool(Generic[K]):
-    """Up to `size` workers, which `start` makes from an isolation and a queue for `answers`."""
+    """Up to `size` workers, which `start` makes from an isolation and a queue for `answers`.
 
-    def __init__(self, size: int, start: Callable[..., Worker[K]]):
+    An idle worker gives way to a job of another isolation. Up to `most_resting` of those then
+    rest, with their policies loaded, in case their isolation comes again. The others are ended.
+    """
+
+    def __init__(self, size: int, start: Callable[..., Worker[K]], most_resting: int = 0):
         self._jobs: Iterator[tuple[K, Any]] = iter(())
         self._advanced: Callable[[K, int], None] | None = None
         self._returned: deque[tuple[K, Any]] = deque()
@@ -248,6 +262,8 @@ class Pool(Generic[K]):
         self._start = start
         self._workers: list[Worker[K]] = []
         self._spares: list[Worker[K]] = []
+        self._resting: list[Worker[K]] = []
+        self._most_resting = most_resting
         self._answers: SimpleQueue[tuple[Worker[K], Any]] = SimpleQueue()
 
     def run(
@@ -261,13 +277,13 @@ class Pool(Generic[K]):
             yield self._collect()
 
     def start_spare(self) -> None:
-        """It becomes the next new worker."""
+        """Start a process now, to become the next new worker."""
         self._spares.append(self._start("", answers=self._answers))
 
     def close(self) -> None:
-        for worker in (*self._workers, *self._spares):
+        for worker in (*self._workers, *self._spares, *self._resting):
             worker.stop()
-        for worker in (*self._workers, *self._spares):
+        for worker in (*self._workers, *self._spares, *self._resting):
             worker.wait()
 
     def _fill(self) -> bool:
@@ -285,13 +301,35 @@ class Pool(Generic[K]):
         best = min(fitting, key=lambda worker: len(worker.jobs) / worker.depth, default=None)
         if best is not None and not best.jobs:
             return best
-        if idle := next((worker for worker in self._workers if not worker.jobs), None):
-            self._lose(idle, hung=False)  # First, so that its memory is free for the next.
-        if len(self._workers) < self._size:
-            self._workers.append(self._new_worker(isolation))
+        idle = next((worker for worker in self._workers if not worker.jobs), None)
+        if idle or len(self._workers) < self._size:
+            rested = self._wake(isolation)
+            if idle:
+                self._rest(idle)  # First, so that the memory of one that ends is free for the next.
+            self._workers.append(rested or self._new_worker(isolation))
             return self._workers[-1]
         has_room = best is not None and len(best.jobs) < best.depth
         return best if has_room and self._advanced is None else None
+
+    def _wake(self, isolation: str) -> Worker[K] | None:
+        """Take out a resting worker of this isolation, if one is alive."""
+        for worker in self._resting:
+            if worker.isolation == isolation and worker.process.poll() is None:
+                self._resting.remove(worker)
+                return worker
+        return None
+
+    def _rest(self, worker: Worker[K]) -> None:
+        """Set an idle worker aside. If too many rest, the one that has rested longest ends."""
+        self._workers.remove(worker)
+        self._resting.append(worker)
+        if len(self._resting) > self._most_resting:
+            self._end_resting(self._resting[0])
+
+    def _end_resting(self, worker: Worker[K]) -> None:
+        self._resting.remove(worker)
+        worker.stop()
+        worker.wait()
 
     def _new_worker(self, isolation: str) -> Worker[K]:
         while self._spares:
@@ -317,6 +355,8 @@ class Pool(Generic[K]):
         return batch
 
     def _take(self, worker: Worker[K], answer: Any) -> list[tuple[K, Any]]:
+        if answer is GONE and worker in self._resting:
+            self._end_resting(worker)
         if worker not in self._workers:
             return []
         worker.silence_s = 0

@@ -99,7 +99,7 @@ def amend(folder: Folder, reason: str) -> Amendment:
         voided = protocol.operator is not None and _voids_codes(history.current, amended)
         history.append([entry])
         record_results(history)
-    pending = len(history.open_trials(history.current))
+    pending = len(history.completion.open_trials(history.current))
     return Amendment(
         diff=changes,
         outcomes=entry.outcomes,

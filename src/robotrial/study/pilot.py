@@ -29,7 +29,8 @@ from robotrial.running.playing import ScoredEpisode
 from robotrial.running.pool import one_by_one, run_jobs
 from robotrial.running.progress import progress
 from robotrial.trials.inventory import checkpoint_digests
-from robotrial.trials.jobs import Recipes, plays, recipe
+from robotrial.trials.jobs import Recipes, recipe
+from robotrial.trials.order import plays
 from robotrial.trials.table import analysed, episode_rows, tabulate
 
 

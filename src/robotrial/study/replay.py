@@ -25,7 +25,8 @@ from robotrial.running.progress import progress
 from robotrial.running.repeating import PlayAgain
 from robotrial.running.replay import Replay
 from robotrial.trials.inventory import machine
-from robotrial.trials.jobs import Recipes, frozen_recipes, grouped, require_unchanged
+from robotrial.trials.jobs import Recipes, frozen_recipes, require_unchanged
+from robotrial.trials.order import grouped
 from robotrial.trials.recheck import play_again
 
 SHARE = 0.02  # of the trials of each condition and run are played again with their policy,

@@ -15,7 +15,6 @@ from robotrial.evidence.entries import (
     Entry,
     SittingEntry,
 )
-from robotrial.evidence.extracts import has_traces
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.evidence.records import FORMAT
@@ -29,8 +28,9 @@ from robotrial.running.repeating import CheckedPlay
 from robotrial.study.status import Status, summarise
 from robotrial.trials.cluster import for_trials, joined, require_portable
 from robotrial.trials.inventory import machine
-from robotrial.trials.jobs import Inspect, Recipes, frozen_recipes, grouped, require_unchanged
-from robotrial.trials.recheck import due_rechecks, precedents, recheck, repeat_finished
+from robotrial.trials.jobs import Inspect, Recipes, frozen_recipes, require_unchanged
+from robotrial.trials.order import ISOLATIONS_KEPT, in_turns
+from robotrial.trials.recheck import can_mend_split, precedents, recheck, repeat_finished
 from robotrial.trials.restore import lost, restore
 from robotrial.trials.writing import enter, recover
 
@@ -46,7 +46,13 @@ def run(
     attendant: Attendant | None = None,
     cluster: object = None,
     wait_s: float | None = None,
+    blocks_a_turn: int | None = None,
 ) -> Status:
+    """Restore what is lost, play the open trials and audits, and record a complete study's results.
+
+    With `blocks_a_turn`, the conditions take turns of so many blocks of resets, even where they
+    need separate processes. No outcome depends on it.
+    """
     require_frozen(folder)
     with exclusively(folder), ExitStack() as stack:
         history = open_study(folder)
@@ -55,7 +61,8 @@ def run(
             require_portable(history)
         link = stack.enter_context(joined(cluster, workers, wait_s))
         unrestored = _restore(history, workers, timeout_s, link)
-        if _is_done(history):  # Then a published copy needs no checkpoint.
+        if history.is_complete(history.current) and not can_mend_split(history):
+            # Nothing is played, so a published copy needs no checkpoint.
             recover(history)
             _require_restored(unrestored)
             if history.current.lock.format == FORMAT:
@@ -68,8 +75,11 @@ def run(
             if history.current.protocol.operator:
                 _attend(history, frozen, timeout_s, attendant)
             else:
-                runner = stack.enter_context(_runner(history, frozen, workers, link))
-                _play_all(history, runner, timeout_s, show_progress, on_cluster=link is not None)
+                kept = ISOLATIONS_KEPT if blocks_a_turn else 1
+                runner = stack.enter_context(_runner(history, frozen, workers, link, kept))
+                _play_all(
+                    history, runner, timeout_s, show_progress, link is not None, blocks_a_turn
+                )
                 _require_restored(unrestored)  # The other trials did not need them.
                 recheck(history, _recipes(history, timeout_s), runner, show_progress)
             _record_results(history)
@@ -84,7 +94,7 @@ def run(
 def _restore(
     history: History, workers: int | None, timeout_s: float | None, link: "SchedulerLink | None"
 ) -> list[str]:
-    """Returns what could not be restored."""
+    """Restore lost traces and extracts. Gives a sentence for each that could not be restored."""
 
     def run_jobs(jobs: Iterable[Any]) -> Generator[list[Any], None, None]:
         with _runner(history, require_unchanged(history), workers, link) as runner:
@@ -102,13 +112,6 @@ def _require_restored(faults: list[str]) -> None:
         raise EvidenceError(f"{detail}\nRestore them from a copy.")
 
 
-def _is_done(history: History) -> bool:
-    if not history.is_complete(history.current):
-        return False
-    is_split = history.worlds[-1] and has_traces(history)
-    return not (is_split and due_rechecks(history, frozen_recipes(history)))
-
-
 def _record_results(history: History) -> None:
     is_recorded = {history.primary_stage, len(history.stages) - 1} <= history.results.keys()
     if history.is_complete(history.primary) and not is_recorded:
@@ -118,10 +121,14 @@ def _record_results(history: History) -> None:
 
 
 def _runner(
-    history: History, frozen: dict[Path, str], workers: int | None, link: "SchedulerLink | None"
+    history: History,
+    frozen: dict[Path, str],
+    workers: int | None,
+    link: "SchedulerLink | None",
+    isolations_kept: int = 1,
 ) -> AbstractContextManager[Runner]:
     if link is None:
-        return session(history.folder.path, workers, frozen)
+        return session(history.folder.path, workers, frozen, isolations_kept)
     return for_trials(history, link).session()
 
 
@@ -146,7 +153,7 @@ def _ready(history: History) -> list[Trial]:
     """The open trials, but for those whose checkpoint is still to be trained."""
     current = history.current
     untrained = set(history.learning.untrained(current.lock))
-    trials = (current.trials[number] for number in history.open_trials(current))
+    trials = (current.trials[number] for number in history.completion.open_trials(current))
     return [trial for trial in trials if current.checkpoint(trial) not in untrained]
 
 
@@ -163,17 +170,18 @@ def _attend(
                 f'The audit "{audit.name}" would move the robot with no operator. Give it the env '
                 f"of a simulation, or remove it, and run `{command('amend', history.folder)}`."
             )
-    if history.open_audits(current):
+    if history.completion.open_audits(current):
         with _runner(history, frozen, 1, None) as runner:
             _play_all(history, runner, timeout_s, show_progress=False)
-    if _has_work(history) and history.open_trials(current):
+    if _has_work(history) and history.completion.has_open_trials(current):
         attend(history, _recipes(history, timeout_s), frozen, attendant)
 
 
 def _has_work(history: History) -> bool:
+    """Whether a trial or an audit is open. If so, the folder is made ready for its traces."""
     folder = history.folder
     recover(history)
-    if not (history.open_trials(history.current) or history.open_audits(history.current)):
+    if not history.completion.has_open_work(history.current):
         return False
     if history.outcomes and not folder.traces.is_dir():
         raise InputError(f"{folder.traces} is missing. Restore it before running more trials.")
@@ -187,6 +195,7 @@ def _play_all(
     timeout_s: float | None,
     show_progress: bool,
     on_cluster: bool = False,
+    blocks_a_turn: int | None = None,
 ) -> None:
     if not _has_work(history):
         return
@@ -197,7 +206,7 @@ def _play_all(
     # For the results at the end. It loads while this process waits for the workers to start.
     Thread(target=import_module, args=("scipy.special",)).start()
     with (
-        closing(runner(_jobs(history, timeout_s, proven))) as batches,
+        closing(runner(_jobs(history, timeout_s, proven, blocks_a_turn))) as batches,
         progress("Trials", len(_ready(history)), shown=show_progress) as advance,
     ):
         for batch in batches:
@@ -218,19 +227,22 @@ def _recipes(history: History, timeout_s: float | None) -> Recipes:
 
 
 def _jobs(
-    history: History, timeout_s: float | None, proven: Container[tuple[int, str | None]]
+    history: History,
+    timeout_s: float | None,
+    proven: Container[tuple[int, str | None]],
+    blocks_a_turn: int | None,
 ) -> Iterator[tuple[Trial | str, Any]]:
-    """`proven` grows while these are drawn: the conditions and runs that have repeated their
-    precedents on this machine."""
+    """The open audits and trials as jobs. `proven` grows while these are drawn: it holds the
+    conditions and runs that have repeated their precedents on this machine."""
     current, recipes = history.current, _recipes(history, timeout_s)
-    waiting = history.open_audits(current)
+    waiting = history.completion.open_audits(current)
     for audit in current.protocol.audits:
         if audit.name in waiting:
             yield audit.name, Inspect.of(audit, current.protocol)
     if current.protocol.operator:  # A robot never moves unattended.
         return
     first = precedents(history, recipes)
-    for trial in grouped(_ready(history), recipes):
+    for trial in in_turns(_ready(history), recipes, current.conditions, blocks_a_turn):
         slot = trial.condition, trial.run
         if slot in proven or not first[slot]:
             yield trial, Play(recipes[slot], trial.reset)

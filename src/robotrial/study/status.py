@@ -80,7 +80,8 @@ def status(folder: Folder) -> Status:
 
 def summarise(history: History, *, running: bool) -> Status:
     current = history.current
-    waiting, audits = history.open_trials(current), history.open_audits(current)
+    waiting = history.completion.open_trials(current)
+    audits = history.completion.open_audits(current)
     failing = [current.trials[number] for number in waiting if number in history.errors]
     errors = [_open_error(history, trial) for trial in failing]
     errors += [
@@ -96,7 +97,7 @@ def summarise(history: History, *, running: bool) -> Status:
         frozen=True,
         running=running,
         complete=history.is_complete(current),
-        awaits_recheck=not waiting and history.awaits_recheck(current),
+        awaits_recheck=history.completion.awaits_recheck(current),
         trials=len(current.trials),
         done=len(current.trials) - len(waiting),
         errors=len(failing),

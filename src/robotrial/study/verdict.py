@@ -126,13 +126,13 @@ def _withheld(history: History) -> Results:
     )
     audits = tuple(audit_claim(audit.name, None) for audit in frozen.protocol.audits)
     blank = analysed(frozen.protocol, table, quick=True, mode="progress", audits=audits)
-    waiting = history.open_trials(frozen)
+    waiting = history.completion.open_trials(frozen)
     note = Unfinished(
         open_trials=len(waiting),
         trials=len(frozen.trials),
         errors=sum(number in history.errors for number in waiting),
-        open_audit=bool(history.open_audits(frozen)),
-        awaits_recheck=not waiting and history.awaits_recheck(frozen),
+        open_audit=bool(history.completion.open_audits(frozen)),
+        awaits_recheck=history.completion.awaits_recheck(frozen),
         untrained=len(history.learning.untrained(frozen.lock)),
         trainings=len(frozen.lock.trainings),
         failed_gates=tuple(failed_gates(history)),

@@ -125,7 +125,8 @@ def _ledger(history: History) -> Iterator[Check]:
     yield check_from(
         "lock and ledger", faults, f"The chain of {lines:,} entries holds from the lock on."
     )
-    planned, waiting = len(history.current.trials), len(history.open_trials(history.current))
+    planned = len(history.current.trials)
+    waiting = len(history.completion.open_trials(history.current))
     if history.is_complete(history.current):
         yield Check("schedule", "pass", f"Each of the {planned:,} planned trials has one outcome.")
     else:

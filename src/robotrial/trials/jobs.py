@@ -1,6 +1,6 @@
 """The jobs of a study for worker processes, and the check that their code is still as frozen."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,10 +12,8 @@ from robotrial.evidence.history import History
 from robotrial.evidence.sources import locate, mismatches
 from robotrial.parts import part_ids
 from robotrial.protocol.conditions import Condition
-from robotrial.protocol.schedule import Trial
 from robotrial.protocol.schema import Audit, Protocol, Setup
 from robotrial.running.bench import Bench
-from robotrial.running.playing import Play
 from robotrial.running.recipe import Recipe, trimmed
 from robotrial.running.versions import changed_versions
 
@@ -41,17 +39,6 @@ def recipe(
     return Recipe(
         setup, protocol.seed, protocol.all_metrics, protocol.diagnostics, measured_ms=measured
     )
-
-
-def plays(trials: Iterable[Trial], recipes: Recipes) -> Iterator[tuple[Trial, Play]]:
-    return ((t, Play(recipes[t.condition, t.run], t.reset)) for t in grouped(trials, recipes))
-
-
-def grouped(trials: Iterable[Trial], recipes: Recipes) -> list[Trial]:
-    """In the schedule's order within each group of trials that can share a process."""
-    groups: dict[str, int] = {}
-    ranks = {slot: groups.setdefault(r.isolation, len(groups)) for slot, r in recipes.items()}
-    return sorted(trials, key=lambda trial: (ranks[trial.condition, trial.run], trial.number))
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from robotrial.evidence import scoring
 from robotrial.evidence.access import command
 from robotrial.evidence.amendments import changes_policies, changes_tryouts, code_of
 from robotrial.evidence.entries import RecheckEntry, Repeat
+from robotrial.evidence.extracts import has_traces
 from robotrial.evidence.history import History
 from robotrial.evidence.privacy import without_places
 from robotrial.evidence.traces import read_trace_bytes
@@ -21,7 +22,8 @@ from robotrial.running.pool import Runner, one_by_one
 from robotrial.running.progress import progress
 from robotrial.running.repeating import Apart, PlayAgain, Precedent, RepeatTryout
 from robotrial.running.replay import Replay
-from robotrial.trials.jobs import Recipes, grouped
+from robotrial.trials.jobs import Recipes, frozen_recipes
+from robotrial.trials.order import grouped
 
 
 def precedents(
@@ -58,7 +60,7 @@ def repeat_finished(history: History, recipes: Recipes, runner: Runner) -> None:
     """A lock of format 1 has no tryouts, so a condition that has not begun has no precedent of its
     own. The first trial of each finished condition stands in, before any trial runs."""
     current = history.current
-    waiting = {current.trials[number][1:3] for number in history.open_trials(current)}
+    waiting = {current.trials[number][1:3] for number in history.completion.open_trials(current)}
     finished = [
         number
         for slot, number in _first_trials(history).items()
@@ -115,16 +117,16 @@ class Due(NamedTuple):
 
 
 def due_rechecks(history: History, recipes: Recipes) -> list[Due]:
-    """In the order in which to play them. None is due before the original trials are all done."""
+    """The trials to play again, in order. None is due while an original trial is open."""
     current = history.current
-    if current.protocol.operator or history.open_trials(history.primary):
+    if current.protocol.operator or history.completion.has_open_trials(history.primary):
         return []
     now, done = history.worlds[-1], {repeat.trial for repeat in history.sample}
     # Where the tryouts have changed, a trial that came out otherwise would show no leak.
     codes = {i: code_of(s) for i, s in enumerate(history.stages) if not changes_tryouts(s, current)}
     new_policies = [changes_policies(stage, current) for stage in history.stages]
     unchecked: defaultdict[tuple[int, str], list[int]] = defaultdict(list)
-    for number in history.unchecked:
+    for number in history.completion.unchecked:
         if code := codes.get(history.outcomes[number].stage):
             unchecked[current.trials[number].condition, code].append(number)
     chosen = [
@@ -154,6 +156,15 @@ def due_rechecks(history: History, recipes: Recipes) -> list[Due]:
     return sorted(found, key=lambda due: due.process)
 
 
+def can_mend_split(history: History) -> bool:
+    """Whether trials from before an amendment can still be played under today's code, to show that
+    they met the same world as their pairs. That takes the traces, which a complete study may lack,
+    so it is no condition of being complete."""
+    if not (history.worlds[-1] and has_traces(history)):
+        return False
+    return bool(due_rechecks(history, frozen_recipes(history)))
+
+
 def recheck(history: History, recipes: Recipes, runner: Runner, show_progress: bool) -> None:
     """Play what is due, and put each finding into the ledger as it comes."""
     due, faults = due_rechecks(history, recipes), []
@@ -172,7 +183,7 @@ def recheck(history: History, recipes: Recipes, runner: Runner, show_progress: b
             f"fresh process: {fault.reason}\nMend the cause, and "
             f"`{command('run', history.folder)}` will complete the study."
         )
-    if history.unchecked and not history.open_trials(history.primary):
+    if history.completion.unchecked and not history.completion.has_open_trials(history.primary):
         history.append([RecheckEntry(finished=True)])
 
 

@@ -20,7 +20,8 @@ from robotrial.running.playing import Play, play_with
 from robotrial.running.pool import Runner
 from robotrial.running.recipe import OfRecipe
 from robotrial.running.replay import recorded_policy
-from robotrial.trials.jobs import Recipes, grouped
+from robotrial.trials.jobs import Recipes
+from robotrial.trials.order import grouped
 from robotrial.trials.rescore import Scorer
 
 LARGEST_DAMAGED = 1 << 28  # bytes of a damaged trace that is read for its actions

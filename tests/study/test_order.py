@@ -1,0 +1,71 @@
+import os
+import signal
+from itertools import groupby
+
+import pytest
+
+from robotrial.evidence.folder import Folder
+from robotrial.evidence.history import History
+from robotrial.running.pool import session
+from robotrial.study.run import run
+from robotrial.trials.jobs import frozen_recipes
+from robotrial.trials.order import in_turns
+from toy_study import WhichProcess, entries
+
+
+def played(study):
+    return [entry for entry in entries(study.path) if entry["kind"] == "trial"]
+
+
+def processes(runner, isolations):
+    jobs = ((name, WhichProcess(name)) for name in isolations)
+    return [process for batch in runner(jobs) for _, process in batch]
+
+
+def is_alive(process):
+    try:
+        os.kill(process, 0)
+    except ProcessLookupError:
+        return False
+    return True
+
+
+def test_conditions_take_turns_and_no_outcome_depends_on_it(frozen, finished):
+    assert run(Folder(frozen.path), 1, None, False, blocks_a_turn=5).complete
+    in_turn, by_default = played(frozen), played(finished)
+    assert [(e["reset"] - 1000) // 5 for e in in_turn] == [n // 10 for n in range(40)]
+    assert len(list(groupby(e["levels"] for e in in_turn))) == 5
+    assert len(list(groupby(e["levels"] for e in by_default))) == 2
+    assert {e["trial"]: e["trace"] for e in in_turn} == {e["trial"]: e["trace"] for e in by_default}
+    assert frozen.trials().equals(finished.trials())
+    assert frozen.verify().passed
+
+
+def test_a_resumed_run_finishes_its_earliest_turn_first(frozen):
+    history = History(Folder(frozen.path))
+    current = history.current
+    left = [t for t in current.trials.values() if t.reset >= (1002, 1007)[t.condition]]
+    ordered = in_turns(reversed(left), frozen_recipes(history), current.conditions, 5)
+    assert sorted(ordered) == left
+    turns = [(trial.reset - 1000) // 5 for trial in ordered]
+    assert turns == [0] * 3 + [1] * 8 + [2] * 10 + [3] * 10
+
+
+@pytest.mark.skipif(os.name == "nt", reason="asks after processes by signal")
+@pytest.mark.parametrize(("kept", "started"), [(1, 4), (2, 3)])
+def test_a_worker_keeps_only_so_many_processes_between_turns(tmp_path, kept, started):
+    with session(tmp_path, 1, {}, kept) as runner:
+        found = processes(runner, "abac")
+        assert len(set(found)) == started
+        assert sum(map(is_alive, set(found))) == kept
+    assert not any(map(is_alive, found))
+
+
+@pytest.mark.skipif(os.name == "nt", reason="asks after processes by signal")
+def test_a_process_that_dies_between_its_turns_costs_no_trial(tmp_path):
+    with session(tmp_path, 1, {}, 2) as runner:
+        first, second = processes(runner, "ab")
+        os.kill(first, signal.SIGKILL)
+        os.waitpid(first, 0)
+        again, same = processes(runner, "ab")
+    assert (type(again), again != first, same) == (int, True, second)
