@@ -6,6 +6,8 @@ import pytest
 
 from faulty import case, counts, decided, failed, interval
 from robotrial import InputError
+from robotrial.report import Dossier
+from robotrial.report.outline import outline
 from toy_study import robotrial
 
 SETUP = "[setup]\n"
@@ -120,3 +122,13 @@ def test_a_policy_that_diverges_has_no_higher_return(tmp_path):
     assert results.verdict == "inconclusive"
     assert results.claims[0].lower > 0
     assert "100" in results.claims[0].detail
+
+
+def test_the_report_of_an_invalid_study_leads_with_the_check_and_applies_no_rule(tmp_path):
+    results = decided(case("resets-itself", tmp_path, ("1000-1099", "1000-1009")))
+    document, text = outline(results, Dossier(title="")), " ".join(str(results).split())
+    assert document.sections[0].title == "Checks"
+    assert "invalid, as the measurement failed a check (success_detectable)" in document.methods
+    assert "refuted if" not in text
+    assert "Detectable" not in text
+    assert text.count("The scene may reset itself") == 1

@@ -41,7 +41,12 @@ def claim_tables(results: Results) -> Iterator[Table]:
     if decides(results) and results.claims:
         # The headline has said all there is to say about a single claim.
         yield replace(_verdicts(results), in_terminal=len(results.claims) > 1)
-    if claims := measured_claims(results):
+    # An invalid claim's trials could detect nothing, whatever the design could.
+    claims = [
+        replace(c, detectable=None) if c.verdict == "invalid" else c
+        for c in measured_claims(results)
+    ]
+    if claims:
         yield _estimates(results, claims, "claims", "Estimates behind the claims", "Claim")
         yield from _pairs(claims, "claim-pairs")
 
@@ -67,7 +72,7 @@ def diagnostic_tables(results: Results) -> Iterator[Table]:
 def _verdicts(results: Results) -> Table:
     claims = results.claims
     measured = [claim.kind != "audit" for claim in claims]
-    unsupported = any(claim.verdict != "supported" for claim in claims)
+    unsupported = any(claim.verdict in ("refuted", "inconclusive") for claim in claims)
     return table(
         "verdicts",
         "Verdicts",

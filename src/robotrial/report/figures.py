@@ -44,13 +44,12 @@ MOST_CLAIMS = 10
 MOST_PANELS = 6
 REACH = {"difference": 1.0, "difference of differences": 2.0}
 AVERAGE = "Average over tasks"
-
-
 MOST_DOTS = 50
 
 
 def claim_figure(results: Results) -> Iterator[Figure]:
-    if claims := measured_claims(results):
+    """Each claim's estimate above its rules. An invalid claim is left out: no rule applies."""
+    if claims := [c for c in measured_claims(results) if c.verdict is not Verdict.INVALID]:
         # Where some must go, those that decide against the study stay.
         order = sorted(range(len(claims)), key=lambda i: claims[i].verdict is Verdict.SUPPORTED)
         panels = _panels([claims[i] for i in sorted(order[:MOST_CLAIMS])])

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 
-from robotrial.analysis.results import Estimate, Results
+from robotrial.analysis.results import Estimate, Results, Verdict
 from robotrial.errors import counted, joined
 from robotrial.extensions import interval_method
 from robotrial.protocol.schema import SUCCESS
@@ -46,6 +46,9 @@ def _standing(results: Results, dossier: Dossier) -> Iterator[str]:
         yield "This is a rehearsal, and is not evidence for any claim."
     if mode in STANDING:
         yield STANDING[mode]
+    if results.verdict is Verdict.INVALID:
+        failed = joined(check.name for check in results.checks if check.status == "fail")
+        yield f"The study is invalid, as the measurement failed a check ({failed})."
     if dossier.digest and mode in ("confirmatory", "progress"):
         yield f"The protocol was frozen before the trials were recorded (digest {dossier.digest})."
     if results.amendments:

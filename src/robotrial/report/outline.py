@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from robotrial.analysis.results import Results
+from robotrial.analysis.results import Results, Verdict
 from robotrial.report.advice import advice
 from robotrial.report.cell_tables import cell_tables
 from robotrial.report.checks import check_blocks
@@ -37,14 +37,17 @@ from robotrial.report.summary import summary, timestamps
 
 
 def outline(results: Results, dossier: Dossier) -> Document:
+    """The whole report as a document, which any of the formats can render."""
     if dossier.preregistration:
         return preregistration(dossier.preregistration, dossier, results.prerequisites)
     mark = mark_of(results)
     caveats = among_caveats(results.caveats)
     paragraph, plain = methods(results, dossier), without_mechanism(results)
+    checks = Section("Checks", tuple(check_blocks(results)))
+    estimates = tuple(_result_sections(plain))
     sections = (
-        *_result_sections(plain),
-        Section("Checks", tuple(check_blocks(results))),
+        # The reader of an invalid study needs the failed check before any number.
+        *((checks, *estimates) if results.verdict is Verdict.INVALID else (*estimates, checks)),
         Section("Prerequisites", tuple(prerequisite_tables(results.prerequisites))),
         Section("Mechanism", (*mechanism(results), *timeline_figure(dossier.trial))),
         _variant(results, results.without_errors, "Without errors", "without-errors"),
