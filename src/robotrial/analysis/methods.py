@@ -92,7 +92,12 @@ def _default(kind: str, frozen: Mapping[str, str] | None) -> str:
 
 
 def _reason(design: Design, scale: Scale, of_metric: bool) -> str:
-    parts = ["a numeric metric"] if scale == "numeric" else ["a metric of 0 or 1"] * of_metric
+    """The design in words, as a report gives it for the choice of interval."""
+    parts = []
+    if scale == "numeric":
+        parts.append("a numeric metric")
+    elif of_metric:
+        parts.append("a metric of 0 or 1")
     if scale == "difference of differences":
         parts.append("a difference of differences")
     if design.strata > 1:

@@ -22,7 +22,8 @@ State = frozenset[tuple[Path, int]]  # each file, and when it was last written
 def named_files(
     folder: Folder, protocol: Protocol, conditions: Sequence[Condition]
 ) -> dict[str, State]:
-    """By name as written, before the tryout."""
+    """Each file or folder that an argument names, by its name as written, with its present
+    state."""
     root = folder.path.resolve()
     own = [folder.protocol, folder.pilot, folder.lock, folder.ledger, folder.traces, folder.report]
     own += [folder.extracts, folder.scratch, root / stamps.FOLDER]
@@ -51,8 +52,8 @@ def _parts(name: str, path: Path, left_out: Sequence[Path]) -> Iterator[tuple[st
 
 
 def unwritten(folder: Folder, before: Mapping[str, State]) -> dict[str, str]:
-    """The hashes of those that are inputs: an empty folder is for output, as is whatever the
-    tryout wrote to. A folder that holds both needs a line in `outputs`."""
+    """The hashes of the named files and folders that are inputs. An empty folder is for output, as
+    is whatever the tryout wrote to. A folder that holds both needs a line in `outputs`."""
     digests = {}
     for name, state in sorted(before.items()):
         path = locate(folder.path.resolve(), name) or Path()

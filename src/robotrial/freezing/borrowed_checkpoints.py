@@ -68,7 +68,7 @@ def code_notes(locks: Mapping[str, Lock], settled: Collection[str]) -> tuple[str
 
 
 def _homes(folder: Folder, name: str) -> Iterator[Path]:
-    """The other folders that hold it, on either side of a link."""
+    """The folders above a checkpoint, other than this study's, on either side of a link."""
     written, own = folder.path.resolve() / name, folder.path.resolve()
     parents = (*Path(os.path.normpath(written)).parents, *written.resolve().parents)
     return (home for home in dict.fromkeys(p.resolve() for p in parents) if home != own)

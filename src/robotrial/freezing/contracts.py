@@ -39,7 +39,8 @@ def rescored(history: History, amended: Frozen) -> dict[int, bool]:
 
 
 def objection(history: History, amended: Frozen) -> str | None:
-    """Open trials cannot be scored by two contracts, or by two versions of one."""
+    """Why the amendment must be refused, or None. Open trials cannot be scored by two contracts, or
+    by two versions of one."""
     if not history.has_begun:
         return None
     for condition in (c for c in amended.conditions if c.key in history.current.positions):
@@ -106,7 +107,8 @@ def _behind(history: History, contract: str) -> set[str]:
 def _traces(
     history: History, frozen: Frozen, setups: Sequence[Setup | None]
 ) -> Iterator[tuple[int, Setup, bytes]]:
-    """Of the trials that a contract scores, grouped by it. `setups` is by condition."""
+    """The number, setup and trace of each trial that a contract scores, grouped by contract.
+    `setups` has one entry for each condition."""
     judged = {
         number: setup
         for number, outcome in history.outcomes.items()

@@ -92,7 +92,8 @@ def _starts(
         jobs += [(number, Starts(setup, part)) for part in parts]
     with one_by_one(run_jobs(jobs, folder.path, workers=workers)) as finished:
         for number, states in finished:
-            found[number] |= {} if isinstance(states, Fault) else states  # The trials will tell.
+            if not isinstance(states, Fault):  # The trials will show a fault.
+                found[number] |= states
     for (condition, piloted), states in zip(groups.values(), found, strict=True):
         keys = start_keys(states, condition.setup.start_ignores) if states else {}
         yield (

@@ -104,7 +104,9 @@ def try_out(
     stand_ins: Mapping[str, str],
     history: History | None,
 ) -> Findings:
-    """`checkpoints` are hashes by path, and `history` is that of a study which is being amended."""
+    """Play or import every condition, refuse what would spoil the study, and give what the lock is
+    to record. `checkpoints` are hashes by path, and `history` is that of a study which is being
+    amended."""
     begun = history.primary if history and history.has_begun else None
     named = named_files(folder, protocol, conditions)
     fixed = {p for p, c in enumerate(conditions) if begun and c.key in begun.positions}
@@ -129,8 +131,9 @@ def try_out(
 
 
 class _Trying:
-    """One process plays each condition afresh, and another plays it after other episodes. Only
-    if the two agree are outcomes independent of how trials are shared among workers."""
+    """The tryout of simulated conditions. One process plays each condition afresh, and another
+    plays it after other episodes. Only if the two agree are outcomes independent of how trials are
+    shared among workers."""
 
     def __init__(
         self,
@@ -148,7 +151,8 @@ class _Trying:
         self.untrained: set[Slot] = set()
         for position, condition in enumerate(conditions):
             for run, path in condition.checkpoints.items():
-                self.untrained.update([(position, run)] if path in stand_ins else [])
+                if path in stand_ins:
+                    self.untrained.add((position, run))
                 is_learned = path in stand_ins or is_baseline(condition.setup.policy)
                 self.recipes[position, run] = replace(
                     recipe(folder, protocol, condition, run, stand_ins),
@@ -176,7 +180,8 @@ class _Trying:
         self.later: list[Tryout] = [self.found[self._key(slot, True)] for slot in self.firsts]
 
     def findings(self, fixed: Collection[int]) -> Findings:
-        """`fixed` are the conditions that outcomes have put beyond an amendment."""
+        """What the episodes show, after refusing a condition that does not repeat or pair. `fixed`
+        are the conditions that outcomes have put beyond an amendment."""
         paired, notes, apparatus = PairedStarts(self.conditions), dict[str, list[str]](), []
         for slot, later in zip(self.firsts, self.later, strict=True):
             position, fresh = slot[0], self.fresh[slot]
@@ -206,7 +211,8 @@ class _Trying:
         )
 
     def measured(self, unplayed: Measurement, fixed: Collection[int]) -> Measurement:
-        """With the episodes so far. Where they are alike, as may be by chance, it plays more."""
+        """The measurement with the tryout's episodes, for the checks. Where episodes are alike, as
+        they may be by chance, more are played first."""
         episodes = {
             Trial(0, *slot, reset): episode
             for slot, tried in (*zip(self.firsts, self.later, strict=True), *self.fresh.items())
@@ -233,8 +239,9 @@ class _Trying:
         return self._with(unplayed, episodes)
 
     def _with(self, unplayed: Measurement, episodes: Mapping[Trial, ScoredEpisode]) -> Measurement:
-        """A throw-away checkpoint says nothing of the policy that is to be trained, and a test
-        start may not show its outcome."""
+        """The measurement with these episodes, less what must not count. A throw-away checkpoint
+        says nothing of the policy that is to be trained, and a test start may not show its
+        outcome."""
         rows = []
         for row in episode_rows(self.conditions, episodes):
             assert row.observed is not None
@@ -250,7 +257,8 @@ class _Trying:
         return replace(unplayed, rows=rows)
 
     def _require_no_leak(self, slot: Slot, later: Tryout) -> None:
-        """Where the policy cannot repeat, its actions can still show state in the environment."""
+        """Refuse an environment that keeps state between episodes. Where the policy cannot repeat,
+        a replay of its actions still shows that."""
         tried, reset = self.recipes[slot], self.resets[slot[0]][0]
         if later.replays or tried.setup.can_repeat:
             return
@@ -297,12 +305,14 @@ class _Trying:
         position, run = slot
         condition = self.conditions[position]
         which = self.resets[position][0] if reset is None else reset
-        name = f'"{condition.name}", {"pilot " * bool(condition.setup.pilot_resets)}reset {which}'
+        noun = "pilot reset" if condition.setup.pilot_resets else "reset"
+        name = f'"{condition.name}", {noun} {which}'
         return name if slot in self.firsts else f"{name}, run {run}", kind
 
 
 def _require_no_flaw(measurement: Measurement, fixed: Collection[int]) -> None:
-    """A flaw in conditions that an amendment cannot change is left to the verdict."""
+    """Refuse what the checks find. A flaw in conditions that an amendment cannot change is left to
+    the verdict."""
     flaws = (flaw for finding in findings(measurement).values() for flaw in finding.flaws)
     mendable = (f.detail for f in flaws if not f.conditions or not f.conditions <= set(fixed))
     if details := list(dict.fromkeys(mendable)):
@@ -312,7 +322,8 @@ def _require_no_flaw(measurement: Measurement, fixed: Collection[int]) -> None:
 def _without_moving(
     folder: Folder, protocol: Protocol, conditions: Sequence[Condition]
 ) -> Findings:
-    """No robot moves without its operator, so its code is imported and nothing is built."""
+    """The tryout of a study with an operator. No robot moves without its operator, so its code is
+    imported and nothing is built."""
     jobs: dict[tuple[str, object], Any] = {
         (f'"{c.name}"', None): Survey(recipe(folder, protocol, c, next(iter(c.checkpoints))))
         for c in conditions
@@ -321,20 +332,21 @@ def _without_moving(
     found = list(_each(folder, jobs).values())
     blank = Apparatus(model=None, horizon=None, rate_hz=None, env_id=None)
     apparatus = tuple(surveyed for surveyed, _ in found) or (blank,) * len(conditions)
-    notes = map(server_notes, conditions, apparatus)
+    notes = [note for own in map(server_notes, conditions, apparatus) for note in own]
+    if any(c.setup.scheduler and c.setup.hold is None for c in conditions):
+        notes.append(REPEATS_LAST.format("the robot"))
     commands = list(sample_commands(conditions))
-    alike = [SAME_COMMAND] * (len(set(commands)) < len(commands))
-    scheduled = (c.setup for c in conditions if c.setup.scheduler)
-    unheld = [REPEATS_LAST.format("the robot")] * any(setup.hold is None for setup in scheduled)
+    if len(set(commands)) < len(commands):
+        notes.append(SAME_COMMAND)
     return Findings(
         apparatus=apparatus,
         used=reduce(or_, (used for _, used in found), Used()),
-        notes=(*dict.fromkeys(note for own in notes for note in own), *unheld, *alike),
+        notes=tuple(dict.fromkeys(notes)),
     )
 
 
 def _resets(condition: Condition, spare: tuple[int, ...]) -> tuple[int, ...]:
-    """Those to try. Where every start is a test start, there are no others."""
+    """The resets to try: pilot resets, or test resets where the condition has no others."""
     given = condition.setup.pilot_resets
     if len(given) == 1:
         return tuple(dict.fromkeys(given + spare[:2]))
@@ -342,7 +354,8 @@ def _resets(condition: Condition, spare: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def _each(folder: Folder, jobs: Mapping[tuple[str, object], Any]) -> dict[tuple[str, object], Any]:
-    """One at a time, as two large models may not fit. A key begins with its job's name."""
+    """Run the jobs and give their results by key. They run one at a time, as two large models may
+    not fit. A key begins with its job's name."""
     results, order = {}, list(dict.fromkeys(job.isolation for job in jobs.values()))
     ordered = sorted(jobs.items(), key=lambda item: order.index(item[1].isolation))
     with one_by_one(run_jobs(ordered, folder.path, workers=1)) as finished:
@@ -394,7 +407,8 @@ def _require_same_server(first: str, second: str) -> None:
 def _require_channels(
     folder: Folder, protocol: Protocol, tried: Sequence[Tryout], probes: Sequence[Probe]
 ) -> None:
-    """What a shortened episode lacks may come at the end of a whole one."""
+    """Refuse a metric that has no value in any episode. What a shortened episode lacks may come at
+    the end of a whole one."""
     traces = [Trace.decode(found.episode.trace) for found in tried]
     if _lacking_channel(traces, protocol):
         whole: dict[tuple[str, object], Probe] = {

@@ -51,8 +51,8 @@ def require_sound_use(setup: Setup, tried: Tryout, *, fixed: bool = False) -> No
 
 
 def _declaration(tried: Tryout) -> Declaration | None:
-    """That of the environment which was built. Where a factory built it without an id, that of the
-    first id whose class it has."""
+    """The declaration of the environment that was built. Where a factory built it without an id,
+    the declaration of the first id whose class it has."""
     if declared := declaration(tried.apparatus.env_id or ""):
         return declared
     for name in installed(ENVIRONMENTS):

@@ -36,7 +36,7 @@ def texts_in(value: JsonValue) -> Iterator[str]:
 
 
 def named_in(arguments: JsonValue, files: Mapping[str, str]) -> dict[str, str]:
-    """Those of `files` that the arguments name, or that lie in a folder which they name."""
+    """The members of `files` that the arguments name, or that lie in a folder which they name."""
     texts = set(texts_in(arguments)) - {"", "."} if files else set()
     return {name: files[name] for name in files if any(is_within(name, text) for text in texts)}
 

@@ -74,7 +74,8 @@ def check_operated(protocol: Protocol, conditions: Sequence[Condition]) -> None:
 
 
 def check_new(protocol: Protocol, conditions: Sequence[Condition]) -> None:
-    """For a protocol that is about to be written or locked. A lock opens without these checks."""
+    """Further checks for a protocol that is about to be written or locked. A lock opens without
+    these checks."""
     for condition in conditions:
         check_placeholders(condition)
     _check_scheduled(protocol, conditions)
@@ -93,7 +94,8 @@ def check_new(protocol: Protocol, conditions: Sequence[Condition]) -> None:
 
 
 def _check_scheduled(protocol: Protocol, conditions: Sequence[Condition]) -> None:
-    """Keys that only a scheduler reads would otherwise be ignored. A server reads `execute`."""
+    """Refuse keys that only a scheduler reads, in a study that has none. A server reads
+    `execute`."""
     if protocol.mentions("latency", "scheduler", "clock"):
         return
     served = any(is_server(condition.setup.policy) for condition in conditions)
@@ -226,7 +228,8 @@ def _check_rules(claim: Claim, place: Place) -> None:
 
 
 def check_skips(protocol: Protocol, conditions: Sequence[Condition]) -> None:
-    """An average gives each level one weight on every side, so it can spare no cell."""
+    """Refuse a skip of a cell that an estimate needs. An average gives each level one weight on
+    every side, so it can spare no cell."""
     if not protocol.skip:
         return
     averaged = {}

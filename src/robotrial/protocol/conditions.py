@@ -90,7 +90,8 @@ def spare_resets(tested: set[int]) -> tuple[int, ...]:
 
 
 def _check_addresses(protocol: Protocol) -> None:
-    """Also one that every level overrides, since the lock keeps the whole text."""
+    """Refuse a malformed server address, even one that every level overrides, since the lock keeps
+    the whole text."""
     tables: dict[Place, Setup] = {("setup",): protocol.setup}
     for factor, levels in protocol.factors.items():
         tables |= {("factors", factor, level): setup for level, setup in levels.items()}
@@ -142,7 +143,8 @@ def _check_driver(protocol: Protocol, setup: Setup, written: Written) -> None:
 def _timing(
     values: dict[str, Any], written: Written, no_latency: Latency, usual_scheduler: str | None
 ) -> dict[str, Any]:
-    """A constant action is the same however late it comes, so it needs no scheduler."""
+    """A condition's latency and scheduler. A constant action is the same however late it comes, so
+    it needs no scheduler."""
     latency = no_latency.model_copy(update=values.get("latency", {}))
     table = next((place for key, (_, place) in written.items() if key[0] == "latency"), ())
     if latency.file is not None and (latency.mean_ms or latency.jitter_ms):
@@ -169,7 +171,8 @@ def _timing(
 def _learning(
     values: dict[str, Any], levels: Levels, written: Written, defaults: Setup
 ) -> dict[str, Any]:
-    """A level may give part of `demos` or `train`, so only now can a key be missing."""
+    """A condition's `demos` and `train` tables. A level may give part of either, so only now can a
+    key be missing."""
     tables: dict[str, Any] = {}
     for name, (kind, needed) in _LEARNING.items():
         if name not in values:

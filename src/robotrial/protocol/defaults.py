@@ -81,7 +81,8 @@ def _setup(values: dict[str, Any]) -> Setup:
 
 
 def _filled(written: Any, frozen: Any) -> Any:
-    """What is written always stays, so that a lock which says otherwise is found out."""
+    """A table with its unwritten keys taken from the frozen one. What is written always stays, so
+    that a lock which says otherwise is found out."""
     if written is frozen or type(written) is not type(frozen):
         return written
     if isinstance(written, BaseModel):

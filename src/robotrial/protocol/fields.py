@@ -136,7 +136,8 @@ def _steps(steps: int, info: ValidationInfo) -> int:
 
 
 def _interval(written: str, info: ValidationInfo) -> str:
-    """A frozen study opens even where the package with its interval is not installed."""
+    """An interval's name, in lower case with hyphens. Only a draft is checked, so a frozen study
+    opens even where the package with its interval is not installed."""
     name = written.lower().replace("_", "-").replace(" ", "-")
     if info.context == DRAFT and name not in installed(INTERVALS):
         raise InputError(

@@ -49,7 +49,8 @@ class _ForToml(GenerateJsonSchema):
 
 
 def _key_docstrings(table: type) -> dict[str, str]:
-    """Pydantic could read these, but would do so at the start of every command."""
+    """The docstring under each key of a table. Pydantic could read these, but would do so at the
+    start of every command."""
     found = {}
     for kind in reversed(table.__mro__):
         if issubclass(kind, Table):

@@ -70,7 +70,7 @@ _named_variables = set(os.environ.get(SECRET_VARIABLES, "").split())
 
 
 class Key(NamedTuple):
-    """Where one stands in a text."""
+    """Where an access key stands in a text."""
 
     start: int
     end: int
@@ -90,7 +90,8 @@ def marked_variables() -> list[str]:
 
 
 def variable_values(*, certain: bool) -> set[str]:
-    """Of the variables that a protocol names, and of those whose names mark them as secrets.
+    """The values of the environment variables that a protocol names, and of those whose names mark
+    them as secrets.
 
     Args:
         certain: Only values that would not stand in an honest text by chance.
@@ -111,8 +112,9 @@ def is_secret(name: str) -> bool:
 
 
 def is_secret_pair(name: str, value: str) -> bool:
-    """Under `password`, all but a placeholder. Under `key` or `token`, only what is no name. A
-    `secret` in plain words is what a task hides from the policy."""
+    """Whether a value under this name is a secret. Under `password`, all but a placeholder. Under
+    `key` or `token`, only what is no name. A `secret` in plain words is what a task hides from the
+    policy."""
     if not is_secret(name) or len(value) > WINDOW or _STAND_IN.fullmatch(value):
         return False
     if name.lower() == "secret":
@@ -122,19 +124,19 @@ def is_secret_pair(name: str, value: str) -> bool:
 
 
 def is_plain(value: str) -> bool:
-    """A few words and small numbers, such as drawer_2."""
+    """Whether a value is a few words and small numbers, such as drawer_2."""
     words = re.split("[_ .-]", value)
     return len(value) <= LONGEST_PLAIN and all(map(_PLAIN_WORD.fullmatch, words))
 
 
 def is_opaque(value: str) -> bool:
-    """Letters and digits in one long run, or in the groups of a UUID."""
+    """Whether a value is letters and digits in one long run, or in the groups of a UUID."""
     runs = _UNBROKEN.findall(value) + re.findall(r"[0-9a-f]{8}-[0-9a-f-]{27}", value)
     return any(sum(map(str.isdigit, run)) > 1 and not run.isdigit() for run in runs)
 
 
 def named_keys(text: str, *, guess: bool = True, code: bool = False) -> Iterator[Key]:
-    """Those that their names give away. This does not load the scanner."""
+    """The access keys that the names beside them give away. This does not load the scanner."""
     return _by_name(
         text, lambda name: _SURELY_SECRET.search(name) or (guess and is_secret(name)), code
     )
@@ -147,7 +149,7 @@ def occurrences(text: str, values: Iterable[str]) -> Iterator[Key]:
 def keys_in(
     text: str, known: Collection[str] = (), *, guess: bool = True, code: bool = False
 ) -> list[Key]:
-    """In the order of the text.
+    """The access keys in a text, in the order in which they stand.
 
     Args:
         known: Values that are keys wherever they stand.
@@ -163,7 +165,7 @@ def keys_in(
 
 
 def undeclared(text: str, keys: Iterable[Key]) -> Iterator[tuple[int, Key]]:
-    """Those that no allowlist comment covers, each with its line's number."""
+    """The keys that no allowlist comment covers, each with its line's number."""
     lines, ends = text.split("\n"), [end.start() for end in re.finditer("\n", text)]
     declared = cache(lambda index: _is_declared(lines[max(0, index - 1) : index + 1]))
     numbered = ((bisect(ends, key.start), key) for key in keys)
@@ -209,7 +211,8 @@ def _by_name(text: str, counts: Callable[[str], object], code: bool) -> Iterator
 
 
 def _is_keyword(name: str) -> bool:
-    """Also by the scanner's longer list of names, such as `db_pass` or `api_key_2`."""
+    """Whether a name marks a secret, by our list or the scanner's longer one, as with `db_pass` or
+    `api_key_2`."""
     from detect_secrets.plugins.keyword import DENYLIST_REGEX
 
     return is_secret(name) or bool(re.search(DENYLIST_REGEX, name, re.IGNORECASE))
@@ -235,7 +238,8 @@ def _is_declared(lines: list[str]) -> bool:
 
 @cache
 def _detectors() -> list[Any]:
-    """Of the vendors' formats. An address is no key, and Artifactory's takes APERTURESIZE."""
+    """The scanner's detectors of vendors' key formats. An address is no key, and Artifactory's
+    takes APERTURESIZE."""
     from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
 
     kinds: Iterable[Any] = get_mapping_from_secret_type_to_class().values()
@@ -253,7 +257,7 @@ def _vendors_keys(text: str) -> Iterator[Key]:
 
 
 def _end(text: str, position: int, matched: str) -> int:
-    """The scanner matches only the head of some keys."""
+    """Where a key ends. The scanner matches only the head of some keys."""
     if "PRIVATE KEY" in matched:
         return end if (end := text.find("-----END", position)) >= 0 else len(text)
     rest = None if matched.endswith("@") else _REST_OF_WORD.match(text, position)
@@ -261,7 +265,8 @@ def _end(text: str, position: int, matched: str) -> int:
 
 
 def _random_words(text: str) -> Iterator[Key]:
-    """Not a hash, a versioned id, a part of an address, or a name that is mostly words."""
+    """Words that look random. None is a hash, a versioned id, a part of an address, or a name that
+    is mostly words."""
     from detect_secrets.plugins.high_entropy_strings import Base64HighEntropyString
 
     entropy = Base64HighEntropyString().calculate_shannon_entropy

@@ -44,7 +44,7 @@ def check_placeholders(condition: Condition) -> None:
 
 
 def sample_commands(conditions: Sequence[Condition]) -> Iterator[tuple[str, ...]]:
-    """One for each condition and run that has a command, all for the same trial."""
+    """A launch command for each condition and run that has a command, all for the same trial."""
     return (
         launch_command(c, run, 0, "T")
         for c in conditions

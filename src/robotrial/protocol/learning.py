@@ -54,7 +54,7 @@ class Training:
 
 
 def recordings(conditions: Sequence[Condition]) -> dict[str, Recording]:
-    """By folder, in the order written."""
+    """The demonstrations that the conditions need, by folder, in the order written."""
     found: dict[str, Recording] = {}
     for condition in conditions:
         if recording := recording_of(condition):
@@ -63,7 +63,7 @@ def recordings(conditions: Sequence[Condition]) -> dict[str, Recording]:
 
 
 def trainings(conditions: Sequence[Condition]) -> dict[str, Training]:
-    """By checkpoint path, in the order written."""
+    """The trainings that the conditions need, by checkpoint path, in the order written."""
     return {made.checkpoint: made for c in conditions for made in trainings_of(c)}
 
 
@@ -82,7 +82,7 @@ def recording_of(condition: Condition) -> Recording | None:
 
 
 def trainings_of(condition: Condition) -> Iterator[Training]:
-    """One for each run, where the condition has `train`."""
+    """A condition's trainings: one for each run, where the condition has `train`."""
     demos, train = condition.setup.demos, condition.setup.train
     if demos is None or train is None:
         return

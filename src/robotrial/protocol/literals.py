@@ -14,10 +14,12 @@ Named = tuple[str, ast.AST, bool]  # a name, an expression, and whether that is 
 
 
 class Source:
-    """Raises ValueError for a text that is not Python. Positions count characters of `text`."""
+    """A Python text, parsed to find its strings and comments. Raises ValueError for a text that is
+    not Python. Positions count characters of `text`."""
 
     def __init__(self, text: str) -> None:
-        head = "if 1:\n" * text.startswith((" ", "\t"))  # The source of a nested function.
+        is_indented = text.startswith((" ", "\t"))  # As the source of a nested function is.
+        head = "if 1:\n" if is_indented else ""
         self._text, self._lines = text, io.StringIO(head + text, newline="").readlines()
         self._starts = list(accumulate(map(len, self._lines), initial=-len(head)))
         try:
@@ -45,7 +47,8 @@ class Source:
             yield self._starts[first - 1] + start, self._starts[last - 1] + end
 
     def span(self, node: ast.Constant, value: str) -> tuple[int, int]:
-        """Of a value in a constant, or of the whole constant if that spells it otherwise."""
+        """Where a value begins and ends in a constant, or where the whole constant does if that
+        spells it otherwise."""
         start = self._position(node.lineno, node.col_offset)
         end = self._position(node.end_lineno or 0, node.end_col_offset or 0)
         at = self._text.find(value, start, end)

@@ -17,7 +17,8 @@ Written = dict[Key, tuple[Any, Place]]  # each value of a setup, with the table 
 
 
 def merge(protocol: Protocol, levels: Levels) -> Written:
-    """Levels override [setup]. Two factors that disagree have no order to settle it."""
+    """One condition's keys, each with the table that wrote it. Levels override [setup]. Two factors
+    that disagree have no order to settle it."""
     written: Written = {key: (value, ("setup",)) for key, value in _leaves(protocol.setup)}
     for factor, level in levels.items():
         place = ("factors", factor, level)
@@ -48,7 +49,7 @@ def nest(written: Written) -> dict[str, Any]:
 
 
 def place_of(written: Written, *key: str) -> Place:
-    """Where a key was written. Of a missing one, where the nearest table around it was."""
+    """Where a key was written or, for a missing one, where the nearest table around it was."""
     for depth in range(len(key), 0, -1):
         for other, (_, table) in written.items():
             if other[:depth] == key[:depth]:

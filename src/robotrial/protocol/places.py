@@ -20,7 +20,7 @@ class ProtocolError(InputError):
 
 
 def dotted(place: Place) -> str:
-    """`claims[1].compare`, counting from one as people do."""
+    """A place as a message shows it: `claims[1].compare`, counting from one as people do."""
     parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place)
     return "".join(parts).removeprefix(".")
 

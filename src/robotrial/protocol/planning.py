@@ -83,5 +83,7 @@ class Assumption(Table):
 
 def _written(sides: Sequence[tuple[str, ...]]) -> str:
     named = ", ".join(f"{'.'.join(side)} = ..." for side in sides if side)
-    parts = ["rate = ..."] * (() in sides) + [f"rates = {{ {named} }}"] * bool(named)
+    parts = ["rate = ..."] if () in sides else []
+    if named:
+        parts.append(f"rates = {{ {named} }}")
     return ", ".join(parts) or "no rates"

@@ -30,7 +30,8 @@ def require_installed(conditions: Iterable[Written]) -> None:
 
 
 def privilege(values: dict[str, Any], written: Written) -> dict[str, Any]:
-    """`reference = true`, for the expert of an environment that declares it to be privileged."""
+    """The keys to add to a setup: `reference`, where it runs an expert that its environment
+    declares to be privileged."""
     declared = declaration(values.get("env", "")) if values.get("policy") == EXPERT else None
     if not (declared and declared.privileged_expert):
         return {}

@@ -119,7 +119,8 @@ def _require_no_key(text: str, source: str, variables: Mapping[Place, str]) -> N
 
 
 def _odd_character(text: str, error: tomllib.TOMLDecodeError) -> str:
-    """Text that is copied from a web page has characters that look like the right ones."""
+    """A sentence that names the character at a TOML error, if it is not ASCII. Text that is copied
+    from a web page has characters that look like the right ones."""
     at, lines = re.search(r"line (\d+), column (\d+)\)$", str(error)), text.split("\n")
     found = lines[int(at[1]) - 1][int(at[2]) - 1 :][:1] if at else ""
     if found.isascii():
@@ -154,7 +155,7 @@ def _tables(text: str) -> dict[str, Any]:
 
 
 def _values(value: Any, place: Place) -> Iterator[tuple[Place, Any]]:
-    """Each table or list before what it holds."""
+    """Every value with its place, each table or list before what it holds."""
     yield place, value
     if isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
@@ -162,7 +163,8 @@ def _values(value: Any, place: Place) -> Iterator[tuple[Place, Any]]:
 
 
 def _faults(error: ValidationError) -> Iterator[ProtocolError]:
-    """A misspelt key also leaves its right spelling missing, which is not a second fault."""
+    """Pydantic's errors as faults of the protocol. A misspelt key also leaves its right spelling
+    missing, which is not a second fault."""
     details = error.errors()
     misspelt = {d["loc"][:-1] for d in details if d["type"] == "extra_forbidden"}
     for detail in details:

@@ -40,7 +40,7 @@ def reset_ranges(ids: Iterable[int]) -> list[str]:
 
 
 def format_resets(ids: Iterable[int]) -> str:
-    """For messages: "3, 1000-1089", cut short when long."""
+    """Resets as a message shows them: "3, 1000-1089", cut short when long."""
     return listing(reset_ranges(ids))
 
 

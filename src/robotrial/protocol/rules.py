@@ -27,7 +27,7 @@ Number = Fraction | float
 
 @dataclass(frozen=True)
 class Rule:
-    """For example `lower > 0 and estimate >= 0.10`."""
+    """A claim's rule over its estimate and interval, such as `lower > 0 and estimate >= 0.10`."""
 
     text: str
     expression: Expression

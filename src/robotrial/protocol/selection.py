@@ -66,7 +66,8 @@ def estimand(contrast: Contrast, factors: Iterable[str]) -> str:
     others = [f for f in factors if f not in (*compared, *named, *contrast.each)]
     parts = {" at ": where, " on average over ": others, " for each ": each}
     settings = "".join(lead + " and ".join(words) for lead, words in parts.items() if words)
-    return f"the {quantity}" + f" of {differences}" * bool(differences) + settings
+    subject = f"the {quantity} of {differences}" if differences else f"the {quantity}"
+    return subject + settings
 
 
 def confounding(contrast: Contrast) -> str:
@@ -80,7 +81,8 @@ def confounding(contrast: Contrast) -> str:
 def repeated(
     contrasts: Iterable[Contrast], factors: Mapping[str, Iterable[str]]
 ) -> Iterator[Contrast]:
-    """With `each` spelt out. Neighbours with the same `each` stay together at every level."""
+    """The contrasts, each repeated for every level of its `each`. Neighbours with the same `each`
+    stay together at every level."""
     for each, group in groupby(contrasts, key=lambda contrast: contrast.each):
         neighbours = list(group)
         for chosen in product(*(factors[factor] for factor in each)):

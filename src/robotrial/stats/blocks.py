@@ -14,7 +14,8 @@ from robotrial.stats.checks import Floats
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """`values` is (..., R, N): runs by resets, with NaN where a trial has no value.
+    """One cell's trials in an estimate. `values` is (..., R, N): runs by resets, with NaN where a
+    trial has no value.
 
     Blocks with equal `runs` labels have the same checkpoints in the same row order. Blocks with
     equal `resets` labels have the same starts in the same column order. Different labels are
@@ -33,7 +34,8 @@ class Block:
 
 @dataclass(frozen=True, eq=False)
 class CountBlock:
-    """`successes` and `trials` are (..., R): a cell whose per-reset outcomes are not known."""
+    """A cell whose outcomes are known only as a count a run. `successes` and `trials` are (...,
+    R)."""
 
     successes: ArrayLike
     trials: ArrayLike

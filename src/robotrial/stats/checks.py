@@ -34,7 +34,8 @@ def sequence(name: str, value: object, kind: type, what: str) -> None:
 
 
 def numbers(name: str, value: ArrayLike) -> Floats:
-    """What a masked array hides becomes NaN. NumPy's own conversion would show it again."""
+    """An argument as an array of floats. What a masked array hides becomes NaN. NumPy's own
+    conversion would show it again."""
     try:
         if hasattr(value, "mask") and np.ma.isMaskedArray(value):  # np.ma is loaded on use.
             value = np.ma.asarray(value, dtype=np.float64).filled(np.nan)
@@ -44,7 +45,8 @@ def numbers(name: str, value: ArrayLike) -> Floats:
 
 
 def counts(name: str, value: ArrayLike, least: int = 0) -> Floats:
-    """As floats, because products of large counts overflow 64-bit integers."""
+    """An argument's whole numbers, as floats, because products of large counts overflow 64-bit
+    integers."""
     array = numbers(name, value)
     wrong = (array > LARGEST_COUNT) | (array < least) | (array != np.floor(array))
     if wrong.any():

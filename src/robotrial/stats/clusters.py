@@ -121,7 +121,8 @@ class Clusters:
         return min(len(starts.sizes) for starts in self._sets)
 
     def variance(self, values: Sequence[tuple[int, Floats]], *, corrected: bool = True) -> Floats:
-        """Of the sum of the means of some (..., N) values, each given with its set's position."""
+        """The variance of the sum of the means of some (..., N) values, each given with its set's
+        position."""
         parts = [
             (t, self._sets[t].deviations(x) * (self._sets[t].correction if corrected else 1))
             for t, x in values
@@ -130,7 +131,8 @@ class Clusters:
         return self._product(totals, totals)
 
     def df(self, means: Sequence[Floats] | None) -> Floats:
-        """Satterthwaite's, from each set's (..., N) values, or were all starts equally variable."""
+        """Satterthwaite's degrees of freedom, from each set's (..., N) values, or were all starts
+        equally variable."""
         parts, raised = [], []
         for t, starts in enumerate(self._sets):
             squares = starts.shares @ starts.shares
@@ -147,7 +149,8 @@ class Clusters:
         return np.maximum(1 / np.where(spread > 0, spread, 1), 1)
 
     def design_effect(self, means: Sequence[Floats]) -> Floats:
-        """Of the sum of the sets' means of 0/1 outcomes. Where none varies, that of copies."""
+        """The design effect of the sum of the sets' means of 0/1 outcomes. Where no outcome varies,
+        the repeats of a start are taken for copies."""
         shares = self._totals([(t, starts.shares) for t, starts in enumerate(self._sets)])
         copies = self._product(shares, shares) / sum(1 / x.shape[-1] for x in means)
         alone = sum((x.var(axis=-1) / x.shape[-1] for x in means), np.zeros(()))

@@ -122,14 +122,15 @@ def _tallies(blocks: Sequence[CountBlock]) -> list[tuple[Floats, Floats]]:
 
 
 def run_term_of(run_means: Sequence[Floats], tail: float) -> Floats:
-    """t^2 A."""
+    """The training runs' part of the squared half-width: t^2 A."""
     variance, df = _variance_of_sum([means for means in run_means if means.shape[-1] > 1])
     term: Floats = stdtrit(df, tail) ** 2 * variance
     return term
 
 
 def _reset_term(layout: Matrices, tail: float, *, welch: bool) -> Floats:
-    """t^2 max(0, B - E). Both A and B hold the residual variance E, which must count once.
+    """The resets' part of the squared half-width: t^2 max(0, B - E). Both A and B hold the residual
+    variance E, which must count once.
 
     A numeric metric has no bound on its variance, so one small, noisy set of resets can carry all
     of B. It takes Welch's degrees of freedom. Those of 0/1 outcomes follow from the sizes.
@@ -172,19 +173,22 @@ def _reset_means(layout: Matrices) -> list[Floats]:
 
 
 def binomial_df(sizes: Sequence[Floats | int]) -> Floats:
-    """Satterthwaite's, were each set's outcomes equally variable: sum(N - 1) at equal sizes."""
+    """Satterthwaite's degrees of freedom, were each set's outcomes equally variable: sum(N - 1) at
+    equal sizes."""
     shares = [np.divide(1, n) for n in sizes]
     spread = _sum(share**2 / np.maximum(n - 1, 1) for share, n in zip(shares, sizes, strict=True))
     return _sum(shares) ** 2 / spread
 
 
 def effective_resets(sizes: Sequence[Floats | int]) -> Floats:
-    """Sets weigh the same whatever their size, so small ones count most: sum(N) at equal sizes."""
+    """How many resets the sets are worth together. Sets weigh the same whatever their size, so
+    small ones count most: sum(N) at equal sizes."""
     return len(sizes) ** 2 / _sum(np.divide(1, n) for n in sizes)
 
 
 def _variance_of_sum(samples: Sequence[Floats]) -> tuple[Floats, Floats]:
-    """Of independent means, with its degrees of freedom (Satterthwaite 1946, Biometrics Bull 2)."""
+    """The variance of a sum of independent means, with its degrees of freedom (Satterthwaite 1946,
+    Biometrics Bull 2)."""
     parts = [(x.var(axis=-1, ddof=1) / x.shape[-1], x.shape[-1] - 1) for x in samples]
     total = _sum(part for part, _ in parts)
     spread = _sum((part / np.where(total > 0, total, 1)) ** 2 / df for part, df in parts)
@@ -203,7 +207,7 @@ def _residual(z: Floats) -> Floats:
 def crossed_ends(
     estimate: Floats, squared: Floats, resets: Floats, scale: Scale, tail: float
 ) -> tuple[Floats, Floats, Floats]:
-    """From the squared half-width to the ends."""
+    """`(estimate, lower, upper)`, from an estimate and its squared half-width."""
     estimate = _within_span(estimate, scale)
     if scale == "rate":
         lower, upper = _rate_ends(estimate, squared)

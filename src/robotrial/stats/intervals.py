@@ -153,7 +153,8 @@ def tango_score(
 def _tango_of_discordant(
     only_first: Floats, only_second: Floats, pairs: Floats, **options: Any
 ) -> Ends:
-    """Tango's interval does not depend on how the pairs that agree are split."""
+    """`tango`, from the counts that a paired method gets. It does not depend on how the pairs that
+    agree are split."""
     return tango(pairs - only_first - only_second, only_first, only_second, 0, **options)
 
 
@@ -228,7 +229,8 @@ def ends_by(
 
 
 def _effective(counts: tuple[Floats, ...], design_effect: ArrayLike) -> tuple[Floats, ...]:
-    """The last of the counts is that of the trials, of which at least one must be left."""
+    """The counts divided by the design effect. The last is that of the trials, of which at least
+    one must be left."""
     effect = checks.numbers("design_effect", design_effect)
     trials, effect = checks.broadcast(counts=counts[-1], design_effect=effect)
     if not ((effect >= 1) & (effect <= trials)).all():

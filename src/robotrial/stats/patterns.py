@@ -10,7 +10,8 @@ from robotrial.stats.checks import Floats
 
 @dataclass(frozen=True, eq=False)
 class Multinomial:
-    """Resets with the same outcomes are interchangeable, so only their number is drawn.
+    """Resamples resets by pattern. Resets with the same outcomes are interchangeable, so only their
+    number is drawn.
 
     This is exactly the distribution that drawing indices gives.
     """
@@ -26,7 +27,7 @@ class Multinomial:
 
 @dataclass(frozen=True, eq=False)
 class Normal:
-    """The limit of that distribution, with its exact mean and covariance."""
+    """Resamples from the normal limit of `Multinomial`, with its exact mean and covariance."""
 
     means: Floats
     root: Floats

@@ -22,7 +22,7 @@ class BeltSchedule:
         self._spell: list[float] = []
 
     def next_speed(self) -> float:
-        """For the coming control step, in m/s."""
+        """The belt's speed for the coming control step, in m/s."""
         if not self._spell:
             self._spell = self._draw_spell()
         self._speed_m_s = self._spell.pop(0)

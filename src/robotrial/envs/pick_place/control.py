@@ -51,7 +51,7 @@ ACTION_MODES: dict[str, ActionMode] = {"ee_target": ToolTarget(), "ee_delta": To
 
 
 def next_setpoint(setpoint_m: np.ndarray, goal_m: np.ndarray, tool_m: np.ndarray) -> np.ndarray:
-    """As far towards the goal as the step, the lead and the workspace allow."""
+    """The next setpoint: as far towards the goal as the step, the lead and the workspace allow."""
     stepped = setpoint_m + (goal_m - setpoint_m).clip(-TOOL_STEP_M, TOOL_STEP_M)
     led: np.ndarray = stepped.clip(tool_m - LEAD_M, tool_m + LEAD_M)
     return led.clip(WORKSPACE_LOW_M, WORKSPACE_HIGH_M)

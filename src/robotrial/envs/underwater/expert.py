@@ -72,5 +72,5 @@ class UnderwaterExpert:
 
 
 def _jaw(finger_m: float) -> float:
-    """From -1 (shut) to 1 (open)."""
+    """A finger's travel as a jaw command, from -1 (shut) to 1 (open)."""
     return 2 * finger_m / FINGER_TRAVEL_M - 1

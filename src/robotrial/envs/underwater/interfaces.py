@@ -35,7 +35,7 @@ def to_native(targets: np.ndarray) -> np.ndarray:
 
 
 def to_ee(pose: Pose, jaw: float) -> np.ndarray:
-    """`jaw` runs from -1 (shut) to 1 (open)."""
+    """The `ee` action for a pose of the tool. `jaw` runs from -1 (shut) to 1 (open)."""
     position = (pose.position - CENTRE[:3]) / HALF_RANGE[:3]
     return np.array([*position, *pose.quaternion, jaw], np.float32).clip(-1, 1)
 

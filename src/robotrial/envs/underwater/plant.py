@@ -14,7 +14,7 @@ from robotrial.errors import RobotrialError
 
 
 class Multipliers(NamedTuple):
-    """Of the coefficients of all the robot's links."""
+    """One episode's factors on the hydrodynamic coefficients of all the robot's links."""
 
     volume: float = 1.0
     damping: float = 1.0
@@ -22,7 +22,8 @@ class Multipliers(NamedTuple):
 
 
 class Plant:
-    """`targets` holds the station (m), the four joints (rad) and each finger's travel (m)."""
+    """The vehicle's controller, thrusters and water forces. `targets` holds the station (m), the
+    four joints (rad) and each finger's travel (m)."""
 
     def __init__(
         self,
@@ -63,7 +64,8 @@ class Plant:
         substeps: int,
         open_loop: Sequence[float] | None = None,
     ) -> None:
-        """With `open_loop`, the thrusters are asked for that wrench and the controller is off."""
+        """Simulate one control step. With `open_loop`, the thrusters are asked for that wrench and
+        the controller is off."""
         if open_loop is not None:
             self.wanted[:] = open_loop
         arguments = (

@@ -37,7 +37,7 @@ class View:
 
     @property
     def angle(self) -> float:
-        """Of a mechanism that turns, in rad."""
+        """How far a mechanism that turns has turned, in rad."""
         return math.radians(self.info["progress_deg"])
 
 

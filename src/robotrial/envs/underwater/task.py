@@ -52,7 +52,7 @@ def is_stable(sample: Sample) -> bool:
 
 
 def is_at_handle(sample: Sample, within_m: float) -> bool:
-    """With the tool aligned and the base stable."""
+    """Whether the tool is near the handle and aligned, with the base stable."""
     near = sample["tool_distance_m"] <= within_m
     return near and sample["tool_alignment"] > ALIGNED and is_stable(sample)
 

@@ -78,7 +78,7 @@ def mixed(weights: Vector, rows: Matrix) -> Vector:
 
 @shared
 def rotation_vector(imaginary: Vector, real: float) -> Vector:
-    """Of the shorter turn that a quaternion of any length stands for."""
+    """The rotation vector of the shorter turn that a quaternion of any length stands for."""
     sine = length(imaginary)
     angle = math.copysign(2 * math.atan2(sine, abs(real)), real)
     return scaled(imaginary, angle / sine if sine > 0 else 0.0)

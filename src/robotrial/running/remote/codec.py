@@ -14,7 +14,8 @@ PLAIN_KINDS = "biufSU"  # An array of objects would hold pointers.
 
 @dataclass(frozen=True)
 class Codec:
-    """The two protocols differ in the type of an array's keys, and in how scalars travel."""
+    """Packs and unpacks a server's messages. The two protocols differ in the type of an array's
+    keys, and in how scalars travel."""
 
     bytes_keys: bool
 

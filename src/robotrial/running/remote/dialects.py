@@ -24,7 +24,7 @@ class Openpi:
         return self._link.receive("An openpi server speaks first. Is this one vla-eval://?")
 
     def start(self, config: dict[str, Any]) -> None:
-        """openpi has no message for this."""
+        """openpi has no message for the start of an episode."""
 
     def infer(self, observation: dict[str, Any]) -> dict[Any, Any]:
         self._link.require_quiet()  # Replies have no number, so one too many would shift the rest.
@@ -32,7 +32,7 @@ class Openpi:
         return self._link.receive(_SLOW)
 
     def end(self) -> None:
-        """Nor for this."""
+        """openpi has no message for the end of an episode."""
 
 
 class VlaEval:

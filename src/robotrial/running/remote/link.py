@@ -64,7 +64,7 @@ class Link:
             self._socket.send(frame)
 
     def receive(self, silence: str, timeout_s: float | None = None) -> dict[Any, Any]:
-        """`silence` says what to do if nothing comes."""
+        """The server's next message. `silence` tells the user what to do if nothing comes."""
         limit = timeout_s or self.endpoint.timeout_s
         with self._guard("sent a reply that cannot be read"):
             try:

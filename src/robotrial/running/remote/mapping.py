@@ -143,7 +143,8 @@ def _converted(value: Any, source: Source) -> Any:
 
 
 def resized(image: NDArray[np.uint8], height: int, width: int, *, pad: bool) -> NDArray[np.uint8]:
-    """Bilinear. With `pad`, the image keeps its proportions and is centred on black."""
+    """The image at another size, by bilinear sampling. With `pad`, the image keeps its proportions
+    and is centred on black."""
     rows, columns = height, width
     if pad:
         shrink = max(image.shape[0] / height, image.shape[1] / width)

@@ -53,7 +53,8 @@ def _hashed(value: Any) -> str:
 
 
 def _is_same(old: Any, new: Any) -> bool:
-    """What counts as a secret depends on the machine's variables, so one side may be a hash."""
+    """Whether two values of metadata agree. What counts as a secret depends on the machine's
+    variables, so one side may be a hash."""
     if isinstance(old, list) and isinstance(new, list):
         return len(old) == len(new) and all(map(_is_same, old, new))
     if isinstance(old, dict) and isinstance(new, dict):
@@ -77,8 +78,9 @@ def steady(first: Any, second: Any) -> Any:
 def changes(frozen: str, now: str) -> str:
     """One indented line for each field that differs. Empty if none does."""
     lines = list(_differences(json.loads(frozen), json.loads(now), ""))
-    more = [f"and {len(lines) - MOST_LISTED} more"] * (len(lines) > MOST_LISTED)
-    return "".join(f"\n  {line}" for line in lines[:MOST_LISTED] + more)
+    if len(lines) > MOST_LISTED:
+        lines[MOST_LISTED:] = [f"and {len(lines) - MOST_LISTED} more"]
+    return "".join(f"\n  {line}" for line in lines)
 
 
 def not_compared(value: Any, name: str = "") -> Iterator[str]:

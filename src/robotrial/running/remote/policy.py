@@ -33,7 +33,8 @@ Act = Callable[[Any], Any]
 
 
 class Served:
-    """An episode lasts from `reset` to `close`, the next `reset`, or the end of this object."""
+    """A policy behind a server. An episode lasts from `reset` to `close`, the next `reset`, or the
+    end of this object."""
 
     def __init__(
         self, setup: Setup, env: Env | None, frozen: str | None, waiting: Callable[[], None]
@@ -53,7 +54,8 @@ class Served:
 
     @cached_property
     def metadata(self) -> str:
-        """As canonical JSON. Two greetings show which fields belong to a connection."""
+        """The server's metadata, as canonical JSON. Two greetings show which fields belong to a
+        connection."""
         with self._connection() as (_, first):
             pass
         with self._connection() as (_, second):
@@ -132,7 +134,8 @@ def _infer(dialect: Openpi | VlaEval, translate: Translator, actions: Selector, 
 
 
 def _stepwise(infer: Act, space: Space, setup: Setup) -> Act:
-    """With no scheduler named, a chunk runs as under `sync` with no delay."""
+    """A policy that gives one action a step, where no scheduler is named. A chunk runs as under
+    `sync` with no delay."""
     if unknown := setup.scheduler_args.keys() - {"execute"}:
         raise InputError(f"scheduler_args.{min(unknown)} needs a scheduler. Name one.")
     execute: Any = setup.scheduler_args.get("execute")

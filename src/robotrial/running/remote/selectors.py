@@ -21,7 +21,7 @@ class Selector:
 
     @classmethod
     def parse(cls, text: str, place: str) -> "Selector":
-        """Parsed, never evaluated as Python."""
+        """Read a selector from its text, which is never evaluated as Python."""
         try:
             if len(text) <= LONGEST_RULE:
                 return cls(text, _path(ast.parse(text.strip(), mode="eval").body))

@@ -69,5 +69,5 @@ def read_key(settings: Settings) -> str | None:
 
 
 def hidden(text: str, key: str | None) -> str:
-    """A server may repeat the key, in an error or in its metadata."""
+    """The text without the key. A server may repeat the key, in an error or in its metadata."""
     return text.replace(key, HIDDEN) if key else text

@@ -21,7 +21,8 @@ REPORT_EVERY_S = 0.1
 
 @contextmanager
 def turn(address: Address, waiting: Callable[[], None]) -> Iterator[None]:
-    """The system frees the lock of a worker that is killed."""
+    """Wait until no other worker uses the server, and hold it. The system frees the lock of a
+    worker that is killed."""
     lock = FileLock(_lock_file(address), thread_local=False)
     while not lock.is_locked:
         with suppress(Timeout):

@@ -23,7 +23,8 @@ _WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
 
 @dataclass(frozen=True, kw_only=True)
 class SimulatedCell:
-    """Equal labels mean the same trainings, the same starts, or the same luck in training."""
+    """One cell of a simulated study. Equal labels mean the same trainings, the same starts, or the
+    same luck in training."""
 
     weight: Fraction
     runs: int

@@ -63,7 +63,8 @@ def unpaired_rows(first: ArrayLike, n1: ArrayLike, second: ArrayLike, n0: ArrayL
 def paired_rows(
     first: ArrayLike, second: ArrayLike, n: ArrayLike, correlation: float | Floats
 ) -> Rows:
-    """Where two rates do not admit the correlation, the nearest one that they do is used."""
+    """Rows for `n` pairs at each element of the broadcast rates. Where two rates do not admit the
+    correlation, the nearest one that they do is used."""
     p1, p0, size = np.broadcast_arrays(*map(np.atleast_1d, (first, second, n)))
     both = p1 * p0 + correlation * np.sqrt(p1 * (1 - p1) * p0 * (1 - p0))
     both = np.clip(both, np.maximum(0, p1 + p0 - 1), np.minimum(p1, p0))
@@ -136,14 +137,14 @@ class Interval:
         return float_signs(upper if quantity == "upper" else lower, number)
 
     def _estimate(self, rows: Rows, count: Counts) -> tuple[Counts, Counts]:
-        """As a numerator and a denominator."""
+        """The estimate at one count of each row, as a numerator and a denominator."""
         if self.is_paired:
             return count - rows.against, rows.against_trials
         excess = count * rows.against_trials - rows.against * rows.trials
         return excess, rows.trials * rows.against_trials
 
     def _counts(self, rows: Rows, count: Counts) -> tuple[Counts, ...]:
-        """In the order in which the method takes them."""
+        """The counts of each row, in the order in which the method takes them."""
         if self.is_paired:
             return count, rows.against, rows.against_trials
         if self._record.design == "one rate":
@@ -156,7 +157,8 @@ class Interval:
     def _score_signs(
         self, score: Callable[..., Floats], rows: Rows, count: Counts, end: int, number: Fraction
     ) -> Counts:
-        """A score interval ends where its falling statistic is z or -z: no root is needed."""
+        """`signs` for one end of a score interval. Such an interval ends where its falling
+        statistic is z or -z: no root is needed."""
         if abs(number) >= 1:
             reached = ratio_signs(*self._estimate(rows, count), number) == 0
             return np.where(reached & (number == end), 0, -1 if number > 0 else 1)

@@ -50,7 +50,8 @@ class SimulatedStudies:
 
 @dataclass(frozen=True, kw_only=True)
 class Simulator:
-    """Arrays are (resets, runs, studies), so a larger study extends a smaller one of its seed."""
+    """Draws many studies of one design. Arrays are (resets, runs, studies), so a larger study
+    extends a smaller one of its seed."""
 
     cells: tuple[SimulatedCell, ...]
     scale: Scale
@@ -65,7 +66,7 @@ class Simulator:
         return sum(cell.runs * cell.resets for cell in self.cells) <= _MOST_TRIALS_DRAWN
 
     def simulate(self, rates: Sequence[float]) -> SimulatedStudies:
-        """`rates` are the cells' true means over all trainings and starts."""
+        """Draw the studies. `rates` are the cells' true means over all trainings and starts."""
         return self.by_trials(rates) if self.draws_trials else self.by_counts(rates)
 
     def outcomes(self, rates: Sequence[float]) -> list[NDArray[np.bool_]]:
@@ -214,7 +215,8 @@ def detectable_sds(
 
 
 def _origins(cells: Sequence[SimulatedCell]) -> dict[Hashable, Origins] | None:
-    """None unless tasks share ids. A smaller set of resets has the first ids of a larger one."""
+    """The ids of each set of resets, or None unless tasks share ids. A smaller set of resets has
+    the first ids of a larger one."""
     if all(cell.id_set is None for cell in cells):
         return None
     labels, most = [cell.ids for cell in cells], max(cell.resets for cell in cells)
