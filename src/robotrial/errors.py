@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 
 MOST_NAMES_LISTED = 20
+MOST_NAMED = 4  # in the middle of a sentence
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -36,9 +37,10 @@ class EvidenceError(RobotrialError):
     exit_code = 6
 
 
+_ON_WINDOWS = ("win32job",) if sys.platform == "win32" else ()
 EXTRAS = {
     "cluster": ("distributed",),
-    "console": ("fastapi", "psutil", "segno", "uvicorn", *["win32job"] * (sys.platform == "win32")),
+    "console": ("fastapi", "psutil", "segno", "uvicorn", *_ON_WINDOWS),
     "learn": ("torch", "safetensors"),
     "remote": ("msgpack", "websockets"),
     "stamp": ("rfc3161_client",),
@@ -69,13 +71,13 @@ def listing(names: Iterable[object], most: int = MOST_NAMES_LISTED) -> str:
 
 
 def joined(words: Iterable[str], last: str = "and") -> str:
-    """As in a sentence: "a, b and c"."""
+    """Join words as in a sentence: "a, b and c"."""
     *others, final = list(words) or [""]
     return f"{', '.join(others)} {last} {final}" if others else final
 
 
 def refusal(name: str, value: object, mend: str) -> InputError:
-    """For an argument, whatever its type and size."""
+    """The error for a bad argument. It shows the value briefly, whatever its type and size."""
     brief = reprlib.Repr()
     brief.maxstring = brief.maxother = 80
     try:
@@ -86,7 +88,7 @@ def refusal(name: str, value: object, mend: str) -> InputError:
 
 
 def shortened(text: str, most: int) -> str:
-    """Without its middle, as a message begins with the place and ends with the mend."""
+    """The text without its middle, as a message begins with the place and ends with the mend."""
     return text if len(text) <= most else f"{text[: most // 2]} ... {text[-most // 2 :]}"
 
 
@@ -95,7 +97,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def printable(text: str) -> str:
-    """A stranger's study must not be able to send the terminal control codes."""
+    """The text with "?" for control codes, so that a stranger's study cannot drive a terminal."""
     return _CONTROL.sub("?", text)
 
 
@@ -113,7 +115,7 @@ def uncoloured(text: str) -> str:
 
 
 def plain_warnings() -> None:
-    """Gymnasium colours its warnings even in a pipe, and in spite of NO_COLOR."""
+    """Strip colour from warnings. Gymnasium adds it even in a pipe, and in spite of NO_COLOR."""
     coloured = warnings.formatwarning
     warnings.formatwarning = lambda *parts, **named: uncoloured(coloured(*parts, **named))
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from robotrial.analysis import analyse
 from robotrial.analysis.results import Results
 from robotrial.arguments import checked, optional_path
-from robotrial.errors import InputError, listing
+from robotrial.errors import MOST_NAMED, InputError, listing
 from robotrial.importers import Options, Source, parse_options, parse_sources, read_table
 from robotrial.protocol.schema import Analysis
 from robotrial.report import Dossier, render_html, write_paper
@@ -22,7 +22,6 @@ Names = str | Sequence[str]
 Place = str | os.PathLike[str]
 
 _PACKAGES = ("robotrial", "numpy", "scipy")
-_MOST_SOURCES_IN_TITLE = 4
 
 
 def score(
@@ -153,14 +152,14 @@ def _protect(inputs: Sequence[Path], outputs: Iterable[Path]) -> None:
 def _dossier(sources: Sequence[Source]) -> Dossier:
     names = dict.fromkeys(source.title for source in sources)
     return Dossier(
-        title=f"Scores of {listing(names, _MOST_SOURCES_IN_TITLE)}",
+        title=f"Scores of {listing(names, MOST_NAMED)}",
         hashes={s.short_path: _sha256(s.content) for s in sources if isinstance(s.content, Path)},
         versions={"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
     )
 
 
 def _sha256(path: Path) -> str:
-    """A data set's is that of its Parquet files, one after the other. Its videos are not read."""
+    """The hash of a file, or of a data set's Parquet files in order. Videos are not read."""
     digest = hashlib.sha256()
     for part in sorted(path.rglob("*.parquet")) if path.is_dir() else [path]:
         with part.open("rb") as file:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> Any:
-        """On first use: it brings SciPy, and `run` and `status` need only this package's types."""
+        """Import the analysis on first use, as `run` and `status` do not need its SciPy."""
         if name == "analyse":
             return import_module("robotrial.analysis.analysing").analyse
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

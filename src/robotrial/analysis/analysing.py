@@ -115,12 +115,18 @@ def claim_methods(table: TrialTable, claims: Sequence[Claim]) -> dict[str, str]:
 
 
 def _planned(selections: Iterable[Selection], mode: Mode) -> list[Selection]:
-    """A study has every cell that it planned, so one that is absent was skipped, not lost."""
+    """The selections to estimate.
+
+    A study has every cell that it planned, so one that is absent was skipped, not lost.
+    """
     return [s for s in selections if s.present or mode == "exploratory"]
 
 
 def _cells(grid: Grid, metric: str, asked: Sequence[Selection]) -> list[Selection]:
-    """A cell takes the interval that a claim about it chose, so that one rate has one interval."""
+    """A selection for each cell.
+
+    A cell takes the interval that a claim about it chose, so that one rate has one interval.
+    """
     formed = (s for s in reversed(asked) if s.whole and s.contrast.metric == metric)
     alone = (selection for selection in formed if len(selection.members) == 1)
     chosen = {selection.members[0].cell: selection.contrast.interval for selection in alone}

@@ -61,7 +61,7 @@ def question_of(selection: Selection, outcomes: Outcomes) -> Question:
 
 
 def name_of(selection: Selection) -> str:
-    """For example "ee minus native, PushSlider", or "DP minus ACT, task average"."""
+    """A selection's name, such as "ee minus native, PushSlider"."""
     contrast = selection.contrast
     levels = selection.levels_of(selection.sides[0])
     compared = contrast.compared

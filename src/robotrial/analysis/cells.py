@@ -95,7 +95,7 @@ def _runs(cell: Cell, outcomes: Outcomes, confidence: float) -> tuple[RunResult,
 
 
 def _design_effects(cell: Cell, outcomes: Outcomes, confidence: float) -> list[float]:
-    """Of each run, in the cell's order."""
+    """The design effect of repeated starts for each run, in the cell's order."""
     origins = cluster([outcomes.sample(cell, SUCCESS)]).origins
     if not origins or cell.resets is None:
         return [1.0] * len(cell.runs)

@@ -24,8 +24,11 @@ class Clustering:
 
 
 def cluster(samples: Sequence[Sample]) -> Clustering:
-    """A single start is no sample of starts. If anything in the estimate draws noise after it,
-    its trials are independent, and the result holds for that start alone."""
+    """Find which trials of an estimate count together.
+
+    A single start is no sample of starts. If anything in the estimate draws noise after it, its
+    trials are independent, and the result holds for that start alone.
+    """
     sets: dict[ResetSet, list[Sample]] = {}
     for sample in samples:
         if sample.resets is None:
@@ -104,7 +107,7 @@ def _used(samples: Sequence[Sample]) -> Keys:
 
 
 def _joined(starts: Sequence[Keys]) -> Keys:
-    """Two resets go together if they gave the same start in any of the cells."""
+    """A cluster for each reset. Two share one if they gave the same start in any cell."""
     if all(np.array_equal(own, starts[0]) for own in starts[1:]):
         return starts[0]
     from scipy.sparse import coo_array, csgraph

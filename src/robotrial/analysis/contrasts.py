@@ -34,7 +34,7 @@ _ZERO_WIDTH = (
 def contrast_results(
     answers: Sequence[Answer], units: Mapping[str, str], confidence: float
 ) -> list[ContrastResult]:
-    """Many at once share the search for their detectable effects."""
+    """A result for each answer. They come together to share one search for detectable effects."""
     effects = detectable_effects(answers, confidence)
     return [_result(a, units, effect) for a, effect in zip(answers, effects, strict=True)]
 
@@ -74,7 +74,7 @@ def among_label(among: str, sides: Sequence[Side], *, estimated: bool) -> str:
     if not estimated:
         return SUCCESSES_ONLY
     if set(others) <= {last}:
-        return f"{SUCCESSES_ONLY}: {counted(last, 'trial')}" + " a side" * bool(others)
+        return f"{SUCCESSES_ONLY}: {counted(last, 'trial')}" + (" a side" if others else "")
     return f"{SUCCESSES_ONLY}: {joined([*(f'{n:,}' for n in others), counted(last, 'trial')])}"
 
 
@@ -114,7 +114,7 @@ def study_verdict(claims: Sequence[ClaimResult], mode: Mode, *, complete: bool) 
 def _verdict(
     claim: Claim, answer: Answer, outcomes: Outcomes, confidence: float
 ) -> tuple[Verdict, str | None]:
-    """With the reason, where it is not simply what the rules make of the estimate."""
+    """A claim's verdict, and the reason where it is not simply what the rules make of it."""
     finding = answer.finding
     if not (decides(outcomes.mode) and answer.complete):
         return Verdict.INCOMPLETE, None
@@ -136,7 +136,7 @@ def _verdict(
 
 
 def _side(answer: Answer, side: tuple[str, ...]) -> Side:
-    """From the trials that the estimate used, so that the signed means add up to it."""
+    """One side's mean, from the trials that the estimate used, so that the sides add up to it."""
     selection, finding = answer.selection, answer.finding
     own = [i for i, member in enumerate(selection.members) if member.side == side]
     samples = [finding.terms[i].sample for i in own]

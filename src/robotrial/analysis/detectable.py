@@ -33,7 +33,7 @@ _ABOVE_ZERO = Criterion(
 
 
 class _Duel(NamedTuple):
-    """One checkpoint a side."""
+    """The sizes and rates of a comparison with one checkpoint a side."""
 
     mean: float
     first_trials: int
@@ -44,7 +44,10 @@ class _Duel(NamedTuple):
 
 
 def detectable_effects(answers: Sequence[Answer], confidence: float) -> list[float | None]:
-    """None where zero is outside the interval, or no effect that the scale allows has the power."""
+    """Each answer's detectable effect.
+
+    It is None where zero is outside the interval, or no effect that the scale allows has the power.
+    """
     effects: list[float | None] = [None] * len(answers)
     duels: dict[str, dict[int, _Duel]] = defaultdict(dict)
     for position, answer in enumerate(answers):
@@ -89,7 +92,10 @@ def _duel(finding: Finding, confidence: float) -> _Duel | None:
 
 
 def _exact(duels: set[_Duel], interval: Interval) -> dict[_Duel, float]:
-    """With unequal sizes it matters which side is the better one: the harder case counts."""
+    """Each comparison's detectable effect, by exact power.
+
+    With unequal sizes it matters which side is the better one: the harder case counts.
+    """
     mirrors = {
         d: d._replace(first_trials=d.second_trials, second_trials=d.first_trials) for d in duels
     }
@@ -100,7 +106,7 @@ def _exact(duels: set[_Duel], interval: Interval) -> dict[_Duel, float]:
 
 
 def _bisect(duels: Sequence[_Duel], interval: Interval) -> Floats:
-    """Infinite where even the furthest effect lacks the power."""
+    """The smallest effect with enough power for each. Infinite where even the furthest lacks it."""
     mean, n1, n0, correlation, enough = map(np.array, zip(*duels, strict=True))
 
     def power(effect: Floats) -> Floats:
@@ -121,11 +127,7 @@ def _bisect(duels: Sequence[_Duel], interval: Interval) -> Floats:
 
 
 def _approximate(answer: Answer, confidence: float) -> float | None:
-    """(z_alpha + z_power) standard errors, read off the interval.
-
-    Rates near 0 or 1 vary more once they differ, which the observed width cannot show. So the
-    binomial variance that the effect itself brings is added, until the effect settles.
-    """
+    """The detectable effect as z_alpha + z_power standard errors, read off the interval."""
     finding, scale, tail = answer.finding, answer.question.scale, upper_tail(confidence)
     effect = observed = _width(finding) / 2 * float(1 + ndtri(POWER) / ndtri(tail))
     if scale == "numeric":
@@ -144,7 +146,7 @@ def _approximate(answer: Answer, confidence: float) -> float | None:
 def _binomial_variance(
     finding: Finding, trials: Sequence[float], effect: float
 ) -> tuple[float, float]:
-    """Of the estimate, were each stratum's sides this far apart; with Satterthwaite's df."""
+    """The estimate's variance if the true effect were this, and Satterthwaite's df."""
     step = effect * finding.design.strata / finding.design.terms
     centres: dict[Hashable, float] = defaultdict(float)
     for term, mean in zip(finding.terms, finding.means, strict=True):

@@ -65,7 +65,7 @@ def sampling(rate_hz: float | None) -> str:
 
 
 def _exposures(joint: Joint, position: int) -> Floats:
-    """Of each pair that was not excluded: its joint samples, or zero where it has no value."""
+    """The joint samples of each pair that was not excluded, or zero where it has no value."""
     exposures: Floats = joint.samples * ~np.isnan(joint.values[position, 0])
     return exposures[~np.isnan(exposures)]
 

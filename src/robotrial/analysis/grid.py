@@ -52,7 +52,7 @@ class Selection:
         return self.contrast.sides
 
     def levels_of(self, side: Sequence[str]) -> Levels:
-        """Without the factors that were left open and averaged."""
+        """The levels of one side, without the factors that are averaged over."""
         compared, fixed = dict(zip(self.contrast.compared, side, strict=True)), self.contrast.fixed
         return {
             factor: compared.get(factor) or " + ".join(levels)
@@ -94,7 +94,7 @@ class Grid:
         )
 
     def repeat(self, contrasts: Sequence[Contrast]) -> list[Contrast]:
-        """With `each` spelt out."""
+        """The contrasts, with one for every level of the factors that `each` names."""
         self._check({factor: () for contrast in contrasts for factor in contrast.each})
         return list(repeated(contrasts, self.levels))
 
@@ -107,7 +107,7 @@ class Grid:
                     raise InputError(f'{factor} has no level "{level}". {suggest(level, known)}')
 
     def _find(self, levels: Sequence[Sequence[str]]) -> list[Cell]:
-        """By look-up, so that thousands of contrasts do not each scan thousands of cells."""
+        """The cells with these levels, by look-up where that is quicker than a scan."""
         if math.prod(map(len, levels)) <= len(self._cells):
             return [self._cells[key] for key in product(*levels) if key in self._cells]
         sets = [set(chosen) for chosen in levels]
@@ -115,7 +115,7 @@ class Grid:
         return [c for key, c in cells if all(x in s for x, s in zip(key, sets, strict=True))]
 
     def _averaged(self, cell: Cell, named: Mapping[str, Sequence[str]]) -> bool:
-        """A cell that is not primary enters an average only under a name of its own."""
+        """Whether the cell enters an average. One that is not primary must be named to enter."""
         return cell.role == "primary" or any(cell.levels[f] not in self.primary[f] for f in named)
 
 

@@ -53,7 +53,10 @@ class _Place(NamedTuple):
 def joints(
     pairs: Iterable[tuple[Cell, Cell]], channels: Channels, most: int | None
 ) -> dict[tuple[Cell, Cell], Joint]:
-    """A fixed policy's episode is paired with that of every run on the other side."""
+    """The diagnostics of each pair of cells, episode by episode.
+
+    A fixed policy's episode is paired with that of every run on the other side.
+    """
     found = {}
     # Pairs that have an episode in common, as all those with one baseline do, go together.
     batches: dict[Hashable, list[_Place]] = defaultdict(list)

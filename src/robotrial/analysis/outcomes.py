@@ -16,7 +16,7 @@ ErrorsAre = Literal["missing", "failures", "left out"]
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """A table as one mode, and one treatment of errors, read it."""
+    """A trial table, read under one mode and one treatment of errors."""
 
     table: TrialTable
     mode: Mode

@@ -18,12 +18,10 @@ from robotrial.analysis.estimation import deciding_findings
 from robotrial.analysis.outcomes import Outcomes, metric_values
 from robotrial.analysis.samples import Sample
 from robotrial.analysis.table import Cell, Status
-from robotrial.errors import counted, joined, listing
+from robotrial.errors import MOST_NAMED, counted, joined, listing
 from robotrial.protocol.rules import QUANTITIES, Number, Rule
 from robotrial.protocol.schema import SUCCESS, Claim
 from robotrial.protocol.selection import label
-
-MOST_NAMED = 4
 
 _Mask = NDArray[np.bool_]
 _Numbers = tuple[Number, Number, Number]
@@ -88,7 +86,7 @@ def _pushed(
     *,
     up: bool,
 ) -> _Numbers:
-    """With each doubtful trial at the end of the span that moves the estimate up, or down."""
+    """The estimate and interval with each doubtful trial set to move the estimate up, or down."""
     question, contrast = answer.question, answer.selection.contrast
     terms, scale = list(question.terms), question.scale
     for position, (member, mask) in enumerate(zip(answer.selection.members, masks, strict=True)):
@@ -109,7 +107,10 @@ def _pushed(
 
 
 def _holds_throughout(rule: Rule, least: Sequence[Number], most: Sequence[Number]) -> bool:
-    """A rule is constant between its thresholds, so these and a point in each gap show it all."""
+    """Whether the rule holds for all numbers from `least` to `most`.
+
+    A rule is constant between its thresholds, so these and a point in each gap show it all.
+    """
     points = []
     for quantity, low, high in zip(QUANTITIES, least, most, strict=True):
         inside = {n for name, _, n in rule.thresholds if name == quantity and low < n < high}

@@ -25,7 +25,7 @@ def demos(folder: Folder, workers: Workers = None, json: JsonFlag = False) -> No
     if json:
         print_json(found.to_json())
     else:
-        reason = " --reason TEXT" * (found.next_step == "amend")
+        reason = " --reason TEXT" if found.next_step == "amend" else ""
         say(
             *(line for recorded in found.folders for line in _folder_lines(recorded)),
             *map(gate_line, found.prerequisites),
@@ -69,7 +69,7 @@ def _folder_lines(recorded: "RecordedFolder") -> Iterator[str]:
 def _training_lines(found: "Trainings") -> Iterator[str]:
     done = [training for training in found.trainings if training.sha256]
     minutes = sum(training.cpu_seconds or 0 for training in done) / 60
-    restored = f", {found.restored:,} made again with the same hash" * bool(found.restored)
+    restored = f", {found.restored:,} made again with the same hash" if found.restored else ""
     yield (
         f"Trained: {len(done):,} of {len(found.trainings):,} checkpoints are in the ledger "
         f"({found.made:,} new{restored}), from {minutes:,.1f} CPU-minutes."

@@ -65,13 +65,17 @@ def new(
 ) -> None:
     """Start a commented, runnable study from a template."""
     state = Study.new(folder, template, quick=quick).status()
-    first = "plan" if template == "real-robot" else "pilot"
-    steps = ["demos"] * bool(state.unrecorded) + ["freeze", "train", "run"]
-    first, *later = steps if state.trainings else [first]
+    if not state.trainings:
+        step = next_step("plan" if template == "real-robot" else "pilot", folder)
+    elif state.unrecorded:
+        step = next_step("demos", folder) + " (then freeze, train, run)"
+    else:
+        step = next_step("freeze", folder) + " (then train, run)"
+    name = f"quick {template}" if quick else template
     say(
-        f"Wrote the {'quick ' * quick}{template} study. Edit {folder / 'protocol.toml'}.",
-        *[REHEARSAL] * (quick and state.rehearsal),
-        next_step(first, folder) + f" (then {', '.join(later)})" * bool(later),
+        f"Wrote the {name} study. Edit {folder / 'protocol.toml'}.",
+        *([REHEARSAL] if quick and state.rehearsal else []),
+        step,
     )
 
 
@@ -89,7 +93,7 @@ def freeze(folder: Folder, json: JsonFlag = False) -> None:
     return say(
         f"Frozen: {frozen.trials:,} trials{trainings}. The freeze covers:",
         *_covered(frozen),
-        *[REHEARSAL] * frozen.rehearsal,
+        *([REHEARSAL] if frozen.rehearsal else []),
         *(f"Warning: {note}" for note in frozen.notes),
         *(f"Raised in the tryout: {warning}" for warning in frozen.warnings),
         "",

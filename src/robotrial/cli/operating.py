@@ -49,8 +49,9 @@ def import_sheet(
         f"Rows recorded: {imported.new:,}. In the ledger already: {imported.known:,}. "
         f"Trials pending: {imported.pending:,}.",
         *imported.notes,
-        next_step("sheet" if imported.pending else "verdict", folder)
-        + " --output FILE" * bool(imported.pending),
+        next_step("sheet", folder) + " --output FILE"
+        if imported.pending
+        else next_step("verdict", folder),
     )
 
 

@@ -33,15 +33,12 @@ def flag(name: str) -> str:
 
 
 def template_names() -> list[str]:
-    """For the shell's completion."""
+    """The templates' names, for the shell's completion."""
     return list(templates())
 
 
 class Command(TyperCommand):
-    """Refuses an empty value, which is what a shell makes of a variable that is not set.
-
-    As a path it would mean the working folder, and as an option that the option was left out.
-    """
+    """A command that refuses an empty value, as a shell makes of a variable that is not set."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         given, _, _ = self.make_parser(ctx).parse_args(list(args))

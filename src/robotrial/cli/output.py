@@ -39,7 +39,7 @@ def resumable(name: str, folder: Path, kept: str) -> Iterator[None]:
 
 
 def tally(statuses: Sequence[str]) -> str:
-    """Of checks: "1 failed, 4 passed"."""
+    """Count the statuses of checks in words: "1 failed, 4 passed"."""
     words = {"fail": "failed", "pass": "passed"}
     kinds = (kind for kind in dict.fromkeys((*words, *statuses)) if kind in statuses)
     return ", ".join(f"{statuses.count(kind)} {words.get(kind, kind)}" for kind in kinds)

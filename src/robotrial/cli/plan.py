@@ -95,7 +95,7 @@ def plan(
 
 
 def _from_rates(given: dict[str, Any]) -> "Plan":
-    """Messages from the Python API name its arguments, which are flags here."""
+    """Plan from the flags, and name flags in a refusal where the Python API names arguments."""
     from robotrial import plans
 
     if not given:

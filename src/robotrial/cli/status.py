@@ -27,7 +27,7 @@ def show_status(state: "Status", folder: Path, json: bool) -> None:
     if not state.frozen:
         return say(
             f"Not frozen: {state.trials:,} trials planned.",
-            *[REHEARSAL] * state.rehearsal,
+            *([REHEARSAL] if state.rehearsal else []),
             next_step("demos" if state.unrecorded else "freeze", folder),
         )
     word = "Complete" if state.complete else "Running" if state.running else "Incomplete"
@@ -35,7 +35,8 @@ def show_status(state: "Status", folder: Path, json: bool) -> None:
     counts |= {"of them excluded": state.excluded, "audits open": state.open_audits}
     rest = "".join(f", {number:,} {what}" for what, number in counts.items() if number)
     lines = [f"{word}: {state.done:,} of {state.trials:,} trials have an outcome{rest}."]
-    lines += [REHEARSAL] * state.rehearsal
+    if state.rehearsal:
+        lines.append(REHEARSAL)
     if state.awaits_recheck:
         lines.append("A sample of them is still to be played again in a fresh process.")
     lines += map(gate_line, state.prerequisites)
@@ -59,7 +60,7 @@ def _what_next(state: "Status", folder: Path) -> list[str]:
         return [next_step("train", folder) + " (then run)"]
     if state.operated:
         return [next_step("console", folder)]
-    return [next_step("run", folder) + " (it retries errors)" * bool(state.open_errors)]
+    return [next_step("run", folder) + (" (it retries errors)" if state.open_errors else "")]
 
 
 def gate_line(gate: "Prerequisite") -> str:
@@ -69,7 +70,7 @@ def gate_line(gate: "Prerequisite") -> str:
 
 
 def error_lines(errors: Sequence[tuple[str, str]]) -> Iterator[str]:
-    """From each one's name and reason."""
+    """A line for each of the first few errors, given as a name and a reason."""
     yield from (f"  {name}: {reason}" for name, reason in errors[:MOST_ERRORS_SHOWN])
     if len(errors) > MOST_ERRORS_SHOWN:
         yield f"  And {len(errors) - MOST_ERRORS_SHOWN:,} more; --json has all."

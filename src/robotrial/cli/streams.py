@@ -38,7 +38,7 @@ def flush_output() -> None:
 
 
 def _prepared(stream: TextIO) -> TextIO:
-    """A character that the encoding lacks, as in a pipe on Windows, is spelt out."""
+    """The stream, made to survive a closed pipe and to spell out what its encoding lacks."""
     if stream not in (sys.__stdout__, sys.__stderr__) or not isinstance(stream, io.TextIOWrapper):
         return stream
     stream.reconfigure(errors="backslashreplace")

@@ -25,7 +25,7 @@ def scale_of(estimate: ContrastResult) -> Scale:
 
 
 def column_scale(estimates: Sequence[ContrastResult]) -> Scale:
-    """For differences in one diagnostic, so that its table and its figure have the same digits."""
+    """The scale for one diagnostic's differences, shared by its table and its figure."""
     return typical_scale(((e.estimate, e.lower, e.upper) for e in estimates), signed=True)
 
 

@@ -17,7 +17,7 @@ class Axis:
 
     @classmethod
     def around(cls, values: Iterable[float | None], reach: float = math.inf) -> "Axis":
-        """With a margin, so that both sides of a threshold show, but not beyond +/- `reach`."""
+        """An axis that holds the values with a margin. The margin ends at +/- `reach`."""
         known = [value for value in values if value is not None and math.isfinite(value)]
         low, high = min(known, default=0.0), max(known, default=0.0)
         flat = high - low <= 1e-9 * max(abs(low), abs(high))
@@ -33,10 +33,11 @@ class Axis:
 
     @classmethod
     def from_zero(cls, values: Iterable[float | None]) -> "Axis":
-        """For a quantity that is never negative."""
+        """An axis that starts at zero, for a quantity that is never negative."""
         return cls(tuple(tick for tick in cls.around([0.0, *values]).values if tick >= 0))
 
     def position(self, value: float) -> float:
+        """Where the value lies, from 0 at the left end to 1 at the right."""
         low, high = self.values[0], self.values[-1]
         return min(1.0, max(0.0, (value - low) / (high - low)))
 
@@ -49,6 +50,7 @@ class Axis:
         return self.position(low), self.position(high)
 
     def ticks(self, scale: Scale) -> tuple[tuple[float, str], ...]:
+        """Each tick's position and label. Where labels are long, every other one is left out."""
         ticks = [(self.position(value), scale.exact(value)) for value in self.values]
         crowded = max(len(text) for _, text in ticks) > LONG_LABEL
         first = self.values.index(0) % 2 if 0 in self.values else 0

@@ -103,7 +103,10 @@ def _edited(one: Frozen, other: Frozen) -> bool:
 
 
 def _newly_ignored(history: History, frozen: Frozen) -> list[str]:
-    """An added condition is paired with the original ones, so it is held to what any ignored."""
+    """The names that an amendment added to `start_ignores`.
+
+    An added condition is paired with the original ones, so it is held to what any ignored.
+    """
     before = {c.key: set(c.setup.start_ignores) for c in history.primary.conditions}
     by_any = set[str]().union(*before.values())
     shown = (c for c in history.current.conditions if c.key in frozen.positions)
@@ -146,7 +149,10 @@ def _totals(history: History, frozen: Frozen) -> list[int]:
 
 
 def _most_excluded(frozen: Frozen, totals: list[int]) -> str | None:
-    """A condition with more training runs has more trials to lose, so counts are per run."""
+    """The condition with far more exclusions than another, if there is one.
+
+    A condition with more training runs has more trials to lose, so counts are per run.
+    """
     runs = [len(condition.checkpoints) for condition in frozen.conditions]
     rates = list(map(Fraction, totals, runs))
     most = rates.index(max(rates))

@@ -122,7 +122,7 @@ def _averages(results: Results) -> Table:
 
 
 def _run_note(results: Results) -> str:
-    clustered = ", clustered by start" * any(cell.clustered_by for cell in results.cells)
+    clustered = ", clustered by start" if any(cell.clustered_by for cell in results.cells) else ""
     return f"Interval: Clopper-Pearson (one checkpoint, one rate{clustered})."
 
 

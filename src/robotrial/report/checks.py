@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 
 from robotrial.analysis.results import CellResult, Results
-from robotrial.errors import counted, joined, listing
+from robotrial.errors import MOST_NAMED, counted, joined, listing
 from robotrial.protocol.selection import label
 from robotrial.report.document import Block, Bullets, Column, Paragraph, Table, table
-
-MOST_NAMED = 4
 
 
 def beside_verdict(results: Results, said: str | None) -> Iterator[Paragraph]:
@@ -35,6 +33,7 @@ def beside_verdict(results: Results, said: str | None) -> Iterator[Paragraph]:
 
 
 def check_blocks(results: Results) -> Iterator[Block]:
+    """The section on checks: their tally and table, the runner's counts, and warnings."""
     if results.checks:
         yield Paragraph(_tally(results))
         yield Table(

@@ -83,7 +83,7 @@ def bootstrap_note(column: Column) -> str:
 
 
 def method_column(estimates: Sequence[Estimate]) -> Column:
-    """Empty where one method serves all rows, since the note then names it."""
+    """Each row's interval method. It is empty where all share one, which a note then names."""
     names = [method_name(estimate.method) for estimate in estimates]
     several = len(set(filter(None, names))) > 1
     return Column("Method", tuple(name if several else "" for name in names), "text")
@@ -112,7 +112,7 @@ def role_notes(roles: Iterable[str]) -> tuple[str, ...]:
 
 
 def reference_note(results: Results, estimates: Sequence[ContrastResult]) -> str:
-    """A side is a reference when all the conditions that it selects are."""
+    """A note that names the sides whose conditions are all references. Empty if none is."""
     if all(cell.role != "reference" for cell in results.cells):
         return ""
     names = dict.fromkeys(

@@ -59,6 +59,8 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
+    """Columns of text under a title, with notes to go below them."""
+
     name: str
     """Unique in the document, and safe in a file name."""
     title: str
@@ -114,6 +116,8 @@ class Panel:
 
 @dataclass(frozen=True)
 class Figure:
+    """Estimates drawn on one or more axes, with notes for the caption."""
+
     name: str
     title: str
     panels: tuple[Panel, ...]
@@ -137,6 +141,8 @@ Block = Paragraph | Bullets | Listing | Table | Figure
 
 @dataclass(frozen=True)
 class Section:
+    """A titled run of blocks."""
+
     title: str
     blocks: tuple[Block, ...]
     in_terminal: bool = True
@@ -144,6 +150,8 @@ class Section:
 
 @dataclass(frozen=True, kw_only=True)
 class Document:
+    """A whole report or plan: its summary and sections, ready for any format."""
+
     title: str = ""
     hypothesis: str = ""
     digest: str = ""

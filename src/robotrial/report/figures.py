@@ -76,7 +76,10 @@ def forest_plot(
 
 
 def _kept(estimates: Sequence[ContrastResult]) -> list[ContrastResult]:
-    """Where some must go, averages stay. Size never decides, as that would flatter the effects."""
+    """The estimates that a figure has room for.
+
+    Where some must go, averages stay. Size never decides, as that would flatter the effects.
+    """
     order = sorted(range(len(estimates)), key=lambda i: not estimates[i].averaged_over)
     return [estimates[i] for i in sorted(order[:MOST_ROWS])]
 
@@ -110,7 +113,10 @@ def _panel(
     task: str | None,
     diagnostic: Sequence[ContrastResult] = (),
 ) -> Panel:
-    """`diagnostic` has all the rows of a diagnostic that gets a figure to itself."""
+    """The estimates on one axis.
+
+    `diagnostic` has all the rows of a diagnostic that gets a figure to itself.
+    """
     level = estimates[0].kind == "level"
     values = [value for e in estimates for value in (e.estimate, e.lower, e.upper)]
     values += [float(number) for estimate in estimates for number in thresholds_of(estimate)]
@@ -127,7 +133,7 @@ def _panel(
 def _under_tasks(
     rows: tuple[Row, ...], estimates: Sequence[ContrastResult], task: str | None
 ) -> tuple[Row, ...]:
-    """In a long list each task is a heading, which its rows then need not repeat."""
+    """The rows, grouped under their tasks as headings if the list is long."""
     if task is None or any(task in estimate.changes for estimate in estimates):
         return rows
     groups: dict[str, list[Row]] = {}

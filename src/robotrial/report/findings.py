@@ -42,7 +42,7 @@ def evidence(estimate: ContrastResult, confidence: float) -> str:
 
 
 def description(estimate: ContrastResult, confidence: float) -> str:
-    """An estimate on which no rule has spoken."""
+    """An estimate in words, with no verdict."""
     return _estimated(estimate, confidence) + _scope(estimate)
 
 
@@ -109,7 +109,7 @@ def detectable(estimate: ContrastResult, *, unit: bool = True) -> str:
 
 
 def not_equivalence(estimate: ContrastResult) -> str:
-    """What has to stand beside an interval that includes zero, unless a rule bounded it."""
+    """A warning that an interval around zero does not show equality, unless a rule bounded it."""
     if not includes_zero(estimate):
         return ""
     if isinstance(estimate, ClaimResult) and (

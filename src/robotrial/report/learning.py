@@ -39,7 +39,7 @@ def training_blocks(dossier: Dossier) -> Iterator[Block]:
 
 
 def recipes(trainings: Sequence[TrainingRecord]) -> Iterator[Paragraph]:
-    """One for each family and setting, whatever the task and seed."""
+    """A paragraph of training settings for each family and setting, over all tasks and seeds."""
     groups: dict[tuple[str, str], list[TrainingRecord]] = {}
     for training in trainings:
         args = training.settings.get("args")
@@ -91,7 +91,9 @@ def _trainings(trainings: Sequence[TrainingRecord]) -> Table:
             "Each is the checkpoint at the end of its budget, and its hash entered the ledger "
             "before its first trial.",
             "The training loss is the family's own, so it does not compare between families. The "
-            "held-out error is the mean absolute error of the predicted actions." * bool(done),
-            f"They took {minutes:,.1f} CPU-minutes in all, on {devices}." * bool(done),
+            "held-out error is the mean absolute error of the predicted actions."
+            if done
+            else "",
+            f"They took {minutes:,.1f} CPU-minutes in all, on {devices}." if done else "",
         ),
     )

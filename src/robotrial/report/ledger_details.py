@@ -25,7 +25,7 @@ Runs = tuple[str | None, str | None]
 
 
 def disagreements(history: History, found: Results) -> Iterator[Disagreement]:
-    """Of the comparisons that the claims make, or else the contrasts."""
+    """The resets with one success and one failure, in the claims or else the contrasts."""
     frozen = history.primary
     numbers = {trial[1:]: n for n, trial in frozen.trials.items() if n in history.outcomes}
     digests = history.learning.checkpoints(frozen.lock)
@@ -48,8 +48,11 @@ def disagreements(history: History, found: Results) -> Iterator[Disagreement]:
 
 
 def _side_by_side(a: Condition, b: Condition, digests: Mapping[str, str]) -> list[Runs]:
-    """A shared checkpoint meets itself. Separate trainings have no pairs, so they meet in the
-    order listed, which shows every run of both sides."""
+    """The pairs of runs whose outcomes are compared.
+
+    A shared checkpoint meets itself. Separate trainings have no pairs, so they meet in the order
+    listed, which shows every run of both sides.
+    """
     ours, theirs = (
         {digests.get(path or "", path): run for run, path in c.checkpoints.items()} for c in (a, b)
     )
@@ -132,7 +135,7 @@ def trial_timeline(history: History) -> TrialTimeline | None:
 
 
 def operation(history: History) -> Operation | None:
-    """Of the study as it stood at the first outcome, whose blocks no amendment can redraw."""
+    """The operator's record, in the blocks of the first outcome. None without an operator."""
     frozen = history.primary
     if (operator := frozen.protocol.operator) is None:
         return None

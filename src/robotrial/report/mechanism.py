@@ -41,7 +41,7 @@ MOST_REQUESTS = 14
 
 
 def without_mechanism(results: Results) -> Results:
-    """The results for the sections that every study has."""
+    """The results without the latency metrics, which have a section of their own."""
     if not _measured(results, CAUSAL_CHAIN):
         return results
     return replace(
@@ -92,7 +92,7 @@ def _words(metric: str, unit: str | None = None) -> str:
 
 
 def _scale(metric: MetricResult) -> Scale:
-    """Shares and correlations have no unit, and must not be rounded up to one."""
+    """A metric's scale. A share or correlation, which has no unit, is never rounded up to 1."""
     whole = () if metric.unit else (Fraction(1),)
     return metric_scale((cell.mean for cell in metric.cells), None, thresholds=whole)
 
@@ -117,7 +117,9 @@ def _chain_figure(results: Results, links: Sequence[MetricResult]) -> Figure:
         f"The dot is the mean over episodes and the line its {interval_header(results)}.",
     )
     title = "The causal chain, from delay to lost time"
-    return Figure("chain", title, tuple(panels), notes, part * (total > MOST_CONDITIONS_DRAWN))
+    return Figure(
+        "chain", title, tuple(panels), notes, part if total > MOST_CONDITIONS_DRAWN else ""
+    )
 
 
 def _row(name: str, cell: MetricCell, series: int, axis: Axis, scale: Scale) -> Row:
@@ -165,7 +167,7 @@ def _links_of(results: Results, claim: ClaimResult, name: str) -> Iterator[Block
 
 
 def _mirrored(difference: ContrastResult) -> ContrastResult:
-    """Second minus first, as far as a link shows it."""
+    """The difference with its sides swapped. Only the levels, estimate and interval change."""
     estimate, lower, upper = (
         None if value is None else -value
         for value in (difference.estimate, difference.upper, difference.lower)

@@ -78,7 +78,7 @@ def _design(results: Results) -> Iterator[str]:
     if any(len(cell.runs) > 1 for cell in cells):
         trained = [cell for cell in cells if cell.role != "reference" or len(cell.runs) > 1]
         runs = _range((len(cell.runs) for cell in trained), "training run")
-        which = "Each condition" + " that is not a reference" * (len(trained) < len(cells))
+        which = "Each condition" + (" that is not a reference" if len(trained) < len(cells) else "")
         yield (
             f"{which} had {runs}, with {each} a run. A condition's rate is the mean over "
             "its runs, and episodes were not pooled across runs."

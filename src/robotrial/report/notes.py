@@ -4,12 +4,11 @@ from collections.abc import Iterable
 
 from robotrial.analysis import notes
 from robotrial.analysis.notes import Note, Ordinary, Prominent
-from robotrial.errors import counted, listing
+from robotrial.errors import MOST_NAMED, counted, listing
 from robotrial.protocol.resets import format_resets
 from robotrial.report.document import Paragraph, Tone
 from robotrial.stats.bootstrap import MOST_RESETS_BY_INDEX
 
-MOST_NAMED = 4
 _CUT_BACK = "The ledger was cut back:"
 
 _CAVEATS: dict[notes.Topic, str] = {

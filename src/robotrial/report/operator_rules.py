@@ -21,7 +21,7 @@ def blocking(operator: Operator, conditions: Sequence[Condition]) -> str:
     return (
         f"The schedule has {counted(len(plan.nuisances), 'balanced block')} of "
         f"{counted(size, 'trial')}, in a random order within each that was fixed at the freeze"
-        + f", and is blocked by {joined(nuisances)}" * bool(nuisances)
+        + (f", and is blocked by {joined(nuisances)}" if nuisances else "")
         + ". The operator's view names trials by blind codes."
     )
 

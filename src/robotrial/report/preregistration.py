@@ -53,22 +53,22 @@ def preregistration(
         "Amendments": tuple(_amendments(dossier)),
     }
     standing = f"frozen at {clock(frozen.time)} UTC. No trial has an outcome."
-    standing += " A replay gate failed, so none can be run." * any(
-        g.status == "fail" for g in gates
-    )
+    if any(gate.status == "fail" for gate in gates):
+        standing += " A replay gate failed, so none can be run."
+    opening = f"{mark}. " if mark else ""
     document = Document(
         title=dossier.title,
         hypothesis=dossier.hypothesis or "",
         digest=dossier.digest or "",
         mark=mark,
         summary=(
-            Paragraph(standing, f"{mark}. " * bool(mark) + "Preregistration:"),
+            Paragraph(standing, f"{opening}Preregistration:"),
             *timestamps(dossier.stamps),
         ),
         sections=tuple(
             marked(Section(title, blocks), mark) for title, blocks in parts.items() if blocks
         ),
-        methods=f"{mark}. " * bool(mark)
+        methods=opening
         + f"The protocol was frozen at {frozen.time} (digest {dossier.digest}). {_size(protocol)}",
         compact=True,
     )

@@ -28,7 +28,10 @@ class Scale:
     """A value gets as many digits as it takes to stay on its own side of each of these."""
 
     def number(self, value: float | None, *, strict: bool = False, extra: int = 0) -> str:
-        """`strict` keeps even floating-point noise, for a value that a rule compared as it is."""
+        """The value as text, without its unit.
+
+        `strict` keeps even floating-point noise, for a value that a rule compared as it is.
+        """
         if value is None or not math.isfinite(value):
             return MISSING
         true = _decimal(value) if strict else self._denoised(_decimal(value))
@@ -99,7 +102,7 @@ def metric_scale(
     signed: bool = False,
     thresholds: Iterable[Fraction] = (),
 ) -> Scale:
-    """Three digits of the largest value, and two of the spread if that takes more."""
+    """A scale that shows three digits of the largest value, and at least two of the spread."""
     known = [value for value in values if value is not None and math.isfinite(value)]
     magnitude = max((abs(value) for value in known), default=0.0) or 1.0
     decimals = 2 - math.floor(math.log10(magnitude))
@@ -115,7 +118,7 @@ def metric_scale(
 
 
 def typical_scale(rows: Iterable[Sequence[float | None]], *, signed: bool = False) -> Scale:
-    """The digits that a typical row needs, so that a column lines up. Its value is first."""
+    """One scale for a column: that of its median row. Each row is an estimate and its ends."""
     scales = [metric_scale(row, None, signed=signed) for row in rows if row[0]]
     if not scales:
         return metric_scale((), None, signed=signed)

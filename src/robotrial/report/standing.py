@@ -15,12 +15,18 @@ INVALID = "Invalid, a check failed"
 
 
 def mode_of(results: Results) -> str:
+    """The results' mode, which is "progress" for any incomplete study."""
     return "progress" if results.verdict is Verdict.INCOMPLETE else results.mode
 
 
 def mark_of(results: Results) -> str:
+    """The warning for every page, table and figure. Empty for a sound, finished study."""
     is_invalid = results.verdict is Verdict.INVALID
-    marks = REHEARSAL * results.rehearsal, INVALID * is_invalid, MARKS.get(mode_of(results))
+    marks = (
+        REHEARSAL if results.rehearsal else "",
+        INVALID if is_invalid else "",
+        MARKS.get(mode_of(results)),
+    )
     return ". ".join(filter(None, marks))
 
 

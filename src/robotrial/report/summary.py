@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from robotrial.analysis.results import CellResult, ClaimResult, ContrastResult, Results, Verdict
-from robotrial.errors import counted, joined, listing
+from robotrial.errors import MOST_NAMED, counted, joined, listing
 from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label
 from robotrial.report import notes
@@ -17,8 +17,6 @@ from robotrial.report.naming import capitalised
 from robotrial.report.rounding import percent, rate_scale
 from robotrial.report.standing import MARKS, REHEARSAL, decides, mode_of, verdict_words
 from robotrial.report.titles import measured_claims, title_of
-
-MOST_NAMED = 4
 
 
 def summary(results: Results) -> tuple[Paragraph, ...]:
@@ -38,7 +36,7 @@ def summary(results: Results) -> tuple[Paragraph, ...]:
 
 
 def timestamps(sentences: Sequence[str]) -> tuple[Paragraph, ...]:
-    """Who vouches for which date."""
+    """The paragraph on the study's signed times, if it has any."""
     return (Paragraph(" ".join(sentences), "Timestamps:"),) if sentences else ()
 
 
@@ -114,6 +112,7 @@ def _history(results: Results) -> Iterator[Paragraph]:
 
 
 def headline(results: Results) -> Paragraph:
+    """The one sentence to read: the verdict, or why there is none, with the main estimate."""
     mode = mode_of(results)
     if mode == "progress":
         return Paragraph(_progress(results), f"{MARKS[mode]}:", "open")
@@ -149,12 +148,14 @@ def deciding_claims(results: Results) -> tuple[ClaimResult, ...]:
 
 
 def decided(results: Results) -> str:
+    """What the claims' verdicts come to, as a clause for the headline."""
     claims = deciding_claims(results)
     if len(claims) == 1:
         return finding(claims[0], results.confidence) + _post_hoc(claims[0])
     if results.verdict is Verdict.SUPPORTED:
         everything = "both" if len(claims) == 2 else f"all {len(claims)}"
-        kind = "post hoc " if claims[0].post_hoc else "planned " * (claims != results.claims)
+        planned = "" if claims == results.claims else "planned "
+        kind = "post hoc " if claims[0].post_hoc else planned
         met = f"{everything} {kind}claims meet their rules for support"
         if featured := _telling(results):
             return f"{met}, and {finding(featured, results.confidence)}"
@@ -203,6 +204,7 @@ def featured_estimate(results: Results) -> ContrastResult | None:
 
 
 def described(results: Results) -> str:
+    """What results without a verdict show, as a clause for the headline."""
     if featured := featured_estimate(results):
         return description(featured, results.confidence) + _post_hoc(featured)
     if len(results.cells) == 1:

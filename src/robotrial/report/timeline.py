@@ -25,7 +25,7 @@ from robotrial.report.naming import clock
 
 
 def timeline(history: History) -> Iterator[Event]:
-    """Trainings in a row are one event, as they have a table of their own."""
+    """The ledger's events in order. Trainings in a row are one, as they have their own table."""
     for trained, row in groupby(history.events, lambda event: isinstance(event[0], TrainingEntry)):
         events = list(row)
         if not trained:
@@ -84,7 +84,7 @@ def correction_event(history: History, entry: CorrectionEntry) -> Event:
 def sitting_event(entry: SittingEntry, existing: str) -> Event:
     via = entry.context.get("via")
     text = "A sheet was imported" if via == "sheet" else f"A sitting ({via or 'run'}) began"
-    confirmed = f" Confirmed: {' '.join(entry.confirmed)}" * bool(entry.confirmed)
+    confirmed = f" Confirmed: {' '.join(entry.confirmed)}" if entry.confirmed else ""
     return Event(time=entry.time, kind="sitting", text=f"{text} when {existing}.{confirmed}")
 
 

@@ -26,7 +26,7 @@ def title_of(estimate: ContrastResult, *details: str) -> str:
 
 
 def labels_of(estimate: ContrastResult) -> tuple[str, ...]:
-    return (*estimate.labels, *["post hoc"] * estimate.post_hoc)
+    return (*estimate.labels, "post hoc") if estimate.post_hoc else estimate.labels
 
 
 def by_diagnostic(estimates: Sequence[ContrastResult]) -> list[list[DiagnosticResult]]:
@@ -40,7 +40,7 @@ def by_diagnostic(estimates: Sequence[ContrastResult]) -> list[list[DiagnosticRe
 
 
 def diagnostic_title(rows: Sequence[ContrastResult]) -> str:
-    """Of a table or figure of one diagnostic. It takes the labels that all the rows have."""
+    """The title of one diagnostic's table or figure, with the labels that all its rows have."""
     unit = f", in {rows[0].unit}" if rows[0].unit else ""
     return _labelled(f"Diagnostic: {rows[0].metric}{unit}", _common_labels(rows))
 
@@ -53,7 +53,7 @@ def comparison_title(estimate: ContrastResult, rows: Sequence[ContrastResult]) -
 
 
 def _common_labels(rows: Sequence[ContrastResult]) -> list[str]:
-    """What is said of a comparison, and not of a diagnostic, stays with its row."""
+    """The labels that all the rows have, but for those that describe a row's comparison."""
     of_a_row = {"post hoc", *(row.labels[0] for row in rows if row.confounded)}
     first = (words for words in labels_of(rows[0]) if words not in of_a_row)
     return [words for words in first if all(words in labels_of(row) for row in rows)]

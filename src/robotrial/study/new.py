@@ -77,7 +77,10 @@ def write_protocol(path: Path, tables: Mapping[str, Any]) -> None:
 
 
 def _unwrapped(value: Any, declared: list[str]) -> Any:
-    """With TEXT for each `{"not_a_key": TEXT}`. `declared` gets those texts as TOML writes them."""
+    """The value without its `not_a_key` wrappers.
+
+    Each `{"not_a_key": TEXT}` becomes TEXT. `declared` gets those texts as TOML writes them.
+    """
     if isinstance(value, list):
         return [_unwrapped(item, declared) for item in value]
     if not isinstance(value, dict):
@@ -103,8 +106,11 @@ def _write_all(path: Path, contents: Mapping[str, bytes]) -> None:
 
 
 def _without_unset(value: Any, place: tuple[str, ...], setup: object) -> Any:
-    """None leaves out a key of the protocol. Anywhere else it would mean something, and TOML has
-    no way to say it."""
+    """The value without the keys that are set to None.
+
+    None leaves out a key of the protocol. Anywhere else it would mean something, and TOML has no
+    way to say it.
+    """
     if type(value) in (list, tuple):  # A subclass may be live code.
         return [_without_unset(item, place, setup) for item in value]
     if value is None:

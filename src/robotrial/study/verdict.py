@@ -32,6 +32,7 @@ E = TypeVar("E", bound=ContrastResult)
 
 
 def verdict(folder: Folder, allow_incomplete: bool) -> Results:
+    """The results for a user. An incomplete study shows no outcome unless that is allowed."""
     evidence = sound_evidence(folder)
     history = evidence.history
     if allow_incomplete:
@@ -42,6 +43,7 @@ def verdict(folder: Folder, allow_incomplete: bool) -> Results:
 
 
 def results(evidence: Evidence, allow_incomplete: bool) -> Results:
+    """The results as first frozen, with those of an amended analysis beside them."""
     history = evidence.history
     original = _results(evidence, history.primary, recorded_rows(history, history.primary))
     original = beside_record(original, history.results.get(history.primary_stage))
@@ -103,6 +105,7 @@ def _with_record(found: Results, history: History, frozen: Frozen) -> Results:
 
 
 def _marked(amended: Results, original: Results) -> Results:
+    """The amended results, with each estimate that the original lacks marked as post hoc."""
     planned = {e.name for e in (*original.claims, *original.contrasts, *original.diagnostics)}
 
     def marked(estimates: tuple[E, ...]) -> tuple[E, ...]:

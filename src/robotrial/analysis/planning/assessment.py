@@ -29,6 +29,7 @@ _FLAT_GAIN = 0.06
 
 
 def assess(question: Question, *, tables: bool) -> Plan:
+    """The plan for a claim about success rates. `tables` adds the tables and curves."""
     plan = _described(question)
     if question.source:
         plan = _sized(plan, question)
@@ -46,7 +47,7 @@ def assess(question: Question, *, tables: bool) -> Plan:
 
 
 def assess_numeric(question: Question, metric: str, trials: int) -> Plan:
-    """A metric's rules are in its own unit, of whose spread nothing is known before the study."""
+    """The plan for a numeric metric. Its spread is unknown, so distances are in SDs."""
     simulation = Simulation(question.design, question.truth)
     studies = _NUMERIC_STUDIES_FACTOR * simulation.studies
     sds = detectable_sds(
@@ -144,7 +145,10 @@ def _rated(plan: Plan, question: Question, trials: int) -> Plan:
 
 
 def _standard_error(chance: float | None, studies: int | None) -> float | None:
-    """With one study added to each side, so that none or all of them is not called certain."""
+    """The Monte Carlo standard error of a simulated chance.
+
+    One study is added to each side, so that none or all of them is not called certain.
+    """
     if chance is None or studies is None:
         return None
     padded = (chance * studies + 1) / (studies + 2)
@@ -191,7 +195,7 @@ def _bisect(
 
 
 def _rounded(found: Fraction, null: Fraction, furthest: Fraction) -> Fraction:
-    """Away from the null, to three digits of the distance from it."""
+    """The effect, rounded away from the null to three digits of its distance from it."""
     distance = max(abs(found - null), _FINEST)
     unit = Fraction(10) ** (math.floor(math.log10(distance)) - 2)
     if furthest > null:
@@ -204,7 +208,7 @@ def _enough(question: Question, trials: int, effect: Fraction) -> bool:
 
 
 def _plateau(plan: Plan, question: Question) -> Iterator[SimulationLimit]:
-    """Where the curve is flat, a Monte Carlo error of one point moves the size a long way."""
+    """A note if power is so flat that Monte Carlo error moves the needed size a long way."""
     if plan.trials_needed is None or not plan.run_sd or plan.power_error is None:
         return
     doubled = question.power(2 * plan.trials_needed)

@@ -125,7 +125,10 @@ Engine = Enumeration | Simulation
 
 
 def engine_for(design: Design, truth: Truth) -> Engine:
-    """Correlated pairs under an unpaired interval depend on three counts: too many to sum."""
+    """Exact sums where the design allows them, and otherwise simulation.
+
+    Correlated pairs under an unpaired interval depend on three counts: too many to sum.
+    """
     tangled = design_of(design.interval) == "unpaired" and design.paired and design.correlation != 0
     if design.interval == CROSSED_T or tangled:
         return Simulation(design, truth)

@@ -85,7 +85,7 @@ def _id_sets(sets: Sequence[ResetSet]) -> dict[ResetSet | None, int]:
 
 
 def _blank_cell(condition: Condition, post_hoc: bool) -> Cell:
-    """Before the freeze has hashed the checkpoints, their paths stand for the trainings."""
+    """A condition's cell with no outcomes. Paths stand for the checkpoints' hashes."""
     return Cell(
         levels=condition.levels,
         runs=tuple(condition.checkpoints),

@@ -36,7 +36,7 @@ class Question:
         return self.truth.first_side_span if self.source else self.truth.span
 
     def at_effect(self, effect: Fraction) -> Truth:
-        """A known baseline stays where it is; unknown rates stay centred on 50%."""
+        """The rates with this effect. A known baseline stays; unknown rates centre on 50%."""
         return self.truth.moving_first(effect) if self.source else self.truth.moving_all(effect)
 
     def power(self, trials: int, truth: Truth | None = None) -> float:

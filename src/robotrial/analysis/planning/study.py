@@ -74,7 +74,7 @@ def _question(
 
 
 def _cost(protocol: Protocol, resolved: Sequence[Condition], resets: int) -> Cost | None:
-    """Every cell of the study grows or shrinks in proportion to `resets`."""
+    """The study's robot time, with every cell in proportion to `resets`. None if untimed."""
     if protocol.plan.seconds_per_trial is None:
         return None
     total = sum(len(condition.checkpoints) * len(condition.setup.resets) for condition in resolved)

@@ -158,7 +158,8 @@ def _row(pen: _Pen, row: Row) -> None:
         pen.axes.plot(xs, ys, "o", color=colour, mfc="white", mew=0.7, markersize=2.9, zorder=4)
     for lane in row.lanes:
         _lane(pen, lane, top)
-    pen.y += 6 * bool(row.lanes)
+    if row.lanes:
+        pen.y += 6
 
 
 def _lane(pen: _Pen, lane: Lane, row_top: float) -> None:

@@ -20,7 +20,7 @@ class Fonts:
 
     @classmethod
     def covering(cls, text: str, weight: str = "normal") -> "Fonts":
-        """Judged by the face that draws that weight: a bold one may have fewer characters."""
+        """The fonts that together draw the text in this weight. A bold face may lack characters."""
         families = [DEFAULT]
         lacking = set(text) - {"\n"} - _characters(_face(DEFAULT, weight))
         for font in sorted(font_manager.fontManager.ttflist, key=lambda f: (f.name, f.fname)):

@@ -174,7 +174,7 @@ def escape_code(line: str) -> str:
 
 
 def stand_ins(body: str) -> str:
-    """pdfLaTeX stops at a character that it has no font for, so print its code point instead."""
+    """Preamble lines that make pdfLaTeX print a code point where it would stop for a font."""
     lacking = sorted(c for c in set(body) if c > "\xff" or c in "«»ÐÞðþ")
     codes = (f"{ord(character):04X}" for character in lacking)
     lines = [rf"\DeclareUnicodeCharacter{{{code}}}{{{{[U+{code}]}}\allowbreak}}" for code in codes]

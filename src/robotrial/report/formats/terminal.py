@@ -82,7 +82,7 @@ def _parts(document: Document, width: int) -> Iterator[list[_Line]]:
 
 
 def _block(block: Block, width: int, said: set[str]) -> list[_Line]:
-    """`said` collects the notes printed so far, since one screen needs each only once."""
+    """A block's lines. `said` collects the tables' notes so far, so that each is printed once."""
     match block:
         case Paragraph():
             return _paragraph(block, width)

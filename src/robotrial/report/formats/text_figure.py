@@ -22,7 +22,7 @@ def figure_lines(figure: Figure, width: int) -> Iterator[tuple[str, Tone]]:
         for row in panel.rows:
             if row.heading:
                 yield from ((line, "plain") for line in wrap(row.heading, width))
-            name = INDENT * grouped + row.label
+            name = INDENT + row.label if grouped else row.label
             yield from _labelled(name, _track(row, panel, track), margin, width, "plain")
             for lane in row.lanes:
                 yield from _labelled(
@@ -39,7 +39,7 @@ def _labelled(
     label: str, drawing: str, margin: int, width: int, tone: Tone
 ) -> Iterator[tuple[str, Tone]]:
     if cell_len(label) >= margin:
-        indent = INDENT * label.startswith(INDENT)
+        indent = INDENT if label.startswith(INDENT) else ""
         yield from ((line, tone) for line in wrap(label.removeprefix(INDENT), width, indent))
         label = ""
     yield (set_cell_size(label, margin) + drawing).rstrip(), tone

@@ -21,7 +21,7 @@ _RULE_UNDER_HEADER = Box("    \n    \n -  \n    \n    \n    \n    \n    \n", asc
 
 
 def wrap(text: str, width: int, indent: str = "", hanging: str | None = None) -> list[str]:
-    """A word that is longer than a line overflows it, so that it can be copied in one piece."""
+    """The text as lines. A word too long for one overflows it, so that it can be copied."""
     lines, line, empty = [], indent, True
     for word in text.split(" "):
         if not empty and cell_len(line) + 1 + cell_len(word) > width:

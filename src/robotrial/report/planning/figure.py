@@ -57,7 +57,8 @@ def _write_title(plan: Plan, row: "SubFigure") -> None:
 
 def _draw(plan: Plan, row: "SubFigure") -> None:
     _write_title(plan, row)
-    panels = [_by_size] * bool(plan.power_curve) + [_by_effect] * bool(plan.effect_curve)
+    curves = ((_by_size, plan.power_curve), (_by_effect, plan.effect_curve))
+    panels = [draw for draw, curve in curves if curve]
     for panel, axes in zip(panels, row.subplots(1, len(panels), squeeze=False)[0], strict=True):
         axes.axhline(100 * plan.target_power, color=_GUIDE, linewidth=0.8, linestyle="--")
         axes.set_ylim(-2, 102)

@@ -13,7 +13,7 @@ from robotrial.analysis.planning.notes import (
     SimulationLimit,
 )
 from robotrial.analysis.planning.truths import as_written
-from robotrial.errors import listing
+from robotrial.errors import MOST_NAMED, listing
 from robotrial.protocol.rules import Rule
 from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label
@@ -31,8 +31,6 @@ from robotrial.report.planning.sentences import (
     too_lenient,
 )
 from robotrial.stats import clopper_pearson
-
-MOST_NAMED = 4
 
 _UNCORRELATED = (
     "Outcomes from one reset are taken as uncorrelated. If some starts are harder than others, "
