@@ -19,7 +19,7 @@ from robotrial.freezing import lock as freezing
 from robotrial.freezing.tryout import Findings
 from robotrial.running.cluster import connecting
 from robotrial.running.cluster.link import SchedulerLink
-from robotrial.running.cluster.manifest import Manifest
+from robotrial.running.cluster.manifest import FileManifest
 from robotrial.running.probe import Used
 from robotrial.training import stand_ins
 from robotrial.trials import cluster as clustering
@@ -217,7 +217,7 @@ def test_a_file_that_changes_before_it_is_sent_gives_no_outcome(client, frozen, 
 
 
 def test_what_only_the_coordinator_has_is_named_and_is_no_trials_error(frozen):
-    manifest = Manifest.of(frozen.path, {"line.py": ""}, ["line.py"], {})
+    manifest = FileManifest.of(frozen.path, {"line.py": ""}, ["line.py"], {})
     missing = f"ValueError: Error opening file '{frozen.path}/speed.txt' (line.py, line 3)"
     assert 'files = ["speed.txt"]' in manifest.unsent(missing)
     assert 'files = ["gains.py"]' in manifest.unsent("ModuleNotFoundError: No module named 'gains'")

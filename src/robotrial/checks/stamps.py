@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from robotrial.errors import EvidenceError, InputError, counted, joined, require_extra
-from robotrial.evidence.checks import Check
+from robotrial.evidence.checks import EvidenceCheck
 from robotrial.evidence.history import History, Mark
 from robotrial.evidence.stamps import FOLDER, Token, read_token, stamp_files
 
@@ -22,25 +22,27 @@ _NOT_HERE = (
 )
 
 
-def stamp_checks(history: History, trusted: Sequence["Certificate"]) -> Iterator[Check]:
+def stamp_checks(history: History, trusted: Sequence["Certificate"]) -> Iterator[EvidenceCheck]:
     """A check for each stamp. Signatures are checked only against `trusted` certificates."""
     files = stamp_files(history.folder)
     if trusted and not files:
-        yield Check("stamp", "fail", f"--trust was given, and there is no stamp in {FOLDER}/.")
+        yield EvidenceCheck(
+            "stamp", "fail", f"--trust was given, and there is no stamp in {FOLDER}/."
+        )
     for path, named in files.items():
         name = f"{FOLDER}/{path.name}"
         try:
             token, mark = _read_stamp(history, path, named)
         except EvidenceError as error:
-            yield Check("stamp", "fail", f"{name} {error}.")
+            yield EvidenceCheck("stamp", "fail", f"{name} {error}.")
             continue
         except InputError as error:
-            yield Check("stamp", "not checked", f"{name}: {error}")
+            yield EvidenceCheck("stamp", "not checked", f"{name}: {error}")
             continue
         said = _sentence(history, token, mark)
         if not trusted:
             detail = f"{said} Anyone can write that: only --trust CERT checks the signature."
-            yield Check("stamp", "not checked", detail)
+            yield EvidenceCheck("stamp", "not checked", detail)
             continue
         try:
             token.require_signed(trusted)
@@ -49,11 +51,11 @@ def stamp_checks(history: History, trusted: Sequence["Certificate"]) -> Iterator
                 f"{name} has no valid signature under the certificates of --trust: {error}. They "
                 f'must include the root above "{token.authority}".'
             )
-            yield Check("stamp", "fail", detail)
+            yield EvidenceCheck("stamp", "fail", detail)
         else:
             is_doubted = contradiction(history, mark, token.time)
             detail = f"{said} The signature is valid."
-            yield Check("stamp", "not checked" if is_doubted else "pass", detail)
+            yield EvidenceCheck("stamp", "not checked" if is_doubted else "pass", detail)
 
 
 def stamp_sentences(history: History) -> tuple[str, ...]:

@@ -24,15 +24,21 @@ _PAGE = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 
 
 class Action(BaseModel):
+    """A request from the page. `turn` is that of the view on which it was chosen."""
+
     turn: str
     code: str = ""
 
 
 class Confirmation(Action):
+    """The statements that the operator has ticked."""
+
     statements: tuple[str, ...]
 
 
 class Ruling(Action):
+    """The operator's judgement of the current attempt."""
+
     status: Literal["success", "failure", "excluded"]
     reason: str | None = Field(default=None, max_length=10_000)
     note: str | None = None
@@ -43,6 +49,7 @@ class Ruling(Action):
 
 
 def make_app(sitting: Sitting, hosts: frozenset[str], token: str | None = None) -> ASGIApp:
+    """The web application, which answers only to `hosts`, and only with `token` if there is one."""
     app = FastAPI(openapi_url=None, exception_handlers={RequestValidationError: _malformed})
 
     @app.get("/api/view")

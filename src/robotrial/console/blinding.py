@@ -26,6 +26,7 @@ def log_path(folder: Folder) -> Path:
 
 
 def log(folder: Folder, text: str) -> None:
+    """Add to the console's log, which may name conditions and so is not shown to the operator."""
     with (
         suppress(OSError),  # A full disk may be the very fault that is being reported.
         log_path(folder).open("a", encoding="utf-8", errors="replace") as file,

@@ -22,6 +22,8 @@ _HEADERS = {
 
 @dataclass(frozen=True)
 class Guard:
+    """Middleware that refuses a request with the wrong host or token, or one that is too large."""
+
     app: ASGIApp
     hosts: frozenset[str]
     """Any other name could be a web page's own, pointed at this machine (DNS rebinding)."""

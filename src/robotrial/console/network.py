@@ -12,6 +12,7 @@ LOOPBACK = "127.0.0.1"
 
 
 def lan_address() -> str:
+    """This machine's address on a private network, for a phone to reach."""
     private = (a for a in _addresses() if not (a.is_global or a.is_loopback or a.is_link_local))
     if (address := next(private, None)) is None:
         raise InputError(
@@ -22,6 +23,7 @@ def lan_address() -> str:
 
 
 def listen(address: str, port: int) -> socket.socket:
+    """A listening socket on one network interface."""
     try:
         if ipaddress.IPv4Address(address).is_unspecified:
             raise ValueError(address)

@@ -24,7 +24,9 @@ Ending = Literal["placed", "missed", "toppled", "fault"]
 
 
 @dataclass(frozen=True)
-class Scene:
+class RehearsalScene:
+    """What the page draws of the simulated robot."""
+
     ending: Ending | None
     """What the drawn robot does. It is not told before the start."""
 
@@ -48,20 +50,20 @@ def rehearsal_study(path: Path | None = None) -> Path:
     return folder.path
 
 
-def scene(history: History, ticket: Ticket, *, has_run: bool) -> Scene | None:
-    """None in any other study, even one that is marked as a rehearsal."""
+def scene(history: History, ticket: Ticket, *, has_run: bool) -> RehearsalScene | None:
+    """A trial's scene in the console's own rehearsal study. None in any other study."""
     frozen = history.current
     if frozen.lock.protocol != _protocol():
         return None
     if not has_run:
-        return Scene(None)
+        return RehearsalScene(None)
     policy = frozen.conditions[frozen.trials[ticket.trial].condition].levels["policy"]
     draws = random.Random(stream_seed("rehearsal", history.digest, ticket.code))
     if draws.random() < FAULT_RATE:
-        return Scene("fault")
+        return RehearsalScene("fault")
     if draws.random() < RATES[policy]:
-        return Scene("placed")
-    return Scene("missed" if draws.random() < 0.5 else "toppled")
+        return RehearsalScene("placed")
+    return RehearsalScene("missed" if draws.random() < 0.5 else "toppled")
 
 
 @cache

@@ -33,6 +33,7 @@ def serve(path: Path, *, port: int, lan: bool = False, address: str | None = Non
 
 @contextmanager
 def open_sitting(folder: Folder) -> Iterator[Sitting]:
+    """Open the study for the console, once it is known that the console can run it."""
     with ExitStack() as stack:
         with concealed(folder, InputError):
             desk = stack.enter_context(open_desk(folder))

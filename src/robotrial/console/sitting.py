@@ -12,12 +12,12 @@ from robotrial.console.rehearsal import scene
 from robotrial.console.view import (
     Current,
     Nuisance,
+    PageView,
     Phase,
     Progress,
     Receipt,
     Rules,
     Trouble,
-    View,
 )
 from robotrial.errors import InputError
 from robotrial.evidence.entries import JudgementEntry
@@ -47,7 +47,7 @@ class Run:
 
 
 class Sitting:
-    """Safe to call from several threads."""
+    """One operator's stay at the console. It is safe to call from several threads."""
 
     def __init__(self, desk: Desk) -> None:
         self.desk, self.launcher = desk, Launcher(desk.history)
@@ -56,10 +56,10 @@ class Sitting:
         self._run: Run | None = None
         self._advance()
 
-    def view(self) -> View:
+    def view(self) -> PageView:
         with self._lock:
             self._end_after_break()
-            return View(
+            return PageView(
                 turn=self._turn,
                 phase=self._phase,
                 rules=Rules.of(self.desk.operator),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from robotrial.console.rehearsal import Scene
+from robotrial.console.rehearsal import RehearsalScene
 from robotrial.protocol.operator import Operator
 
 Phase = Literal["confirm", "ready", "running", "stopped", "done"]
@@ -12,6 +12,8 @@ Trouble = Literal["not started", "crashed", "interrupted"]
 
 @dataclass(frozen=True)
 class Rules:
+    """The protocol's instructions to the operator."""
+
     rubric: str
     rubric_version: str
     statements: tuple[str, ...]
@@ -35,12 +37,16 @@ class Rules:
 
 @dataclass(frozen=True)
 class Progress:
+    """How many of the trials are done."""
+
     done: int
     trials: int
 
 
 @dataclass(frozen=True)
 class Nuisance:
+    """The level of a nuisance factor that the operator has to set up."""
+
     name: str
     level: str
     changed: bool
@@ -49,6 +55,8 @@ class Nuisance:
 
 @dataclass(frozen=True)
 class Current:
+    """The attempt that is to be run or judged now."""
+
     code: str
     placement: int
     description: str | None
@@ -61,7 +69,7 @@ class Current:
     """Of the judgement that was withdrawn."""
     seconds: float | None
     trouble: Trouble | None
-    scene: Scene | None
+    scene: RehearsalScene | None
 
 
 @dataclass(frozen=True)
@@ -73,7 +81,9 @@ class Receipt:
 
 
 @dataclass(frozen=True)
-class View:
+class PageView:
+    """All that the page shows."""
+
     turn: str
     """Changes with every action. An action must name the turn at which it was chosen."""
     phase: Phase

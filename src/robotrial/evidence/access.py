@@ -32,6 +32,7 @@ PATIENCE_S = 0.5  # for a lock, which `status` takes for a moment
 
 
 def find_study(path: Path) -> Folder:
+    """The folder of the study at `path`, which may also be its protocol file."""
     folder = Folder(path.parent if path.name == PROTOCOL_FILE and path.is_file() else path)
     if not (folder.protocol.is_file() or folder.lock.is_file()):
         found = f"holds no {PROTOCOL_FILE}" if path.is_dir() else "is not a folder"
@@ -40,6 +41,7 @@ def find_study(path: Path) -> Folder:
 
 
 def command(name: str, folder: Folder) -> str:
+    """A robotrial command for this study, quoted so that a message can offer it to be pasted."""
     return command_line("robotrial", name, folder.path)
 
 
@@ -64,7 +66,7 @@ def _paths(protocol: Protocol) -> Iterator[str]:
 
 
 def is_frozen(folder: Folder) -> bool:
-    """A ledger of one line and no lock is what a freeze leaves when it is interrupted."""
+    """Whether the freeze is done. An interrupted one leaves a ledger of one line and no lock."""
     if folder.lock.exists():
         return True
     if not folder.ledger.is_file():
@@ -74,7 +76,7 @@ def is_frozen(folder: Folder) -> bool:
 
 
 def is_absent(path: Path) -> bool:
-    """An empty folder counts as none."""
+    """Whether there is nothing at the path, or only an empty folder."""
     return not any(path.iterdir()) if path.is_dir() else not path.exists()
 
 
@@ -84,6 +86,7 @@ def require_frozen(folder: Folder) -> None:
 
 
 def open_study(folder: Folder) -> History:
+    """A frozen study's history. Raises if its protocol file is no longer the frozen one."""
     require_frozen(folder)
     history = History(folder)
     if fault := protocol_fault(history):
@@ -92,6 +95,7 @@ def open_study(folder: Folder) -> History:
 
 
 def protocol_fault(history: History) -> str | None:
+    """How the protocol file differs from the frozen text, or None."""
     folder = history.folder
     if not folder.protocol.is_file():
         return _MISSING
@@ -107,7 +111,9 @@ def protocol_fault(history: History) -> str | None:
         for line in lines[:MOST_DIFF_LINES]
     )
     safe = [line[:LONGEST_DIFF_LINE] for line in hidden]
-    shown = "\n".join(safe + ["..."] * (len(lines) > MOST_DIFF_LINES))
+    if len(lines) > MOST_DIFF_LINES:
+        safe.append("...")
+    shown = "\n".join(safe)
     return (
         f"{PROTOCOL_FILE} differs from the frozen protocol:\n{shown}\nUndo the edit, or record it "
         f"with `{command('amend', folder)} --reason TEXT`."
@@ -159,7 +165,7 @@ def require_env(folder: Folder, conditions: Sequence[Condition]) -> None:
 
 
 def require_unfrozen(history: "History", outputs: Iterable[Path]) -> None:
-    """A folder's hash covers its names, so a new file in it spoils the study too."""
+    """Refuse to write over a frozen file, or into a frozen folder, whose hash covers its names."""
     lock = history.current.lock
     names = (
         *lock.sources,
@@ -189,7 +195,7 @@ def _identity(place: Path) -> Hashable:
 
 
 def record_look(history: History, command: str) -> None:
-    """Before anything is shown, so that a look that cannot be recorded does not happen."""
+    """Note in the ledger that outcomes were asked for early. Call it before showing any."""
     unblinds = command == "export" and history.current.protocol.operator is not None
     shown = history.outcomes or history.judgements.order or unblinds
     if shown and not history.is_complete(history.current):

@@ -75,6 +75,7 @@ def changes_policies(old: Frozen, new: Frozen) -> bool:
 
 
 def changes_tryouts(old: Frozen, new: Frozen) -> bool:
+    """Whether the frozen tryout episodes differ between two stages."""
     return bool(_changed(_tryouts(old), _tryouts(new)))
 
 
@@ -87,7 +88,7 @@ def _policy_files(old: Frozen, new: Frozen) -> set[str]:
 
 
 def code_of(frozen: Frozen) -> str:
-    """Equal for two stages of a study whose trials run alike."""
+    """A value that is equal for two stages of a study whose trials run alike."""
     lock = frozen.lock
     models = {f"{a.model} {a.server} {a.rate_hz}" for a in lock.apparatus}
     return repr((lock.sources, lock.arguments, lock.versions, lock.checkpoints, sorted(models)))

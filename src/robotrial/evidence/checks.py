@@ -8,14 +8,24 @@ MOST_FAULTS = 10
 
 
 @dataclass(frozen=True)
-class Check:
+class EvidenceCheck:
+    """One line of `verify`: what was checked, and what was found."""
+
     name: str
     status: Literal["pass", "fail", "not checked"]
     detail: str
 
 
-def check_from(name: str, faults: Sequence[str], passed: str) -> Check:
+def check_from(name: str, faults: Sequence[str], passed: str) -> EvidenceCheck:
+    """A failed check that lists the faults or, with none, a passed one that says `passed`."""
     if not faults:
-        return Check(name, "pass", passed)
-    more = [f"And {len(faults) - MOST_FAULTS:,} more."] * (len(faults) > MOST_FAULTS)
-    return Check(name, "fail", "\n".join([*faults[:MOST_FAULTS], *more]))
+        return EvidenceCheck(name, "pass", passed)
+    return EvidenceCheck(name, "fail", first_lines(faults))
+
+
+def first_lines(faults: Sequence[str]) -> str:
+    """The first few faults, a line each, and how many more there are."""
+    lines = list(faults[:MOST_FAULTS])
+    if len(faults) > MOST_FAULTS:
+        lines.append(f"And {len(faults) - MOST_FAULTS:,} more.")
+    return "\n".join(lines)

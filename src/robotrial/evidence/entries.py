@@ -191,6 +191,8 @@ class CorrectionEntry(Timed):
 
 
 class AuditCheck(Record):
+    """What one check of an audit found."""
+
     name: str
     status: Literal["pass", "fail", "skipped"]
     detail: str

@@ -106,6 +106,8 @@ class Reading(NamedTuple):
 
 
 class Extract(NamedTuple):
+    """The parts of one trace that let a study be scored and diagnosed without its traces."""
+
     start: Trace
     """The reset's row, with every column."""
     scored: Trace
@@ -292,7 +294,7 @@ def _floats(rows: Array, dtype: np.dtype[np.void]) -> Iterator[Array]:
 
 
 def append_extracts(folder: Folder, contents: Mapping[int, bytes]) -> None:
-    """Returns once they are on disk."""
+    """Add extracts, by trial, to extracts.bin. Returns once they are on disk."""
     records = (MARK + n.to_bytes(4, "little") + zlib.compress(c) for n, c in contents.items())
     if contents:
         with folder.extracts.open("ab") as file:
@@ -313,6 +315,7 @@ def extract_bytes(history: History, trial: int) -> bytes | None:
 
 
 def stored_extract(history: History, trial: int) -> Extract:
+    """A trial's extract from extracts.bin. Raises unless it has the ledger's hash."""
     place = f"{history.folder.extracts.name} (trial {trial})"
     if (content := extract_bytes(history, trial)) is None:
         raise EvidenceError(f"{place} is missing, or does not match its hash in the ledger.")
@@ -368,6 +371,7 @@ def _inflated(file: BinaryIO, offset: int) -> bytes:
 
 
 def has_traces(history: History) -> bool:
+    """False for a copy of a study from which all traces were left out."""
     return not any(outcome.trace for outcome in history.outcomes.values()) or any(
         history.folder.traces.glob("*.npy*")
     )

@@ -19,6 +19,8 @@ SYNCING_THREADS = 4
 
 @dataclass(frozen=True)
 class Folder:
+    """A study folder, with the path of each of its files."""
+
     path: Path
 
     @property
@@ -71,6 +73,7 @@ def trace_name(trial: int) -> str:
 
 
 def unfinished(path: Path) -> Path:
+    """The name that a file has while it is being written."""
     return path.with_name(path.name + UNFINISHED)
 
 

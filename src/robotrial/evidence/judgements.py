@@ -8,7 +8,7 @@ from robotrial.protocol.operator import Operator
 
 
 class Judgements:
-    """A trial's attempts are its replaced exclusions, then at most one that settles it."""
+    """The judgements that stand: for a trial, its replaced exclusions, then one that settles it."""
 
     def __init__(self) -> None:
         self.attempts: defaultdict[int, list[JudgementEntry]] = defaultdict(list)
@@ -20,13 +20,14 @@ class Judgements:
         """By trial and attempt."""
 
     def copy(self) -> "Judgements":
-        """To try entries out on."""
+        """A copy on which entries can be tried before they are written."""
         twin = Judgements()
         for entry in self.order:
             twin.take(entry)
         return twin
 
     def settled(self, trial: int) -> JudgementEntry | None:
+        """The judgement that closed the trial, or None while it is open."""
         attempts = self.attempts.get(trial)
         return attempts[-1] if attempts and not attempts[-1].replaced else None
 

@@ -5,7 +5,7 @@ from robotrial.evidence.lock import Lock
 
 
 class Learning:
-    """Gates come first, then a checkpoint's training, then its trials."""
+    """The gates and trainings so far. Gates come first, then a training, then its trials."""
 
     def __init__(self) -> None:
         self.trained: dict[str, TrainingEntry] = {}

@@ -57,6 +57,8 @@ class Apparatus(Record):
 
 
 class Lock(Record):
+    """The content of lock.json: the protocol, the schedule, and the hashes of their files."""
+
     format: Literal[1, 2]
     """As it was written. A lock of format 1 is migrated as it is read."""
     frozen_at: str
@@ -144,7 +146,7 @@ class Frozen:
 
     @cached_property
     def positions(self) -> dict[frozenset[tuple[str, str]], int]:
-        """Of the conditions, by key."""
+        """The position of each condition, by its key."""
         return {condition.key: position for position, condition in enumerate(self.conditions)}
 
     def checkpoint(self, trial: Trial) -> str | None:

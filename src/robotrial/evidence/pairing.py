@@ -11,7 +11,7 @@ from robotrial.protocol.conditions import Condition
 from robotrial.protocol.selection import label
 
 
-class Recorded(NamedTuple):
+class RecordedStart(NamedTuple):
     """A trial's start, by its fingerprint and its place in the ledger."""
 
     fingerprint: str
@@ -20,26 +20,27 @@ class Recorded(NamedTuple):
 
 
 def reset_group(condition: Condition) -> Hashable:
-    """Conditions with the same group are paired: the same task and the same reset ids."""
+    """A key that is equal for conditions that are paired: those of one task and the same resets."""
     return condition.task, frozenset(condition.setup.resets)
 
 
 def mismatch(first: starts.Start, second: starts.Start, ignores: Collection[str]) -> str | None:
+    """The fields in which two starts differ, a line each, or None."""
     lines = starts.differences(first, second, ignores)
     return "".join(f"\n  {line}" for line in lines) or None
 
 
 @dataclass
 class Pairing:
-    """Holds fingerprints only. It reads the states themselves where two fingerprints differ."""
+    """Compares the starts of paired trials by fingerprint, and by state where those differ."""
 
     entry_at: Callable[[int], OutcomeEntry]
     faults: list[str] = field(default_factory=list)
     pairs: int = 0
     warmup_gaps: dict[str, float] = field(default_factory=dict)
-    _first: dict[tuple[int, int], list[Recorded]] = field(default_factory=dict)
+    _first: dict[tuple[int, int], list[RecordedStart]] = field(default_factory=dict)
 
-    def add(self, group: int, reset: int, start: Recorded, *, warmed_up: bool) -> None:
+    def add(self, group: int, reset: int, start: RecordedStart, *, warmed_up: bool) -> None:
         """Compare with one earlier start for each list of ignored fields, so that a field that
         one condition ignores is still compared among the others."""
         earlier = self._first.setdefault((group, reset), [])
@@ -50,7 +51,7 @@ class Pairing:
         if all(other.ignores != start.ignores for other in earlier):
             earlier.append(start)
 
-    def _compare(self, one: Recorded, other: Recorded) -> None:
+    def _compare(self, one: RecordedStart, other: RecordedStart) -> None:
         a, b = self.entry_at(one.offset), self.entry_at(other.offset)
         for channel, gap in starts.warmup_gaps(a.start_state, b.start_state):
             self.warmup_gaps[channel] = max(gap, self.warmup_gaps.get(channel, 0.0))
@@ -72,7 +73,7 @@ def pairing_of(history: History) -> Pairing:
     for number, outcome in history.outcomes.items() if not current.protocol.operator else ():
         trial = current.trials[number]
         members, ignores = places[trial.condition]
-        start = Recorded(outcome.start, outcome.offset, ignores)
+        start = RecordedStart(outcome.start, outcome.offset, ignores)
         for group in members:
             pairing.add(group, trial.reset, start, warmed_up=outcome.warmed_up)
     return pairing

@@ -28,6 +28,8 @@ _SCORED = set(Setup.model_fields) - {
 
 
 class Pilots(Record):
+    """The content of pilot.json."""
+
     format: Literal[1] = 1
     resets: tuple[int, ...] = ()
     """Of every pilot so far."""
@@ -36,7 +38,7 @@ class Pilots(Record):
 
 
 def setup_key(condition: Condition) -> str:
-    """Changes with whatever in the protocol would make a pilot's rate stale."""
+    """A key that changes with whatever in the protocol would make a pilot's rate stale."""
     setup = condition.setup
     unused = {key for key in ("demos", "train") if getattr(setup, key) is None}
     unused |= set() if setup.out_of_range == "clip" else {"out_of_range"}
@@ -46,6 +48,7 @@ def setup_key(condition: Condition) -> str:
 
 
 def read_pilots(folder: Folder) -> Pilots:
+    """The study's pilots so far, which are none if it has no pilot.json."""
     if not folder.pilot.is_file():
         return Pilots()
     if folder.pilot.stat().st_size > LARGEST_PILOTS:
@@ -57,7 +60,7 @@ def read_pilots(folder: Folder) -> Pilots:
 
 
 def last_pilot(folder: Folder, resolved: Sequence[Condition]) -> list[Played] | None:
-    """By condition, unless one has been added or changed since."""
+    """The last pilot's outcomes by condition. None if a condition was added or changed since."""
     outcomes, keys = read_pilots(folder).outcomes, list(map(setup_key, resolved))
     if not set(keys) <= set(outcomes):
         return None
@@ -72,7 +75,7 @@ def _damaged(folder: Folder) -> InputError:
 
 
 def require_apart(tested: Sequence[Condition], piloted: Iterable[int], why: str) -> None:
-    """`why` ends the sentence "These test resets ..."."""
+    """Refuse test resets that were piloted. `why` ends the sentence "These test resets ..."."""
     used = set(piloted)
     if shared := sorted({reset for c in tested for reset in c.setup.resets if reset in used}):
         raise InputError(

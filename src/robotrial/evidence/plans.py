@@ -12,7 +12,7 @@ from robotrial.protocol.learning import Training, recordings, trainings
 
 
 class Demonstrations(Record):
-    """A recorded folder."""
+    """What a lock holds of one folder of recorded demonstrations."""
 
     digest: Digest
     tried: PositiveInt
@@ -25,6 +25,8 @@ class Demonstrations(Record):
 
 
 class TrainingPlan(Record):
+    """The data and settings from which one checkpoint is to be trained."""
+
     demonstrations: str
     """Their folder."""
     data: Digest

@@ -14,6 +14,8 @@ Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
 
 class Record(BaseModel):
+    """Part of a lock or ledger. It is immutable, with no unknown key or non-finite number."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
@@ -22,6 +24,7 @@ def now() -> str:
 
 
 def unreadable(where: str, error: ValidationError) -> EvidenceError:
+    """The error for a record that fails validation: too new a format, or damage."""
     details = error.errors(include_url=False)
     for detail in details:
         if detail["loc"][-1:] == ("format",) and isinstance(detail["input"], int):

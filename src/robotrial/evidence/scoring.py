@@ -28,7 +28,8 @@ def by_rule(trace: Trace, rule: StepRule, when: str | None, reason: str | None) 
 
 
 def succeeded(trace: Trace, rule: StepRule, when: str | None) -> bool:
-    """The reset is no step, so it never counts. Nor does a step that lacks what the rule reads."""
+    """Whether the rule holds on a step that counts. The reset never counts, nor does a step that
+    lacks what the rule reads."""
     counted = slice(-1, None) if when == "last_step" else slice(1, None)
     _require(trace, rule, counted)
     return bool(holds(trace, rule)[counted].any())
@@ -43,7 +44,7 @@ def readings(trace: Trace, rule: StepRule, reason: str | None) -> tuple[bool, bo
 
 
 def solved_at_reset(trace: Trace, rule: StepRule) -> bool:
-    """False too where the reset's record cannot tell."""
+    """Whether the rule holds at the reset. False too where the reset's record cannot tell."""
     known = all(
         name.key.startswith(("info.", "observation")) and trace.given(name.key)[0]
         for name in rule.names
@@ -52,7 +53,7 @@ def solved_at_reset(trace: Trace, rule: StepRule) -> bool:
 
 
 def holds(trace: Trace, rule: StepRule) -> Rows:
-    """For every row, the reset's too."""
+    """Whether the rule holds in each row of the trace, the reset's included."""
 
     def test(comparison: Comparison) -> Any:
         left, right = _scalars(trace, comparison.name), comparison.value
@@ -77,8 +78,8 @@ def measure(trace: Trace, metrics: Mapping[str, Metric]) -> dict[str, float]:
 
 
 def value_of(trace: Trace, metric: Metric, steps: int) -> float | None:
-    """An episode that lacks the channel has no mean or extreme, and still has its outcome.
-    Freeze refuses a channel that no pilot episode has."""
+    """A metric's value, or None if the episode lacks its channel, as a mean or an extreme then has
+    none. Freeze refuses a channel that no pilot episode has."""
     rules = filter(None, (metric.channel, metric.during))
     if steps and metric.reduce in _TOTALS and not all(_given(trace, r)[1:].any() for r in rules):
         return 0.0

@@ -16,6 +16,8 @@ _SEALED = re.compile(rb"(.*)<!-- robotrial seal (\{[^\n]*\}) ([0-9a-f]{64}) -->\
 
 
 class Seal(Record):
+    """The digests of the lock and the ledger that a report was made from, and its verdict."""
+
     format: Literal[1, 2] = FORMAT
     lock: Digest
     ledger: Digest
@@ -24,12 +26,13 @@ class Seal(Record):
 
 
 def sealed(page: str, seal: Seal) -> bytes:
+    """The page with its seal as a last line, which also holds a hash of the page."""
     text, fields = page.replace("\r\n", "\n").rstrip() + "\n", seal.model_dump_json()
     return f"{text}<!-- robotrial seal {fields} {text_digest(text + fields)} -->\n".encode()
 
 
 def seal_of(page: Path) -> Seal | None:
-    """None if there is no such page."""
+    """The seal of a report, or None if there is no such page. Raises if the page was edited."""
     if not page.is_file() or page.stat().st_size > LARGEST_REPORT:
         return None
     name, match = page.name, _SEALED.fullmatch(page.read_bytes().replace(b"\r\n", b"\n"))

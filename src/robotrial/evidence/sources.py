@@ -16,7 +16,7 @@ HOME = "~/"
 
 
 def locate(folder: Path, name: str) -> Path | None:
-    """Finding a top-level package does not import it."""
+    """The path of a source by its name in the lock, found without importing it, or None."""
     if not name.startswith(MODULE):
         return folder / (os.path.expanduser(name) if name.startswith(HOME) else name)  # noqa: PTH111
     top, *rest = name.removeprefix(MODULE).split("/")

@@ -129,11 +129,13 @@ def stamp_files(folder: Folder) -> dict[Path, str | None]:
 
 
 def unused_path(folder: Folder, digest: str) -> Path:
+    """Where the next stamp of this digest goes."""
     paths = (folder.path / FOLDER / f"{digest}-{number}.tsr" for number in count(1))
     return next(path for path in paths if not path.exists())
 
 
 def read_token(path: Path) -> Token:
+    """The content of a stamp's file, whose signature is not yet checked."""
     if not path.is_file() or path.stat().st_size > LARGEST_TOKEN:
         raise EvidenceError("is not an RFC 3161 timestamp")
     return decode(path.read_bytes())

@@ -17,11 +17,12 @@ Start = dict[str, list[float] | str]
 
 
 def field_name(key: str) -> str:
+    """The field that a key of a start belongs to, without its index."""
     return key.partition("[")[0]
 
 
 def is_ignored(key: str, ignores: Collection[str]) -> bool:
-    """A pattern covers the field that it names and all below it."""
+    """Whether `start_ignores` covers the key. A pattern covers its field and all below it."""
     name = field_name(key)
     return any(fnmatchcase(name, p) or fnmatchcase(name, f"{p}.*") for p in ignores)
 
@@ -36,6 +37,7 @@ def compared(start: Start, ignores: Collection[str]) -> Start:
 
 
 def fingerprint(start: Start, ignores: Collection[str]) -> str:
+    """A hash of the fields on which pairing rests."""
     return text_digest(json.dumps(compared(start, ignores), sort_keys=True))
 
 
@@ -61,7 +63,7 @@ def _echoes(value: list[float] | str, reset: int) -> bool:
 
 
 def is_info(key: str) -> bool:
-    """`info["start"]` is a snapshot of the simulator, and counts as part of the scene."""
+    """Whether the key is part of `info`. `info["start"]`, a snapshot of the simulator, is not."""
     return key.startswith("info.") and not key.startswith("info.start.") and key != "info.start"
 
 

@@ -31,7 +31,8 @@ class Ticket:
 
 
 def blind_code(history: History, trial: int, attempt: int) -> str:
-    """The letters change with what the trial is, so an amendment voids the codes it affects."""
+    """The code that an operator sees for an attempt. Its letters change with what the trial is, so
+    an amendment voids the codes that it affects."""
     meaning = definition(history.current, history.current.trials[trial])
     key = stream_seed("code", history.digest, trial, attempt, meaning)
     letters = "".join(_LETTERS[key // len(_LETTERS) ** i % len(_LETTERS)] for i in range(3))
@@ -39,7 +40,8 @@ def blind_code(history: History, trial: int, attempt: int) -> str:
 
 
 class Tickets:
-    """A placement keeps its original block whatever is amended. Added ones form one more."""
+    """Makes and finds the tickets of a study. A placement keeps its original block whatever is
+    amended, and added ones form one more."""
 
     def __init__(self, history: History, operator: Operator) -> None:
         self.history, self.operator = history, operator
@@ -79,7 +81,7 @@ class Tickets:
             ticket = self.ticket(int(match[1]), int(match[2] or 0) + 1)
             if ticket.code.endswith(match[3]):
                 return ticket
-        raise InputError(
-            f'"{code:.40}" is not a code of this study. Check it against the sheet.'
-            + " An amendment may have voided the sheet." * bool(self.history.amendments)
-        )
+        message = f'"{code:.40}" is not a code of this study. Check it against the sheet.'
+        if self.history.amendments:
+            message += " An amendment may have voided the sheet."
+        raise InputError(message)

@@ -148,6 +148,7 @@ def read_trace_bytes(folder: Folder, trial: int, expected: str) -> bytes:
 
 
 def read_trace(folder: Folder, trial: int, expected: str) -> Trace:
+    """A trial's trace. Raises unless its file has the `expected` hash."""
     content = read_trace_bytes(folder, trial, expected)
     try:
         return Trace.decode(content)

@@ -11,6 +11,8 @@ __all__ = ["Answer", "Attendant", "Ticket"]
 
 
 class Answer(NamedTuple):
+    """The operator's judgement of one attempt."""
+
     status: Literal["success", "failure", "excluded"]
     reason: str | None = None
     """Of an exclusion: one that the protocol lists."""

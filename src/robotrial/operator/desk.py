@@ -54,7 +54,7 @@ class Judgement:
 
 @contextmanager
 def open_desk(folder: Folder) -> Iterator["Desk"]:
-    """For one process at a time, and only while the frozen files are unchanged."""
+    """The study's desk, for one process at a time, while the frozen files are unchanged."""
     require_frozen(folder)
     with exclusively(folder):
         desk = Desk(open_study(folder))
@@ -70,6 +70,8 @@ def open_desk(folder: Folder) -> Iterator["Desk"]:
 
 
 class Desk(Tickets):
+    """Hands out an operator's tickets, and checks and records their judgements."""
+
     def __init__(self, history: History) -> None:
         operator = history.current.protocol.operator
         if operator is None:
@@ -83,7 +85,7 @@ class Desk(Tickets):
         """Whether this sitting has begun."""
 
     def open_tickets(self) -> list[Ticket]:
-        """In the order in which they are to be run. A replacement comes at once."""
+        """The attempts still to be run, in order. A replacement comes at once."""
         history = self.history
         numbers = sorted(history.completion.open_trials(history.current))
         return [self.ticket(n, history.judgements.next_attempt(n)) for n in numbers]
@@ -112,7 +114,7 @@ class Desk(Tickets):
         return launch_command(condition, trial.run, trial.reset, ticket.code)
 
     def check(self, judgement: Judgement) -> bool:
-        """Whether it is new. Raises for one that cannot be recorded, whatever comes before it."""
+        """Whether a judgement is new. Raises if it cannot be recorded, whatever precedes it."""
         ticket, entry = self.find(judgement.code), self._entry(judgement)
         if (standing := self.standing(ticket)) is None:
             self._require_episode(judgement)
@@ -126,7 +128,7 @@ class Desk(Tickets):
         return False
 
     def record(self, judgements: Sequence[Judgement]) -> int:
-        """All or none. What is recorded already is passed over. Returns how many were new."""
+        """Record all or none, passing over what is recorded already. Returns how many were new."""
         new = [judgement for judgement in judgements if self.check(judgement)]
         if not new:
             return 0

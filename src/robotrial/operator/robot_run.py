@@ -36,6 +36,7 @@ from robotrial.trials.writing import enter, staged
 def attend(
     history: History, recipes: Recipes, frozen: dict[Path, str], attendant: Attendant | None
 ) -> None:
+    """Run the open trials with the operator, until none is left or the operator leaves."""
     desk = Desk(history)
     attendant = confirmed(attendant, desk.operator)
     desk.confirm("run")
@@ -105,6 +106,7 @@ def _record(desk: Desk, ticket: Ticket, judgement: Judgement, trace: bytes) -> N
 
 
 def keep_episode(history: History, ticket: Ticket, episode: UnjudgedEpisode) -> None:
+    """Save an episode that is not yet judged, so that an interruption does not lose it."""
     path, steps = _path(history, ticket), Trace.decode(episode.trace).steps
     record = EpisodeRecord(
         steps=steps,

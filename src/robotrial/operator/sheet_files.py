@@ -23,6 +23,7 @@ Rows = Sequence[dict[str, str]]
 
 
 def csv_file(rows: Rows) -> bytes:
+    """The rows as a CSV file that Excel opens correctly."""
     buffer = io.StringIO()
     lines = (rows[0], *(row.values() for row in rows))
     csv.writer(buffer).writerows(map(_guarded, line) for line in lines)
@@ -36,7 +37,7 @@ def _guarded(text: str) -> str:
 
 
 def workbook(rows: Rows, heading: str, operator: Operator | None = None) -> bytes:
-    """With an operator's rules, it is a sheet to fill in."""
+    """The rows as an Excel workbook. With an operator's rules, it is a sheet to fill in."""
     buffer = io.BytesIO()
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
         spare = [dict.fromkeys(rows[0], "")] * (SPARE_ROWS if operator else 0)

@@ -42,7 +42,8 @@ def replacement(desk: Desk, ticket: Ticket) -> dict[str, str]:
 
 
 class CheckedSheet:
-    """Raises, naming the row, unless every row can be recorded. It records nothing itself."""
+    """The judgements of a filled-in sheet. Making one raises, naming the row, unless every row can
+    be recorded. It records nothing itself."""
 
     def __init__(self, desk: Desk, path: Path) -> None:
         self._desk = desk

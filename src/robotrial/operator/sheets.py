@@ -23,6 +23,8 @@ _KEY_COLUMNS = ("code", "placement", "condition", "run", "checkpoint")
 
 @dataclass(frozen=True)
 class Imported:
+    """What `import` made of a sheet."""
+
     new: int
     """Rows that were recorded."""
     known: int
@@ -36,6 +38,7 @@ class Imported:
 
 
 def write_sheet(folder: Folder, output: Path, key: Path | None = None) -> Path:
+    """Write the open trials as a blind sheet and, if `key` is given, a file of their conditions."""
     for path in filter(None, (output, key)):
         require_output(path, KINDS)
     if key and key.resolve() == output.resolve():
@@ -57,6 +60,7 @@ def write_sheet(folder: Folder, output: Path, key: Path | None = None) -> Path:
 
 
 def import_sheet(folder: Folder, file: Path, confirm: bool | Callable[[str], bool]) -> Imported:
+    """Record all the rows of a filled-in sheet, or none."""
     with _paper_desk(folder) as desk:
         sheet = CheckedSheet(desk, file)
         if sheet.new:

@@ -24,6 +24,7 @@ Keep = Callable[[UnjudgedEpisode | Fault], None]
 
 
 def confirmed(attendant: Attendant | None, operator: Operator) -> Attendant:
+    """The attendant, or the terminal for None, once the operator has confirmed the statements."""
     attendant = attendant or Terminal()
     if attendant.confirm(operator) is not True:
         raise InputError("The operator did not confirm, so nothing was run. Start again when set.")
@@ -48,6 +49,8 @@ def open_station(
 
 @dataclass
 class Station:
+    """Plays an episode on the robot when the operator is ready, and asks for its judgement."""
+
     robot: Robot
     attendant: Attendant
     operator: Operator

@@ -28,6 +28,8 @@ else:
 
 
 class Terminal(Attendant):
+    """The attendant that asks a person at the keyboard."""
+
     def __init__(self) -> None:
         if not all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr)):
             raise InputError(

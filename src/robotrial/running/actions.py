@@ -13,7 +13,7 @@ Space = spaces.Space[Any]
 
 
 class NonFiniteActionError(Exception):
-    """The policy's own behaviour, and so a failure, not an error."""
+    """The policy gave NaN or infinity. That is its own behaviour, so the trial is a failure."""
 
 
 class EndOfRecordError(NonFiniteActionError):
@@ -53,6 +53,7 @@ def conformer(space: Space) -> Callable[[Any], Any]:
 
 
 def zero(space: Space) -> Any:
+    """The action whose every value is 0."""
     if isinstance(space, spaces.Dict):
         return {key: zero(part) for key, part in space.spaces.items()}
     if isinstance(space, spaces.Tuple):
@@ -85,11 +86,10 @@ def _numbers(action: Any, space: Space) -> np.ndarray[Any, Any]:
 
 def _checked(action: np.ndarray[Any, Any], space: Space) -> np.ndarray[Any, Any]:
     if action.shape != space.shape:
-        chunk = action.shape[1:] == space.shape and len(action) > 1
-        raise InputError(
-            f"the action has shape {action.shape}, but the environment takes {space.shape}."
-            + ' For a chunk of actions, add scheduler = "sync".' * chunk
-        )
+        message = f"the action has shape {action.shape}, but the environment takes {space.shape}."
+        if action.shape[1:] == space.shape and len(action) > 1:
+            message += ' For a chunk of actions, add scheduler = "sync".'
+        raise InputError(message)
     if not all(map(math.isfinite, action.ravel().tolist())):  # Faster than NumPy, on a few values.
         raise NonFiniteActionError
     return action

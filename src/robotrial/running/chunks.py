@@ -12,7 +12,8 @@ from robotrial.running.actions import Space
 
 
 def as_chunk(returned: Any, space: Space) -> Actions:
-    """A single action is a chunk of one. A Dict space takes a dict of chunks or a list."""
+    """What a policy returned, as a matrix with a row for each action. A single action is a chunk of
+    one, and a Dict space takes a dict of chunks or a list."""
     if isinstance(space, spaces.Dict):
         if isinstance(returned, list) and all(isinstance(row, Mapping) for row in returned):
             returned = {key: [row.get(key) for row in returned] for key in space.spaces}
@@ -44,6 +45,7 @@ def as_chunk(returned: Any, space: Space) -> Actions:
 
 
 def as_action(row: Actions, space: Space) -> Any:
+    """One row of a chunk, as an action of the space."""
     if not isinstance(space, spaces.Dict):
         return row.reshape(_shape(space))
     ends = np.cumsum([width(part) for part in space.spaces.values()])
@@ -52,12 +54,14 @@ def as_action(row: Actions, space: Space) -> Any:
 
 
 def width(space: Space) -> int:
+    """How many numbers one action has."""
     if isinstance(space, spaces.Dict):
         return sum(map(width, space.spaces.values()))
     return int(np.prod(_shape(space)))
 
 
 def is_continuous(space: Space) -> bool:
+    """Whether every part of an action is a float."""
     if isinstance(space, spaces.Dict):
         return all(map(is_continuous, space.spaces.values()))
     return isinstance(space, spaces.Box) and space.dtype.kind == "f"

@@ -50,7 +50,8 @@ class Demonstrator:
 
 
 def demonstrate(bench: Bench, recipe: Recipe, reset: int) -> Demonstrator | None:
-    """None for a failure. Read its images before the environment's next reset."""
+    """Play an episode and give its steps, or None for a failure. Read its images before the
+    environment's next reset."""
     env = bench.env(recipe)
     space = env.action_space
     if not isinstance(space, spaces.Box) or space.dtype.kind != "f":
@@ -63,6 +64,7 @@ def demonstrate(bench: Bench, recipe: Recipe, reset: int) -> Demonstrator | None
 
 
 def succeeds_open_loop(bench: Bench, recipe: Recipe, reset: int, commands: Array) -> bool:
+    """Whether these commands, with the last one held for a while, solve the task on this reset."""
     rows = iter((*commands, *[commands[-1]] * HELD_STEPS))
 
     def policy(_: Any) -> Any:

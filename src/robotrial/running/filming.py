@@ -23,6 +23,8 @@ USUAL_RATE_HZ = 20
 
 @dataclass(frozen=True)
 class Shot:
+    """One trial of a video, with its caption."""
+
     recipe: Recipe
     reset: int
     trace: bytes
@@ -31,6 +33,8 @@ class Shot:
 
 @dataclass(frozen=True)
 class Film:
+    """The job that writes a video of its shots."""
+
     shots: tuple[Shot, ...]
     output: Path
     kind: str

@@ -16,7 +16,8 @@ Keys = tuple[Any, ...]
 
 
 class Cameras:
-    """A frame is blank if it has one flat colour. A lazy frame counts only if it was read.
+    """Counts an episode's blank frames: those of one flat colour. A lazy frame counts if it was
+    read.
 
     Some flat frames are normal: a matrix of floats may be a depth map or a state, and a stack of
     frames may begin with padding. Those count only after their camera has shown something."""

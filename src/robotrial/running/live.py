@@ -142,7 +142,7 @@ class Release:
 
 @cache
 def _hold_robot() -> BaseFileLock:
-    """For this process's life. The worker of a run that was killed may still be closing."""
+    """Lock the robot for this process's life. A killed run's worker may still be closing it."""
     mutex = Folder(anchored("")).mutex("robot")
     try:
         mutex.acquire(timeout=2 * CLOSING_S)
@@ -154,7 +154,7 @@ def _hold_robot() -> BaseFileLock:
 
 
 def _require_one_policy(fresh: Callable[[], Policy], env: Env) -> None:
-    """On a made-up observation. A real one would take a reset, which may move the robot."""
+    """Compare the policy's flow with its call on made-up input: a reset may move the robot."""
     try:
         space = deepcopy(env.observation_space)
         space.seed(0)

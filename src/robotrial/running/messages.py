@@ -10,18 +10,24 @@ INTERRUPT = b""  # In the place of a job: end the episode that is under way.
 
 @dataclass(frozen=True)
 class Alive:
+    """The worker is still at its job."""
+
     patience_s: float
     """How long a silence after this means that the worker hangs."""
 
 
 @dataclass(frozen=True)
 class Advanced:
+    """A long job has made progress."""
+
     done: int
     """How far a long job has come, in its own unit."""
 
 
 @dataclass(frozen=True)
 class Done:
+    """A job's result, and how long it took."""
+
     result: object
     seconds: float
 

@@ -17,6 +17,7 @@ Sample = tuple[str, int, float]  # column, row and value
 def with_motion(
     trace: Trace, ticks: Sequence[Tick], period_s: float, env: Env, setup: Setup, success: bool
 ) -> Trace:
+    """The trace with the columns of its scheduler's latency and of the robot's motion."""
     ticks = ticks[: trace.steps]  # A non-finite action had a tick, and no step.
     columns = {name: trace.table[name] for name in trace.fields if name != "format"}
     columns["latency.requested"] = np.array([False, *(bool(t.requested) for t in ticks)])

@@ -24,7 +24,8 @@ ROUNDING_OF_WIDTH = 1e-5
 
 
 class Observer:
-    """For one episode. `conform` makes what the policy returns into what the environment gets."""
+    """Notes what the checks need of one episode. `conform` turns what the policy returns into what
+    the environment gets."""
 
     def __init__(self, recipe: Recipe, space: Space, first_observation: Any) -> None:
         self.cameras = Cameras(first_observation)
@@ -39,7 +40,7 @@ class Observer:
     def observed(
         self, trace: Trace, reason: str | None, rule: object, follows: str | None
     ) -> Observed:
-        """`rule` is what judges the episode."""
+        """The notes on the finished episode. `rule` is what judges it."""
         actions = hashlib.blake2b(digest_size=8)
         for name in trace.fields:
             if name.startswith("action"):
@@ -63,7 +64,7 @@ class Observer:
 
 
 class Bounds:
-    """For one episode."""
+    """Clips one episode's actions to their space, and measures how far they lay outside it."""
 
     def __init__(self, space: Space) -> None:
         self._space = space

@@ -70,11 +70,13 @@ GONE = object()
 
 
 def available_cores() -> int:
+    """How many cores this process may use."""
     affinity = getattr(os, "sched_getaffinity", None)
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 def users_environment() -> dict[str, str]:
+    """The environment variables, without those that Dask has put in."""
     return dict(pair for pair in os.environ.items() if pair not in _DASKS_OWN)
 
 

@@ -45,6 +45,8 @@ TOLERANCE = 0.02  # A period that is no whole number of physics steps is rounded
 
 @dataclass(frozen=True)
 class Tryout:
+    """What a `Probe` found of one condition."""
+
     apparatus: Apparatus
     episodes: dict[int, ScoredEpisode]
     """By reset."""
@@ -164,6 +166,7 @@ class Probe:
 
 
 def replay_of(recipe: Recipe, reset: int, episode: ScoredEpisode) -> Replay:
+    """The job that plays an episode's recorded actions again."""
     whole = replace(recipe, stop_after=None)
     return Replay(whole, reset, episode.trace, episode.start, None, episode.info_read)
 
@@ -266,6 +269,7 @@ def _metadata(bench: Bench, recipe: Recipe) -> str | None:
 
 
 def used_by(bench: Bench, defining: Iterable[str]) -> Used:
+    """What this worker has imported and read so far."""
     bench.watch.update()
     always = {name: Path(sys.modules[name].__file__ or "") for name in ("numpy", "gymnasium")}
     modules = frozenset((always | bench.watch.modules).items())
@@ -287,6 +291,7 @@ def require_same_start(
 
 
 def env_modules(env: Env) -> Iterator[str]:
+    """The modules that define the environment's class and its bases."""
     return (
         kind.__module__ for kind in type(env.unwrapped).__mro__ if kind not in gymnasium.Env.__mro__
     )

@@ -50,6 +50,7 @@ def _has_parts(name: str, value: tuple[Any, ...] | list[Any]) -> bool:
 
 
 def is_image(value: Any) -> bool:
+    """Whether a value is a picture or another large matrix, which no trace keeps."""
     shape: tuple[int, ...] = getattr(value, "shape", ())
     pixels = len(shape) == 3 and value.dtype == np.uint8 and {shape[0], shape[2]} & {1, 3, 4}
     return bool(pixels) or (len(shape) >= 2 and math.prod(shape) > MOST_VALUES)
@@ -340,5 +341,5 @@ def _info_column(name: str, values: list[Any]) -> dict[str, Array]:
 
 
 def column_name(name: str) -> str:
-    """The header of a trace file holds Latin-1 only."""
+    """A name as a trace file's header can hold it, which is in Latin-1."""
     return name.encode("latin-1", "backslashreplace").decode("latin-1")

@@ -54,6 +54,7 @@ class Apart:
 def freeze_episode(
     recipe: Recipe, reset: int, start: starts.Start, trace: Trace, info_columns: Iterable[str]
 ) -> FrozenEpisode:
+    """The hashes of a tryout episode, which the lock keeps for later runs to repeat."""
     columns = tuple(sorted(name for name in info_columns if name.startswith("info.")))
     scene = starts.scene(start, recipe.setup.start_ignores, reset)
     return FrozenEpisode(

@@ -93,7 +93,7 @@ def first_difference(
 
 
 def is_state(column: str) -> bool:
-    """What the scheduler did is not in the actions, so a replay cannot repeat its columns."""
+    """Whether the actions alone decide a column. They do not decide info or a scheduler's."""
     return column.partition(".")[0] not in ("info", "latency", "motion")
 
 

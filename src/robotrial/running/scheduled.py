@@ -25,7 +25,7 @@ from robotrial.running.watching import AMEND
 
 
 class Scheduled:
-    """One for each episode, with a scheduler of its own."""
+    """A chunk policy with a scheduler and a clock, for one episode. A call gives one action."""
 
     def __init__(
         self,

@@ -20,7 +20,8 @@ def with_timing(
     env: Env,
     setup: Setup,
 ) -> Trace:
-    """The completion time is that of a failure until `judged` says otherwise."""
+    """The trace with the times that the wall clock measured. Its completion time is that of a
+    failure until `judged` says otherwise."""
     beats, ticks = loop.beats[: trace.steps], _ticks(loop)[: trace.steps]
     moved = with_motion(trace, ticks, period_s, env, setup, success=False)
     columns = {name: moved.table[name].copy() for name in moved.fields if name != "format"}
@@ -39,7 +40,8 @@ def with_timing(
 
 
 def judged(trace: Trace, success: bool) -> Trace:
-    """A failure counts as the whole time limit, or failing early would look quick."""
+    """The trace with its completion time. A failure counts as the whole time limit, or failing
+    early would look quick."""
     table = trace.table.copy()
     took_s, limit_s = table["motion.duration_s"][-1], table["motion.limit_s"][-1]
     table["motion.completion_s"][-1] = took_s if success else max(took_s, limit_s)

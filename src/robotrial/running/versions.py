@@ -11,6 +11,7 @@ from robotrial.evidence.hashing import path_digest
 
 
 def changed_versions(versions: Mapping[str, str]) -> Iterator[str]:
+    """A sentence for each package whose installed version is not the frozen one."""
     for package, frozen in versions.items():
         found = (each.version for each in metadata.distributions(name=package))
         installed = own_version() if package == "robotrial" else next(found, None)
@@ -20,7 +21,7 @@ def changed_versions(versions: Mapping[str, str]) -> Iterator[str]:
 
 @cache
 def own_version() -> str:
-    """Robotrial's, with the commit where it was installed from a git address."""
+    """Robotrial's version, with the commit if it was installed from a git address."""
     own = metadata.distribution("robotrial")
     commit = (
         json.loads(own.read_text("direct_url.json") or "{}").get("vcs_info", {}).get("commit_id")
@@ -29,6 +30,6 @@ def own_version() -> str:
 
 
 def own_code() -> str:
-    """By its files, since one version number can stand for many checkouts."""
+    """Identifies this robotrial by its files, as one version can stand for many checkouts."""
     files, python = path_digest(Path(__file__).resolve().parents[1]), sys.version_info
     return f"robotrial {own_version()} (files {files:.16}) on Python {python.major}.{python.minor}"

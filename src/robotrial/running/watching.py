@@ -26,13 +26,14 @@ _LIBRARIES = (
 
 
 def is_users(path: Path) -> bool:
-    """Not part of Python, robotrial or an installed package, whose versions stand for them."""
+    """Whether a file is the user's, and no part of Python, robotrial or an installed package."""
     installed = {"site-packages", "dist-packages"} & set(path.parts)
     return not (installed or any(path.resolve().is_relative_to(root) for root in _LIBRARIES))
 
 
 class Watch:
-    """One for each worker process, made before any of the user's code is imported."""
+    """Notes the files that one worker process imports and reads, and checks the frozen ones. It is
+    made before any of the user's code is imported."""
 
     def __init__(self, folder: Path, frozen: Mapping[Path, str] | None) -> None:
         self.modules: dict[str, Path] = {}

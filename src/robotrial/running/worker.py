@@ -41,6 +41,7 @@ interrupted = Event()
 
 
 def serve() -> None:
+    """Do the jobs that come on stdin, until it closes."""
     # Ctrl-C is the coordinator's to handle. SIG_IGN would pass on to a driver that is started here.
     signal.signal(signal.SIGINT, lambda *_: None)
     # The collector is off during the imports, and passes over what they made from now on. That

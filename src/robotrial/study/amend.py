@@ -47,6 +47,8 @@ STILL_ORIGINAL = (
 
 @dataclass(frozen=True)
 class Amendment:
+    """What `amend` recorded."""
+
     diff: str
     outcomes: int
     results_shown: bool
@@ -61,6 +63,7 @@ class Amendment:
 
 
 def amend(folder: Folder, reason: str) -> Amendment:
+    """Record the edits to a frozen study's protocol and files, with the reason for them."""
     if not reason.strip() or len(reason) > LONGEST_REASON:
         raise InputError(
             f"Give the reason for the amendment, in 1 to {LONGEST_REASON:,} characters."
@@ -100,6 +103,13 @@ def amend(folder: Folder, reason: str) -> Amendment:
         history.append([entry])
         record_results(history)
     pending = len(history.completion.open_trials(history.current))
+    notes = list(lock.notes)
+    if voided:
+        notes.append(CODES_VOID)
+    if pending and _is_split(history):
+        notes.append(PLAYED_AGAIN)
+    if pending and rescored_conditions(history):
+        notes.append(STILL_ORIGINAL)
     return Amendment(
         diff=changes,
         outcomes=entry.outcomes,
@@ -107,12 +117,7 @@ def amend(folder: Folder, reason: str) -> Amendment:
         reanalysed=is_reanalysed(history),
         pending=pending,
         ledger_digest=history.ledger.end.head,
-        notes=(
-            *lock.notes,
-            *[CODES_VOID] * voided,
-            *[PLAYED_AGAIN] * bool(_is_split(history) and pending),
-            *[STILL_ORIGINAL] * bool(rescored_conditions(history) and pending),
-        ),
+        notes=tuple(notes),
     )
 
 

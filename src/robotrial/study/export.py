@@ -23,12 +23,14 @@ _NUMBER = r"^[+-]?\d+(\.\d+)?$"
 
 
 def trials(folder: Folder) -> pl.DataFrame:
+    """The table of all trials. In an incomplete study, asking for it is recorded as a look."""
     evidence = sound_evidence(folder)
     record_look(evidence.history, "export")
     return _frame(evidence)
 
 
 def export(folder: Folder, output: Path) -> Path:
+    """Write the table of all trials as CSV or Parquet."""
     kind = require_output(output, (".csv", ".parquet"))
     evidence = sound_evidence(folder)
     history = evidence.history

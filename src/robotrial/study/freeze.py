@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Freeze:
+    """What `freeze` fixed."""
+
     digest: str
     """The SHA-256 of lock.json. Publish it before running, where others can see its date."""
     conditions: int
@@ -49,6 +51,7 @@ class Freeze:
 
 
 def freeze(folder: Folder) -> Freeze:
+    """Freeze a draft. A study is frozen only once."""
     with exclusively(folder):
         if is_frozen(folder):
             raise InputError(

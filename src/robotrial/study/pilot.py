@@ -37,6 +37,7 @@ from robotrial.trials.table import analysed, episode_rows, tabulate
 def pilot(
     folder: Folder, workers: int | None, show_progress: bool, attendant: Attendant | None = None
 ) -> Results:
+    """Run every condition on its pilot resets, and give results that decide nothing."""
     protocol, _ = draft(folder)
     resolved = conditions(protocol)
     require_env(folder, resolved)

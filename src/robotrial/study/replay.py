@@ -12,7 +12,7 @@ from robotrial.errors import EvidenceError, InputError, counted, listing, requir
 from robotrial.evidence import scoring
 from robotrial.evidence.access import open_study, record_look, require_unfrozen
 from robotrial.evidence.amendments import code_of
-from robotrial.evidence.checks import Check, check_from
+from robotrial.evidence.checks import EvidenceCheck, check_from
 from robotrial.evidence.extracts import has_traces
 from robotrial.evidence.folder import Folder, unfinished
 from robotrial.evidence.history import History
@@ -33,20 +33,20 @@ SHARE = 0.02  # of the trials of each condition and run are played again with th
 FEWEST = 3  # and at least this many.
 
 
-def replay_checks(history: History, workers: int | None) -> Iterator[Check]:
-    """They were asked for, so one that cannot run fails."""
+def replay_checks(history: History, workers: int | None) -> Iterator[EvidenceCheck]:
+    """The checks of `verify --replay`. They were asked for, so one that cannot run fails."""
     if history.current.protocol.operator:
-        yield Check("replay", "fail", "A real robot's trials cannot be replayed.")
+        yield EvidenceCheck("replay", "fail", "A real robot's trials cannot be replayed.")
     elif not history.outcomes:
-        yield Check("replay", "fail", "No trial has an outcome to replay.")
+        yield EvidenceCheck("replay", "fail", "No trial has an outcome to replay.")
     elif not has_traces(history):
-        yield Check("replay", "fail", "Nothing can be replayed without the folder traces/.")
+        yield EvidenceCheck("replay", "fail", "Nothing can be replayed without the folder traces/.")
     else:
         try:
             frozen, total = require_unchanged(history, checkpoints=False), len(history.outcomes)
             faults = _faults(history, "Replays", _replays(history), total, workers, frozen)
         except EvidenceError as error:
-            yield Check("replay", "fail", f"The traces cannot be replayed here. {error}")
+            yield EvidenceCheck("replay", "fail", f"The traces cannot be replayed here. {error}")
             return
         passed = f"The recorded actions of {total:,} trials give their states and outcomes."
         yield check_from("replay", faults, passed)
@@ -55,7 +55,7 @@ def replay_checks(history: History, workers: int | None) -> Iterator[Check]:
 
 def _policy_checks(
     history: History, workers: int | None, frozen: dict[Path, str]
-) -> Iterator[Check]:
+) -> Iterator[EvidenceCheck]:
     """Whether the frozen policies give the recorded actions."""
     current, name = history.current, "policies"
     groups: defaultdict[object, list[int]] = defaultdict(list)
@@ -89,7 +89,7 @@ def _policy_checks(
             f"By the protocol, the episodes of {names} cannot repeat: they have a policy server, "
             "the wall clock or deterministic = false."
         )
-        yield Check(name, "not checked", detail)
+        yield EvidenceCheck(name, "not checked", detail)
 
 
 def _drawn(numbers: list[int]) -> list[int]:
@@ -131,8 +131,9 @@ def _fault(history: History, number: int, found: str | Fault) -> str:
     outcome = history.outcomes[number]
     if code_of(history.stages[outcome.stage]) != code_of(history.current):
         return f"Trial {number} {what} (it ran before an amendment changed the code)"
-    seeding = " (it ran under robotrial 0.1.0, which built a class without `reset` under seed 0)"
-    return f"Trial {number} {what}" + seeding * (outcome.observed is None and " action " in what)
+    if outcome.observed is None and " action " in what:
+        what += " (it ran under robotrial 0.1.0, which built a class without `reset` under seed 0)"
+    return f"Trial {number} {what}"
 
 
 def _recipes(history: History) -> Recipes:
@@ -170,6 +171,7 @@ def _replays(history: History) -> Iterator[tuple[int, Replay]]:
 
 
 def film(folder: Folder, numbers: tuple[int, ...], output: Path | None) -> Path:
+    """Write a video of these trials, side by side, from their recorded actions. Gives its path."""
     target = output or Path(f"trial-{'-'.join(map(str, numbers))}.gif")
     kind = require_output(target, (".gif", ".mp4"))
     if kind == ".mp4":

@@ -23,6 +23,8 @@ PATIENCE_S = 30.0  # for the whole exchange
 
 @dataclass(frozen=True)
 class Stamp:
+    """A signed time that `stamp` has saved in the study folder."""
+
     path: Path
     digest: str
     """The ledger's, which covers the lock."""
@@ -38,6 +40,7 @@ class Stamp:
 
 
 def stamp(folder: Folder, authority: str) -> Stamp:
+    """Ask the RFC 3161 authority at this address to sign a time for the ledger's digest."""
     require_extra("stamp", "A timestamp")
     from rfc3161_client import HashAlgorithm, TimestampRequestBuilder
 

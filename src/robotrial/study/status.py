@@ -29,6 +29,8 @@ class OpenError:
 
 @dataclass(frozen=True, kw_only=True)
 class Status:
+    """How far a study has come, with nothing of its outcomes."""
+
     title: str
     frozen: bool
     running: bool = False
@@ -62,6 +64,7 @@ class Status:
 
 
 def status(folder: Folder) -> Status:
+    """The status of a frozen study or of a draft."""
     if is_frozen(folder):
         return summarise(open_study(folder), running=is_running(folder))
     protocol, _ = draft(folder)
@@ -79,6 +82,7 @@ def status(folder: Folder) -> Status:
 
 
 def summarise(history: History, *, running: bool) -> Status:
+    """The status of a frozen study."""
     current = history.current
     waiting = history.completion.open_trials(current)
     audits = history.completion.open_audits(current)

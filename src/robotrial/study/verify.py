@@ -11,7 +11,7 @@ from robotrial.checks.prerequisites import gate_text
 from robotrial.checks.stamps import stamp_checks
 from robotrial.errors import EvidenceError, InputError, listing, require_extra, shortened
 from robotrial.evidence.access import protocol_fault, require_frozen
-from robotrial.evidence.checks import MOST_FAULTS, Check, check_from
+from robotrial.evidence.checks import EvidenceCheck, check_from, first_lines
 from robotrial.evidence.entries import SittingEntry
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
@@ -33,7 +33,9 @@ _AS_FORMAT_1_RAN = (("success_when", "any_step"), ("out_of_range", "pass"))
 
 @dataclass(frozen=True)
 class Verification:
-    checks: tuple[Check, ...]
+    """What `verify` found, check by check."""
+
+    checks: tuple[EvidenceCheck, ...]
     complete: bool | None = None
     digest: str | None = None
     ledger_digest: str | None = None
@@ -52,6 +54,7 @@ class Verification:
 def verify(
     folder: Folder, against: str | None, trust: Sequence[Path], replay: bool, workers: int | None
 ) -> Verification:
+    """Check a study's evidence. None of the study's code runs, unless `replay` is set."""
     published = None if against is None else _digest(against)
     if trust:
         require_extra("stamp", "Checking a stamp")
@@ -60,8 +63,10 @@ def verify(
     try:
         history = History(folder)
     except EvidenceError as error:
-        rest = Check("the rest", "not checked", "All else rests on the lock and the ledger.")
-        return Verification((Check("lock and ledger", "fail", str(error)), rest))
+        rest = EvidenceCheck(
+            "the rest", "not checked", "All else rests on the lock and the ledger."
+        )
+        return Verification((EvidenceCheck("lock and ledger", "fail", str(error)), rest))
     fault = protocol_fault(history)
     checks = [
         check_from("protocol", [fault] if fault else [], "protocol.toml is the frozen text."),
@@ -69,7 +74,10 @@ def verify(
         *evidence_checks(history),
         *_gates(history),
     ]
-    today, compared = None, [Check("results", "not checked", "They rest on what failed above.")]
+    today, compared = (
+        None,
+        [EvidenceCheck("results", "not checked", "They rest on what failed above.")],
+    )
     if not _has_failure(checks):
         from robotrial.trials.results import headline
 
@@ -77,11 +85,13 @@ def verify(
             today = headline(history)
             compared = list(_results(history, today))
         except (EvidenceError, InputError) as error:
-            compared = [Check("results", "fail", f"They cannot be computed: {error}")]
+            compared = [EvidenceCheck("results", "fail", f"They cannot be computed: {error}")]
     checks += [_defaults(history), *compared, _report(history, today)]
     checks += [_against(history, published), *stamp_checks(history, trusted)]
     if replay and _has_failure(checks):
-        checks.append(Check("replay", "fail", "No code is run unless the other checks pass."))
+        checks.append(
+            EvidenceCheck("replay", "fail", "No code is run unless the other checks pass.")
+        )
     elif replay:
         from robotrial.study.replay import replay_checks
 
@@ -93,7 +103,7 @@ def verify(
     return Verification(tuple(checks), complete, history.digest, history.ledger.end.head, notes)
 
 
-def _has_failure(checks: Sequence[Check]) -> bool:
+def _has_failure(checks: Sequence[EvidenceCheck]) -> bool:
     return any(check.status == "fail" for check in checks)
 
 
@@ -118,34 +128,37 @@ def _digest(text: str) -> str:
     return digest
 
 
-def _ledger(history: History) -> Iterator[Check]:
+def _ledger(history: History) -> Iterator[EvidenceCheck]:
     name, lines = history.folder.ledger.name, history.ledger.end.lines
-    faults = [f"{name} ends in a torn line {lines + 1}. `run` mends that."] * history.ledger.torn
-    faults += stray_faults(history)
+    faults = stray_faults(history)
+    if history.ledger.torn:
+        faults.insert(0, f"{name} ends in a torn line {lines + 1}. `run` mends that.")
     yield check_from(
         "lock and ledger", faults, f"The chain of {lines:,} entries holds from the lock on."
     )
     planned = len(history.current.trials)
     waiting = len(history.completion.open_trials(history.current))
     if history.is_complete(history.current):
-        yield Check("schedule", "pass", f"Each of the {planned:,} planned trials has one outcome.")
+        yield EvidenceCheck(
+            "schedule", "pass", f"Each of the {planned:,} planned trials has one outcome."
+        )
     else:
         detail = (
             f"The study is incomplete: {planned - waiting:,} of {planned:,} trials have an outcome."
         )
-        yield Check("schedule", "not checked", detail)
+        yield EvidenceCheck("schedule", "not checked", detail)
 
 
-def _gates(history: History) -> Iterator[Check]:
+def _gates(history: History) -> Iterator[EvidenceCheck]:
     """A failed gate is recorded evidence, and stops the study as a failed check does."""
     for name, entry in history.learning.gates(history.current.lock).items():
         if entry is None:
-            yield Check("replay gate", "not checked", f"{name} has not been replayed yet.")
+            yield EvidenceCheck("replay gate", "not checked", f"{name} has not been replayed yet.")
         else:
-            yield Check("replay gate", "pass" if entry.passed else "fail", gate_text(entry))
+            yield EvidenceCheck("replay gate", "pass" if entry.passed else "fail", gate_text(entry))
 
 
-def _defaults(history: History) -> Check:
+def _defaults(history: History) -> EvidenceCheck:
     """The lock is what counts, and it is the protocol's text that people read."""
     stages = dict.fromkeys((history.primary, history.current))
     began_in = history.stages[0].lock.format
@@ -154,10 +167,11 @@ def _defaults(history: History) -> Check:
     except ValueError:
         found = ["This release cannot read the text with its own defaults."]
     if not found:
-        return Check("defaults", "pass", "What the protocol leaves out has today's defaults.")
-    more = [f"And {len(found) - MOST_FAULTS:,} more."] * (len(found) > MOST_FAULTS)
+        return EvidenceCheck(
+            "defaults", "pass", "What the protocol leaves out has today's defaults."
+        )
     lead = "The study follows the lock's values, which the protocol's text does not show:"
-    return Check("defaults", "not checked", "\n".join([lead, *found[:MOST_FAULTS], *more]))
+    return EvidenceCheck("defaults", "not checked", f"{lead}\n{first_lines(found)}")
 
 
 def _unexpected(frozen: Frozen, began_in: int) -> Iterator[str]:
@@ -180,11 +194,11 @@ def _unexpected(frozen: Frozen, began_in: int) -> Iterator[str]:
         yield f"{name}{whose} is {said} by default today."
 
 
-def _results(history: History, today: "Results") -> Iterator[Check]:
+def _results(history: History, today: "Results") -> Iterator[EvidenceCheck]:
     """The original results, and those of the last amendment."""
     first, last = history.primary_stage, len(history.stages) - 1
     if first not in history.results:
-        yield Check("results", "not checked", "The ledger records none to compare with.")
+        yield EvidenceCheck("results", "not checked", "The ledger records none to compare with.")
     else:
         yield _compared("results", history.results[first].robotrial, today)
     if last != first and last in history.results:
@@ -192,34 +206,36 @@ def _results(history: History, today: "Results") -> Iterator[Check]:
 
         amended = results(sound_evidence(history.folder), allow_incomplete=False).amended
         if amended is None:
-            yield Check("results", "not checked", "The amended results need the traces.")
+            yield EvidenceCheck("results", "not checked", "The amended results need the traces.")
         else:
             yield _compared("amended results", history.results[last].robotrial, amended)
 
 
-def _compared(which: str, version: str, today: "Results") -> Check:
+def _compared(which: str, version: str, today: "Results") -> EvidenceCheck:
     said = f"The {which} that robotrial {version} put into the ledger"
     if today.recorded is None:
-        return Check("results", "pass", f"{said} follow from its trials.")
+        return EvidenceCheck("results", "pass", f"{said} follow from its trials.")
     detail = "\n".join([f"{said} differ from today's.", *today.recorded.differences])
-    return Check("results", "fail" if version == own_version() else "not checked", detail)
+    return EvidenceCheck("results", "fail" if version == own_version() else "not checked", detail)
 
 
-def _report(history: History, today: "Results | None") -> Check:
+def _report(history: History, today: "Results | None") -> EvidenceCheck:
     name = history.folder.report.name
     try:
         seal = seal_of(history.folder.report)
     except EvidenceError as error:
-        return Check("report", "fail", str(error))
+        return EvidenceCheck("report", "fail", str(error))
     if seal is None:
-        return Check("report", "not checked", f"There is no {name} to check.")
+        return EvidenceCheck("report", "not checked", f"There is no {name} to check.")
     if seal.lock != history.digest:
-        return Check("report", "fail", f"{name} was made from another lock.")
+        return EvidenceCheck("report", "fail", f"{name} was made from another lock.")
     if history.find(seal.ledger) is None:
         detail = f"{name} was made from entries that the ledger lacks: they were cut or changed."
-        return Check("report", "fail", detail)
+        return EvidenceCheck("report", "fail", detail)
     if seal.ledger != history.ledger.end.head:
-        return Check("report", "not checked", f"{name} is older than the ledger. Make it again.")
+        return EvidenceCheck(
+            "report", "not checked", f"{name} is older than the ledger. Make it again."
+        )
     recorded = history.results.get(history.primary_stage)
     if (
         today is None
@@ -227,38 +243,42 @@ def _report(history: History, today: "Results | None") -> Check:
         or (recorded and seal.verdict == recorded.verdict)
     ):
         detail = f"{name} matches its seal, which names this lock and ledger."
-        return Check("report", "pass", detail)
+        return EvidenceCheck("report", "pass", detail)
     said = f"{name} states the verdict {seal.verdict}"
     if seal.format == history.stages[0].lock.format == 1 and not recorded:
         detail = (
             f"{said}, and this release gives {today.verdict}. The release that made the page put "
             "no results into the ledger, so the difference may be its analysis, or a false seal."
         )
-        return Check("report", "not checked", detail)
-    return Check("report", "fail", f"{said}, which the ledger does not give.")
+        return EvidenceCheck("report", "not checked", detail)
+    return EvidenceCheck("report", "fail", f"{said}, which the ledger does not give.")
 
 
-def _against(history: History, published: str | None) -> Check:
+def _against(history: History, published: str | None) -> EvidenceCheck:
     name = "published digest"
     if published is None:
-        return Check(
+        return EvidenceCheck(
             name,
             "not checked",
             "Someone who rewrites the whole folder is caught only by --against DIGEST.",
         )
     if history.digest.startswith(published):
         amended = f" Amendments since: {len(history.amendments)}." if history.amendments else ""
-        return Check(name, "pass", f"It is the freeze's, which does not cover outcomes.{amended}")
+        return EvidenceCheck(
+            name, "pass", f"It is the freeze's, which does not cover outcomes.{amended}"
+        )
     if (found := history.find(published)) is None:
-        return Check(
+        return EvidenceCheck(
             name,
             "fail",
             f"{published} is the digest of neither lock.json nor any part of trials.jsonl.",
         )
     line, outcomes, lines = found.line, found.outcomes, history.ledger.end.lines
     if line == lines:
-        return Check(name, "pass", "It is the ledger's, which covers the lock and every outcome.")
-    return Check(
+        return EvidenceCheck(
+            name, "pass", "It is the ledger's, which covers the lock and every outcome."
+        )
+    return EvidenceCheck(
         name,
         "pass",
         f"It is the ledger's up to line {line:,} of {lines:,}, so it covers {outcomes:,} of "

@@ -59,7 +59,7 @@ def joined(
 
 
 def require_portable(history: History) -> None:
-    """Whether the trials may run on several machines at once."""
+    """Refuse a study whose trials cannot run on several machines at once."""
     current = history.current
     if current.protocol.operator:
         raise InputError(
@@ -77,6 +77,7 @@ def require_portable(history: History) -> None:
 
 
 def for_trials(history: History, link: SchedulerLink) -> Cluster:
+    """The cluster that runs a study's trials, each with its own checkpoint."""
     from robotrial.running.cluster.tasks import ClusterJob
 
     def with_files(job: object) -> ClusterJob:
@@ -96,19 +97,20 @@ def cluster_of(
     with_files: Callable[[Any], ClusterJob],
     key_variables: Sequence[str] = (),
 ) -> Cluster:
-    """`digests` are those of the files that only some jobs need, and `with_files` says which."""
+    """A cluster for jobs of this study. `digests` are those of the files that only some jobs need,
+    and `with_files` says which."""
     from robotrial.running.cluster.dispatching import Cluster
-    from robotrial.running.cluster.manifest import Manifest
+    from robotrial.running.cluster.manifest import FileManifest
 
     lock, folder = history.current.lock, history.folder.path
     shared = lock.sources | lock.arguments
-    manifest = Manifest.of(folder, shared | digests, shared, lock.versions, list(key_variables))
+    manifest = FileManifest.of(folder, shared | digests, shared, lock.versions, list(key_variables))
     _require_no_secret(history, [name for name in shared if manifest.files[name].place])
     return Cluster(link, manifest, with_files)
 
 
 def _key_variables(history: History) -> list[str]:
-    """Those that trials and audits need."""
+    """The environment variables that hold the secrets which trials and audits need."""
     setups = [condition.setup for condition in history.current.conditions]
     tables = [table for s in setups for table in (s.env_args, s.policy_args, s.scheduler_args)]
     tables += [audit.env_args for audit in history.current.protocol.audits]
@@ -117,7 +119,7 @@ def _key_variables(history: History) -> list[str]:
 
 
 def _require_no_secret(history: History, names: list[str]) -> None:
-    """A freeze takes in whatever the study's code reads. Only `files` is the user's own word."""
+    """Refuse to send a file that may hold a secret, unless the protocol's `files` lists it."""
     folder, current = history.folder.path, history.current
     listed = [(folder / name).resolve() for name in current.protocol.files]
     values = (os.environ.get(name, "").strip() for name in _key_variables(history))

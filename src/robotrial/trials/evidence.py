@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from robotrial.errors import EvidenceError, listing
 from robotrial.evidence import scoring, starts
 from robotrial.evidence.access import command, open_study
-from robotrial.evidence.checks import Check, check_from
+from robotrial.evidence.checks import EvidenceCheck, check_from
 from robotrial.evidence.extracts import has_traces, is_stored
 from robotrial.evidence.folder import Folder, trace_name
 from robotrial.evidence.hashing import has_digest
@@ -55,6 +55,7 @@ def sound_evidence(folder: Folder) -> Evidence:
 
 
 def stray_faults(history: History) -> list[str]:
+    """A sentence for each trace that has no entry in the ledger."""
     return [
         f"traces/{stray} has no entry in {history.folder.ledger.name}: the file was added, or the "
         "entry removed."
@@ -62,7 +63,8 @@ def stray_faults(history: History) -> list[str]:
     ]
 
 
-def evidence_checks(history: History, *, outside: bool = True) -> Iterator[Check]:
+def evidence_checks(history: History, *, outside: bool = True) -> Iterator[EvidenceCheck]:
+    """Each check in turn. `outside` is whether files outside the study folder must match too."""
     lock = history.current.lock
     yield from _files(history, "sources", lock.sources, outside)
     yield from _files(history, "checkpoints", lock.checkpoints, outside)
@@ -80,7 +82,7 @@ def evidence_checks(history: History, *, outside: bool = True) -> Iterator[Check
 
 def _files(
     history: History, kind: str, digests: Mapping[str, str], outside: bool
-) -> Iterator[Check]:
+) -> Iterator[EvidenceCheck]:
     faults, absent, moved_on = [], [], []
     for name, exists in mismatches(history.folder.path, digests):
         shipped = is_inside(name)
@@ -100,9 +102,11 @@ def _files(
     if matching := len(digests) - len(absent) - len(moved_on):
         yield check_from(kind, faults, f"Hashes match the lock: {matching:,} of {len(digests):,}.")
     if absent:
-        yield Check(kind, "not checked", f"Not shipped with the folder: {listing(absent, 6)}.")
+        yield EvidenceCheck(
+            kind, "not checked", f"Not shipped with the folder: {listing(absent, 6)}."
+        )
     if moved_on:
-        yield Check(
+        yield EvidenceCheck(
             "outside",
             "not checked",
             f"Outside the study folder, this machine has another version of {listing(moved_on, 4)}"
@@ -110,7 +114,7 @@ def _files(
         )
 
 
-def _operated(history: History) -> Iterator[Check]:
+def _operated(history: History) -> Iterator[EvidenceCheck]:
     """Photos and traces, each of which may be left out as a whole."""
     folder, judged = history.folder, history.judgements
     entries = (*judged.order, *(withdrawn for _, withdrawn in judged.corrections))
@@ -120,16 +124,18 @@ def _operated(history: History) -> Iterator[Check]:
     }
     for kind, files in (("photos", photos), ("traces", traces)):
         if files and not any((folder.path / kind).glob("*")):
-            yield Check(kind, "not checked", f"The {kind} were not shipped with the folder.")
+            yield EvidenceCheck(
+                kind, "not checked", f"The {kind} were not shipped with the folder."
+            )
         elif files:
             wrong = [name for name in files if not has_digest(folder.path / name, files[name])]
             faults = [f"{name} is missing, or does not match the ledger." for name in wrong]
             yield check_from(kind, faults, f"{len(files):,} match the ledger.")
-    yield Check("rescoring", "not checked", "The outcomes are an operator's judgements.")
-    yield Check("starts", "not checked", "Pairing rests on the placements' numbers alone.")
+    yield EvidenceCheck("rescoring", "not checked", "The outcomes are an operator's judgements.")
+    yield EvidenceCheck("starts", "not checked", "Pairing rests on the placements' numbers alone.")
 
 
-def _traces(history: History) -> Iterator[Check]:
+def _traces(history: History) -> Iterator[EvidenceCheck]:
     if not history.outcomes:
         return
     traces, stored = has_traces(history), history.folder.extracts
@@ -138,11 +144,13 @@ def _traces(history: History) -> Iterator[Check]:
     if traces:
         yield _files_check(history, "traces", found, len(history.outcomes))
     else:
-        yield Check("traces", "not checked", f"{TRACES_NOT_SHIPPED}.")
+        yield EvidenceCheck("traces", "not checked", f"{TRACES_NOT_SHIPPED}.")
     if extracted and stored.is_file():
         yield _files_check(history, "extracts", found, len(extracted))
     elif extracted:
-        yield Check("extracts", "not checked", f"{stored.name} was not shipped with the folder.")
+        yield EvidenceCheck(
+            "extracts", "not checked", f"{stored.name} was not shipped with the folder."
+        )
     read = list(history.outcomes) if traces else extracted if stored.is_file() else []
     current = history.current
     setups = [history.basis(condition)[1].setup for condition in current.conditions]
@@ -154,14 +162,14 @@ def _traces(history: History) -> Iterator[Check]:
         passed = f"{scored:,} outcomes follow from their {source} by the frozen rule."
         yield check_from("rescoring", faults, passed + _limits(history))
     if scored < len(read):
-        yield Check(
+        yield EvidenceCheck(
             "rescoring",
             "not checked",
             f"{len(read) - scored:,} outcomes come from the study's own Python contract, which "
             "only --replay runs.",
         )
     if len(read) < len(history.outcomes):
-        yield Check("rescoring", "not checked", _unscored(history))
+        yield EvidenceCheck("rescoring", "not checked", _unscored(history))
 
 
 def _unscored(history: History) -> str:
@@ -171,7 +179,9 @@ def _unscored(history: History) -> str:
     return f"{TRACES_NOT_SHIPPED}, so {which} scored again."
 
 
-def _files_check(history: History, name: str, found: Sequence[TraceFault], total: int) -> Check:
+def _files_check(
+    history: History, name: str, found: Sequence[TraceFault], total: int
+) -> EvidenceCheck:
     """Of the traces or the extracts, with the mend for those that are lost."""
     own = [finding for finding in found if finding.check == name]
     check = check_from(name, [finding.fault for finding in own], f"{total:,} match the ledger.")
@@ -187,7 +197,7 @@ def _files_check(history: History, name: str, found: Sequence[TraceFault], total
     mend = f"`{command('run', history.folder)}` restores what is lost."
     if not can_restore:
         mend = "Such trials do not repeat, so restore what is lost from a copy."
-    return Check(name, "fail", f"{check.detail}\n{mend}")
+    return EvidenceCheck(name, "fail", f"{check.detail}\n{mend}")
 
 
 def _limits(history: History) -> str:
@@ -205,10 +215,12 @@ def _limits(history: History) -> str:
     return text
 
 
-def _pairing(history: History) -> Check:
+def _pairing(history: History) -> EvidenceCheck:
     pairing = pairing_of(history)
     if not pairing.pairs and not pairing.faults:
-        return Check("starts", "not checked", "No two trials share a reset and a recorded state.")
+        return EvidenceCheck(
+            "starts", "not checked", "No two trials share a reset and a recorded state."
+        )
     gaps = ", ".join(
         f"{name} by up to {gap:.3g}" for name, gap in pairing.warmup_gaps.items() if gap
     )

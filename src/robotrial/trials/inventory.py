@@ -41,7 +41,7 @@ NUMERICAL = frozenset(
 
 
 def checkpoint_digests(folder: Folder, conditions: Sequence[Condition]) -> dict[str, str]:
-    """Of those that exist before the freeze. The study trains the others."""
+    """The hashes of the checkpoints that exist before the freeze. The study trains the others."""
     digests: dict[str, str] = {}
     planned = trainings(conditions)
     for condition in conditions:
@@ -154,7 +154,7 @@ def _require_no_key(name: str, path: Path) -> None:
 
 
 def package_versions(used: Used) -> tuple[dict[str, str], dict[str, str]]:
-    """Those that may not change, and the others that were imported."""
+    """The versions of the packages that may not change, and of the other imported ones."""
     providers = metadata.packages_distributions()
     fixed_tops = NUMERICAL | {module.partition(".")[0] for module in used.defining}
     tops = {name.partition(".")[0] for name, path in used.modules if not is_users(path)}
@@ -167,6 +167,7 @@ def package_versions(used: Used) -> tuple[dict[str, str], dict[str, str]]:
 
 
 def machine() -> dict[str, str]:
+    """The versions of robotrial and Python, and the platform, for the lock and the ledger."""
     return {
         "robotrial": own_version(),
         "python": platform.python_version(),
@@ -175,7 +176,7 @@ def machine() -> dict[str, str]:
 
 
 def git_commit(folder: Folder) -> dict[str, str]:
-    """Of the repository that holds the study, if one does."""
+    """The commit of the repository that holds the study, if one does."""
     try:
         found = subprocess.run(
             ["git", "describe", "--always", "--abbrev=40", "--dirty", "--exclude=*"],
@@ -202,14 +203,14 @@ def _launched(root: Path, conditions: Sequence[Condition]) -> set[str]:
 
 
 def file_digest(folder: Folder, name: str, what: str) -> str:
+    """The hash of a file that the protocol names. `what` is its role, for an error."""
     path = locate(folder.path, name)
     digest = path_digest(path) if path else None
     if digest is None:
-        elsewhere = what == "checkpoint" and not is_inside(name)
-        raise InputError(
-            f'The {what} "{name}" does not exist. Paths start at {folder.path}.'
-            + " If another study makes it, train that study first." * elsewhere
-        )
+        message = f'The {what} "{name}" does not exist. Paths start at {folder.path}.'
+        if what == "checkpoint" and not is_inside(name):
+            message += " If another study makes it, train that study first."
+        raise InputError(message)
     return digest
 
 

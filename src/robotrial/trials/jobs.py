@@ -29,7 +29,7 @@ def recipe(
     run: str | None,
     stand_ins: Mapping[str, str] | None = None,
 ) -> Recipe:
-    """`stand_ins` take the place of checkpoints that are not trained yet."""
+    """The recipe of a condition's run. `stand_ins` replace checkpoints that are not trained yet."""
     path = condition.checkpoints[run]
     setup, measured = trimmed(condition.setup, (stand_ins or {}).get(path or "", path)), None
     if setup.latency.file is not None:
@@ -71,8 +71,8 @@ class Inspect:
 
 
 def require_unchanged(history: History, *, checkpoints: bool = True) -> dict[Path, str]:
-    """Returns the frozen hashes by path, for workers to check again as they load each file.
-    `checkpoints` is false where only recorded actions are to be played."""
+    """Raise if a frozen file or version has changed. Gives the hashes by path, for workers to check
+    again as they load each file. `checkpoints` is false where only recorded actions are played."""
     folder, lock = history.folder, history.current.lock
     files = lock.sources | lock.arguments | (lock.checkpoints if checkpoints else {})
     changes = [
@@ -101,7 +101,7 @@ def require_unchanged(history: History, *, checkpoints: bool = True) -> dict[Pat
 
 
 def frozen_recipes(history: History) -> dict[tuple[int, str | None], Recipe]:
-    """Trials run as the study stands now, and are scored as it stood at the first outcome."""
+    """Recipes that run as the study stands now, and score as it stood at the first outcome."""
     current, recipes = history.current, {}
     digests = history.learning.checkpoints(current.lock)
     for position, condition in enumerate(current.conditions):

@@ -177,7 +177,8 @@ def recheck(history: History, recipes: Recipes, runner: Runner, show_progress: b
                 faults += [(key, found) for key, found in batch if isinstance(found, Fault)]
                 _enter(history, [pair for pair in batch if not isinstance(pair[1], Fault)])
                 advance(len(batch), 0)
-    for key, fault in faults:
+    if faults:
+        key, fault = faults[0]
         raise IncompleteError(
             f"Every trial has its outcome, but trial {key.trial} could not be played again in a "
             f"fresh process: {fault.reason}\nMend the cause, and "

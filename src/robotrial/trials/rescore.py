@@ -24,6 +24,8 @@ from robotrial.protocol.steps import StepRule
 
 
 class TraceFault(NamedTuple):
+    """What is wrong with one trial's trace or extract, and which check it fails."""
+
     check: Literal["traces", "extracts", "rescoring"]
     """The first two are for the files, and the last for what they hold."""
     trial: int

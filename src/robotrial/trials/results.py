@@ -35,6 +35,7 @@ MOST_SHOWN = 5
 
 
 def results_entry(results: Results, stage: int) -> ResultsEntry:
+    """The ledger's record of a stage's verdict and estimates."""
     estimates = {
         **{
             f"the rate of {label(cell.levels)}": _figures(cell, cell.mean) for cell in results.cells
@@ -52,13 +53,14 @@ def results_entry(results: Results, stage: int) -> ResultsEntry:
 
 
 def beside_record(results: Results, entry: ResultsEntry | None) -> Results:
-    """With the ledger's results in `recorded`, if these are not the same."""
+    """The results, with those of the ledger's entry in `recorded` if the two differ."""
     if entry is None or results.mode != "confirmatory":
         return results
     found = list(_differences(entry, results_entry(results, entry.amendments)))
     if not found:
         return results
-    more = [f"And {len(found) - MOST_SHOWN:,} more estimates differ."] * (len(found) > MOST_SHOWN)
+    if len(found) > MOST_SHOWN:
+        found[MOST_SHOWN:] = [f"And {len(found) - MOST_SHOWN:,} more estimates differ."]
     recorded = Recorded(
         robotrial=entry.robotrial,
         verdict=Verdict(entry.verdict) if entry.verdict else None,
@@ -67,7 +69,7 @@ def beside_record(results: Results, entry: ResultsEntry | None) -> Results:
             for name, figures in entry.claims.items()
             if figures.verdict
         ),
-        differences=(*found[:MOST_SHOWN], *more, *_reasons(entry, results)),
+        differences=(*found, *_reasons(entry, results)),
     )
     return replace(results, recorded=recorded)
 
@@ -179,6 +181,7 @@ def supposing(
     post_hoc: Collection[int],
     statuses: Mapping[int, Status],
 ) -> Results:
+    """The results if the trials in `statuses` had come out as given there."""
     changed = (row._replace(status=statuses.get(row.trial.number, row.status)) for row in rows)
     return by_rules(history, frozen, changed, post_hoc, quick=True)
 
@@ -190,6 +193,7 @@ def decided(
     post_hoc: Collection[int] = (),
     **options: Any,
 ) -> Results:
+    """The results by the frozen rules and, in a complete study, by the checks too."""
     found = by_rules(history, frozen, rows, post_hoc, **options)
     if found.mode != "confirmatory":
         return found
@@ -212,7 +216,7 @@ def decided(
 
 
 def as_amended(history: History, found: Results) -> Results:
-    """With the verdict of the claims that were planned, unless there are only post hoc ones."""
+    """Amended results, whose verdict is that of the planned claims unless all are post hoc."""
     original = history.primary.protocol
     planned = {claim.name for claim in original.claims} | {audit.name for audit in original.audits}
     claims = tuple(replace(c, post_hoc=c.post_hoc or c.name not in planned) for c in found.claims)
@@ -222,6 +226,7 @@ def as_amended(history: History, found: Results) -> Results:
 
 
 def audit_claim(name: str, entry: AuditEntry | None) -> ClaimResult:
+    """An audit as a claim, which is refuted if one of its checks fails."""
     checks = entry.checks if entry else ()
     named = {s: [c.name for c in checks if c.status == s] for s in ("fail", "skipped")}
     decided = Verdict.REFUTED if named["fail"] else Verdict.SUPPORTED

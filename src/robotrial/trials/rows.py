@@ -50,6 +50,7 @@ def _row(history: History, trial: Trial) -> Row:
 
 
 def channels(history: History, frozen: Frozen) -> Channels:
+    """What the diagnostics need to read each trial's extract."""
     numbers = {trial[1:]: number for number, trial in frozen.trials.items()}
 
     def position(cell: Cell) -> int:
@@ -94,7 +95,7 @@ def _is_declared_anew(old: Setup, new: Setup) -> bool:
 
 
 def rescored_conditions(history: History) -> set[int]:
-    """Those whose amended rule or metrics need the traces."""
+    """The positions of the conditions whose amended rule or metrics need the traces."""
     current, found = history.current, set()
     for position, condition in enumerate(current.conditions):
         basis, original = history.basis(condition)

@@ -39,7 +39,7 @@ def outcome_row(trial: Trial, outcome: "RecordedOutcome | ScoredEpisode", scene:
 def episode_rows(
     conditions: Sequence[Condition], episodes: "Mapping[Trial, ScoredEpisode]"
 ) -> list[Row]:
-    """Of episodes that are in no ledger."""
+    """The rows of episodes that are in no ledger, as a pilot's and a tryout's are."""
     rows = []
     for trial, episode in episodes.items():
         ignores = conditions[trial.condition].setup.start_ignores
@@ -56,7 +56,7 @@ def tabulate(
     post_hoc: Collection[int] = (),
     lock: Lock | None = None,
 ) -> TrialTable:
-    """A run without a row for a reset of its cell is pending. `checkpoints` are hashes, by path."""
+    """The table of these rows. A trial with no row is pending. `checkpoints` are hashes."""
     grouped: list[list[Row]] = [[] for _ in conditions]
     for row in rows:
         grouped[row.trial.condition].append(row)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from robotrial.errors import EvidenceError, InputError, listing
 from robotrial.evidence.access import command, is_absent
-from robotrial.evidence.checks import Check, check_from
+from robotrial.evidence.checks import EvidenceCheck, check_from
 from robotrial.evidence.entries import TrainingEntry
 from robotrial.evidence.hashing import path_digest
 from robotrial.evidence.history import History
@@ -24,6 +24,7 @@ class _Found:
 
 
 def frozen_dataset(history: History, name: str) -> Dataset:
+    """Open a folder of demonstrations. Raises unless it is as it was frozen."""
     path = history.folder.path / name
     if is_absent(path):
         raise EvidenceError(
@@ -56,28 +57,31 @@ def require_intact(history: History) -> list[str]:
     return checkpoints.absent
 
 
-def learning_checks(history: History, *, outside: bool) -> Iterator[Check]:
+def learning_checks(history: History, *, outside: bool) -> Iterator[EvidenceCheck]:
+    """What `verify` finds of the demonstrations and the trained checkpoints."""
     lock, found = history.current.lock, _demonstrations(history)
     if moved_on := [name for name in found.faults if not (outside or is_inside(name))]:
         detail = f"Outside the study folder, {listing(moved_on, 4)} is no longer as it was frozen."
-        yield Check("outside", "not checked", detail)
+        yield EvidenceCheck("outside", "not checked", detail)
     faults = [fault for name, fault in found.faults.items() if name not in moved_on]
     passed = f"Digests match the lock: {found.sound:,} of {len(lock.demonstrations):,}."
     yield from _checks("demonstrations", found, faults, passed)
     if lock.trainings:
         done = len(lock.trainings) - len(history.learning.untrained(lock))
         detail = f"{done:,} of {len(lock.trainings):,} are in the ledger, each before its trials."
-        yield Check("trainings", "pass" if done == len(lock.trainings) else "not checked", detail)
+        yield EvidenceCheck(
+            "trainings", "pass" if done == len(lock.trainings) else "not checked", detail
+        )
         found = _checkpoints(history)
         passed = f"Hashes match the ledger: {found.sound:,} of {done:,}."
         yield from _checks("checkpoints", found, list(found.faults.values()), passed)
 
 
-def _checks(name: str, found: _Found, faults: list[str], passed: str) -> Iterator[Check]:
+def _checks(name: str, found: _Found, faults: list[str], passed: str) -> Iterator[EvidenceCheck]:
     if faults or found.sound:
         yield check_from(name, faults, passed)
     if found.absent:
-        yield Check(
+        yield EvidenceCheck(
             name, "not checked", f"Not shipped with the folder: {listing(found.absent, 6)}."
         )
 
@@ -101,7 +105,8 @@ def _checkpoints(history: History) -> _Found:
     for name in history.current.lock.trainings:
         entry = history.learning.trained.get(name)
         if not (history.folder.path / name).exists():
-            found.absent += [name] * (entry is not None)
+            if entry is not None:
+                found.absent.append(name)
         elif fault := _checkpoint_fault(history, name, entry):
             found.faults[name] = f"{name} {fault}"
         else:

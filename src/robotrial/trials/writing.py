@@ -29,7 +29,7 @@ from robotrial.trials.rescore import Scorer
 def enter(
     history: History, opening: Sequence[Entry], batch: Sequence[tuple[Trial | str, Any]]
 ) -> None:
-    """A key is a trial, or the name of an audit."""
+    """Write the `opening` entries, then a batch of results by trial or by audit name."""
     entries, warned = list(opening), list(history.warnings)
     traces, extracts = dict[int, bytes](), dict[int, bytes]()
     scorer, stage = Scorer(history), len(history.stages) - 1

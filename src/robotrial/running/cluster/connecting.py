@@ -18,7 +18,7 @@ _ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[\w:.%]+\]):(?P<port>\d{1,5})"
 
 @contextmanager
 def connected(cluster: object) -> Iterator[Any]:
-    """A client that the user gave stays open."""
+    """A Dask client for an address, a cluster or a client. One that the user gave stays open."""
     require_extra("cluster", "A cluster")
     if isinstance(cluster, str):
         _require_address(cluster)

@@ -17,15 +17,15 @@ from distributed import KilledWorker
 from robotrial.errors import EvidenceError, IncompleteError, InputError, RobotrialError
 from robotrial.evidence.folder import write_whole
 from robotrial.running.cluster.link import RESUMES, SchedulerLink
-from robotrial.running.cluster.manifest import Manifest
+from robotrial.running.cluster.manifest import FileManifest
 from robotrial.running.cluster.sending import FileSender
 from robotrial.running.cluster.tasks import (
     ADVANCED,
     TASK_BYTES,
     WANTED,
     ClusterJob,
+    ClusterTask,
     PickledJob,
-    Task,
     TaskResult,
 )
 from robotrial.running.cluster.workspace import close_workspace
@@ -55,7 +55,7 @@ class Cluster:
     """Runs jobs on Dask in place of a local pool. `with_files` says which files each needs."""
 
     link: SchedulerLink
-    manifest: Manifest
+    manifest: FileManifest
     with_files: Callable[[Any], ClusterJob]
 
     def run_jobs(
@@ -90,7 +90,7 @@ class _Dispatch(Generic[K]):
     def __init__(
         self,
         link: SchedulerLink,
-        manifest: Manifest,
+        manifest: FileManifest,
         advanced: Callable[[K, int], None] | None,
     ) -> None:
         self._link, self._manifest, self._advanced = link, manifest, advanced
@@ -170,7 +170,9 @@ class _Dispatch(Generic[K]):
 
     def _submit(self, numbers: list[int], most_s: float) -> None:
         jobs = {number: self._open[number][1] for number in numbers}
-        task = Task(self._manifest, self._environment, jobs, most_s, self._advanced is not None)
+        task = ClusterTask(
+            self._manifest, self._environment, jobs, most_s, self._advanced is not None
+        )
         names = {"arguments": (self._run, self._code, pickle.dumps(task))}
         key = (f"jobs-{self._run}", next(self._task_numbers))
         future = self._client.submit(eval, _TASK, names, key=key, priority=-numbers[0])

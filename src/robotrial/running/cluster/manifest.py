@@ -27,7 +27,7 @@ class FrozenFile:
 
 
 @dataclass(frozen=True)
-class Manifest:
+class FileManifest:
     """What a Dask worker must have before it runs a study's jobs: files, versions and secrets."""
 
     folder: str
@@ -50,7 +50,7 @@ class Manifest:
         sources: Collection[str],
         versions: Mapping[str, str],
         key_variables: Collection[str] = (),
-    ) -> "Manifest":
+    ) -> "FileManifest":
         folder = folder.resolve()
         files = {name: _frozen_file(folder, name, digest) for name, digest in digests.items()}
         place = place_of(folder)

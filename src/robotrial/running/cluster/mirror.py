@@ -8,7 +8,7 @@ from pathlib import Path
 from robotrial.errors import EvidenceError
 from robotrial.evidence.hashing import path_digest
 from robotrial.evidence.sources import MODULE, locate
-from robotrial.running.cluster.manifest import Manifest
+from robotrial.running.cluster.manifest import FileManifest
 from robotrial.running.cluster.tasks import FilePiece
 from robotrial.running.versions import changed_versions
 
@@ -16,7 +16,7 @@ from robotrial.running.versions import changed_versions
 class Mirror:
     """The files of a manifest under `root`, laid out as they are on the coordinator."""
 
-    def __init__(self, root: Path, manifest: Manifest) -> None:
+    def __init__(self, root: Path, manifest: FileManifest) -> None:
         self.root = root
         self.folder = root / manifest.place
         self._manifest = manifest
@@ -62,14 +62,16 @@ class Mirror:
     def write(self, piece: FilePiece) -> None:
         path = self.root / piece.place
         if self._in_use & {path, *path.parents}:
-            return None  # It came with another file, and a job may be reading it.
+            return  # It came with a folder or on its own before, and a job may be reading it.
         if piece.place.endswith("/"):
-            return path.mkdir(parents=True, exist_ok=True)
+            path.mkdir(parents=True, exist_ok=True)
+            return
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("r+b" if piece.offset else "wb") as file:
             file.seek(piece.offset)
             file.write(piece.content)
-        return path.chmod(path.stat().st_mode | stat.S_IXUSR * piece.executable)
+        if piece.executable:
+            path.chmod(path.stat().st_mode | stat.S_IXUSR)
 
     def make_room(self, names: Iterable[str]) -> None:
         for path in (self.folder / name for name in names):

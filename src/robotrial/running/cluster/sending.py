@@ -10,7 +10,7 @@ from typing import Any
 
 from robotrial.evidence.hashing import files_in
 from robotrial.evidence.sources import locate
-from robotrial.running.cluster.manifest import Manifest
+from robotrial.running.cluster.manifest import FileManifest
 from robotrial.running.cluster.tasks import FilePiece
 from robotrial.running.cluster.workspace import receive
 
@@ -21,7 +21,7 @@ ATTEMPTS = 3
 class FileSender:
     """Sends from its own thread, so that results reach the ledger while a checkpoint travels."""
 
-    def __init__(self, client: Any, run: str, manifest: Manifest) -> None:
+    def __init__(self, client: Any, run: str, manifest: FileManifest) -> None:
         self.failure: str | None = None
         self.served: set[str] = set()
         self._client, self._run, self._manifest = client, run, manifest

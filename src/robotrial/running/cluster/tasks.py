@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from robotrial.running.cluster.manifest import Manifest
+from robotrial.running.cluster.manifest import FileManifest
 from robotrial.running.messages import Fault
 
 WANTED, ADVANCED = "wanted", "advanced"  # the events that a worker publishes
@@ -33,10 +33,10 @@ class PickledJob:
 
 
 @dataclass(frozen=True)
-class Task:
+class ClusterTask:
     """One Dask task: jobs that can share a process, by their numbers, with `PickledJob` jobs."""
 
-    manifest: Manifest
+    manifest: FileManifest
     environment: Mapping[str, str]
     jobs: Mapping[int, ClusterJob]
     most_s: float

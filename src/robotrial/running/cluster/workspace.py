@@ -28,8 +28,8 @@ from robotrial.running.cluster.tasks import (
     ADVANCED,
     TASK_BYTES,
     WANTED,
+    ClusterTask,
     FilePiece,
-    Task,
     TaskResult,
 )
 from robotrial.running.messages import Fault
@@ -55,7 +55,7 @@ def run_task(run: str, code: str, message: bytes) -> bytes | str:
             workspace = _workspaces.get((run, worker.address))
             if workspace is None and (mine := own_code()) != code:
                 raise EvidenceError(f"has {mine}, and the coordinator has {code}.")
-            task: Task = pickle.loads(message)
+            task: ClusterTask = pickle.loads(message)
             if workspace is None and _is_on(worker, run):
                 workspace = _workspaces[run, worker.address] = Workspace(worker, run, task)
         return pickle.dumps(
@@ -93,7 +93,7 @@ def _is_on(worker: Any, run: str) -> bool:
 class Workspace:
     """Fetches the files that a task needs and runs its jobs. It is deleted when the run ends."""
 
-    def __init__(self, worker: Any, run: str, task: Task) -> None:
+    def __init__(self, worker: Any, run: str, task: ClusterTask) -> None:
         self._worker, self._run = worker, run
         for name in task.manifest.key_variables:
             if not os.environ.get(name, "").strip():
@@ -118,7 +118,7 @@ class Workspace:
         self._arrived, self._closed = Event(), Event()
         Thread(target=self._close_when_abandoned, daemon=True).start()
 
-    def run(self, task: Task) -> TaskResult:
+    def run(self, task: ClusterTask) -> TaskResult:
         jobs = task.jobs
         with self._in_use() as is_open:
             if not (is_open and self._fetch([n for e in jobs.values() for n in e.needs])):
@@ -148,7 +148,7 @@ class Workspace:
             if _workspaces.get((self._run, self._worker.address)) is self:
                 del _workspaces[self._run, self._worker.address]
 
-    def _work(self, task: Task, until: float) -> dict[int, bytes | Fault]:
+    def _work(self, task: ClusterTask, until: float) -> dict[int, bytes | Fault]:
         """The task's size was a guess from earlier jobs, which may have been far smaller."""
         jobs = [(number, sent.job) for number, sent in task.jobs.items()]
         results, size = dict[int, bytes | Fault](), 0
