@@ -199,14 +199,15 @@ def _play_all(
 ) -> None:
     if not _has_work(history):
         return
-    repeat_finished(history, _recipes(history, timeout_s), runner)
+    recipes = _recipes(history, timeout_s)
+    repeat_finished(history, recipes, runner)
     context = machine() | ({"workers": "Dask cluster"} if on_cluster else {})
     opening: list[Entry] = [SittingEntry(context=context, unrecorded=len(history.stray_traces()))]
     proven: set[tuple[int, str | None]] = set()
     # For the results at the end. It loads while this process waits for the workers to start.
     Thread(target=import_module, args=("scipy.special",)).start()
     with (
-        closing(runner(_jobs(history, timeout_s, proven, blocks_a_turn))) as batches,
+        closing(runner(_jobs(history, recipes, proven, blocks_a_turn))) as batches,
         progress("Trials", len(_ready(history)), shown=show_progress) as advance,
     ):
         for batch in batches:
@@ -228,13 +229,13 @@ def _recipes(history: History, timeout_s: float | None) -> Recipes:
 
 def _jobs(
     history: History,
-    timeout_s: float | None,
+    recipes: Recipes,
     proven: Container[tuple[int, str | None]],
     blocks_a_turn: int | None,
 ) -> Iterator[tuple[Trial | str, Any]]:
     """The open audits and trials as jobs. `proven` grows while these are drawn: it holds the
     conditions and runs that have repeated their precedents on this machine."""
-    current, recipes = history.current, _recipes(history, timeout_s)
+    current = history.current
     waiting = history.completion.open_audits(current)
     for audit in current.protocol.audits:
         if audit.name in waiting:
