@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from robotrial.checks.measurement import NOT_OBSERVED, Finding, Flaw, Measurement, Row
+from robotrial.checks.measurement import NOT_OBSERVED, Finding, Flaw, Measurement, TrialRow
 
 # Beyond rounding noise, a learned policy may still overshoot a little and seldom.
 MOST_STEPS = 0.05  # as a share of all
@@ -15,7 +15,7 @@ _MEND_AFTER_FREEZE = (
 )
 
 
-def share_outside(rows: Sequence[Row]) -> float | None:
+def share_outside(rows: Sequence[TrialRow]) -> float | None:
     """The share of steps with an action out of range. None unless every episode was observed."""
     counts = [row.observed.out_of_range for row in rows if row.observed]
     steps = sum(row.steps for row in rows)

@@ -1,6 +1,6 @@
 """A camera that gives blank frames is a fault of the apparatus, and no failure of the policy."""
 
-from robotrial.checks.measurement import NOT_OBSERVED, Finding, Flaw, Measurement, Row
+from robotrial.checks.measurement import NOT_OBSERVED, Finding, Flaw, Measurement, TrialRow
 from robotrial.errors import counted
 from robotrial.evidence.starts import is_ignored
 
@@ -45,7 +45,7 @@ def check(measurement: Measurement) -> Finding | None:
     return Finding("No camera went blank.")
 
 
-def _blind_cameras(row: Row) -> list[str]:
+def _blind_cameras(row: TrialRow) -> list[str]:
     if row.observed is None:
         return []
     return [name for name, blank in row.observed.blank_frames.items() if is_blind(blank, row.steps)]

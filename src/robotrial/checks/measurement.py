@@ -21,7 +21,7 @@ from robotrial.protocol.selection import weights
 MOST_NAMED = 4
 
 
-class Row(NamedTuple):
+class TrialRow(NamedTuple):
     """A trial as the checks and the analysis see it."""
 
     trial: Trial
@@ -64,7 +64,7 @@ class Measurement:
 
     conditions: Sequence[Condition]
     claims: Sequence[Claim]
-    rows: Sequence[Row]
+    rows: Sequence[TrialRow]
     checkpoints: Mapping[str, str]
     """The hash of each checkpoint, by path."""
     arguments: Mapping[str, str] = field(default_factory=dict)
@@ -77,9 +77,9 @@ class Measurement:
     """Each claim's verdict by its rules, were these trials to have these statuses."""
 
     @cached_property
-    def episodes(self) -> dict[int, list[Row]]:
+    def episodes(self) -> dict[int, list[TrialRow]]:
         """The rows that have an outcome, by condition."""
-        grouped: defaultdict[int, list[Row]] = defaultdict(list)
+        grouped: defaultdict[int, list[TrialRow]] = defaultdict(list)
         for row in self.rows:
             if row.has_outcome:
                 grouped[row.trial.condition].append(row)

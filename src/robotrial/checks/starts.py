@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 import numpy as np
 
 from robotrial.analysis.table import Status
-from robotrial.checks.measurement import Row
+from robotrial.checks.measurement import TrialRow
 from robotrial.evidence import starts
 from robotrial.evidence.hashing import value_digest
 from robotrial.evidence.pairing import reset_group
@@ -19,8 +19,8 @@ from robotrial.protocol.conditions import Condition
 
 
 def with_starts(
-    rows: Sequence[Row], conditions: Sequence[Condition], state_of: Callable[[Row], Start]
-) -> list[Row]:
+    rows: Sequence[TrialRow], conditions: Sequence[Condition], state_of: Callable[[TrialRow], Start]
+) -> list[TrialRow]:
     """The rows, with each `start` changed from the key of a scene to the key of the whole start.
 
     `state_of` reads a trial's recorded start. It is called only where the scenes do not settle the
@@ -28,7 +28,7 @@ def with_starts(
     """
     numbers: dict[Hashable, int] = {}  # Paired conditions share a number.
     group_of = [numbers.setdefault(reset_group(c), len(numbers)) for c in conditions]
-    groups: defaultdict[int, list[Row]] = defaultdict(list)
+    groups: defaultdict[int, list[TrialRow]] = defaultdict(list)
     for row in rows:
         if row.has_outcome:
             groups[group_of[row.trial.condition]].append(row)
@@ -53,7 +53,7 @@ def start_keys(states: Mapping[int, Start], ignores: Sequence[str]) -> dict[int,
     return keys
 
 
-def is_noisy(rows: Sequence[Row]) -> bool:
+def is_noisy(rows: Sequence[TrialRow]) -> bool:
     """Whether two trials of one condition and run went different ways from one start."""
     first_courses: dict[Hashable, tuple[object, ...]] = {}
     for row in rows:
@@ -71,7 +71,7 @@ def _info(state: Start, ignores: Sequence[str]) -> Start:
 
 
 def _keys(
-    rows: Sequence[Row], conditions: Sequence[Condition], state_of: Callable[[Row], Start]
+    rows: Sequence[TrialRow], conditions: Sequence[Condition], state_of: Callable[[TrialRow], Start]
 ) -> dict[int, str]:
     """The start key of each reset, from the rows of conditions that are paired with each other.
 
@@ -86,7 +86,7 @@ def _keys(
     return start_keys({reset: state_of(row) for reset, row in first.items()}, ignores)
 
 
-def _info_has_no_effect(rows: Sequence[Row]) -> bool:
+def _info_has_no_effect(rows: Sequence[TrialRow]) -> bool:
     """Whether the info has been seen to change nothing: a policy solves a scene, and no two trials
     of a scene go apart. Policies that always fail may do so alike on different starts."""
     return any(row.status is Status.SUCCESS for row in rows) and not is_noisy(rows)

@@ -1,7 +1,7 @@
 """Success at any step and success at the last step are two results, if success can lapse."""
 
 from robotrial.analysis.table import Status
-from robotrial.checks.measurement import Finding, Flaw, Measurement, Row
+from robotrial.checks.measurement import Finding, Flaw, Measurement, TrialRow
 from robotrial.errors import counted
 
 MEND = (
@@ -10,7 +10,7 @@ MEND = (
 )
 
 
-def has_lapsed(row: Row) -> bool:
+def has_lapsed(row: TrialRow) -> bool:
     """Whether the success rule held at some step of the episode, and not at its last."""
     return row.observed is not None and row.observed.any_step != row.observed.last_step
 

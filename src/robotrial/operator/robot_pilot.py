@@ -5,7 +5,7 @@ from collections.abc import Generator, Sequence
 from functools import partial
 
 from robotrial.analysis.table import Status
-from robotrial.checks.measurement import Row
+from robotrial.checks.measurement import TrialRow
 from robotrial.errors import InputError
 from robotrial.evidence import scoring
 from robotrial.evidence.access import exclusively
@@ -32,10 +32,10 @@ def piloted_blocks(
     recipes: Recipes,
     attendant: Attendant,
     operator: Operator,
-) -> Generator[list[Row], None, None]:
+) -> Generator[list[TrialRow], None, None]:
     """The rows of each block that every condition has finished, until the operator leaves."""
     played: Counter[tuple[int, str | None]] = Counter()
-    rows: list[Row] = []
+    rows: list[TrialRow] = []
     sizes = Counter((trial.condition, trial.run) for trial in trials)
     with (
         exclusively(folder),
@@ -56,7 +56,7 @@ def piloted_blocks(
                 rows = []
 
 
-def _outcome(station: Station, ticket: Ticket, trial: Trial, recipe: Recipe) -> Row | None:
+def _outcome(station: Station, ticket: Ticket, trial: Trial, recipe: Recipe) -> TrialRow | None:
     """An excluded trial is run again."""
     while played := station.play(ticket, recipe, start=lambda: None, keep=lambda _: None):
         if isinstance(played, Fault):  # A pilot is there to find these.
@@ -68,7 +68,7 @@ def _outcome(station: Station, ticket: Ticket, trial: Trial, recipe: Recipe) -> 
             _check_channels(trace, recipe, station.attendant)
             metrics = {"steps": trace.steps, **measure(trace, recipe.metrics)}
             outcome = Outcome(success=success, reason=played.reason)
-            return Row(trial, Status(success), metrics, outcome=outcome)
+            return TrialRow(trial, Status(success), metrics, outcome=outcome)
     return None
 
 

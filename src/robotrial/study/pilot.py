@@ -7,7 +7,7 @@ from robotrial.analysis.notes import Caveat, Note, PilotResetsSkipped
 from robotrial.analysis.results import Results
 from robotrial.analysis.table import Status
 from robotrial.checks import pilot_starts
-from robotrial.checks.measurement import Measurement, Row
+from robotrial.checks.measurement import Measurement, TrialRow
 from robotrial.checks.registry import checked
 from robotrial.errors import IncompleteError, InputError
 from robotrial.evidence.access import command, draft, is_frozen, require_env
@@ -106,11 +106,11 @@ def _attended(
     recipes: Recipes,
     attendant: Attendant,
     operator: Operator,
-) -> list[Row]:
+) -> list[TrialRow]:
     """Saved block by block, since a robot's trials are too dear to lose to Ctrl-C."""
     from robotrial.operator.robot_pilot import piloted_blocks
 
-    rows: list[Row] = []
+    rows: list[TrialRow] = []
     with closing(piloted_blocks(folder, trials, recipes, attendant, operator)) as blocks:
         for block in blocks:
             rows += block
@@ -146,7 +146,7 @@ def _simulated(
     return episodes
 
 
-def _outcomes(resolved: tuple[Condition, ...], rows: list[Row]) -> dict[str, Played]:
+def _outcomes(resolved: tuple[Condition, ...], rows: list[TrialRow]) -> dict[str, Played]:
     grouped: list[list[tuple[str | None, int, bool]]] = [[] for _ in resolved]
     for trial, status, *_ in sorted(rows, key=lambda row: row.trial.number):
         grouped[trial.condition].append((trial.run, trial.reset, status is Status.SUCCESS))

@@ -7,7 +7,7 @@ from typing import TypeVar
 from robotrial.analysis.notes import Caveat, Note, Retried, Unfinished, WhatIf
 from robotrial.analysis.results import ContrastResult, Results, Verdict
 from robotrial.analysis.table import Status
-from robotrial.checks.measurement import Row
+from robotrial.checks.measurement import TrialRow
 from robotrial.checks.prerequisites import failed_gates, learning_caveats, prerequisites
 from robotrial.evidence.access import record_look
 from robotrial.evidence.entries import LookEntry
@@ -62,7 +62,7 @@ def results(evidence: Evidence, allow_incomplete: bool) -> Results:
 
 
 def _results(
-    evidence: Evidence, frozen: Frozen, rows: list[Row], post_hoc: Collection[int] = ()
+    evidence: Evidence, frozen: Frozen, rows: list[TrialRow], post_hoc: Collection[int] = ()
 ) -> Results:
     history = evidence.history
     is_read = evidence.has_traces or (evidence.has_extracts and not diagnoses_more(history, frozen))
@@ -119,7 +119,7 @@ def _marked(amended: Results, original: Results) -> Results:
 def _withheld(history: History) -> Results:
     """What can be said of an incomplete study without showing an outcome."""
     frozen = history.primary
-    rows = (Row(trial, Status.PENDING, {}) for trial in frozen.trials.values())
+    rows = (TrialRow(trial, Status.PENDING, {}) for trial in frozen.trials.values())
     table = tabulate(
         frozen.protocol,
         frozen.conditions,

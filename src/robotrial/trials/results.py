@@ -15,7 +15,7 @@ from robotrial.analysis.results import (
     Verdict,
 )
 from robotrial.analysis.table import Status
-from robotrial.checks.measurement import Measurement, Row
+from robotrial.checks.measurement import Measurement, TrialRow
 from robotrial.checks.registry import checked
 from robotrial.evidence.entries import AuditEntry, Figures, ResultsEntry
 from robotrial.evidence.extracts import has_traces
@@ -157,7 +157,7 @@ def record_results(history: History) -> None:
 def by_rules(
     history: History,
     frozen: Frozen,
-    rows: Iterable[Row],
+    rows: Iterable[TrialRow],
     post_hoc: Collection[int] = (),
     **options: Any,
 ) -> Results:
@@ -177,7 +177,7 @@ def by_rules(
 def supposing(
     history: History,
     frozen: Frozen,
-    rows: Iterable[Row],
+    rows: Iterable[TrialRow],
     post_hoc: Collection[int],
     statuses: Mapping[int, Status],
 ) -> Results:
@@ -189,7 +189,7 @@ def supposing(
 def decided(
     history: History,
     frozen: Frozen,
-    rows: list[Row],
+    rows: list[TrialRow],
     post_hoc: Collection[int] = (),
     **options: Any,
 ) -> Results:

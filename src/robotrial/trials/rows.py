@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from robotrial.analysis.joints import Channels
 from robotrial.analysis.table import Cell, Status
-from robotrial.checks.measurement import Row
+from robotrial.checks.measurement import TrialRow
 from robotrial.checks.starts import with_starts
 from robotrial.evidence import scoring
 from robotrial.evidence.extracts import Diagnosed, read_extract
@@ -23,7 +23,7 @@ _FLAGS = ("reference", "blank_frames", "acts_alike")
 _CHOICES = ("success_when", "out_of_range")
 
 
-def recorded_rows(history: History, frozen: Frozen) -> list[Row]:
+def recorded_rows(history: History, frozen: Frozen) -> list[TrialRow]:
     """A row for each trial of `frozen`, with the outcome that the ledger has for it."""
     rows = [_row(history, trial) for trial in frozen.trials.values()]
     if frozen.protocol.operator:
@@ -36,7 +36,7 @@ def recorded_rows(history: History, frozen: Frozen) -> list[Row]:
     )
 
 
-def _row(history: History, trial: Trial) -> Row:
+def _row(history: History, trial: Trial) -> TrialRow:
     if outcome := history.outcomes.get(trial.number):
         could_differ = trial.number in history.broken_off and not all(
             stage.conditions[stage.trials[trial.number].condition].setup.can_repeat
@@ -45,8 +45,8 @@ def _row(history: History, trial: Trial) -> Row:
         )
         return outcome_row(trial, outcome, outcome.scene)._replace(retried=could_differ)
     if history.judgements.settled(trial.number):
-        return Row(trial, Status.EXCLUDED, {})
-    return Row(trial, Status.ERROR if trial.number in history.errors else Status.PENDING, {})
+        return TrialRow(trial, Status.EXCLUDED, {})
+    return TrialRow(trial, Status.ERROR if trial.number in history.errors else Status.PENDING, {})
 
 
 def channels(history: History, frozen: Frozen) -> Channels:
@@ -107,7 +107,7 @@ def rescored_conditions(history: History) -> set[int]:
     return found
 
 
-def amended_rows(history: History) -> Iterator[Row]:
+def amended_rows(history: History) -> Iterator[TrialRow]:
     """Every trial as the last amendment's rules and metrics score it."""
     rescored, by_contract = rescored_conditions(history), history.amendments[-1].rescored
     for row in recorded_rows(history, history.current):

@@ -10,7 +10,7 @@ import numpy as np
 from robotrial.analysis import analyse
 from robotrial.analysis.results import Results
 from robotrial.analysis.table import Cell, Status, TrialTable, count_statuses, role_of
-from robotrial.checks.measurement import Row
+from robotrial.checks.measurement import TrialRow
 from robotrial.checks.starts import is_noisy, with_starts
 from robotrial.evidence import scoring, starts
 from robotrial.evidence.folder import Folder
@@ -29,16 +29,16 @@ if TYPE_CHECKING:
 FEWEST_DRAWS = 100  # of the bootstrap, where only the verdict is wanted
 
 
-def outcome_row(trial: Trial, outcome: "RecordedOutcome | ScoredEpisode", scene: str) -> Row:
+def outcome_row(trial: Trial, outcome: "RecordedOutcome | ScoredEpisode", scene: str) -> TrialRow:
     """The row of a trial that has its outcome. `scene` identifies its start."""
     status = Status.SUCCESS if outcome.success else Status.FAILURE
     metrics = {"steps": outcome.steps, **outcome.metrics}
-    return Row(trial, status, metrics, scene, outcome, outcome.observed)
+    return TrialRow(trial, status, metrics, scene, outcome, outcome.observed)
 
 
 def episode_rows(
     conditions: Sequence[Condition], episodes: "Mapping[Trial, ScoredEpisode]"
-) -> list[Row]:
+) -> list[TrialRow]:
     """The rows of episodes that are in no ledger, as a pilot's and a tryout's are."""
     rows = []
     for trial, episode in episodes.items():
@@ -50,14 +50,14 @@ def episode_rows(
 def tabulate(
     protocol: Protocol,
     conditions: Sequence[Condition],
-    rows: Iterable[Row],
+    rows: Iterable[TrialRow],
     checkpoints: Mapping[str, str],
     *,
     post_hoc: Collection[int] = (),
     lock: Lock | None = None,
 ) -> TrialTable:
     """The table of these rows. A trial with no row is pending. `checkpoints` are hashes."""
-    grouped: list[list[Row]] = [[] for _ in conditions]
+    grouped: list[list[TrialRow]] = [[] for _ in conditions]
     for row in rows:
         grouped[row.trial.condition].append(row)
     grouped = _without_dropouts(protocol, conditions, grouped)
@@ -125,7 +125,7 @@ def analysed(
 
 def _cell(
     condition: Condition,
-    rows: Sequence[Row],
+    rows: Sequence[TrialRow],
     checkpoints: Mapping[str, str],
     metrics: Sequence[str],
     start_keys: Mapping[str, int],
@@ -170,7 +170,7 @@ def _cell(
     )
 
 
-def _is_cut_short(row: Row, longest: int) -> bool:
+def _is_cut_short(row: TrialRow, longest: int) -> bool:
     """`longest` is the task's longest episode. An environment with a time limit of its own
     truncates at that step, which cuts nothing short. Nor does one that truncates on success."""
     is_truncated = row.reason == scoring.CUT_SHORT or bool(row.observed and row.observed.truncated)
@@ -179,8 +179,8 @@ def _is_cut_short(row: Row, longest: int) -> bool:
 
 
 def _without_dropouts(
-    protocol: Protocol, conditions: Sequence[Condition], grouped: Sequence[list[Row]]
-) -> list[list[Row]]:
+    protocol: Protocol, conditions: Sequence[Condition], grouped: Sequence[list[TrialRow]]
+) -> list[list[TrialRow]]:
     """A channel that one condition has on every step is a sensor, and no list of events. So where
     another episode of the task lacks it on some step, its metrics there have no value."""
     gaps = [[row.observed.gaps for row in rows if row.observed] for rows in grouped]
@@ -190,7 +190,7 @@ def _without_dropouts(
         sensors[condition.task] |= lacking.difference(*own) if own else set()
     reads = {n: {name.key for name in m.channel.names} for n, m in protocol.all_metrics.items()}
 
-    def known(row: Row, task: str | None) -> Row:
+    def known(row: TrialRow, task: str | None) -> TrialRow:
         if not (dropped := sensors[task].intersection(row.observed.gaps if row.observed else ())):
             return row
         kept = {m: v for m, v in row.metrics.items() if dropped.isdisjoint(reads.get(m, ()))}
@@ -223,7 +223,7 @@ def pilot_table(folder: Folder, protocol: Protocol) -> TrialTable | None:
     if (outcomes := last_pilot(folder, resolved)) is None:
         return None
     rows = (
-        Row(Trial(0, position, run, reset), Status(success), {})
+        TrialRow(Trial(0, position, run, reset), Status(success), {})
         for position, played in enumerate(outcomes)
         for run, reset, success in played
     )

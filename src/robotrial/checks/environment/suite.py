@@ -127,4 +127,5 @@ def _object_body(env: Env, named: str | None) -> str | None:
 
 def _bodies(model: Any) -> list[str]:
     """The named bodies, without the world."""
-    return [name for index in range(1, model.nbody) if (name := model.body(index).name)]
+    names = (model.body(index).name for index in range(1, model.nbody))
+    return [name for name in names if name]
