@@ -1,6 +1,6 @@
 """The pilots that fixed the latency study's interface, checkpoint, belt speed and time limit.
 
-They use pilot resets, and never the scheduler under test. docs/pick-place.md gives their results.
+They use pilot resets, and never the scheduler under test. See docs/latency-study.md.
 
     OPENBLAS_NUM_THREADS=1 python studies/latency/baseline_pilots.py PART
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from robotrial.analysis.estimation import Finding, Question, estimate
+from robotrial.analysis.estimation import FoundEstimate, Question, estimate
 from robotrial.analysis.grid import Selection
 from robotrial.analysis.outcomes import Outcomes
 from robotrial.analysis.pairing import Term
@@ -19,7 +19,7 @@ _SCALES: tuple[Scale, ...] = ("rate", "difference", "difference of differences")
 class Answer:
     selection: Selection
     question: Question
-    finding: Finding
+    finding: FoundEstimate
     complete: bool
     """Whether every selected cell is there, with an outcome for each of its trials."""
 

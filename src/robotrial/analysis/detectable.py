@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from robotrial.analysis.answers import Answer
-from robotrial.analysis.estimation import Finding
+from robotrial.analysis.estimation import FoundEstimate
 from robotrial.stats.checks import Floats, upper_tail
 from robotrial.stats.crossed import CROSSED_T, SPANS
 from robotrial.stats.power.exact import exact_probability
@@ -67,17 +67,17 @@ def detectable_effects(answers: Sequence[Answer], confidence: float) -> list[flo
     return effects
 
 
-def _width(finding: Finding) -> float:
+def _width(finding: FoundEstimate) -> float:
     return float(finding.upper - finding.lower)
 
 
-def _effective_trials(finding: Finding, confidence: float) -> list[float]:
+def _effective_trials(finding: FoundEstimate, confidence: float) -> list[float]:
     """How many independent trials each term is worth."""
     effects = zip(finding.terms, finding.design_effects(confidence), strict=True)
     return [int(term.sample.trials.sum()) / effect for term, effect in effects]
 
 
-def _duel(finding: Finding, confidence: float) -> _Duel | None:
+def _duel(finding: FoundEstimate, confidence: float) -> _Duel | None:
     if finding.method == CROSSED_T:
         return None
     mean = float(sum(finding.means) / 2)
@@ -144,7 +144,7 @@ def _approximate(answer: Answer, confidence: float) -> float | None:
 
 
 def _binomial_variance(
-    finding: Finding, trials: Sequence[float], effect: float
+    finding: FoundEstimate, trials: Sequence[float], effect: float
 ) -> tuple[float, float]:
     """The estimate's variance if the true effect were this, and Satterthwaite's df."""
     step = effect * finding.design.strata / finding.design.terms

@@ -69,7 +69,7 @@ class IntervalFields(TypedDict):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Finding:
+class FoundEstimate:
     """The answer to a question: its estimate and interval, and the method that gave them.
 
     The numbers are those that rules compare. An end is infinite where nothing bounds it.
@@ -129,7 +129,7 @@ class Finding:
         )
 
 
-def estimate(questions: Sequence[Question], settings: Analysis) -> list[Finding]:
+def estimate(questions: Sequence[Question], settings: Analysis) -> list[FoundEstimate]:
     """Answer each question. Many at once share the search for ends and the bootstrap's draws."""
     findings = deciding_findings(questions, settings.confidence)
     resampled = [i for i, f in enumerate(findings) if f.method and not f.design.counts_only]
@@ -147,7 +147,7 @@ def estimate(questions: Sequence[Question], settings: Analysis) -> list[Finding]
     return findings
 
 
-def deciding_findings(questions: Sequence[Question], confidence: float) -> list[Finding]:
+def deciding_findings(questions: Sequence[Question], confidence: float) -> list[FoundEstimate]:
     """`estimate` without the bootstrap."""
     findings = [_find(question) for question in questions]
     for i, ends in _intervals(questions, findings, confidence):
@@ -155,23 +155,23 @@ def deciding_findings(questions: Sequence[Question], confidence: float) -> list[
     return findings
 
 
-def _find(question: Question) -> Finding:
+def _find(question: Question) -> FoundEstimate:
     """A finding with its method and estimate, and no interval yet."""
     design = describe(question.terms)
     method, why = question.method(design)
     if question.withheld is not None:
-        return Finding(design=design, terms=question.terms, why=question.withheld)
+        return FoundEstimate(design=design, terms=question.terms, why=question.withheld)
     terms = tuple(pair(question.terms))
     if not all(term.sample.trials.all() for term in terms):
         unpaired = all(term.sample.trials.all() for term in question.terms)
         lacking = "no trial with a value on every side" if unpaired else "no trial with a value"
-        return Finding(design=design, terms=terms, why=f"a run has {lacking}")
+        return FoundEstimate(design=design, terms=terms, why=f"a run has {lacking}")
     means = tuple(_mean(term.sample) for term in terms)
     exact = sum((term.weight * mean for term, mean in zip(terms, means, strict=True)), Fraction())
     decimals = _decimals(terms) if question.scale == "numeric" else DIGITS
     value = round(exact, decimals) if question.scale == "numeric" else exact
     clustering = cluster([term.sample for term in terms])
-    return Finding(
+    return FoundEstimate(
         design=design,
         terms=terms,
         method=method,
@@ -186,7 +186,7 @@ def _find(question: Question) -> Finding:
 
 
 def _intervals(
-    questions: Sequence[Question], findings: Sequence[Finding], confidence: float
+    questions: Sequence[Question], findings: Sequence[FoundEstimate], confidence: float
 ) -> Iterator[tuple[int, tuple[float, float]]]:
     """The ends of each finding that has an estimate, with its position."""
     for method in dict.fromkeys(f.method for f in findings if f.method and f.method != CROSSED_T):
@@ -201,7 +201,7 @@ def _intervals(
             yield i, _crossed_ends(finding, questions[i].scale, confidence)
 
 
-def _with_ends(finding: Finding, lower: float, upper: float) -> Finding:
+def _with_ends(finding: FoundEstimate, lower: float, upper: float) -> FoundEstimate:
     assert finding.estimate is not None
     why = finding.why
     return replace(
@@ -212,7 +212,7 @@ def _with_ends(finding: Finding, lower: float, upper: float) -> Finding:
     )
 
 
-def _counts(finding: Finding) -> Sequence[float]:
+def _counts(finding: FoundEstimate) -> Sequence[float]:
     """The arguments of an interval for one checkpoint a side."""
     if finding.pairs:
         _, only_first, only_second, _ = finding.pairs
@@ -221,13 +221,13 @@ def _counts(finding: Finding) -> Sequence[float]:
     return [count[0] for s in samples for count in (s.totals, s.trials)]
 
 
-def _effects(finding: Finding, confidence: float) -> list[float]:
+def _effects(finding: FoundEstimate, confidence: float) -> list[float]:
     """The design effects, in the order of `_counts`."""
     effects = finding.design_effects(confidence)
     return effects[::-1] if finding.terms[0].weight < 0 else effects
 
 
-def _crossed_ends(finding: Finding, scale: Scale, confidence: float) -> tuple[float, float]:
+def _crossed_ends(finding: FoundEstimate, scale: Scale, confidence: float) -> tuple[float, float]:
     terms, origins = finding.terms, finding.clustering.origins or None
     if scale == "numeric" and any(term.sample.trials.sum() == 1 for term in terms):
         return -math.inf, math.inf

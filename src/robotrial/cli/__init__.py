@@ -12,7 +12,7 @@ import typer
 from robotrial.cli import evidence, learning, lifecycle, operating, results
 from robotrial.cli.audit import audit
 from robotrial.cli.console import console
-from robotrial.cli.options import Command
+from robotrial.cli.options import CheckedCommand
 from robotrial.cli.output import print_json
 from robotrial.cli.plan import plan
 from robotrial.cli.schema import schema
@@ -41,7 +41,9 @@ for command in (
     *(evidence.verify, evidence.stamp, evidence.amend, evidence.replay, audit, score),
     *(console, operating.sheet, operating.import_sheet, operating.correct, schema),
 ):
-    app.command("import" if command is operating.import_sheet else None, cls=Command)(command)
+    app.command("import" if command is operating.import_sheet else None, cls=CheckedCommand)(
+        command
+    )
 
 
 def _show_version(asked: bool) -> None:

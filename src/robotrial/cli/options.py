@@ -37,7 +37,7 @@ def template_names() -> list[str]:
     return list(templates())
 
 
-class Command(TyperCommand):
+class CheckedCommand(TyperCommand):
     """A command that refuses an empty value, as a shell makes of a variable that is not set."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

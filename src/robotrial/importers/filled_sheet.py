@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from robotrial.analysis.table import Status
@@ -44,8 +44,8 @@ class FilledSheet:
     notes: tuple[str, ...]
 
 
-def read_filled(path: Path, printed: Sequence[str]) -> FilledSheet:
-    sheet = read_file(path, _OPTIONS)
+def read_filled(path: Path, printed: Sequence[str], rules_sheet: str) -> FilledSheet:
+    sheet = read_file(path, replace(_OPTIONS, expected_sheets=(rules_sheet,)))
     columns = _columns(sheet)
     totals = sheet.matches(columns["code"], lambda code: name_key(code) in vocabulary.TOTAL_WORDS)
     sheet = sheet.set_aside(totals, "a total")

@@ -31,6 +31,8 @@ class Options:
     records: str | None = None
     formulas: bool = False
     """Read a workbook's formulas as they were typed, in place of their values."""
+    expected_sheets: tuple[str, ...] = ()
+    """Worksheets that hold no trials, and need no note to say that they are not used."""
 
     @property
     def keys(self) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from robotrial.analysis.table import Status
 from robotrial.errors import counted, listing
 from robotrial.importers import limits
 from robotrial.importers import vocabulary as words
-from robotrial.importers.roles import Outcome, Roles
+from robotrial.importers.roles import OutcomeColumn, Roles
 from robotrial.importers.sheet import Indices, Sheet
 from robotrial.importers.spelling import (
     FLOAT32_ERROR,
@@ -33,7 +33,7 @@ _MEASURE = re.compile(
 )
 
 
-def failure_values(sheet: Sheet, outcome: Outcome, success_values: Sequence[str]) -> str:
+def failure_values(sheet: Sheet, outcome: OutcomeColumn, success_values: Sequence[str]) -> str:
     """A note of the values that --success-value makes failures, where a typing slip would show."""
     column, successes = outcome.column, {label_key(tidy(value)) for value in success_values}
     found = sheet.parsed(column, lambda text: _status(label_key(text), successes))
@@ -44,7 +44,7 @@ def failure_values(sheet: Sheet, outcome: Outcome, success_values: Sequence[str]
 
 
 def read_counts(
-    sheet: Sheet, roles: Roles, outcome: Outcome, success_values: Sequence[str]
+    sheet: Sheet, roles: Roles, outcome: OutcomeColumn, success_values: Sequence[str]
 ) -> tuple[Indices, list[str]]:
     """The trials of each status in each row, (rows, len(Status)), and what to tell the reader."""
     if roles.summed:
@@ -117,7 +117,7 @@ def _marks(sheet: Sheet, column: int) -> Floats:
     return np.where(marked, Status.ERROR if name in words.ERROR else Status.EXCLUDED, _UNKNOWN)
 
 
-def _sums(sheet: Sheet, roles: Roles, outcome: Outcome) -> tuple[Indices, list[str]]:
+def _sums(sheet: Sheet, roles: Roles, outcome: OutcomeColumn) -> tuple[Indices, list[str]]:
     pending = sheet.blank(outcome.column)
     for mark in roles.marks:
         if roles.errors is None or sheet.plain_names[mark] not in words.ERROR:
@@ -235,7 +235,7 @@ def read_rates(sheet: Sheet, column: int, scale: int) -> tuple[Floats, Floats]:
     return rates, sheet.parsed(column, lambda text: rate(text, scale)[1])
 
 
-def _from_rates(sheet: Sheet, outcome: Outcome, trials: Floats) -> tuple[Floats, list[str]]:
+def _from_rates(sheet: Sheet, outcome: OutcomeColumn, trials: Floats) -> tuple[Floats, list[str]]:
     """A rounded rate is taken only where exactly one count rounds to it."""
     rates, rounding = read_rates(sheet, outcome.column, 100 if outcome.form == "percent" else 1)
     product, reach = rates * trials, rounding * trials

@@ -27,7 +27,7 @@ _FORMS = {
 
 
 @dataclass(frozen=True)
-class Outcome:
+class OutcomeColumn:
     column: int
     form: Form
     name: str | None = None
@@ -42,7 +42,7 @@ class Roles:
     run: Columns = ()
     reset: Columns = ()
     pooled: Columns = ()
-    outcomes: tuple[Outcome, ...] = ()
+    outcomes: tuple[OutcomeColumn, ...] = ()
     trials: int | None = None
     """The column of trial counts."""
     fixed_trials: int | None = None
@@ -306,7 +306,9 @@ def _with_counts(
     if options.success_value or (fixed == 1 and (trials is None or not counts)):
         trials = fixed = failures = None
     summed = (trials, fixed, failures) != (None, None, None)
-    outcomes = tuple(Outcome(c, _form(sheet, c, summed, options), n) for c, n in named.items())
+    outcomes = tuple(
+        OutcomeColumn(c, _form(sheet, c, summed, options), n) for c, n in named.items()
+    )
     if len({outcome.form == "trial" for outcome in outcomes}) > 1:
         raise InputError(
             f"{sheet.origin}: of the columns {sheet.names(columns)}, some hold counts and some "

@@ -13,7 +13,7 @@ from robotrial.importers import limits
 from robotrial.importers import vocabulary as words
 from robotrial.importers.options import AmbiguousColumnError, Choice
 from robotrial.importers.outcomes import read_rates, whole
-from robotrial.importers.roles import Outcome, Roles, rate_scales
+from robotrial.importers.roles import OutcomeColumn, Roles, rate_scales
 from robotrial.importers.sheet import Columns, Indices, Mask, Sheet
 from robotrial.importers.spelling import agrees, name_key, number, quoted, ratio
 
@@ -98,7 +98,7 @@ def finished(counts: Indices) -> Indices:
 
 
 def check_totals(
-    totals: Sheet, data: Sheet, roles: Roles, outcome: Outcome, counts: Indices
+    totals: Sheet, data: Sheet, roles: Roles, outcome: OutcomeColumn, counts: Indices
 ) -> None:
     """Compare each total with the rows that share its other labels. `counts` are the data's."""
     for row in range(len(totals)):
@@ -113,7 +113,7 @@ def check_totals(
 
 
 def ask_about_labels(
-    sheet: Sheet, roles: Roles, outcome: Outcome, counts: Indices, chosen: Columns
+    sheet: Sheet, roles: Roles, outcome: OutcomeColumn, counts: Indices, chosen: Columns
 ) -> None:
     """ "Task average" is a summary and "mean pooling" a policy. Ask if the numbers allow either."""
     for column in (c for c in roles.keys if roles.summed and c not in chosen):
@@ -144,7 +144,7 @@ def _covered(totals: Sheet, row: int, data: Sheet, roles: Roles) -> Mask:
 
 
 def _disagreeing(
-    totals: Sheet, row: int, roles: Roles, outcome: Outcome, covered: Indices
+    totals: Sheet, row: int, roles: Roles, outcome: OutcomeColumn, covered: Indices
 ) -> int | None:
     """A column in which the row is neither the sum of the covered counts, nor their mean."""
     successes, trials = covered[:, Status.SUCCESS], finished(covered)

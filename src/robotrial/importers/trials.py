@@ -15,7 +15,7 @@ from robotrial.importers.files import read_file, with_layout
 from robotrial.importers.formats.frames import read_frame, read_outcomes
 from robotrial.importers.options import FILE_COLUMN, POLICY_FACTOR, Options
 from robotrial.importers.outcomes import failure_values, read_counts, read_metric
-from robotrial.importers.roles import Outcome, Roles, describe, find_roles, mirrors
+from robotrial.importers.roles import OutcomeColumn, Roles, describe, find_roles, mirrors
 from robotrial.importers.sheet import NO_SINGLE_VALUE, Columns, Indices, Mask, Sheet, sheet_of
 from robotrial.importers.sources import Count, Source, is_frame
 from robotrial.importers.spelling import label_key, name_key, number, quoted, split_unit, tidy
@@ -211,7 +211,7 @@ def _no_row_passes(sheet: Sheet, options: Options, columns: Iterable[int]) -> st
     return f"no row passes {_where(options)}. Column {'; '.join(seen)}."
 
 
-def _frame(sheet: Sheet, roles: Roles, outcome: Outcome, counts: Indices) -> pl.DataFrame:
+def _frame(sheet: Sheet, roles: Roles, outcome: OutcomeColumn, counts: Indices) -> pl.DataFrame:
     def key(columns: Sequence[int | None], separator: str = ", ", blank: bool = False) -> pl.Expr:
         given = [column for column in columns if column is not None]
         for column in () if blank else given:
@@ -261,7 +261,7 @@ def _spare(sheet: Sheet, roles: Roles, columns: Columns) -> dict[str, pl.Series]
     return found
 
 
-def _metric_column(sheet: Sheet, roles: Roles, outcome: Outcome, name: str) -> int:
+def _metric_column(sheet: Sheet, roles: Roles, outcome: OutcomeColumn, name: str) -> int:
     """In wide rows each policy has a column of its own, such as `act_time` for `time`."""
     if roles.summed:
         raise InputError(

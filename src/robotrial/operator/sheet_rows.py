@@ -48,7 +48,7 @@ class CheckedSheet:
     def __init__(self, desk: Desk, path: Path) -> None:
         self._desk = desk
         any_ticket = desk.ticket(min(desk.history.current.trials), 1)
-        self._sheet = read_filled(path, list(printed(desk, any_ticket)))
+        self._sheet = read_filled(path, list(printed(desk, any_ticket)), RULES)
         self._rows: dict[tuple[int, int], tuple[Ticket, FilledRow]] = {}
         self._remarks: defaultdict[str, list[str]] = defaultdict(list)
         self.new: list[Judgement] = []
@@ -71,9 +71,7 @@ class CheckedSheet:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        own_page = f"other sheets are not used: {quoted(RULES)}."
-        reading = (note for note in self._sheet.notes if not note.endswith(own_page))
-        return (*reading, *(f"{self._sheet.origin}: {remark}" for remark in self.remarks))
+        return (*self._sheet.notes, *(f"{self._sheet.origin}: {remark}" for remark in self.remarks))
 
     @contextmanager
     def _at(self, row: FilledRow) -> Iterator[None]:

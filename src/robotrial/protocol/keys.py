@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
-from robotrial.protocol.literals import Source, constants
+from robotrial.protocol.literals import PythonSource, constants
 
 HIDDEN = "<key>"
 ALLOWLIST = "# pragma: allowlist secret"
@@ -198,7 +198,7 @@ def _by_name(text: str, counts: Callable[[str], object], code: bool) -> Iterator
     prose: Iterable[tuple[int, int]] = [(0, len(text))]
     source = None
     with suppress(ValueError):
-        source = Source(text) if code else None
+        source = PythonSource(text) if code else None
     if source:
         prose = source.prose()
         for name, expression, is_sure in source.named():

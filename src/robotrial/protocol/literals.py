@@ -13,7 +13,7 @@ _TEXTS = ("COMMENT", "STRING", "FSTRING_MIDDLE")
 Named = tuple[str, ast.AST, bool]  # a name, an expression, and whether that is surely its value
 
 
-class Source:
+class PythonSource:
     """A Python text, parsed to find its strings and comments. Raises ValueError for a text that is
     not Python. Positions count characters of `text`."""
 

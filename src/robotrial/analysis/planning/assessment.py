@@ -9,7 +9,7 @@ from robotrial.analysis.planning.budget import budget
 from robotrial.analysis.planning.criteria import limit, null_effects, supported_effects
 from robotrial.analysis.planning.engines import Enumeration, Simulation
 from robotrial.analysis.planning.notes import SimulationLimit
-from robotrial.analysis.planning.question import Question
+from robotrial.analysis.planning.question import PlanQuestion
 from robotrial.analysis.planning.results import Plan, SizePower
 from robotrial.analysis.planning.tables import with_tables
 from robotrial.analysis.planning.truths import KINDS
@@ -28,7 +28,7 @@ _FINEST = Fraction(1, 10**9)
 _FLAT_GAIN = 0.06
 
 
-def assess(question: Question, *, tables: bool) -> Plan:
+def assess(question: PlanQuestion, *, tables: bool) -> Plan:
     """The plan for a claim about success rates. `tables` adds the tables and curves."""
     plan = _described(question)
     if question.source:
@@ -46,7 +46,7 @@ def assess(question: Question, *, tables: bool) -> Plan:
     return plan
 
 
-def assess_numeric(question: Question, metric: str, trials: int) -> Plan:
+def assess_numeric(question: PlanQuestion, metric: str, trials: int) -> Plan:
     """The plan for a numeric metric. Its spread is unknown, so distances are in SDs."""
     simulation = Simulation(question.design, question.truth)
     studies = _NUMERIC_STUDIES_FACTOR * simulation.studies
@@ -68,7 +68,7 @@ def assess_numeric(question: Question, metric: str, trials: int) -> Plan:
     )
 
 
-def _described(question: Question) -> Plan:
+def _described(question: PlanQuestion) -> Plan:
     design, truth, engine = question.design, question.truth, question.engine
     simulations = engine.studies if isinstance(engine, Simulation) else None
     return Plan(
@@ -94,7 +94,7 @@ def _described(question: Question) -> Plan:
     )
 
 
-def _sized(plan: Plan, question: Question) -> Plan:
+def _sized(plan: Plan, question: PlanQuestion) -> Plan:
     rule, truth = question.supported_if, question.truth
     found = question.engine.search(rule, truth, question.target_power)
     best = SizePower(trials=found.best_size, runs=plan.runs, power=found.best_power)
@@ -110,7 +110,7 @@ def _sized(plan: Plan, question: Question) -> Plan:
     )
 
 
-def _formula(question: Question) -> int | None:
+def _formula(question: PlanQuestion) -> int | None:
     truth, confidence = question.truth, question.design.confidence
     if len(truth.rates) != 2 or truth.effect == 0:
         return None
@@ -119,7 +119,7 @@ def _formula(question: Question) -> int | None:
     return math.ceil(size) if math.isfinite(size) else None
 
 
-def _rated(plan: Plan, question: Question, trials: int) -> Plan:
+def _rated(plan: Plan, question: PlanQuestion, trials: int) -> Plan:
     """Add how often each verdict comes at this size, when the claim is true and when it is not."""
     truth = question.truth
     nulls = null_effects(question.supported_if, truth, plan.confidence)
@@ -155,7 +155,7 @@ def _standard_error(chance: float | None, studies: int | None) -> float | None:
     return math.sqrt(padded * (1 - padded) / studies)
 
 
-def detectable(question: Question, trials: int, nulls: tuple[Fraction, ...]) -> float | None:
+def detectable(question: PlanQuestion, trials: int, nulls: tuple[Fraction, ...]) -> float | None:
     """Walk from the nearest null effect to those that the rule supports; None if none has power."""
     if not nulls:
         return None
@@ -169,7 +169,7 @@ def detectable(question: Question, trials: int, nulls: tuple[Fraction, ...]) -> 
     return None
 
 
-def _landings(question: Question, null: Fraction) -> list[Fraction]:
+def _landings(question: PlanQuestion, null: Fraction) -> list[Fraction]:
     """Effects worth trying, outwards from the null on the side where the rule is supported."""
     span, assumed = question.effect_span, question.truth.effect
     middles = supported_effects(question.supported_if, span)
@@ -182,7 +182,7 @@ def _landings(question: Question, null: Fraction) -> list[Fraction]:
 
 
 def _bisect(
-    question: Question, trials: int, null: Fraction, short: Fraction, enough: Fraction
+    question: PlanQuestion, trials: int, null: Fraction, short: Fraction, enough: Fraction
 ) -> Fraction:
     exact = isinstance(question.engine, Enumeration)
     resolution = _EXACT_RESOLUTION if exact else _SIMULATED_RESOLUTION
@@ -203,11 +203,11 @@ def _rounded(found: Fraction, null: Fraction, furthest: Fraction) -> Fraction:
     return max(math.floor(found / unit) * unit, furthest)
 
 
-def _enough(question: Question, trials: int, effect: Fraction) -> bool:
+def _enough(question: PlanQuestion, trials: int, effect: Fraction) -> bool:
     return question.power(trials, question.at_effect(effect)) >= question.target_power
 
 
-def _plateau(plan: Plan, question: Question) -> Iterator[SimulationLimit]:
+def _plateau(plan: Plan, question: PlanQuestion) -> Iterator[SimulationLimit]:
     """A note if power is so flat that Monte Carlo error moves the needed size a long way."""
     if plan.trials_needed is None or not plan.run_sd or plan.power_error is None:
         return

@@ -9,10 +9,10 @@ import numpy as np
 
 from robotrial.analysis.methods import design_of
 from robotrial.analysis.planning import arguments
-from robotrial.analysis.planning.design import Design
+from robotrial.analysis.planning.design import PlannedDesign
 from robotrial.analysis.planning.layout import ClaimDesign
 from robotrial.analysis.planning.notes import Assumed, PilotCount, PlanNote, RatesFromPilot
-from robotrial.analysis.planning.question import Question
+from robotrial.analysis.planning.question import PlanQuestion
 from robotrial.analysis.planning.truths import Truth
 from robotrial.analysis.table import Status, TrialTable
 from robotrial.protocol.planning import Assumption
@@ -37,8 +37,8 @@ class PilotCell:
 
 def claim_question(
     claim: Claim, layout: ClaimDesign, pilot: TrialTable | None, target_power: float
-) -> Question:
-    question = Question(
+) -> PlanQuestion:
+    question = PlanQuestion(
         name=claim.name,
         design=layout.design,
         truth=Truth.of(*[0.5] * len(claim.sides)),
@@ -71,8 +71,8 @@ def _size_notes(layout: ClaimDesign) -> Iterator[Assumed]:
 
 
 def _with_rates(
-    question: Question, assumed: tuple[float, ...] | None, piloted: Sequence[PilotCell]
-) -> Question:
+    question: PlanQuestion, assumed: tuple[float, ...] | None, piloted: Sequence[PilotCell]
+) -> PlanQuestion:
     if assumed is not None:
         return replace(question, truth=Truth.of(*assumed), source="assumed")
     if not piloted:
@@ -87,7 +87,7 @@ def _with_rates(
     return _noted(question, RatesFromPilot(tuple(map(_count, piloted))))
 
 
-def _with_correlation(question: Question, assumption: Assumption) -> Question:
+def _with_correlation(question: PlanQuestion, assumption: Assumption) -> PlanQuestion:
     design, correlation = question.design, assumption.correlation
     starts = {cell.reset_set for cell in design.cells}
     if sum(cell.runs for cell in design.cells) == len(starts):
@@ -104,8 +104,8 @@ def _with_correlation(question: Question, assumption: Assumption) -> Question:
 
 
 def _with_run_sd(
-    question: Question, assumption: Assumption, piloted: Sequence[PilotCell]
-) -> Question:
+    question: PlanQuestion, assumption: Assumption, piloted: Sequence[PilotCell]
+) -> PlanQuestion:
     design, run_sd = question.design, assumption.run_sd
     if design.runs == 1:
         unused = Assumed("run SD unused")
@@ -119,7 +119,7 @@ def _with_run_sd(
     return replace(question, design=replace(design, run_sd=run_sd or 0.0))
 
 
-def _no_correlation_note(design: Design) -> Assumed:
+def _no_correlation_note(design: PlannedDesign) -> Assumed:
     gains = design.paired and design_of(design.interval) != "unpaired"
     return Assumed("uncorrelated, paired" if gains else "uncorrelated, unpaired")
 
@@ -128,7 +128,7 @@ def _run_sd_note(piloted: float | None) -> Assumed:
     return Assumed("no run SD") if piloted is None else Assumed("run SD from pilot", (piloted,))
 
 
-def _noted(question: Question, note: PlanNote) -> Question:
+def _noted(question: PlanQuestion, note: PlanNote) -> PlanQuestion:
     return replace(question, assumptions=(*question.assumptions, note))
 
 

@@ -30,7 +30,7 @@ class PlannedCell:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Design:
+class PlannedDesign:
     cells: tuple[PlannedCell, ...]
     interval: str
     confidence: float
@@ -49,7 +49,7 @@ class Design:
         starts = {cell.reset_set for cell in self.cells}
         return len({(cell.reset_set, cell.side) for cell in self.cells}) > len(starts)
 
-    def with_runs(self, runs: int) -> "Design":
+    def with_runs(self, runs: int) -> "PlannedDesign":
         cells = (replace(cell, runs=runs) if cell.runs > 1 else cell for cell in self.cells)
         return replace(self, cells=tuple(cells))
 

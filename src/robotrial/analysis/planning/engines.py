@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from robotrial.analysis.methods import design_of
 from robotrial.analysis.planning.criteria import criterion
-from robotrial.analysis.planning.design import Design
+from robotrial.analysis.planning.design import PlannedDesign
 from robotrial.analysis.planning.truths import KINDS, Truth
 from robotrial.protocol.rules import Rule
 from robotrial.stats.checks import Floats
@@ -28,7 +28,7 @@ MOST_RUNS_DRAWN = 200_000  # over all studies: a claim on hundreds of runs gets 
 
 @dataclass(frozen=True)
 class Enumeration:
-    design: Design
+    design: PlannedDesign
 
     def chances(self, rules: Sequence[Rule], truths: Sequence[Truth], trials: int) -> Floats:
         """(truths, rules) probabilities."""
@@ -61,7 +61,7 @@ class Enumeration:
 
 @dataclass(frozen=True)
 class Simulation:
-    design: Design
+    design: PlannedDesign
     anchor: Truth
     """The rates at which the design's correlation holds."""
 
@@ -124,7 +124,7 @@ class Simulation:
 Engine = Enumeration | Simulation
 
 
-def engine_for(design: Design, truth: Truth) -> Engine:
+def engine_for(design: PlannedDesign, truth: Truth) -> Engine:
     """Exact sums where the design allows them, and otherwise simulation.
 
     Correlated pairs under an unpaired interval depend on three counts: too many to sum.

@@ -10,7 +10,7 @@ from robotrial.analysis.clustering import tasks_share_ids
 from robotrial.analysis.grid import Grid
 from robotrial.analysis.methods import choose
 from robotrial.analysis.pairing import Term, describe
-from robotrial.analysis.planning.design import Design, PlannedCell
+from robotrial.analysis.planning.design import PlannedCell, PlannedDesign
 from robotrial.analysis.planning.truths import KINDS
 from robotrial.analysis.samples import ResetSet, Sample
 from robotrial.analysis.table import Cell, Status, TrialTable, role_of
@@ -22,7 +22,7 @@ from robotrial.protocol.selection import Levels
 
 @dataclass(frozen=True)
 class ClaimDesign:
-    design: Design
+    design: PlannedDesign
     levels: tuple[Levels, ...]
     """Of each of the design's cells."""
     resets: int
@@ -62,7 +62,7 @@ def lay_out(protocol: Protocol, claim: Claim, grid: Grid) -> ClaimDesign:
         for member, term, size in zip(members, terms, sizes, strict=True)
     )
     settings = protocol.analysis
-    design = Design(
+    design = PlannedDesign(
         cells=cells,
         interval=interval,
         tasks=len({member.cell.task for member in members}),

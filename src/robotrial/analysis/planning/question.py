@@ -5,7 +5,7 @@ from fractions import Fraction
 from functools import cached_property
 
 from robotrial.analysis.planning.budget import Cost
-from robotrial.analysis.planning.design import Design
+from robotrial.analysis.planning.design import PlannedDesign
 from robotrial.analysis.planning.engines import Engine, engine_for
 from robotrial.analysis.planning.notes import PlanNote
 from robotrial.analysis.planning.results import Source, VerdictChances
@@ -14,9 +14,9 @@ from robotrial.protocol.rules import Rule
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question:
+class PlanQuestion:
     name: str | None = None
-    design: Design
+    design: PlannedDesign
     truth: Truth
     source: Source | None
     """None where no rates are known. `truth` is then 50% a side, where outcomes vary most."""

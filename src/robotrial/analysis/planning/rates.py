@@ -7,8 +7,8 @@ from robotrial.analysis.planning import arguments
 from robotrial.analysis.planning.assessment import assess
 from robotrial.analysis.planning.budget import Cost
 from robotrial.analysis.planning.criteria import limit
-from robotrial.analysis.planning.design import DEFAULT_SEED, Design, PlannedCell
-from robotrial.analysis.planning.question import Question
+from robotrial.analysis.planning.design import DEFAULT_SEED, PlannedCell, PlannedDesign
+from robotrial.analysis.planning.question import PlanQuestion
 from robotrial.analysis.planning.results import Plan
 from robotrial.analysis.planning.truths import KINDS, Truth
 from robotrial.errors import InputError, listing, refusal
@@ -62,7 +62,7 @@ def plan(
     power = arguments.number("power", power, LOWEST_POWER, HIGHEST_POWER, 0.8)
     if trials is None and budget_hours is None:
         _check_something_to_find(support, truth, confidence, power)
-    question = Question(
+    question = PlanQuestion(
         design=design,
         truth=truth,
         source="assumed",
@@ -113,7 +113,7 @@ def _design(
     runs: int | None,
     run_sd: float | None,
     seed: int,
-) -> Design:
+) -> PlannedDesign:
     runs, run_sd = _runs(truth, runs, run_sd)
     if not isinstance(interval, str | None):
         raise refusal("`interval`", interval, "Give a method's name, or leave it out.")
@@ -137,7 +137,7 @@ def _design(
         least = -1 if design_of(chosen) == "paired" else 0
         correlation = arguments.number("correlation", correlation, least, 1, 0.3)
         arguments.admitted_correlation(correlation, truth)
-    return Design(
+    return PlannedDesign(
         cells=cells,
         interval=chosen,
         confidence=confidence,
@@ -172,7 +172,7 @@ def _interval(chosen: str | None, sides: int, runs: int, shared: bool) -> str:
 
 
 def _cost(
-    design: Design, seconds: float | None, cells: int | None, hours: float | None
+    design: PlannedDesign, seconds: float | None, cells: int | None, hours: float | None
 ) -> Cost | None:
     if seconds is None:
         if cells is not None or hours is not None:

@@ -9,7 +9,7 @@ from robotrial.analysis.planning.assessment import assess, assess_numeric
 from robotrial.analysis.planning.budget import Cost, budget
 from robotrial.analysis.planning.claims import claim_question
 from robotrial.analysis.planning.layout import ClaimDesign, blank_grid, lay_out
-from robotrial.analysis.planning.question import Question
+from robotrial.analysis.planning.question import PlanQuestion
 from robotrial.analysis.planning.results import Budget, Plan
 from robotrial.analysis.table import TrialTable
 from robotrial.errors import InputError
@@ -66,7 +66,7 @@ def plan_protocol(
 
 def _question(
     claim: Claim, layout: ClaimDesign, pilot: TrialTable | None, power: float
-) -> Question:
+) -> PlanQuestion:
     try:
         return claim_question(claim, layout, pilot, power)
     except InputError as error:

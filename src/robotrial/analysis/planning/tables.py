@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from robotrial.analysis.planning.engines import Enumeration
-from robotrial.analysis.planning.question import Question
+from robotrial.analysis.planning.question import PlanQuestion
 from robotrial.analysis.planning.results import Plan, SizePower, VerdictChances
 from robotrial.analysis.planning.truths import as_written
 from robotrial.protocol.resets import MOST_RESETS
@@ -21,7 +21,7 @@ _BASELINE_OFFSETS = tuple(Fraction(points, 100) for points in (-20, -10, 0, 10, 
 _RUN_COUNTS = (2, 3, 5, 8, 12)
 
 
-def with_tables(plan: Plan, question: Question) -> Plan:
+def with_tables(plan: Plan, question: PlanQuestion) -> Plan:
     if question.source:
         plan = replace(
             plan,
@@ -38,7 +38,7 @@ def with_tables(plan: Plan, question: Question) -> Plan:
     )
 
 
-def _power_curve(plan: Plan, question: Question) -> tuple[SizePower, ...]:
+def _power_curve(plan: Plan, question: PlanQuestion) -> tuple[SizePower, ...]:
     marked = [n for n in (plan.trials_per_arm, plan.trials_needed, plan.stable_from) if n]
     widest = max(marked or [plan.formula or 0, _USUAL_SIZE])
     if not marked:
@@ -56,7 +56,7 @@ def _power_curve(plan: Plan, question: Question) -> tuple[SizePower, ...]:
     )
 
 
-def _runs_by_resets(plan: Plan, question: Question) -> tuple[SizePower, ...]:
+def _runs_by_resets(plan: Plan, question: PlanQuestion) -> tuple[SizePower, ...]:
     if plan.runs == 1:
         return ()
     size = plan.trials_per_arm or _USUAL_SIZE
@@ -72,7 +72,7 @@ def _runs_by_resets(plan: Plan, question: Question) -> tuple[SizePower, ...]:
     )
 
 
-def _effect_step(plan: Plan, question: Question) -> Fraction:
+def _effect_step(plan: Plan, question: PlanQuestion) -> Fraction:
     """A round step of about a quarter of the way from the null effect to the effect sought."""
     sought = question.truth.effect if question.source else as_written(plan.detectable or 0.2)
     distance = abs(sought - as_written(plan.false_positive_at or 0)) or Fraction(1, 10)
@@ -80,7 +80,7 @@ def _effect_step(plan: Plan, question: Question) -> Fraction:
     return next((step for step in steps if step <= distance / 3), steps[-1])
 
 
-def _sensitivity(question: Question, trials: int, step: Fraction) -> tuple[VerdictChances, ...]:
+def _sensitivity(question: PlanQuestion, trials: int, step: Fraction) -> tuple[VerdictChances, ...]:
     truth = question.truth
     offsets = _BASELINE_OFFSETS if len(truth.rates) > 1 else (Fraction(0),)
     if not isinstance(question.engine, Enumeration):
@@ -94,7 +94,7 @@ def _sensitivity(question: Question, trials: int, step: Fraction) -> tuple[Verdi
 
 
 def _effect_curve(
-    plan: Plan, question: Question, trials: int, step: Fraction
+    plan: Plan, question: PlanQuestion, trials: int, step: Fraction
 ) -> tuple[VerdictChances, ...]:
     marks = (plan.effect, plan.false_positive_at, plan.detectable)
     known = [as_written(mark) for mark in marks if mark is not None] or [question.truth.effect]

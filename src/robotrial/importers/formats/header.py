@@ -99,8 +99,9 @@ def table_in(
             "separator, such as a decimal comma, in quotes, or name the column.",
         )
     sheet = _without_headings(replace(sheet, frame=sheet.frame[:, :width]), top)
-    unused = f"other {noun}s are not used: {', '.join(map(quoted, others))}."
-    return sheet.noting(unused) if others else sheet
+    if unused := [quoted(other) for other in others if other not in file.options.expected_sheets]:
+        return sheet.noting(f"other {noun}s are not used: {', '.join(unused)}.")
+    return sheet
 
 
 def _choose_table(file: File, tops: Mapping[str, Sequence[Row]], noun: str) -> str:

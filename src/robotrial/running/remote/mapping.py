@@ -14,14 +14,14 @@ from robotrial.protocol.fields import Table, Texts
 from robotrial.protocol.schema import Setup
 from robotrial.running.environments import Env
 from robotrial.running.remote.selectors import Selector
-from robotrial.running.remote.settings import Settings, is_openpi, validated
+from robotrial.running.remote.settings import ServerSettings, is_openpi, validated
 
 OBSERVATION, RENDER = ROOTS = ("observation", "render")
 
 Size = Annotated[int, Field(strict=True, ge=1, le=4096)]
 
 
-class Source(Table):
+class InputSource(Table):
     """What is sent under one key."""
 
     parts: Annotated[Texts, Field(alias="from", min_length=1)] = ()
@@ -36,7 +36,7 @@ class Source(Table):
 @dataclass(frozen=True)
 class _Entry:
     place: str
-    source: Source
+    source: InputSource
     selectors: tuple[Selector, ...]
 
     def __call__(self, roots: Mapping[str, Any]) -> Any:
@@ -61,7 +61,7 @@ Tree = dict[str, "_Entry | Tree"]
 
 
 class Translator:
-    def __init__(self, setup: Setup, settings: Settings, env: Env | None) -> None:
+    def __init__(self, setup: Setup, settings: ServerSettings, env: Env | None) -> None:
         self._tree = _tree(settings.observation or {}, "policy_args.observation")
         self._prompt = settings.prompt
         self._prompt_key = "prompt" if is_openpi(setup) else "task_description"
@@ -96,7 +96,7 @@ def _branch(written: Any, place: str) -> "_Entry | Tree":
         return _tree(table, place)
     if len(origins) != 1:
         raise InputError(f"{place}: give exactly one of from, value and zeros.")
-    source = validated(Source, table, place)
+    source = validated(InputSource, table, place)
     selectors = tuple(Selector.parse(text, place) for text in source.parts)
     for root in (str(selector.path[0]) for selector in selectors):
         if root not in ROOTS:
@@ -127,7 +127,7 @@ def _camera(setup: Setup, env: Env | None) -> Callable[[], Any] | None:
     return None if env is None else env.render
 
 
-def _converted(value: Any, source: Source) -> Any:
+def _converted(value: Any, source: InputSource) -> Any:
     if source.resize is not None:
         value = resized(_image(value), *source.resize, pad=source.pad)
     if source.channels_first:

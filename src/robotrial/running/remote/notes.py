@@ -7,7 +7,7 @@ from typing import Any
 from robotrial.errors import listing
 from robotrial.protocol.schema import Setup
 from robotrial.running.remote.metadata import not_compared
-from robotrial.running.remote.settings import Settings, is_openpi, read_settings
+from robotrial.running.remote.settings import ServerSettings, is_openpi, read_settings
 
 
 def caveats(setup: Setup, metadata: str | None = None) -> Iterator[str]:
@@ -33,7 +33,7 @@ def caveats(setup: Setup, metadata: str | None = None) -> Iterator[str]:
         yield from _on_metadata(server, json.loads(metadata), settings)
 
 
-def _on_metadata(server: str, metadata: dict[str, Any], settings: Settings) -> Iterator[str]:
+def _on_metadata(server: str, metadata: dict[str, Any], settings: ServerSettings) -> Iterator[str]:
     if metadata:
         yield (
             f"{server} is frozen by its metadata alone. Other weights behind the same metadata "

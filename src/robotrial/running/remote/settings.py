@@ -15,7 +15,7 @@ from robotrial.protocol.schema import Setup
 T = TypeVar("T", bound=Table)
 
 
-class Settings(Table):
+class ServerSettings(Table):
     observation: dict[str, JsonValue] | None = None
     prompt: str | None = None
     actions: Text = "actions"
@@ -27,8 +27,8 @@ class Settings(Table):
     metadata_ignores: Texts = ()
 
 
-def read_settings(setup: Setup) -> Settings:
-    settings = validated(Settings, setup.policy_args, "policy_args")
+def read_settings(setup: Setup) -> ServerSettings:
+    settings = validated(ServerSettings, setup.policy_args, "policy_args")
     if settings.task and is_openpi(setup):
         raise InputError("policy_args.task: openpi has no message for it. Use prompt.")
     return settings
@@ -51,7 +51,7 @@ def validated(kind: type[T], table: object, place: str) -> T:
     raise InputError(f"{dotted((place, name))}: {fault['input']!r:.80} will not do. {problem}.")
 
 
-def read_key(settings: Settings) -> str | None:
+def read_key(settings: ServerSettings) -> str | None:
     name = settings.api_key_env
     if name is None:
         return None
