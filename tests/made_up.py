@@ -7,7 +7,7 @@ from importlib.resources import files
 import numpy as np
 
 from robotrial.analysis.joints import Channels
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.evidence.traces import Trace
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.reading import parse_protocol
@@ -56,7 +56,7 @@ class MadeUp:
         rows = []
         for trial in schedule(self.conditions, 0):
             levels = tuple(self.conditions[trial.condition].levels.values())
-            status = Status(self.success(levels, trial.run, trial.reset))
+            status = TrialStatus(self.success(levels, trial.run, trial.reset))
             rows.append(Row(trial, status, {"steps": trial.reset % 7 + 9 * status}))
 
         def trace(cell, run, reset):

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from robotrial.analysis import analyse
-from robotrial.analysis.table import Cell, Status, TrialTable, count_statuses
+from robotrial.analysis.table import Cell, TrialStatus, TrialTable, count_statuses
 from robotrial.protocol.schema import Analysis, Claim
 from robotrial.report.readable import readable
 
-CHARACTERS = "01Ex."  # In the order of Status: failure, success, error, excluded, pending.
+CHARACTERS = "01Ex."  # In the order of TrialStatus: failure, success, error, excluded, pending.
 
 
 class Build:
@@ -23,7 +23,7 @@ class Build:
         fields = {"runs": runs, "task": named.get("task"), **fields}
         keys = tuple(keys or (f"{levels}/{run}" for run in runs))
         if isinstance(rows[0], tuple):
-            counts = np.array([[n - k, k] + [0] * (len(Status) - 2) for k, n in rows])
+            counts = np.array([[n - k, k] + [0] * (len(TrialStatus) - 2) for k, n in rows])
             return Cell(named, run_keys=keys, counts=counts, **fields)
         status = np.array([[CHARACTERS.index(c) for c in row] for row in rows], dtype=np.int8)
         resets = np.array(resets or range(status.shape[1]))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from robotrial.analysis.joints import Channels
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.evidence.traces import Trace
 from robotrial.protocol.metrics import Metric
 
@@ -16,7 +16,7 @@ def diagnosed(build, *cells, diverges=None):
 
     def trace(cell, run, reset):
         status = cell.status[cell.runs.index(run), cell.resets.tolist().index(reset)]
-        assert status != Status.EXCLUDED, "an excluded trial has no trace"
+        assert status != TrialStatus.EXCLUDED, "an excluded trial has no trace"
         force = (reset + 10.0 * int(run)) * (cell.levels["policy"] == "b")
         force = np.inf if (cell.levels["policy"], reset) == diverges else force
         return Trace.from_columns({"reward": np.zeros(6), "info.force": np.full(6, force)})

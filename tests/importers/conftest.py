@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.errors import InputError
 from robotrial.importers import AmbiguousColumnError, parse_options, parse_sources, read_table
 
@@ -37,7 +37,8 @@ class Desk:
         """For each cell, each run's "successes/finished trials"."""
         return {
             ", ".join(cell.levels.values()): " ".join(
-                f"{run[Status.SUCCESS]}/{run[: Status.EXCLUDED].sum()}" for run in cell.counts
+                f"{run[TrialStatus.SUCCESS]}/{run[: TrialStatus.EXCLUDED].sum()}"
+                for run in cell.counts
             )
             for cell in table.cells
         }

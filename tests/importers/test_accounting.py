@@ -7,7 +7,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.importers import AmbiguousColumnError, parse_options, parse_sources, read_table
 
 OUTCOMES = ["success", "a_success", "b_success", "success_once", "eval/success", "ours_successes"]
@@ -84,4 +84,4 @@ def test_every_row_and_outcome_column_is_used_or_named(file, choices):
     assert "where" not in flags or f"keeps {len(kept)} of {len(data)} rows" in notes
     counts = sum(cell.counts.sum(axis=0) for cell in table.cells)
     assert counts.sum() == len(scored) * sum(row[2] for row in kept)
-    assert counts[Status.SUCCESS] == sum(row[3][name] for row in kept for name in scored)
+    assert counts[TrialStatus.SUCCESS] == sum(row[3][name] for row in kept for name in scored)

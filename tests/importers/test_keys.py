@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.errors import InputError
 from robotrial.importers import AmbiguousColumnError, Options, parse_sources, read_table
 
@@ -103,7 +103,7 @@ def test_equal_run_labels_are_different_trainings_unless_declared(desk):
 
 def test_a_reset_that_one_run_lacks_is_pending(desk):
     table = desk.read("run,reset,success\n1,1,1\n1,2,0\n2,2,1\n")
-    assert table.cells[0].status.tolist() == [[1, 0], [Status.PENDING, 1]]
+    assert table.cells[0].status.tolist() == [[1, 0], [TrialStatus.PENDING, 1]]
     assert "1 trial" in table.notes[-1]
 
 

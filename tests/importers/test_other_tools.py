@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from robotrial import InputError, score
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 
 
 def per_episode(pc_success=50.0, seeds=(7, 8)):
@@ -64,7 +64,7 @@ def test_old_and_current_vla_eval_files_pair_and_keep_errors_apart(desk):
     files = [desk.write(json.dumps(vla_eval(old)), f"{old}.json") for old in (True, False)]
     table = desk.table(*files)
     old, current = table.cells
-    assert old.status.tolist() == current.status.tolist() == [[0, 1, Status.ERROR]]
+    assert old.status.tolist() == current.status.tolist() == [[0, 1, TrialStatus.ERROR]]
     assert old.resets.tolist() == current.resets.tolist()
     assert "1/3 episodes" in table.notes[0]
     assert "1/2 without" in table.notes[0]
@@ -135,7 +135,7 @@ def test_an_export_whose_hashes_disagree_is_refused(desk):
 
 def test_a_benchmarks_own_kind_of_success_is_not_the_outcome(desk):
     text = json.dumps(vla_eval(old=False)).replace('"success"', '"grasp_success": true, "success"')
-    assert desk.read(text, "a.json").cells[0].status.tolist() == [[0, 1, Status.ERROR]]
+    assert desk.read(text, "a.json").cells[0].status.tolist() == [[0, 1, TrialStatus.ERROR]]
 
 
 def seeded(group, flags, seeds):

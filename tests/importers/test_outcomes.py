@@ -1,7 +1,7 @@
 import pytest
 
 from robotrial import InputError
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 
 COUNTS = "policy,successes,trials,success_rate\na,9,10,0.90\nb,2,3,0.67\n"
 
@@ -199,15 +199,15 @@ def test_no_row_is_set_aside_by_its_arithmetic(desk, text, flags):
 @pytest.mark.parametrize(
     ("column", "mark", "plain", "status"),
     [
-        ("status", "pending", "", Status.PENDING),
-        ("excluded", "true", "false", Status.EXCLUDED),
-        ("exclusion_reason", "bumped the table", "", Status.EXCLUDED),
-        ("error", "timeout", "[]", Status.ERROR),
+        ("status", "pending", "", TrialStatus.PENDING),
+        ("excluded", "true", "false", TrialStatus.EXCLUDED),
+        ("exclusion_reason", "bumped the table", "", TrialStatus.EXCLUDED),
+        ("error", "timeout", "[]", TrialStatus.ERROR),
     ],
 )
 def test_a_trial_marked_as_having_no_outcome_is_no_failure(desk, column, mark, plain, status):
     (cell,) = desk.read(f"policy,success,{column}\na,0,{mark}\na,1,{plain}\n").cells
-    assert cell.counts[0, [Status.FAILURE, Status.SUCCESS, status]].tolist() == [0, 1, 1]
+    assert cell.counts[0, [TrialStatus.FAILURE, TrialStatus.SUCCESS, status]].tolist() == [0, 1, 1]
 
 
 def test_no_value_is_not_a_failure_code(desk):

@@ -7,7 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from robotrial.analysis.planning import plan, plan_protocol
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.errors import InputError
 from robotrial.protocol.checks import check
 from robotrial.protocol.schema import Protocol
@@ -107,9 +107,9 @@ def test_a_pilot_gives_the_rates_unless_they_are_assumed(make_protocol, make_tab
 
 def test_pilot_errors_are_not_failures(make_protocol, make_table):
     protocol = make_protocol()
-    some = [[Status.SUCCESS, Status.ERROR, Status.PENDING, Status.FAILURE]]
+    some = [[TrialStatus.SUCCESS, TrialStatus.ERROR, TrialStatus.PENDING, TrialStatus.FAILURE]]
     assert first(protocol, make_table(protocol, lambda _: some)).rates == (0.5, 0.5)
-    crashed = make_table(protocol, lambda c: some if c.name == "old" else [[Status.ERROR]])
+    crashed = make_table(protocol, lambda c: some if c.name == "old" else [[TrialStatus.ERROR]])
     assert first(protocol, crashed).source is None
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from robotrial.analysis import analyse
 from robotrial.analysis.results import ClaimResult, DiagnosticResult, Verdict
-from robotrial.analysis.table import Cell, Status, TrialTable, count_statuses
+from robotrial.analysis.table import Cell, TrialStatus, TrialTable, count_statuses
 from robotrial.protocol.schema import Analysis, Claim, Contrast
 from robotrial.report import AuditRecord, Disagreement, Dossier, Event
 
@@ -39,11 +39,11 @@ def cell(successes, trials, *, errors=0, pending=0, role="primary", steps=None, 
     name = ",".join(levels.values())
     rng = np.random.default_rng(sum(name.encode("utf-8")))
     counts = np.atleast_1d(successes)
-    status = np.full((len(counts), trials), Status.FAILURE, dtype=np.int8)
+    status = np.full((len(counts), trials), TrialStatus.FAILURE, dtype=np.int8)
     for row, count in zip(status, counts, strict=True):
-        row[:count] = Status.SUCCESS
-        row[count : count + errors] = Status.ERROR
-        row[trials - pending :] = Status.PENDING
+        row[:count] = TrialStatus.SUCCESS
+        row[count : count + errors] = TrialStatus.ERROR
+        row[trials - pending :] = TrialStatus.PENDING
         rng.shuffle(row)
     runs = tuple(str(17 + 13 * n) for n in range(len(counts))) if len(counts) > 1 else (None,)
     return Cell(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from robotrial import InputError, Study, policy_seed
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.checks.measurement import TrialRow
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
@@ -103,8 +103,11 @@ def test_a_metric_of_ones_own_named_like_a_latency_has_no_timeline(finished):
 def test_a_slot_without_a_row_is_pending_and_an_unrecorded_start_is_not_counted():
     protocol = parse_protocol(PROTOCOL.replace('"speed.txt"', '"{run}.txt"\nruns = [1, 2]'))
     slots = (0, None, 7), (1, "1", 7), (1, "2", 7), (1, "1", 8)
-    rows = [TrialRow(Trial(0, *s), Status.SUCCESS, {"steps": 3, "reach": 1.0}) for s in slots]
+    rows = [TrialRow(Trial(0, *s), TrialStatus.SUCCESS, {"steps": 3, "reach": 1.0}) for s in slots]
     cell = tabulate(protocol, conditions(protocol), rows, {}).cells[1]
-    assert cell.status.tolist() == [[Status.SUCCESS] * 2, [Status.SUCCESS, Status.PENDING]]
+    assert cell.status.tolist() == [
+        [TrialStatus.SUCCESS] * 2,
+        [TrialStatus.SUCCESS, TrialStatus.PENDING],
+    ]
     assert np.isnan(cell.metrics["reach"][1, 1])
     assert (cell.distinct_starts, cell.repeats_starts) == (None, False)

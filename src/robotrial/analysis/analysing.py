@@ -16,7 +16,7 @@ from robotrial.analysis.notes import Note
 from robotrial.analysis.outcomes import Outcomes
 from robotrial.analysis.pairing import describe
 from robotrial.analysis.results import ClaimResult, MetricResult, Mode, Results, Verdict
-from robotrial.analysis.table import Status, TrialTable, check_table
+from robotrial.analysis.table import TrialStatus, TrialTable, check_table
 from robotrial.errors import InputError, suggest
 from robotrial.protocol.schema import SUCCESS, Analysis, Claim, Contrast
 
@@ -97,7 +97,9 @@ def analyse(
     if channels is not None:
         diagnostics = tuple(diagnose(claimed + compared, outcomes, channels, settings))
         results = replace(results, diagnostics=diagnostics)
-    if errors == "missing" or not any(cell.counts[:, Status.ERROR].any() for cell in table.cells):
+    if errors == "missing" or not any(
+        cell.counts[:, TrialStatus.ERROR].any() for cell in table.cells
+    ):
         return results
     without = _results(agenda, Outcomes(table, mode, "left out"), settings)
     note = caveats.about_errors(results, without)

@@ -16,7 +16,7 @@ _SCALES: tuple[Scale, ...] = ("rate", "difference", "difference of differences")
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
+class AnsweredContrast:
     selection: Selection
     question: Question
     finding: FoundEstimate
@@ -30,11 +30,13 @@ class Answer:
 
 def answer(
     selections: Sequence[Selection], outcomes: Outcomes, settings: Analysis
-) -> dict[Selection, Answer]:
+) -> dict[Selection, AnsweredContrast]:
     questions = [question_of(selection, outcomes) for selection in selections]
     complete = {cell for cell in outcomes.table.cells if outcomes.complete(cell)}
     return {
-        s: Answer(s, question, finding, s.present and all(m.cell in complete for m in s.members))
+        s: AnsweredContrast(
+            s, question, finding, s.present and all(m.cell in complete for m in s.members)
+        )
         for s, question, finding in zip(
             selections, questions, estimate(questions, settings), strict=True
         )

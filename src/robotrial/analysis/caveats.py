@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from robotrial.analysis.answers import Answer
+from robotrial.analysis.answers import AnsweredContrast
 from robotrial.analysis.grid import Selection
 from robotrial.analysis.notes import (
     Caveat,
@@ -18,13 +18,13 @@ from robotrial.analysis.notes import (
 )
 from robotrial.analysis.outcomes import Outcomes, metric_values
 from robotrial.analysis.results import ClaimResult, ContrastResult, Results, Verdict
-from robotrial.analysis.table import Cell, Status
+from robotrial.analysis.table import Cell, TrialStatus
 from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label
 from robotrial.stats.bootstrap import MOST_RESETS_BY_INDEX
 
 # For each topic, whether it applies to an estimate that was formed.
-_ABOUT_ESTIMATES: dict[Topic, Callable[[Answer], bool]] = {
+_ABOUT_ESTIMATES: dict[Topic, Callable[[AnsweredContrast], bool]] = {
     "one checkpoint a side": lambda a: (
         a.finding.design.compares and a.finding.design.most_runs == 1
     ),
@@ -44,7 +44,7 @@ _ABOUT_ESTIMATES: dict[Topic, Callable[[Answer], bool]] = {
 
 
 def about_design(
-    outcomes: Outcomes, answers: Iterable[Answer], asked: Sequence[Answer]
+    outcomes: Outcomes, answers: Iterable[AnsweredContrast], asked: Sequence[AnsweredContrast]
 ) -> Iterator[Note]:
     """The notes on cells and estimates. `asked` are the claims and contrasts among `answers`."""
     formed = [answer for answer in answers if answer.finding.method is not None]
@@ -62,7 +62,9 @@ def about_design(
 
 
 def about_metrics(cells: Sequence[Cell], metrics: Iterable[str]) -> Iterator[Note]:
-    finished = sum(int(cell.counts[:, [Status.SUCCESS, Status.FAILURE]].sum()) for cell in cells)
+    finished = sum(
+        int(cell.counts[:, [TrialStatus.SUCCESS, TrialStatus.FAILURE]].sum()) for cell in cells
+    )
     for metric in metrics:
         valued = sum(int((~np.isnan(metric_values(cell, metric))).sum()) for cell in cells)
         if metric != SUCCESS and valued < finished:
@@ -106,11 +108,11 @@ def _about_trials(outcomes: Outcomes) -> Iterator[Note]:
     for topic, applies in about_cells.items():
         if names := tuple(label(cell.levels) for cell in cells if applies(cell)):
             yield Caveat(topic, names)
-    if excluded := sum(int(cell.counts[:, Status.EXCLUDED].sum()) for cell in cells):
+    if excluded := sum(int(cell.counts[:, TrialStatus.EXCLUDED].sum()) for cell in cells):
         yield ExcludedTrials(excluded)
 
 
-def _about_gaps(outcomes: Outcomes, asked: Sequence[Answer]) -> Iterator[Note]:
+def _about_gaps(outcomes: Outcomes, asked: Sequence[AnsweredContrast]) -> Iterator[Note]:
     reasons: dict[str, list[str]] = {}
     for answer in asked:
         shown = all(outcomes.shown(member.cell) for member in answer.selection.members)
@@ -120,7 +122,7 @@ def _about_gaps(outcomes: Outcomes, asked: Sequence[Answer]) -> Iterator[Note]:
         yield NoEstimate(tuple(names), reason)
 
 
-def _resets(answer: Answer) -> int:
+def _resets(answer: AnsweredContrast) -> int:
     if answer.finding.bootstrap is None:
         return 0
     sets = {term.sample.resets for term in answer.finding.terms}

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from robotrial.analysis.answers import Answer
+from robotrial.analysis.answers import AnsweredContrast
 from robotrial.analysis.clustering import cluster
 from robotrial.analysis.outcomes import Outcomes, metric_values
 from robotrial.analysis.results import AverageResult, CellResult, MetricCell, RunResult
-from robotrial.analysis.table import Cell, Status
+from robotrial.analysis.table import Cell, TrialStatus
 from robotrial.protocol.schema import SUCCESS
 from robotrial.stats import clopper_pearson
 from robotrial.stats.clusters import design_effect
 
 
-def cell_result(answer: Answer, outcomes: Outcomes, confidence: float) -> CellResult:
+def cell_result(answer: AnsweredContrast, outcomes: Outcomes, confidence: float) -> CellResult:
     cell, finding = answer.selection.members[0].cell, answer.finding
     runs = _runs(cell, outcomes, confidence)
     rates = [run.mean for run in runs]
@@ -38,7 +38,7 @@ def cell_result(answer: Answer, outcomes: Outcomes, confidence: float) -> CellRe
     )
 
 
-def average_result(answer: Answer) -> AverageResult:
+def average_result(answer: AnsweredContrast) -> AverageResult:
     selection = answer.selection
     roles = (member.cell.role for member in selection.members)
     samples = [term.sample for term in answer.question.terms]
@@ -53,7 +53,7 @@ def average_result(answer: Answer) -> AverageResult:
     )
 
 
-def metric_cell(answer: Answer) -> MetricCell:
+def metric_cell(answer: AnsweredContrast) -> MetricCell:
     cell, finding = answer.selection.members[0].cell, answer.finding
     rows = [row[~np.isnan(row)] for row in metric_values(cell, answer.selection.contrast.metric)]
     means = [math.fsum(row) / len(row) if len(row) else None for row in rows]
@@ -62,7 +62,7 @@ def metric_cell(answer: Answer) -> MetricCell:
         **finding.fields,
         levels=dict(cell.levels),
         trials=trials,
-        missing=int(cell.counts[:, [Status.SUCCESS, Status.FAILURE]].sum()) - trials,
+        missing=int(cell.counts[:, [TrialStatus.SUCCESS, TrialStatus.FAILURE]].sum()) - trials,
         mean=finding.value,
         sd=None if finding.estimate is None else _sd(means),
         run_means=tuple(means),
@@ -72,7 +72,7 @@ def metric_cell(answer: Answer) -> MetricCell:
 def _runs(cell: Cell, outcomes: Outcomes, confidence: float) -> tuple[RunResult, ...]:
     trials = outcomes.trials(cell)
     lower, upper = clopper_pearson(
-        cell.counts[:, Status.SUCCESS],
+        cell.counts[:, TrialStatus.SUCCESS],
         np.maximum(trials, 1),
         confidence=confidence,
         design_effect=_design_effects(cell, outcomes, confidence),
@@ -81,12 +81,12 @@ def _runs(cell: Cell, outcomes: Outcomes, confidence: float) -> tuple[RunResult,
     return tuple(
         RunResult(
             run=run,
-            successes=counts[Status.SUCCESS],
+            successes=counts[TrialStatus.SUCCESS],
             trials=n,
-            errors=counts[Status.ERROR],
-            excluded=counts[Status.EXCLUDED],
-            pending=counts[Status.PENDING],
-            mean=counts[Status.SUCCESS] / n if n else None,
+            errors=counts[TrialStatus.ERROR],
+            excluded=counts[TrialStatus.EXCLUDED],
+            pending=counts[TrialStatus.PENDING],
+            mean=counts[TrialStatus.SUCCESS] / n if n else None,
             lower=float(low) if n else None,
             upper=float(high) if n else None,
         )

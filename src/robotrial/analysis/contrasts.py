@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Literal
 
-from robotrial.analysis.answers import Answer
+from robotrial.analysis.answers import AnsweredContrast
 from robotrial.analysis.detectable import detectable_effects
 from robotrial.analysis.outcomes import Outcomes
 from robotrial.analysis.results import (
@@ -32,14 +32,16 @@ _ZERO_WIDTH = (
 
 
 def contrast_results(
-    answers: Sequence[Answer], units: Mapping[str, str], confidence: float
+    answers: Sequence[AnsweredContrast], units: Mapping[str, str], confidence: float
 ) -> list[ContrastResult]:
     """A result for each answer. They come together to share one search for detectable effects."""
     effects = detectable_effects(answers, confidence)
     return [_result(a, units, effect) for a, effect in zip(answers, effects, strict=True)]
 
 
-def _result(answer: Answer, units: Mapping[str, str], detectable: float | None) -> ContrastResult:
+def _result(
+    answer: AnsweredContrast, units: Mapping[str, str], detectable: float | None
+) -> ContrastResult:
     selection, finding = answer.selection, answer.finding
     contrast, sides = selection.contrast, selection.sides
     means = tuple(_side(answer, side) for side in sides)
@@ -79,7 +81,11 @@ def among_label(among: str, sides: Sequence[Side], *, estimated: bool) -> str:
 
 
 def claim_result(
-    claim: Claim, answer: Answer, result: ContrastResult, outcomes: Outcomes, confidence: float
+    claim: Claim,
+    answer: AnsweredContrast,
+    result: ContrastResult,
+    outcomes: Outcomes,
+    confidence: float,
 ) -> ClaimResult:
     verdict, detail = _verdict(claim, answer, outcomes, confidence)
     return ClaimResult(
@@ -112,7 +118,7 @@ def study_verdict(claims: Sequence[ClaimResult], mode: Mode, *, complete: bool) 
 
 
 def _verdict(
-    claim: Claim, answer: Answer, outcomes: Outcomes, confidence: float
+    claim: Claim, answer: AnsweredContrast, outcomes: Outcomes, confidence: float
 ) -> tuple[Verdict, str | None]:
     """A claim's verdict, and the reason where it is not simply what the rules make of it."""
     finding = answer.finding
@@ -135,7 +141,7 @@ def _verdict(
     return Verdict.INCONCLUSIVE if detail else Verdict.SUPPORTED, detail
 
 
-def _side(answer: Answer, side: tuple[str, ...]) -> Side:
+def _side(answer: AnsweredContrast, side: tuple[str, ...]) -> Side:
     """One side's mean, from the trials that the estimate used, so that the sides add up to it."""
     selection, finding = answer.selection, answer.finding
     own = [i for i, member in enumerate(selection.members) if member.side == side]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from robotrial.analysis.answers import Answer
+from robotrial.analysis.answers import AnsweredContrast
 from robotrial.analysis.estimation import FoundEstimate
 from robotrial.stats.checks import Floats, upper_tail
 from robotrial.stats.crossed import CROSSED_T, SPANS
@@ -43,7 +43,9 @@ class _Duel(NamedTuple):
     """The largest effect to try."""
 
 
-def detectable_effects(answers: Sequence[Answer], confidence: float) -> list[float | None]:
+def detectable_effects(
+    answers: Sequence[AnsweredContrast], confidence: float
+) -> list[float | None]:
     """Each answer's detectable effect.
 
     It is None where zero is outside the interval, or no effect that the scale allows has the power.
@@ -126,7 +128,7 @@ def _bisect(duels: Sequence[_Duel], interval: Interval) -> Floats:
     return np.where(reachable, enough, np.inf)
 
 
-def _approximate(answer: Answer, confidence: float) -> float | None:
+def _approximate(answer: AnsweredContrast, confidence: float) -> float | None:
     """The detectable effect as z_alpha + z_power standard errors, read off the interval."""
     finding, scale, tail = answer.finding, answer.question.scale, upper_tail(confidence)
     effect = observed = _width(finding) / 2 * float(1 + ndtri(POWER) / ndtri(tail))

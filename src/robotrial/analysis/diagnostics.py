@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from robotrial.analysis.answers import Answer, name_of
+from robotrial.analysis.answers import AnsweredContrast, name_of
 from robotrial.analysis.contrasts import contrast_results
 from robotrial.analysis.estimation import Question, estimate
 from robotrial.analysis.grid import Member, Selection
@@ -83,7 +83,7 @@ def _answers(
     outcomes: Outcomes,
     names: Sequence[str],
     settings: Analysis,
-) -> list[Answer]:
+) -> list[AnsweredContrast]:
     asked = {}
     for position, name in enumerate(names):
         changes = {"name": None, "metric": name, "among": "all", "interval": None}
@@ -98,7 +98,7 @@ def _answers(
         )
     findings = estimate(list(asked.values()), settings)
     return [
-        Answer(measured, question, finding, not withheld)
+        AnsweredContrast(measured, question, finding, not withheld)
         for (measured, question), finding in zip(asked.items(), findings, strict=True)
     ]
 

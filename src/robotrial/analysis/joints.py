@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robotrial.analysis.table import Cell, Status
+from robotrial.analysis.table import Cell, TrialStatus
 from robotrial.evidence.scoring import value_of
 from robotrial.evidence.traces import Trace
 from robotrial.protocol.metrics import Metric
@@ -81,7 +81,7 @@ def joints(
 def _excluded(cell: Cell) -> list[_Episode]:
     if cell.status is None or cell.resets is None:
         return []
-    places = np.argwhere(cell.status == Status.EXCLUDED)
+    places = np.argwhere(cell.status == TrialStatus.EXCLUDED)
     return [(cell, cell.runs[row], int(cell.resets[column])) for row, column in places]
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from robotrial.analysis.results import Mode
 from robotrial.analysis.samples import Sample
-from robotrial.analysis.table import Cell, Status, TrialTable
+from robotrial.analysis.table import Cell, TrialStatus, TrialTable
 from robotrial.protocol.schema import SUCCESS
 
 ErrorsAre = Literal["missing", "failures", "left out"]
@@ -31,7 +31,11 @@ class Outcomes:
         return trials
 
     def complete(self, cell: Cell) -> bool:
-        awaited = [Status.PENDING, Status.ERROR] if self.errors == "missing" else [Status.PENDING]
+        awaited = (
+            [TrialStatus.PENDING, TrialStatus.ERROR]
+            if self.errors == "missing"
+            else [TrialStatus.PENDING]
+        )
         if cell not in self._complete:
             has_runs = cell.counts.any(axis=1).all()
             self._complete[cell] = bool(has_runs and not cell.counts[:, awaited].any())
@@ -49,7 +53,7 @@ class Outcomes:
 
     def values(self, cell: Cell, metric: str, among: str = "all") -> NDArray[np.float64]:
         """(R, N) in the cell's own order, NaN where a trial has no value or is not asked about."""
-        succeeded = cell.status == Status.SUCCESS
+        succeeded = cell.status == TrialStatus.SUCCESS
         if metric == SUCCESS:
             return np.where(self.counted(cell), succeeded, np.nan)
         values = metric_values(cell, metric)
@@ -69,14 +73,14 @@ class Outcomes:
         return metric == SUCCESS or self._binary[metric]
 
     @property
-    def _counted(self) -> list[Status]:
-        outcomes = [Status.FAILURE, Status.SUCCESS]
-        return [*outcomes, Status.ERROR] if self.errors == "failures" else outcomes
+    def _counted(self) -> list[TrialStatus]:
+        outcomes = [TrialStatus.FAILURE, TrialStatus.SUCCESS]
+        return [*outcomes, TrialStatus.ERROR] if self.errors == "failures" else outcomes
 
     def _read(self, cell: Cell, metric: str, among: str) -> Sample:
         if cell.status is None:
             known = metric == SUCCESS
-            successes = cell.counts[:, Status.SUCCESS]
+            successes = cell.counts[:, TrialStatus.SUCCESS]
             return Sample.of_counts(cell, successes * known, self.trials(cell) * known)
         return Sample.of_values(cell, self.values(cell, metric, among))
 
@@ -86,5 +90,5 @@ def metric_values(cell: Cell, metric: str) -> NDArray[np.float64]:
     if cell.status is None:
         return np.empty((len(cell.runs), 0))
     values = cell.metrics.get(metric, np.nan)
-    finished = (cell.status == Status.SUCCESS) | (cell.status == Status.FAILURE)
+    finished = (cell.status == TrialStatus.SUCCESS) | (cell.status == TrialStatus.FAILURE)
     return np.where(finished & np.isfinite(values), values, np.nan)

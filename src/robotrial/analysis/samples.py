@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from robotrial.analysis.table import Cell, Status, natural_key
+from robotrial.analysis.table import Cell, TrialStatus, natural_key
 from robotrial.errors import InputError
 from robotrial.protocol.selection import label
 from robotrial.stats.checks import Floats
@@ -102,7 +102,7 @@ def _repeats(cell: Cell, columns: NDArray[np.intp]) -> tuple[NDArray[np.int64] |
     if cell.starts is None or cell.status is None:
         return None, False
     status = cell.status[:, columns]
-    played = np.flatnonzero(np.isin(status, [Status.SUCCESS, Status.FAILURE]).any(axis=0))
+    played = np.flatnonzero(np.isin(status, [TrialStatus.SUCCESS, TrialStatus.FAILURE]).any(axis=0))
     _, firsts, own = np.unique(cell.starts[columns][played], return_index=True, return_inverse=True)
     if len(firsts) == len(played):
         return None, False

@@ -15,7 +15,7 @@ from robotrial.protocol.selection import label
 Role = Literal["primary", "reference", "post hoc"]
 
 
-class Status(IntEnum):
+class TrialStatus(IntEnum):
     FAILURE = 0
     SUCCESS = 1
     ERROR = 2
@@ -37,12 +37,12 @@ class Cell:
     run_keys: tuple[str, ...]
     """What identifies each run across cells: in a study, its checkpoint's hash."""
     counts: NDArray[np.int64]
-    """(R, len(Status)): trials of each status. A run with no trials at all is missing."""
+    """(R, len(TrialStatus)): trials of each status. A run with no trials at all is missing."""
     task: str | None = None
     resets: NDArray[np.int64] | None = None
     """(N,) keys, comparable between cells. None, with `status`, when only counts are known."""
     status: NDArray[np.int8] | None = None
-    """(R, N) values of Status."""
+    """(R, N) values of TrialStatus."""
     metrics: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
     """(R, N) for each numeric metric; NaN where a trial has no value."""
     distinct_starts: int | None = None
@@ -63,7 +63,7 @@ class Cell:
         """Whether it has fewer distinct starts than resets with an outcome."""
         if self.distinct_starts is None or self.status is None:
             return False
-        started = np.isin(self.status, [Status.SUCCESS, Status.FAILURE]).any(axis=0)
+        started = np.isin(self.status, [TrialStatus.SUCCESS, TrialStatus.FAILURE]).any(axis=0)
         return self.distinct_starts < int(started.sum())
 
 
@@ -78,8 +78,8 @@ def role_of(*, reference: bool, post_hoc: bool) -> Role:
 
 
 def count_statuses(status: NDArray[np.int8]) -> NDArray[np.int64]:
-    """(R, N) statuses to the (R, len(Status)) counts of `Cell.counts`."""
-    return np.stack([(status == value).sum(axis=1) for value in Status], axis=1)
+    """(R, N) statuses to the (R, len(TrialStatus)) counts of `Cell.counts`."""
+    return np.stack([(status == value).sum(axis=1) for value in TrialStatus], axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +121,7 @@ def check_table(table: TrialTable) -> None:
 
 def _consistent(cell: Cell) -> bool:
     runs = len(cell.runs)
-    if not runs or len(cell.run_keys) != runs or cell.counts.shape != (runs, len(Status)):
+    if not runs or len(cell.run_keys) != runs or cell.counts.shape != (runs, len(TrialStatus)):
         return False
     if cell.status is None or cell.resets is None:
         return cell.status is None and cell.resets is None and bool((cell.counts >= 0).all())
@@ -132,6 +132,6 @@ def _consistent(cell: Cell) -> bool:
     if shapes != {(runs, len(cell.resets))}:
         return False
     # A missing run may be counted as no trials at all while its row holds pending ones.
-    missing = ~cell.counts.any(axis=1) & (cell.status == Status.PENDING).all(axis=1)
+    missing = ~cell.counts.any(axis=1) & (cell.status == TrialStatus.PENDING).all(axis=1)
     agrees = (cell.counts == count_statuses(cell.status)).all(axis=1)
     return bool((missing | agrees).all())

@@ -13,11 +13,11 @@ from itertools import pairwise, product
 import numpy as np
 from numpy.typing import NDArray
 
-from robotrial.analysis.answers import Answer
+from robotrial.analysis.answers import AnsweredContrast
 from robotrial.analysis.estimation import deciding_findings
 from robotrial.analysis.outcomes import Outcomes, metric_values
 from robotrial.analysis.samples import Sample
-from robotrial.analysis.table import Cell, Status
+from robotrial.analysis.table import Cell, TrialStatus
 from robotrial.errors import MOST_NAMED, counted, joined, listing
 from robotrial.protocol.rules import QUANTITIES, Number, Rule
 from robotrial.protocol.schema import SUCCESS, Claim
@@ -32,7 +32,9 @@ _CUT_SHORT = "broke off early"
 _NO_VALUE = "had no finite value"
 
 
-def objection(claim: Claim, answer: Answer, outcomes: Outcomes, confidence: float) -> str | None:
+def objection(
+    claim: Claim, answer: AnsweredContrast, outcomes: Outcomes, confidence: float
+) -> str | None:
     """Why a claim whose estimate meets its rule is still not supported. None if it is."""
     doubts = {m.cell: _doubts(m.cell, claim, outcomes) for m in answer.selection.members}
     if not any(doubts.values()):
@@ -58,7 +60,7 @@ def _doubts(cell: Cell, claim: Claim, outcomes: Outcomes) -> dict[str, _Mask]:
     counts = outcomes.counted(cell)
     causes = {_RETRIED: cell.retried}
     if claim.metric != SUCCESS:
-        asked = counts if claim.among == "all" else cell.status == Status.SUCCESS
+        asked = counts if claim.among == "all" else cell.status == TrialStatus.SUCCESS
         causes[_CUT_SHORT] = None if cell.cut_short is None else cell.cut_short & asked
         causes[_NO_VALUE] = np.isnan(metric_values(cell, claim.metric)) & asked
     doubts = {}
@@ -78,7 +80,7 @@ def _span(metric: str, cells: Sequence[Cell], outcomes: Outcomes) -> tuple[float
 
 
 def _pushed(
-    answer: Answer,
+    answer: AnsweredContrast,
     masks: Sequence[_Mask | None],
     span: tuple[float, float],
     outcomes: Outcomes,

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from robotrial.analysis.results import Verdict
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.errors import listing
 from robotrial.evidence.entries import Observed
 from robotrial.evidence.history import History
@@ -25,7 +25,7 @@ class TrialRow(NamedTuple):
     """A trial as the checks and the analysis see it."""
 
     trial: Trial
-    status: Status
+    status: TrialStatus
     metrics: Mapping[str, float]
     """They include `steps`."""
     start: str = ""
@@ -42,7 +42,7 @@ class TrialRow(NamedTuple):
 
     @property
     def has_outcome(self) -> bool:
-        return self.status in (Status.SUCCESS, Status.FAILURE)
+        return self.status in (TrialStatus.SUCCESS, TrialStatus.FAILURE)
 
     @property
     def steps(self) -> int:
@@ -73,7 +73,7 @@ class Measurement:
     """What the freeze found of each condition's environment. Empty for a pilot."""
     history: History | None = None
     """None before the freeze."""
-    verdicts_with: Callable[[Mapping[int, Status]], Mapping[str, Verdict]] | None = None
+    verdicts_with: Callable[[Mapping[int, TrialStatus]], Mapping[str, Verdict]] | None = None
     """Each claim's verdict by its rules, were these trials to have these statuses."""
 
     @cached_property

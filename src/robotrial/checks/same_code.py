@@ -8,7 +8,7 @@ has come out the same.
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.checks.measurement import Finding, Flaw, Measurement
 from robotrial.errors import counted
 from robotrial.evidence.history import History
@@ -82,7 +82,7 @@ def _is_harmless(
     """
     if not (history.current.protocol.operator and measurement.verdicts_with):
         return False
-    without = measurement.verdicts_with(dict.fromkeys(split, Status.EXCLUDED))
+    without = measurement.verdicts_with(dict.fromkeys(split, TrialStatus.EXCLUDED))
     return claim is None or without[claim] is measurement.verdicts_with({})[claim]
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.checks.measurement import TrialRow
 from robotrial.evidence import starts
 from robotrial.evidence.hashing import value_digest
@@ -89,7 +89,7 @@ def _keys(
 def _info_has_no_effect(rows: Sequence[TrialRow]) -> bool:
     """Whether the info has been seen to change nothing: a policy solves a scene, and no two trials
     of a scene go apart. Policies that always fail may do so alike on different starts."""
-    return any(row.status is Status.SUCCESS for row in rows) and not is_noisy(rows)
+    return any(row.status is TrialStatus.SUCCESS for row in rows) and not is_noisy(rows)
 
 
 def _echoes(infos: Mapping[int, Start]) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Where nothing ever succeeds, nothing shows that success can be detected."""
 
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.checks.measurement import Finding, Flaw, Measurement
 from robotrial.protocol.schema import SUCCESS
 
@@ -22,7 +22,9 @@ def check(measurement: Measurement) -> Finding | None:
     proven = {
         detector(position)
         for position, rows in measurement.episodes.items()
-        if any(r.status is Status.SUCCESS or (r.observed and r.observed.any_step) for r in rows)
+        if any(
+            r.status is TrialStatus.SUCCESS or (r.observed and r.observed.any_step) for r in rows
+        )
     }
     flaws = []
     for claim in claims:

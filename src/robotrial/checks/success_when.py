@@ -1,6 +1,6 @@
 """Success at any step and success at the last step are two results, if success can lapse."""
 
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.checks.measurement import Finding, Flaw, Measurement, TrialRow
 from robotrial.errors import counted
 
@@ -39,7 +39,7 @@ def check(measurement: Measurement) -> Finding | None:
         positions = frozenset(row.trial.condition for row in unstated)
         return Finding(seen, [Flaw(f"{seen} {MEND}", positions)])
     by_any = measurement.verdicts_with({})
-    by_last = measurement.verdicts_with({row.trial.number: Status.FAILURE for row in unstated})
+    by_last = measurement.verdicts_with({row.trial.number: TrialStatus.FAILURE for row in unstated})
     flaws = [
         Flaw(
             f'{seen} The claim "{claim}" is {verdict} if any step counts, and {by_last[claim]} if '

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from robotrial.analysis.analysing import claim_methods
 from robotrial.analysis.methods import DEFAULT_METHODS
 from robotrial.analysis.planning import plan_protocol
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.checks.measurement import TrialRow
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
@@ -60,7 +60,7 @@ def make_lock(
     methods = history.current.lock.methods if history else DEFAULT_METHODS
     # The analysis refuses an interval that does not fit the design: better now than at the end.
     unplayed = tabulate(
-        protocol, resolved, (TrialRow(t, Status.PENDING, {}) for t in trials), checkpoints
+        protocol, resolved, (TrialRow(t, TrialStatus.PENDING, {}) for t in trials), checkpoints
     )
     unplayed = replace(unplayed, methods=methods)
     analysed(protocol, unplayed, quick=True, mode="confirmatory")

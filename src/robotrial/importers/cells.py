@@ -7,7 +7,14 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from robotrial.analysis.table import Cell, Role, Status, TrialTable, count_statuses, natural_key
+from robotrial.analysis.table import (
+    Cell,
+    Role,
+    TrialStatus,
+    TrialTable,
+    count_statuses,
+    natural_key,
+)
 from robotrial.errors import InputError, counted, listing, suggest
 from robotrial.importers import limits
 from robotrial.importers import vocabulary as words
@@ -352,7 +359,7 @@ def _counted_cell(own: pl.DataFrame, task: str | None) -> Cell:
 def _with_grid(cell: Cell, rows: pl.DataFrame, run_ranks: Any) -> Cell:
     resets, first, reset = np.unique(rows["key"].to_numpy(), return_index=True, return_inverse=True)
     places = np.searchsorted(run_ranks, rows["run_rank"].to_numpy()), reset
-    status = np.full((len(cell.runs), len(resets)), Status.PENDING, dtype=np.int8)
+    status = np.full((len(cell.runs), len(resets)), TrialStatus.PENDING, dtype=np.int8)
     status[places] = rows.select(STATUSES).to_numpy().argmax(axis=1)
     metrics = {name: np.full(status.shape, np.nan) for name in named(rows, METRIC)}
     for name, values in metrics.items():

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.errors import InputError
 from robotrial.importers import vocabulary
 from robotrial.importers.files import read_file
@@ -28,7 +28,7 @@ _FORMULA_ERROR = re.compile(r"#[A-Z][A-Z/0]+[?!]|Err:\d{3}")
 class FilledRow:
     place: str
     code: str
-    status: Status
+    status: TrialStatus
     reason: str
     note: str
     printed: Mapping[str, str]
@@ -86,9 +86,9 @@ def _texts(sheet: Sheet, column: int | None) -> list[str]:
     return [re.sub(FORMULA_GUARD, r"\1", text) for text in sheet.text(column)]
 
 
-def _status(sheet: Sheet, column: int, row: int) -> Status:
+def _status(sheet: Sheet, column: int, row: int) -> TrialStatus:
     status = vocabulary.OUTCOME_WORDS.get(sheet.labels(column)[row])
-    if status is None or status is Status.ERROR:
+    if status is None or status is TrialStatus.ERROR:
         raise InputError(
             f"{sheet.origin}, {sheet.place(row)}: {quoted(sheet.text(column)[row])} is not an "
             "outcome. Write success, failure, or excluded with a reason and a note, or leave it "

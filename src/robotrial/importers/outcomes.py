@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.errors import counted, listing
 from robotrial.importers import limits
 from robotrial.importers import vocabulary as words
@@ -37,7 +37,7 @@ def failure_values(sheet: Sheet, outcome: OutcomeColumn, success_values: Sequenc
     """A note of the values that --success-value makes failures, where a typing slip would show."""
     column, successes = outcome.column, {label_key(tidy(value)) for value in success_values}
     found = sheet.parsed(column, lambda text: _status(label_key(text), successes))
-    seen = sheet.text(column).filter(found == Status.FAILURE).value_counts(name="trials")
+    seen = sheet.text(column).filter(found == TrialStatus.FAILURE).value_counts(name="trials")
     ranked = sorted(seen.rows(), key=lambda pair: (-pair[1], pair[0]))
     values = listing(f"{quoted(text)} ({count})" for text, count in ranked)
     return f"values of {sheet.name(column)} that count as failures: {values}."
@@ -46,7 +46,7 @@ def failure_values(sheet: Sheet, outcome: OutcomeColumn, success_values: Sequenc
 def read_counts(
     sheet: Sheet, roles: Roles, outcome: OutcomeColumn, success_values: Sequence[str]
 ) -> tuple[Indices, list[str]]:
-    """The trials of each status in each row, (rows, len(Status)), and what to tell the reader."""
+    """The trials of each status in each row, as (rows, statuses), and what to tell the reader."""
     if roles.summed:
         return _sums(sheet, roles, outcome)
     column, successes = outcome.column, {label_key(tidy(value)) for value in success_values}
@@ -57,18 +57,18 @@ def read_counts(
         # An exception is never an outcome, whatever flag the crashed episode left behind. But a
         # message beside an exclusion is its reason, and must not make it count as a failure.
         marks = _marks(sheet, mark)
-        if (given := (marks != _UNKNOWN) & (found != Status.EXCLUDED)).any():
+        if (given := (marks != _UNKNOWN) & (found != TrialStatus.EXCLUDED)).any():
             found = np.where(given, marks, found)
             notes.append(
                 f"column {sheet.name(mark)} marks {counted(int(given.sum()), 'row')} as an error, "
                 f"excluded or pending, whatever the outcome says: {sheet.places(given)}."
             )
-    if (blank := sheet.blank(column) & (found == Status.PENDING)).any():
+    if (blank := sheet.blank(column) & (found == TrialStatus.PENDING)).any():
         notes.append(
             f"{counted(int(blank.sum()), 'trial')} pending, as {sheet.name(column)} is blank in "
             f"{sheet.places(blank)}."
         )
-    return np.eye(len(Status), dtype=np.int64)[found.astype(np.int8)], notes
+    return np.eye(len(TrialStatus), dtype=np.int64)[found.astype(np.int8)], notes
 
 
 def _status(label: str, successes: set[str]) -> int:
@@ -76,10 +76,10 @@ def _status(label: str, successes: set[str]) -> int:
     if not successes:
         return plain
     if label in successes:
-        return Status.SUCCESS
-    if label in words.NO_VALUE or (plain == Status.SUCCESS and len(label) > 1):
+        return TrialStatus.SUCCESS
+    if label in words.NO_VALUE or (plain == TrialStatus.SUCCESS and len(label) > 1):
         return _UNKNOWN
-    return Status.FAILURE if plain in (_UNKNOWN, Status.SUCCESS) else plain
+    return TrialStatus.FAILURE if plain in (_UNKNOWN, TrialStatus.SUCCESS) else plain
 
 
 def _unknown(sheet: Sheet, column: int, row: int, overridden: bool) -> str:
@@ -99,7 +99,7 @@ def _marks(sheet: Sheet, column: int) -> Floats:
     name = sheet.plain_names[column]
     if name in words.STATUS:
         said = sheet.parsed(column, lambda text: _status(label_key(text), set()))
-        return np.where((said > Status.SUCCESS) & ~sheet.blank(column), said, _UNKNOWN)
+        return np.where((said > TrialStatus.SUCCESS) & ~sheet.blank(column), said, _UNKNOWN)
     marked = ~sheet.matches(column, _UNMARKED.__contains__)
     amounts = sheet.matches(column, _MEASURE.fullmatch)
     measured = amounts & ~sheet.matches(column, ("0", "1").__contains__)
@@ -114,7 +114,9 @@ def _marks(sheet: Sheet, column: int) -> Floats:
             ),
         )
         marked[:] = False
-    return np.where(marked, Status.ERROR if name in words.ERROR else Status.EXCLUDED, _UNKNOWN)
+    return np.where(
+        marked, TrialStatus.ERROR if name in words.ERROR else TrialStatus.EXCLUDED, _UNKNOWN
+    )
 
 
 def _sums(sheet: Sheet, roles: Roles, outcome: OutcomeColumn) -> tuple[Indices, list[str]]:
@@ -158,11 +160,11 @@ def _sums(sheet: Sheet, roles: Roles, outcome: OutcomeColumn) -> tuple[Indices, 
             "percentages, name the column success_percent."
         ),
     )
-    counts = np.zeros((len(sheet), len(Status)), dtype=np.int64)
-    counts[:, Status.SUCCESS] = np.nan_to_num(successes)
-    counts[:, Status.ERROR] = np.where(pending, 0, errors)
-    counts[:, Status.FAILURE] = np.nan_to_num(trials - successes - errors)
-    counts[:, Status.PENDING] = np.where(pending, np.nan_to_num(trials, nan=1), 0)
+    counts = np.zeros((len(sheet), len(TrialStatus)), dtype=np.int64)
+    counts[:, TrialStatus.SUCCESS] = np.nan_to_num(successes)
+    counts[:, TrialStatus.ERROR] = np.where(pending, 0, errors)
+    counts[:, TrialStatus.FAILURE] = np.nan_to_num(trials - successes - errors)
+    counts[:, TrialStatus.PENDING] = np.where(pending, np.nan_to_num(trials, nan=1), 0)
     if roles.reset:
         notes.append(
             f"counts are summed over {sheet.names(roles.reset)}, and nothing is paired. If the "

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from robotrial.analysis.table import Cell, Status, TrialTable
+from robotrial.analysis.table import Cell, TrialStatus, TrialTable
 from robotrial.errors import InputError, listing, suggest
 from robotrial.importers.options import POLICY_FACTOR, Options
 from robotrial.importers.sources import Count, Source
@@ -81,9 +81,9 @@ def _table_of_counts(
     members: dict[str, list[int]] = {}
     for index, name in enumerate(names):
         members.setdefault(label_key(name), []).append(index)
-    tallies = np.zeros((len(counts), len(Status)), dtype=np.int64)
-    tallies[:, Status.SUCCESS] = [count.successes for count in counts]
-    tallies[:, Status.FAILURE] = [count.trials - count.successes for count in counts]
+    tallies = np.zeros((len(counts), len(TrialStatus)), dtype=np.int64)
+    tallies[:, TrialStatus.SUCCESS] = [count.successes for count in counts]
+    tallies[:, TrialStatus.FAILURE] = [count.trials - count.successes for count in counts]
     cells = []
     for own in members.values():
         if len(own) > 1 and not all(runs[index] for index in own):

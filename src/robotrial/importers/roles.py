@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
 
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.errors import InputError, listing
 from robotrial.importers import limits
 from robotrial.importers import vocabulary as words
@@ -242,7 +242,7 @@ def _may_be_outcome(label: str) -> bool:
 def _says(sheet: Sheet, column: int) -> tuple[Mask, Mask]:
     """The rows in which the column says success, and those in which it says failure."""
     said = sheet.parsed(column, lambda text: words.OUTCOME_WORDS.get(label_key(text), -1))
-    return said == Status.SUCCESS, said == Status.FAILURE
+    return said == TrialStatus.SUCCESS, said == TrialStatus.FAILURE
 
 
 def _contradicts(sheet: Sheet, status: int, outcome: int) -> bool:
@@ -285,7 +285,8 @@ def _with_counts(
     # Beside words or ticks, a column named `trials` only numbers the rows.
     labels = {label for column in columns for label in sheet.values(column)}
     worded = any(
-        words.OUTCOME_WORDS.get(v, Status.ERROR) <= Status.SUCCESS for v in labels - {"0", "1"}
+        words.OUTCOME_WORDS.get(v, TrialStatus.ERROR) <= TrialStatus.SUCCESS
+        for v in labels - {"0", "1"}
     )
     numeric = any(label[0] in "0123456789.,-+" for label in labels) and not (single and worded)
     # Beside 0 and 1, an `n` or `attempts` that varies says something about each trial.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.errors import InputError
 from robotrial.importers import limits
 from robotrial.importers import vocabulary as words
@@ -93,7 +93,7 @@ def _statistics(sheet: Sheet, roles: Roles, column: int) -> Mask:
 
 def finished(counts: Indices) -> Indices:
     """Each row's denominator as other tools take it, in which errors count as failures."""
-    trials: Indices = counts[:, : Status.EXCLUDED].sum(axis=1)
+    trials: Indices = counts[:, : TrialStatus.EXCLUDED].sum(axis=1)
     return trials
 
 
@@ -106,7 +106,8 @@ def check_totals(
         if (column := _disagreeing(totals, row, roles, outcome, covered)) is not None:
             raise InputError(
                 f"{totals.origin}, {totals.place(row)}: this summary row has "
-                f"{totals.cell(column, row)}, but its rows give {covered[:, Status.SUCCESS].sum()} "
+                f"{totals.cell(column, row)}, but its rows give "
+                f"{covered[:, TrialStatus.SUCCESS].sum()} "
                 f"successes of {finished(covered).sum()} trials. Correct whichever is wrong, or "
                 "rename the row if it is a condition of its own."
             )
@@ -147,7 +148,7 @@ def _disagreeing(
     totals: Sheet, row: int, roles: Roles, outcome: OutcomeColumn, covered: Indices
 ) -> int | None:
     """A column in which the row is neither the sum of the covered counts, nor their mean."""
-    successes, trials = covered[:, Status.SUCCESS], finished(covered)
+    successes, trials = covered[:, TrialStatus.SUCCESS], finished(covered)
     k, n = int(successes.sum()), int(trials.sum())
     rates = [k / n, float(np.mean(successes[trials > 0] / trials[trials > 0]))] if n else []
     is_mean = any(_MEANS & words.words_of(totals.text(c)[row]) for c in (0, *roles.keys))
@@ -186,7 +187,7 @@ def check_rates(sheet: Sheet, roles: Roles, column: int, counts: Indices) -> str
             sheet.groups(cs) for cs in ((*roles.cell, *roles.run), roles.cell, roles.condition)
         ]
     sums = [
-        [np.bincount(s, c)[s] for c in (counts[:, Status.SUCCESS], finished(counts))]
+        [np.bincount(s, c)[s] for c in (counts[:, TrialStatus.SUCCESS], finished(counts))]
         for s in scopes
     ]
     stated = [read_rates(sheet, column, scale) for scale in rate_scales(sheet, column)]

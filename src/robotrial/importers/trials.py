@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.errors import InputError, counted, listing
 from robotrial.importers import limits
 from robotrial.importers import vocabulary as words
@@ -22,7 +22,7 @@ from robotrial.importers.spelling import label_key, name_key, number, quoted, sp
 from robotrial.importers.totals import ask_about_labels, check_rates, check_totals, summary_rows
 
 KEY_SEPARATOR = "\x1f"  # Between the parts of a reset key. No tidied text holds it.
-STATUSES = [status.name for status in Status]
+STATUSES = [status.name for status in TrialStatus]
 FACTOR, METRIC, SPARE, MARK = "factor:", "metric:", "spare:", "mark:"
 
 
@@ -99,7 +99,7 @@ def read_trials(source: Source, options: Options, run: str | None) -> Trials:
                 **_spare(sheet, roles, spare),
             )
         )
-        nothing = np.zeros((len(emptied), len(Status)), dtype=np.int64)
+        nothing = np.zeros((len(emptied), len(TrialStatus)), dtype=np.int64)
         frames.append(
             _frame(replace(emptied, study=None), replace(roles, reset=()), outcome, nothing)
         )

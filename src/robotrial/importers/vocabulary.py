@@ -1,6 +1,6 @@
 """The column names and words that are plain enough to need no flag. Earlier names go first."""
 
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.importers.spelling import name_key, split_unit
 
 
@@ -50,14 +50,15 @@ KNOWN = frozenset(
 OUTCOME_WORDS = {
     word: status
     for status, words in {
-        Status.SUCCESS: "1 true t yes y success succeeded successful pass passed ✓ ✔ ✔\ufe0f ✅",
-        Status.FAILURE: "0 false f no n failure fail failed unsuccessful ✗ ✘ ❌",
-        Status.ERROR: "error errored exception crash crashed",
-        Status.EXCLUDED: "excluded",
-        Status.PENDING: "pending",
+        TrialStatus.SUCCESS: "1 true t yes y success succeeded successful pass passed "
+        "✓ ✔ ✔\ufe0f ✅",
+        TrialStatus.FAILURE: "0 false f no n failure fail failed unsuccessful ✗ ✘ ❌",
+        TrialStatus.ERROR: "error errored exception crash crashed",
+        TrialStatus.EXCLUDED: "excluded",
+        TrialStatus.PENDING: "pending",
     }.items()
     for word in words.split()
-} | {"": Status.PENDING}
+} | {"": TrialStatus.PENDING}
 
 NO_VALUE = frozenset(_names("null nan n/a #n/a na <na>"))
 NOTHING = NO_VALUE | {"", "none", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Generator, Sequence
 from functools import partial
 
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.checks.measurement import TrialRow
 from robotrial.errors import InputError
 from robotrial.evidence import scoring
@@ -68,7 +68,7 @@ def _outcome(station: Station, ticket: Ticket, trial: Trial, recipe: Recipe) -> 
             _check_channels(trace, recipe, station.attendant)
             metrics = {"steps": trace.steps, **measure(trace, recipe.metrics)}
             outcome = Outcome(success=success, reason=played.reason)
-            return TrialRow(trial, Status(success), metrics, outcome=outcome)
+            return TrialRow(trial, TrialStatus(success), metrics, outcome=outcome)
     return None
 
 

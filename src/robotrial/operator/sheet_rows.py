@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.errors import InputError, listing
 from robotrial.evidence.tickets import Ticket
 from robotrial.importers.filled_sheet import FilledRow, read_filled
@@ -16,10 +16,10 @@ from robotrial.operator.sheet_files import RULES, TO_FILL
 
 MOST_ROWS_NAMED = 5
 _OWN_COLUMNS = ("code", "block", "placement", "description", "replacement", *TO_FILL)
-_WORDS: dict[Status, Literal["success", "failure", "excluded"]] = {
-    Status.SUCCESS: "success",
-    Status.FAILURE: "failure",
-    Status.EXCLUDED: "excluded",
+_WORDS: dict[TrialStatus, Literal["success", "failure", "excluded"]] = {
+    TrialStatus.SUCCESS: "success",
+    TrialStatus.FAILURE: "failure",
+    TrialStatus.EXCLUDED: "excluded",
 }
 
 
@@ -84,7 +84,11 @@ class CheckedSheet:
         try:
             ticket = self._desk.find(row.code)
         except InputError:
-            if row.status is Status.PENDING and not row.reason and "placement" not in row.printed:
+            if (
+                row.status is TrialStatus.PENDING
+                and not row.reason
+                and "placement" not in row.printed
+            ):
                 self._remarks["set aside, with neither a code nor an outcome."].append(row.place)
                 return
             if row.code:
@@ -108,14 +112,16 @@ class CheckedSheet:
             self._remarks[remark].append(row.place)
 
     def _mend(self, ticket: Ticket, *rows: FilledRow) -> str:
-        if self._desk.operator.replace_excluded and Status.EXCLUDED in (r.status for r in rows):
+        if self._desk.operator.replace_excluded and TrialStatus.EXCLUDED in (
+            r.status for r in rows
+        ):
             again = self._desk.ticket(ticket.trial, ticket.attempt + 1)
             return f"The replacement of an excluded trial has its own code: {again.code}."
         return "Keep one row for each code."
 
     def _judge(self, ticket: Ticket, row: FilledRow) -> None:
         note = self._note(row)
-        if row.status is Status.PENDING:
+        if row.status is TrialStatus.PENDING:
             if note:
                 self._remarks["a note is recorded only with an outcome."].append(row.place)
             return
@@ -132,7 +138,7 @@ class CheckedSheet:
 
     def _note(self, row: FilledRow) -> str:
         """People also write why a trial failed under `reason`."""
-        if row.status is Status.EXCLUDED:
+        if row.status is TrialStatus.EXCLUDED:
             return row.note
         if label_key(row.reason) in map(label_key, self._desk.operator.exclusions):
             raise InputError(

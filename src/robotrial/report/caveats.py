@@ -14,7 +14,7 @@ from robotrial.analysis.notes import (
     UnbalancedExclusions,
     WhatIf,
 )
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.errors import EvidenceError, joined, listing
 from robotrial.evidence import scoring
 from robotrial.evidence.amendments import code_of
@@ -118,7 +118,7 @@ def _newly_ignored(history: History, frozen: Frozen) -> list[str]:
 def operator_notes(
     history: History,
     frozen: Frozen,
-    what_if: Callable[[dict[int, Status]], WhatIf | None],
+    what_if: Callable[[dict[int, TrialStatus]], WhatIf | None],
 ) -> Iterator[Note]:
     """The notes on an operator's exclusions, corrections and restarts.
 
@@ -128,7 +128,7 @@ def operator_notes(
     totals = _totals(history, frozen)
     if any(totals):
         names = (condition.name for condition in frozen.conditions)
-        excluded = {e.trial: Status.FAILURE for e in judged.order if e.status == "excluded"}
+        excluded = {e.trial: TrialStatus.FAILURE for e in judged.order if e.status == "excluded"}
         yield Exclusions(tuple(zip(names, totals, strict=True)), what_if(excluded))
     if name := _most_excluded(frozen, totals):
         yield UnbalancedExclusions(name)
@@ -161,8 +161,8 @@ def _most_excluded(frozen: Frozen, totals: list[int]) -> str | None:
     return frozen.conditions[most].name if unbalanced else None
 
 
-def _status(word: str) -> Status:
-    return Status[word.upper()]
+def _status(word: str) -> TrialStatus:
+    return TrialStatus[word.upper()]
 
 
 def made_from_lost_entries(history: History) -> Iterator[str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from robotrial.analysis.notes import Caveat, Note, PilotResetsSkipped
 from robotrial.analysis.results import Results
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.checks import pilot_starts
 from robotrial.checks.measurement import Measurement, TrialRow
 from robotrial.checks.registry import checked
@@ -149,7 +149,7 @@ def _simulated(
 def _outcomes(resolved: tuple[Condition, ...], rows: list[TrialRow]) -> dict[str, Played]:
     grouped: list[list[tuple[str | None, int, bool]]] = [[] for _ in resolved]
     for trial, status, *_ in sorted(rows, key=lambda row: row.trial.number):
-        grouped[trial.condition].append((trial.run, trial.reset, status is Status.SUCCESS))
+        grouped[trial.condition].append((trial.run, trial.reset, status is TrialStatus.SUCCESS))
     return {setup_key(c): tuple(group) for c, group in zip(resolved, grouped, strict=True)}
 
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from robotrial.analysis.notes import Caveat, Note, Retried, Unfinished, WhatIf
 from robotrial.analysis.results import ContrastResult, Results, Verdict
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.checks.measurement import TrialRow
 from robotrial.checks.prerequisites import failed_gates, learning_caveats, prerequisites
 from robotrial.evidence.access import record_look
@@ -78,7 +78,7 @@ def _results(
             Caveat("diagnostics need a comparison" if is_read else "diagnostics need traces")
         )
 
-    def what_if(statuses: dict[int, Status]) -> WhatIf | None:
+    def what_if(statuses: dict[int, TrialStatus]) -> WhatIf | None:
         """The verdict with these statuses for some trials. None if no claim was decided."""
         is_decided = found.mode == "confirmatory" and found.verdict is not Verdict.INVALID
         if not (is_decided and frozen.protocol.claims):
@@ -87,7 +87,7 @@ def _results(
         return WhatIf(str(other), differs=other is not found.verdict)
 
     if retried := history.errors.keys() & history.outcomes.keys() & frozen.trials.keys():
-        notes.append(Retried(len(retried), what_if(dict.fromkeys(retried, Status.FAILURE))))
+        notes.append(Retried(len(retried), what_if(dict.fromkeys(retried, TrialStatus.FAILURE))))
     if frozen.protocol.operator:
         notes += operator_notes(history, frozen, what_if)
     return _noted(_with_record(found, history, frozen), *notes)
@@ -119,7 +119,7 @@ def _marked(amended: Results, original: Results) -> Results:
 def _withheld(history: History) -> Results:
     """What can be said of an incomplete study without showing an outcome."""
     frozen = history.primary
-    rows = (TrialRow(trial, Status.PENDING, {}) for trial in frozen.trials.values())
+    rows = (TrialRow(trial, TrialStatus.PENDING, {}) for trial in frozen.trials.values())
     table = tabulate(
         frozen.protocol,
         frozen.conditions,

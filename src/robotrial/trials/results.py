@@ -14,7 +14,7 @@ from robotrial.analysis.results import (
     Results,
     Verdict,
 )
-from robotrial.analysis.table import Status
+from robotrial.analysis.table import TrialStatus
 from robotrial.checks.measurement import Measurement, TrialRow
 from robotrial.checks.registry import checked
 from robotrial.evidence.entries import AuditEntry, Figures, ResultsEntry
@@ -179,7 +179,7 @@ def supposing(
     frozen: Frozen,
     rows: Iterable[TrialRow],
     post_hoc: Collection[int],
-    statuses: Mapping[int, Status],
+    statuses: Mapping[int, TrialStatus],
 ) -> Results:
     """The results if the trials in `statuses` had come out as given there."""
     changed = (row._replace(status=statuses.get(row.trial.number, row.status)) for row in rows)
@@ -198,7 +198,7 @@ def decided(
     if found.mode != "confirmatory":
         return found
 
-    def verdicts_with(statuses: Mapping[int, Status]) -> dict[str, Verdict]:
+    def verdicts_with(statuses: Mapping[int, TrialStatus]) -> dict[str, Verdict]:
         other = supposing(history, frozen, rows, post_hoc, statuses) if statuses else found
         return {claim.name: claim.verdict for claim in other.claims}
 

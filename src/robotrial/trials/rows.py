@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from robotrial.analysis.joints import Channels
-from robotrial.analysis.table import Cell, Status
+from robotrial.analysis.table import Cell, TrialStatus
 from robotrial.checks.measurement import TrialRow
 from robotrial.checks.starts import with_starts
 from robotrial.evidence import scoring
@@ -45,8 +45,10 @@ def _row(history: History, trial: Trial) -> TrialRow:
         )
         return outcome_row(trial, outcome, outcome.scene)._replace(retried=could_differ)
     if history.judgements.settled(trial.number):
-        return TrialRow(trial, Status.EXCLUDED, {})
-    return TrialRow(trial, Status.ERROR if trial.number in history.errors else Status.PENDING, {})
+        return TrialRow(trial, TrialStatus.EXCLUDED, {})
+    return TrialRow(
+        trial, TrialStatus.ERROR if trial.number in history.errors else TrialStatus.PENDING, {}
+    )
 
 
 def channels(history: History, frozen: Frozen) -> Channels:

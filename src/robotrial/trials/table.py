@@ -9,7 +9,7 @@ import numpy as np
 
 from robotrial.analysis import analyse
 from robotrial.analysis.results import Results
-from robotrial.analysis.table import Cell, Status, TrialTable, count_statuses, role_of
+from robotrial.analysis.table import Cell, TrialStatus, TrialTable, count_statuses, role_of
 from robotrial.checks.measurement import TrialRow
 from robotrial.checks.starts import is_noisy, with_starts
 from robotrial.evidence import scoring, starts
@@ -31,7 +31,7 @@ FEWEST_DRAWS = 100  # of the bootstrap, where only the verdict is wanted
 
 def outcome_row(trial: Trial, outcome: "RecordedOutcome | ScoredEpisode", scene: str) -> TrialRow:
     """The row of a trial that has its outcome. `scene` identifies its start."""
-    status = Status.SUCCESS if outcome.success else Status.FAILURE
+    status = TrialStatus.SUCCESS if outcome.success else TrialStatus.FAILURE
     metrics = {"steps": outcome.steps, **outcome.metrics}
     return TrialRow(trial, status, metrics, scene, outcome, outcome.observed)
 
@@ -141,7 +141,7 @@ def _cell(
         filled[places] = values
         return filled
 
-    status = matrix([row.status for row in rows], Status.PENDING, np.int8)
+    status = matrix([row.status for row in rows], TrialStatus.PENDING, np.int8)
     setup, began = condition.setup, {row.trial.reset: row.start for row in rows if row.start}
     # A reset whose start is not known counts as a start of its own.
     keys = [start_keys.get(began.get(reset, ""), -1 - i) for i, reset in enumerate(resets.tolist())]
@@ -174,7 +174,7 @@ def _is_cut_short(row: TrialRow, longest: int) -> bool:
     """`longest` is the task's longest episode. An environment with a time limit of its own
     truncates at that step, which cuts nothing short. Nor does one that truncates on success."""
     is_truncated = row.reason == scoring.CUT_SHORT or bool(row.observed and row.observed.truncated)
-    is_early = row.steps < longest and row.status is not Status.SUCCESS
+    is_early = row.steps < longest and row.status is not TrialStatus.SUCCESS
     return (is_truncated and is_early) or row.reason == scoring.NON_FINITE_ACTION
 
 
@@ -223,7 +223,7 @@ def pilot_table(folder: Folder, protocol: Protocol) -> TrialTable | None:
     if (outcomes := last_pilot(folder, resolved)) is None:
         return None
     rows = (
-        TrialRow(Trial(0, position, run, reset), Status(success), {})
+        TrialRow(Trial(0, position, run, reset), TrialStatus(success), {})
         for position, played in enumerate(outcomes)
         for run, reset, success in played
     )

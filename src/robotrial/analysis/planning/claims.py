@@ -14,7 +14,7 @@ from robotrial.analysis.planning.layout import ClaimDesign
 from robotrial.analysis.planning.notes import Assumed, PilotCount, PlanNote, RatesFromPilot
 from robotrial.analysis.planning.question import PlanQuestion
 from robotrial.analysis.planning.truths import Truth
-from robotrial.analysis.table import Status, TrialTable
+from robotrial.analysis.table import TrialStatus, TrialTable
 from robotrial.protocol.planning import Assumption
 from robotrial.protocol.schema import SUCCESS, Claim
 from robotrial.protocol.selection import Levels
@@ -136,8 +136,8 @@ def pilot_cells(pilot: TrialTable | None, wanted: Sequence[Levels]) -> tuple[Pil
     """The wanted cells, or nothing unless every one has an outcome."""
     found = {}
     for cell in pilot.cells if pilot else ():
-        successes = cell.counts[:, Status.SUCCESS]
-        trials = successes + cell.counts[:, Status.FAILURE]
+        successes = cell.counts[:, TrialStatus.SUCCESS]
+        trials = successes + cell.counts[:, TrialStatus.FAILURE]
         if trials.any():
             tried = PilotCell(cell.levels, successes[trials > 0], trials[trials > 0])
             found[frozenset(cell.levels.items())] = tried

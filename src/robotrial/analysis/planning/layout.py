@@ -13,7 +13,7 @@ from robotrial.analysis.pairing import Term, describe
 from robotrial.analysis.planning.design import PlannedCell, PlannedDesign
 from robotrial.analysis.planning.truths import KINDS
 from robotrial.analysis.samples import ResetSet, Sample
-from robotrial.analysis.table import Cell, Status, TrialTable, role_of
+from robotrial.analysis.table import Cell, TrialStatus, TrialTable, role_of
 from robotrial.errors import InputError
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.schema import SUCCESS, Claim, Protocol
@@ -90,7 +90,7 @@ def _blank_cell(condition: Condition, post_hoc: bool) -> Cell:
         levels=condition.levels,
         runs=tuple(condition.checkpoints),
         run_keys=tuple(path or condition.name for path in condition.checkpoints.values()),
-        counts=np.zeros((len(condition.checkpoints), len(Status)), dtype=np.int64),
+        counts=np.zeros((len(condition.checkpoints), len(TrialStatus)), dtype=np.int64),
         task=condition.task,
         resets=np.array(condition.setup.resets, dtype=np.int64),
         role=role_of(reference=condition.setup.reference, post_hoc=post_hoc),

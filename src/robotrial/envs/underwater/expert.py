@@ -2,8 +2,9 @@
 the task is feasible, and neither a baseline nor an upper bound."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
+import mujoco
 import numpy as np
 
 from robotrial.envs.underwater.decoder import decode
@@ -15,15 +16,24 @@ from robotrial.envs.underwater.interfaces import (
     to_ee,
     tool_pose,
 )
+from robotrial.envs.underwater.plant import Plant
 from robotrial.envs.underwater.steering import Goal, View
+from robotrial.envs.underwater.task import Task
 from robotrial.envs.underwater.vectors import within
-
-if TYPE_CHECKING:
-    from robotrial.envs.underwater.env import UnderwaterEnv
 
 GAIN_PER_S = 2.0
 SPEED_M_S, TURN_RAD_S, JAW_PER_S = 0.10, 0.35, 2.0
 BASE_LAG_S = 0.4  # The station keeper's D over its P.
+
+
+class Privileged(Protocol):
+    """What the expert reads of its environment."""
+
+    task: Task
+    plant: Plant
+    data: mujoco.MjData
+    action_mode: str
+    sample: dict[str, Any]
 
 
 class UnderwaterExpert:
@@ -33,7 +43,7 @@ class UnderwaterExpert:
     After each call, `commands` holds that step's action in both interfaces.
     """
 
-    def __init__(self, env: "UnderwaterEnv") -> None:
+    def __init__(self, env: Privileged) -> None:
         self._env = env
         self.commands: dict[str, np.ndarray] = {}
         self.reset()
