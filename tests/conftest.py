@@ -19,6 +19,28 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+# These run whole studies and take minutes. Name one to run it, or pass --slow for all of them.
+SLOW = {
+    Path(__file__).parent / name
+    for name in (
+        *("checks", "cluster", "extensions", "more_faults", "tutorials"),
+        *("operating/test_console_browser.py", "study/test_extracts.py", "study/test_meaning.py"),
+        *("study/test_secrets.py", "study/test_training.py"),
+    )
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="run the slow tests, and no others")
+
+
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption("slow"):
+        is_slow = not SLOW.isdisjoint((collection_path, *collection_path.parents))
+        return (collection_path.is_file() and not is_slow) or None
+    return collection_path in SLOW or None
+
+
 def pytest_configure(config):
     """The tests start hundreds of processes, which should not each compile the package."""
     if not hasattr(config, "workerinput"):

@@ -8,11 +8,12 @@ import numpy as np
 
 from robotrial.analysis.joints import Channels
 from robotrial.analysis.table import TrialStatus
+from robotrial.checks.measurement import TrialRow
 from robotrial.evidence.traces import Trace
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.reading import parse_protocol
 from robotrial.protocol.schedule import schedule, stream_seed
-from robotrial.trials.table import Row, analysed, tabulate
+from robotrial.trials.table import analysed, tabulate
 
 
 def template(name, file="protocol.toml"):
@@ -57,7 +58,7 @@ class MadeUp:
         for trial in schedule(self.conditions, 0):
             levels = tuple(self.conditions[trial.condition].levels.values())
             status = TrialStatus(self.success(levels, trial.run, trial.reset))
-            rows.append(Row(trial, status, {"steps": trial.reset % 7 + 9 * status}))
+            rows.append(TrialRow(trial, status, {"steps": trial.reset % 7 + 9 * status}))
 
         def trace(cell, run, reset):
             key = tuple(cell.levels.values()), run, reset

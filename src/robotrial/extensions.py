@@ -64,6 +64,10 @@ class Declaration:
     """When an episode terminates without success, if one can: "when the vehicle is lost"."""
     fixed_args: Mapping[str, object] = field(default_factory=dict)
     """The arguments that its id sets, and on which its contract depends."""
+    shares_process: bool = False
+    """Whether it keeps no state outside its instances, so that several may live in one process."""
+    may_truncate: bool = True
+    """Whether it can truncate an episode before the time limit."""
 
 
 @cache
@@ -135,7 +139,8 @@ def declaration(env_id: str) -> Declaration | None:
         return None
     declared: Mapping[str, Declaration] = load(ENVIRONMENTS, point.name)
     versions = [name for name in declared if env_id in (name, name.rpartition("-v")[0])]
-    return declared[versions[-1]] if versions else None
+    latest = max(versions, key=lambda name: (len(name), name), default=None)
+    return declared[latest] if latest else None
 
 
 def is_baseline(reference: str) -> bool:

@@ -9,6 +9,7 @@ import tomllib
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -16,7 +17,10 @@ from scipy.stats import multinomial
 
 import robotrial
 from robotrial import InputError, Study, extensions
+from robotrial.extensions import Declaration
 from robotrial.protocol.reading import parse_protocol
+from robotrial.protocol.schema import Setup
+from robotrial.running.recipe import Recipe
 from robotrial.stats.intervals import TANGO, ends_by
 from robotrial.stats.power.exact import exact_probability
 from robotrial.stats.power.outcomes import Interval, paired_rows
@@ -96,15 +100,14 @@ def test_a_reader_needs_no_policy_kind(site, tmp_path):
     assert reopened.verify().passed
 
 
-def test_the_version_of_an_intervals_package_is_frozen(site, tmp_path):
+def test_the_version_of_an_intervals_package_is_recorded(site, tmp_path):
     protocol = PROTOCOL.replace(
         'policy = "push"\npolicy_args = { force = 0.8 }', 'policy = "random"'
     )
     study = study_in(tmp_path / "study", protocol)
     study.freeze()
-    install(site, version="2.0")
-    with pytest.raises(robotrial.EvidenceError, match=r"acme was 1\.0 and is 2\.0"):
-        study.run()
+    lock = json.loads((study.path / "lock.json").read_text())
+    assert (lock["context"]["acme"], "acme" in lock["versions"]) == ("1.0", False)
 
 
 def test_an_installed_format_is_scored(site, tmp_path):
@@ -192,3 +195,16 @@ def test_the_stack_names_no_bundled_environment_or_baseline():
         if isinstance(text, str) and named.match(text)
     }
     assert naming == set()
+
+
+def test_a_strangers_environment_is_trusted_only_as_far_as_it_declares(monkeypatch):
+    def isolations():
+        setups = (Setup(env="acme/Task", env_args={"gravity": g}, policy="random") for g in (1, 9))
+        return {Recipe(setup, 0).isolation for setup in setups}
+
+    declared = {"acme/Task-v10": Declaration(contract=bool), "acme/Task-v9": None}
+    monkeypatch.setattr("robotrial.extensions.namespace_of", lambda _: mock.Mock())
+    monkeypatch.setattr("robotrial.extensions.load", lambda *_: declared)
+    assert len(isolations()) == 2
+    declared["acme/Task-v10"] = Declaration(contract=bool, shares_process=True)
+    assert len(isolations()) == 1

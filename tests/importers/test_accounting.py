@@ -4,7 +4,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from robotrial.analysis.table import TrialStatus
@@ -47,11 +47,12 @@ def answered(path, flags, draw):
             return read_table(parse_sources([path]), parse_options(**flags))
         except AmbiguousColumnError as question:
             choice = draw(st.sampled_from([c for c in question.choices if c.flag != "run"]))
-            assert choice.flag not in flags
-            flags[choice.flag] = choice.columns
+            earlier = flags.get(choice.flag, ())  # A printed command keeps the flags so far.
+            assert not earlier or (choice.flag == "where" and not {*earlier} & {*choice.columns})
+            flags[choice.flag] = (*earlier, *choice.columns)
 
 
-@settings(max_examples=80, deadline=None, derandomize=True)
+@settings(max_examples=80, deadline=None, derandomize=True, phases=[Phase.generate])
 @given(files(), st.data())
 def test_every_row_and_outcome_column_is_used_or_named(file, choices):
     lines, outcomes, data = file
@@ -74,14 +75,20 @@ def test_every_row_and_outcome_column_is_used_or_named(file, choices):
     }
     header = 2 if lines[0] == "Mugs" else 1
     assert ("1 row above the header" in notes) == (header == 2)
-    assert aside == {n for n, line in enumerate(lines, 1) if line and n > header} - set(data)
+    where = set(flags.get("where", ()))
+    # A filter on the policy takes the row of totals too, and names it.
+    filtered = {len(lines)} if lines[-1].startswith("Total") and "policy=" in str(where) else set()
+    assert not filtered or re.search(r'--where leaves out [^.]*"Total"', notes)
+    others = {n for n, line in enumerate(lines, 1) if line and n > header} - set(data)
+    assert aside == others - filtered
 
+    columns = {flag.partition("=")[0] for flag in where}
     kept = [
         row
         for row in data.values()
-        if flags.get("where", (f"item={row[1]}",)) == (f"item={row[1]}",)
+        if len(where & {f"policy={row[0]}", f"item={row[1]}"}) == len(columns)
     ]
-    assert "where" not in flags or f"keeps {len(kept)} of {len(data)} rows" in notes
+    assert not where or f"keeps {len(kept)} of {len(data) + len(filtered)} rows" in notes
     counts = sum(cell.counts.sum(axis=0) for cell in table.cells)
     assert counts.sum() == len(scored) * sum(row[2] for row in kept)
     assert counts[TrialStatus.SUCCESS] == sum(row[3][name] for row in kept for name in scored)

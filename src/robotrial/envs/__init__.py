@@ -1,17 +1,21 @@
 """The bundled environments. Importing this package registers their ids, without MuJoCo."""
 
+from functools import partial
+
 import gymnasium
 
 from robotrial.envs.contracts import CONTRACTS, DRAWER_ID, PICK_PLACE_ID
 from robotrial.envs.underwater import SUITE
 from robotrial.extensions import Declaration
 
+_declare = partial(Declaration, shares_process=True, may_truncate=False)
+
 # The stack reads these two through the entry points in pyproject.toml.
 DECLARED = {
-    DRAWER_ID: Declaration(contract=CONTRACTS[DRAWER_ID]),
-    PICK_PLACE_ID: Declaration(contract=CONTRACTS[PICK_PLACE_ID]),
+    DRAWER_ID: _declare(contract=CONTRACTS[DRAWER_ID]),
+    PICK_PLACE_ID: _declare(contract=CONTRACTS[PICK_PLACE_ID]),
 } | {
-    env_id: Declaration(
+    env_id: _declare(
         contract=CONTRACTS[env_id],
         privileged_expert=True,
         also_terminates="when the vehicle is lost",

@@ -79,7 +79,7 @@ def make_lock(
     kept_private = sources.keys() & set(history.current.lock.unpublished if history else ())
     unpublished = tuple(sorted({*inventory.unpublished(folder, sources), *kept_private}))
     versions, others = inventory.package_versions(findings.used)
-    versions |= _interval_versions(protocol)
+    others |= _interval_versions(protocol)  # No trial uses them, so they are only recorded.
     if any(c.setup.env and not c.setup.can_repeat for c in resolved):
         versions["robotrial"] = own_version()  # No tryout can show that another acts the same.
     return Lock(

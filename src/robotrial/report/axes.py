@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 
 from robotrial.report.rounding import Scale
 
@@ -23,13 +24,13 @@ class Axis:
         flat = high - low <= 1e-9 * max(abs(low), abs(high))
         margin = (abs(low) / 10 or 0.1) if flat else (high - low) / 50
         low, high = max(low - margin, min(low, -reach)), min(high + margin, max(high, reach))
-        # Imported here, as results without a figure need no matplotlib.
-        from matplotlib.ticker import MaxNLocator
-
-        ticks = MaxNLocator(MOST_STEPS - 1, steps=[1, 2, 5, 10]).tick_values(low, high)
-        # Rounding removes the floating-point dust that would show in a label.
-        digits = 1 - math.floor(math.log10(ticks[1] - ticks[0]))
-        return cls(tuple(round(float(tick), digits) + 0.0 for tick in ticks))
+        # matplotlib gives the same ticks, but importing it would slow every `verdict` and `score`.
+        power = math.floor(math.log10(high - low)) - 1
+        for step in (Decimal(n).scaleb(power) for n in (1, 2, 5, 10, 20, 50, 100, 200)):
+            first, last = math.floor(low / float(step)), math.ceil(high / float(step))
+            if last - first <= MOST_STEPS:
+                break
+        return cls(tuple(float(n * step) for n in range(first, last + 1)))
 
     @classmethod
     def from_zero(cls, values: Iterable[float | None]) -> "Axis":

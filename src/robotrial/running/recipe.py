@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from robotrial.extensions import is_baseline, namespace_of
+from robotrial.extensions import declaration, is_baseline
 from robotrial.protocol.fields import is_kind, is_reference
 from robotrial.protocol.metrics import Metric
 from robotrial.protocol.policies import CONTROLS
@@ -57,7 +57,8 @@ class Recipe:
         """Jobs share a process only if this is equal. Module-level state, and modules of the same
         name in two folders, would otherwise carry one condition's code or weights into another."""
         setup = self.setup
-        env = None if namespace_of(setup.env) else self.env_key
+        declared = None if is_reference(setup.env) else declaration(setup.env)
+        env = None if declared and declared.shares_process else self.env_key
         code = [name for name in setup.code if is_reference(name) and not is_baseline(name)]
         is_installed = is_kind(setup.policy) and setup.policy not in CONTROLS
         policy = self.policy_key if is_installed or setup.policy in code else None

@@ -16,7 +16,7 @@ from robotrial.evidence.history import History
 from robotrial.evidence.ledger import Ledger
 from robotrial.evidence.lock import Apparatus
 from robotrial.evidence.traces import LeftOutError, Trace, read_trace
-from robotrial.extensions import declaration
+from robotrial.extensions import Declaration, declaration
 from robotrial.protocol.fields import is_reference
 from robotrial.protocol.metrics import Metric
 from robotrial.protocol.schema import Setup
@@ -40,6 +40,7 @@ class _Rules(NamedTuple):
     horizon: int | None
     contract: Contract | None
     reading: Reading
+    may_truncate: bool
 
 
 class Scorer:
@@ -96,20 +97,26 @@ class Scorer:
 def _rules(history: History, position: int, stage: int, position_then: int) -> _Rules:
     basis, condition = history.basis(history.current.conditions[position])
     apparatus = history.stages[stage].lock.apparatus[position_then]
+    declared = _declared(condition.setup, apparatus)
     return _Rules(
         setup=condition.setup,
         metrics=basis.protocol.all_metrics,
         horizon=apparatus.horizon,
         contract=contract_of(condition.setup, apparatus),
         reading=Reading.of(history, position),
+        may_truncate=declared is None or declared.may_truncate,
     )
 
 
 def contract_of(setup: Setup, apparatus: Apparatus) -> Contract | None:
-    """The contract that the environment declares. A factory may wrap a bundled environment into
-    another task, so only the id itself counts."""
-    declared = None if is_reference(setup.env) else declaration(apparatus.env_id or "")
+    """The contract that the environment declares."""
+    declared = _declared(setup, apparatus)
     return declared.contract if declared else None
+
+
+def _declared(setup: Setup, apparatus: Apparatus) -> Declaration | None:
+    """A factory may wrap a bundled environment into another task, so only the id itself counts."""
+    return None if is_reference(setup.env) else declaration(apparatus.env_id or "")
 
 
 def _fault(start: Trace, trace: Trace, entry: OutcomeEntry, rules: _Rules) -> str | None:
@@ -121,9 +128,9 @@ def _fault(start: Trace, trace: Trace, entry: OutcomeEntry, rules: _Rules) -> st
 
 
 def _faults(start: Trace, trace: Trace, entry: OutcomeEntry, rules: _Rules) -> Iterator[str]:
-    setup, metrics, horizon, contract, _ = rules
+    setup, metrics, horizon, contract, _, may_truncate = rules
     scoring.require_finite_state(trace)
-    yield from _length_faults(trace, entry, horizon, bundled=contract is not None)
+    yield from _length_faults(trace, entry, horizon, may_truncate=may_truncate)
     yield from _start_faults(start, entry)
     if contract:
         for name in trace:
@@ -162,7 +169,7 @@ def _reading_faults(trace: Trace, entry: OutcomeEntry, rule: object) -> Iterator
 
 
 def _length_faults(
-    trace: Trace, entry: OutcomeEntry, horizon: int | None, bundled: bool
+    trace: Trace, entry: OutcomeEntry, horizon: int | None, may_truncate: bool
 ) -> Iterator[str]:
     terminated, truncated = trace.table["terminated"], trace.table["truncated"]
     ended = terminated | truncated
@@ -174,8 +181,7 @@ def _length_faults(
         if ended[-1]:
             yield "is whole, but the ledger says that a non-finite action stopped it"
     elif not terminated[-1]:
-        # A bundled environment never truncates an episode itself.
-        excused = entry.reason == scoring.CUT_SHORT and not bundled
+        excused = entry.reason == scoring.CUT_SHORT and may_truncate
         if not truncated[-1] or (trace.steps < (horizon or 0) and not excused):
             yield f"stops after {trace.steps} steps, before its horizon and without terminating"
 
