@@ -4,6 +4,7 @@ import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -148,7 +149,10 @@ def run(
     json: JsonFlag = False,
 ) -> None:
     """Run the trials that have no outcome. Running it again resumes."""
-    finished = _run(Study(folder), workers, timeout, cluster, wait)
+    from robotrial.running.pool import head_start
+
+    with nullcontext() if cluster else head_start(Path(folder)):
+        finished = _run(Study(folder), workers, timeout, cluster, wait)
     show_status(finished, folder, json)
     if not finished.complete:
         raise typer.Exit(IncompleteError.exit_code)

@@ -15,7 +15,7 @@ from itertools import chain
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import TYPE_CHECKING, Any, BinaryIO, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, Generic, NamedTuple, Protocol, TypeVar
 
 from robotrial.errors import EvidenceError, InputError, shortened
 from robotrial.evidence.secrets import without_secrets
@@ -148,6 +148,59 @@ def _scanned(answer: object) -> object:
     return answer
 
 
+class _Launch(NamedTuple):
+    """How a worker's process is started."""
+
+    command: list[str]
+    folder: Path
+    variables: dict[str, str]
+    log: BinaryIO | None
+
+    @classmethod
+    def of(
+        cls,
+        folder: Path,
+        log: BinaryIO | None,
+        defaults: Mapping[str, str],
+        overrides: Mapping[str, str],
+        paths: Sequence[Path],
+    ) -> "_Launch":
+        search = [str(entry.resolve()) for entry in (*paths, *map(Path, sys.path))]
+        secret = {SECRET_VARIABLES: " ".join(marked_variables())}
+        variables = {**defaults, **users_environment(), **secret, **overrides}
+        return cls([sys.executable, "-c", _PROGRAM, *search], folder, variables, log)
+
+    def start(self) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            self.command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.log,
+            cwd=self.folder,
+            env=self.variables,
+            start_new_session=True,  # Out of reach of Ctrl-C, which would read as a crash.
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # So on Windows.
+        )
+
+
+_head_starts: list[tuple[_Launch, subprocess.Popen[bytes]]] = []
+
+
+@contextmanager
+def head_start(folder: Path) -> Iterator[None]:
+    """Start a process now, so that it loads robotrial while this one does. It runs none of the
+    study's code until it becomes the first worker that would have been started the same way."""
+    with suppress(OSError):  # The run itself will say what is wrong with the folder.
+        launch = _Launch.of(folder.resolve(), None, REPRODUCIBLE, {}, ())
+        _head_starts.append((launch, launch.start()))
+    try:
+        yield
+    finally:
+        while _head_starts:
+            with _head_starts.pop()[1] as unused:
+                unused.kill()
+
+
 class Worker(Generic[K]):
     """The coordinator's handle on one worker process, with the jobs that it has been given."""
 
@@ -167,18 +220,9 @@ class Worker(Generic[K]):
         self.silence_s = 0.0
         self.patience_s = STARTING_S
         self.job_s = 2 * QUEUED_WORK_S
-        search = [str(entry.resolve()) for entry in (*paths, *map(Path, sys.path))]
-        secret = {SECRET_VARIABLES: " ".join(marked_variables())}
-        self.process = subprocess.Popen(
-            [sys.executable, "-c", _PROGRAM, *search],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=log,
-            cwd=settings[0],
-            env={**defaults, **users_environment(), **secret, **(overrides or {})},
-            start_new_session=True,  # Out of reach of Ctrl-C, which would read as a crash.
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # So on Windows.
-        )
+        launch = _Launch.of(settings[0], log, defaults, overrides or {}, paths)
+        is_started = bool(_head_starts) and _head_starts[0][0] == launch
+        self.process = _head_starts.pop()[1] if is_started else launch.start()
         self._outgoing: SimpleQueue[bytes | None] = SimpleQueue()
         self._outgoing.put(pickle.dumps(settings))
         Thread(target=self._write, daemon=True).start()
