@@ -24,84 +24,6 @@ from robotrial.protocol.schema import Protocol
 DOCS = Path(__file__).parent
 PART = re.compile(r"(<!-- generated: ([\w ]+) -->\n).*?(<!-- end -->)", re.S)
 
-# The meaning of each key that has no description in the schema. "Required" opens that of a key
-# which the schema cannot require, since `[setup]` or any level may give it.
-UNDESCRIBED = {
-    "Protocol": {
-        "format": "The version of the protocol's format, which is 1.",
-        "title": "The title of the report.",
-        "hypothesis": "What you expect, in words, for the report.",
-        "setup": "What all conditions share.",
-        "claims": "The claims that decide the verdict.",
-        "contrasts": "Comparisons that decide nothing.",
-        "audits": "Claims that an environment passes its audit.",
-        "metrics": "Numbers to take from each episode, by name.",
-        "diagnostics": "Numbers to compare over the steps that two episodes share, by name.",
-        "analysis": "The settings of the statistics.",
-        "plan": "The target power and the budget.",
-        "operator": "How a person runs and judges the trials.",
-    },
-    "Setup": {
-        "env_args": "The environment's keyword arguments.",
-        "policy_args": "The policy's keyword arguments.",
-        "latency": "The delay of each inference.",
-        "scheduler_args": "The scheduler's keyword arguments.",
-        "control_hz": "The control rate, in steps a second.",
-        "clock": "`wall` drives a real robot in real time.",
-        "demos": "The demonstrations to record.",
-        "train": "How the checkpoints are trained.",
-    },
-    "Demos": {
-        "folder": "Required. Where the recording is kept. `{FACTOR}` expands in it.",
-        "resets": "Required. They are tried in order, and may overlap no test or pilot reset.",
-        "episodes": "Required. The first this many successes are kept.",
-        "policy": "The demonstrator, which may be `file.py:Name`. It runs with no latency.",
-        "policy_args": "The demonstrator's keyword arguments.",
-    },
-    "Train": {
-        "family": "Required. `act`, `diffusion` or `bc`.",
-        "windows": "Required. How many windows of the demonstrations the training samples.",
-    },
-    "Claim": {
-        "name": "What the report calls the claim.",
-        "first": "The levels of the side from which `second` is subtracted.",
-        "metric": "`success`, `steps`, `return`, or a name from `[metrics]`.",
-        "assume": "The true rates to assume when the study is planned.",
-    },
-    "Audit": {
-        "name": "What the report calls the audit.",
-        "env": "The environment, if it is not the setup's.",
-        "env_args": "Its keyword arguments, if they are not the setup's.",
-        "object": "The MuJoCo body that the robot moves.",
-    },
-    "Metric": {
-        "channel": "What is read at each step: a name such as `info.force`, or a step rule.",
-        "reduce": "How the steps become one number.",
-        "during": "A step rule that selects the steps of a `sum` or a `change`.",
-        "against": "The second channel of a `correlation`.",
-        "unit": "The unit that the report shows.",
-    },
-    "Analysis": {
-        "confidence": "The two-sided level of every interval.",
-        "bootstrap_draws": "The number of draws of the descriptive bootstrap.",
-        "seed": "The seed of that bootstrap, and of a plan's simulation.",
-        "secondary": 'Metrics to tabulate besides those in `[metrics]`, such as `["steps"]`.',
-        "diagnostic_samples": "Diagnostics use at most this many first samples, and else all.",
-    },
-    "Planning": {
-        "power": "The chance of support that the study should have.",
-        "seconds_per_trial": "The time of one trial with its reset.",
-        "budget_hours": "The robot time that is available.",
-    },
-    "Operator": {
-        "rubric_version": "A name or number for this wording of the rubric.",
-        "time_limit_s": "The time limit that is shown with the rubric.",
-        "block_size": "The trials in a block. Left out, a block has one placement's trials.",
-        "replace_excluded": "Whether an excluded trial is run again.",
-        "rehearsal": "Marks the results, the console and the xlsx sheet as practice.",
-    },
-}
-
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     first, *rest = (f"| {' | '.join(row)} |" for row in (header, *rows))
@@ -171,7 +93,7 @@ def keys(name: str) -> str:
         schema, model = schema["definitions"][name], model["$defs"][name]
     rows = []
     for key, field in schema["properties"].items():
-        meaning = field.get("description") or UNDESCRIBED[name][key]
+        meaning = field["description"]
         if key in schema.get("required", ()):
             meaning = f"Required. {meaning}"
         if "enum" in field:

@@ -222,6 +222,41 @@ class Recorded:
 
 
 @dataclass(frozen=True, kw_only=True)
+class PathPoint:
+    """A claim at one look. `z` and the boundaries are quantiles of the normal distribution."""
+
+    resets: int
+    z: float | None
+    """The largest quantile at which the interval meets `supported_if`. None after the stop."""
+    support_z: float
+    futility_z: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoppedClaim:
+    name: str
+    path: tuple[PathPoint, ...]
+    adjusted_estimate: float | None
+    """The estimate, adjusted for the bias of a stop that the data decided."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoppingResult:
+    """How a study with `[stopping]` ended."""
+
+    resets_used: int
+    most_resets: int
+    reason: Literal["support", "futility", "cap"]
+    looks: int
+    """How many were taken, with the last."""
+    nominal_confidence: float
+    """The level at which each interval was computed, to have `confidence` over all looks."""
+    trials_past_stop: int
+    """They were under way at the stop. They are kept, and decide nothing."""
+    claims: tuple[StoppedClaim, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Results:
     mode: Mode
     verdict: Verdict | None
@@ -238,6 +273,7 @@ class Results:
     contrasts: tuple[ContrastResult, ...]
     metrics: tuple[MetricResult, ...] = ()
     diagnostics: tuple[DiagnosticResult, ...] = ()
+    stopping: StoppingResult | None = None
     prerequisites: tuple[Prerequisite, ...] = ()
     checks: tuple[CheckResult, ...] = ()
     warnings: tuple[str, ...] = ()

@@ -172,6 +172,10 @@ class JudgementEntry(Timed):
     attempt: int
     status: Literal["success", "failure", "excluded"]
     score: Score | None = None
+    stages: int | None = None
+    """How many of the protocol's stages the robot completed."""
+    failure_mode: str | None = None
+    counters: dict[str, int] | None = None
     replaced: bool
     """An exclusion after which the trial is run again."""
     reason: str | None
@@ -251,6 +255,14 @@ class LookEntry(Timed):
     outcomes: int
 
 
+class InterimEntry(Timed):
+    """A planned look of `[stopping]` was taken. It shows no outcome."""
+
+    kind: Literal["interim"] = "interim"
+    resets: int
+    stops: bool
+
+
 class AmendmentEntry(Timed):
     """The protocol or its frozen files were changed. `lock` holds from here on."""
 
@@ -278,6 +290,7 @@ Entry = Annotated[
     | RecheckEntry
     | ResultsEntry
     | LookEntry
+    | InterimEntry
     | AmendmentEntry,
     Field(discriminator="kind"),
 ]

@@ -4,12 +4,15 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from robotrial.protocol.reading import PROTOCOL_FILE
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from filelock import BaseFileLock
 
 UNFINISHED = ".part"  # ends the name of a file that is written but not yet in its place
@@ -80,8 +83,6 @@ def unfinished(path: Path) -> Path:
 def write_all_durably(files: Sequence[tuple[Path, bytes]]) -> None:
     """Every file gets its own fsync. Starting all the writes first lets the disk do them at once,
     and several threads share the waiting, which on a busy machine outlasts a short episode."""
-    from concurrent.futures import ThreadPoolExecutor
-
     for first in range(0, len(files), MOST_OPEN):
         with ExitStack() as stack:
             descriptors = []
@@ -93,8 +94,15 @@ def write_all_durably(files: Sequence[tuple[Path, bytes]]) -> None:
             for descriptor in descriptors:
                 _start_writing(descriptor)
             shares = [descriptors[i::SYNCING_THREADS] for i in range(SYNCING_THREADS)]
-            with ThreadPoolExecutor(SYNCING_THREADS) as threads:
-                list(threads.map(_sync, filter(None, shares)))
+            list(_syncing_threads(os.getpid()).map(_sync, filter(None, shares)))
+
+
+@cache
+def _syncing_threads(process: int) -> "Executor":
+    """Kept, since starting threads for each batch slows the workers. A fork needs its own."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(SYNCING_THREADS)
 
 
 def _sync(descriptors: Sequence[int]) -> None:

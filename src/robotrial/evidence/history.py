@@ -16,6 +16,7 @@ from robotrial.evidence.entries import (
     ErrorEntry,
     FreezeEntry,
     GateEntry,
+    InterimEntry,
     JudgementEntry,
     LookEntry,
     OutcomeEntry,
@@ -228,6 +229,8 @@ class History:
             self._take_learning(entry)
         elif isinstance(entry, RecheckEntry | ResultsEntry):
             self._take_closing(entry)
+        elif isinstance(entry, InterimEntry):
+            raise self._fault("has a look that the protocol does not plan")
         elif isinstance(entry, AuditEntry):
             if entry.name not in self.completion.open_audits(self.current):
                 raise self._fault(f'has the audit "{entry.name}", which is not planned or not open')

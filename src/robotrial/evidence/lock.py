@@ -19,6 +19,7 @@ from robotrial.protocol.places import dotted
 from robotrial.protocol.reading import parse_frozen
 from robotrial.protocol.schedule import Trial, slots
 from robotrial.protocol.schema import Protocol
+from robotrial.protocol.stopping import Look
 
 LARGEST_LOCK = 200_000_000  # bytes
 
@@ -89,6 +90,8 @@ class Lock(Record):
     """The packages that may not change without an amendment."""
     context: dict[str, str]
     """Recorded only: other packages, Python, the platform and the git commit."""
+    looks: tuple[Look, ...] = ()
+    """Those of `[stopping]`. The last one reads every reset."""
     plan: dict[str, JsonValue]
     plan_text: tuple[str, ...]
     notes: tuple[str, ...]

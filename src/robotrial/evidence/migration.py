@@ -27,13 +27,15 @@ _PARTS = {
 
 # What a lock means by each key that the protocol gained after it was written.
 _TOP: dict[str, Any] = {"rehearsal": False, "skip": [], "outputs": []}
-_ANALYSIS = {"latency_metrics": True}
+_TOP |= {"stages": {}, "stopping": None}
+_ANALYSIS = {"latency_metrics": True, "tasks": "fixed"}
 _SETUP: dict[str, Any] = {
     "demos": None,
     "train": None,
     "out_of_range": "pass",
     "blank_frames": [],
     "acts_alike": False,
+    "batch": None,
 }
 _CONTRAST: dict[str, Any] = {"first": {}, "second": {}, "each": [], "among": "all"}
 _CLAIM = {**_CONTRAST, "differs_in": []}

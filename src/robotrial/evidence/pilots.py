@@ -24,6 +24,7 @@ _SCORED = set(Setup.model_fields) - {
     "reference",
     "blank_frames",
     "acts_alike",
+    "batch",
 }
 
 

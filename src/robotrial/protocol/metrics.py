@@ -15,10 +15,15 @@ class Metric(Table):
     """One number an episode, reduced from a per-step channel."""
 
     channel: Channel
+    """What is read at each step: a name such as `info.force`, or a step rule."""
     reduce: Literal["last", "min", "max", "mean", "rms", "sum", "change", "fraction", "correlation"]
+    """How the steps become one number."""
     during: Channel | None = None
+    """A step rule that selects the steps of a `sum` or a `change`."""
     against: Channel | None = None
+    """The second channel of a `correlation`."""
     unit: Text | None = None
+    """The unit that the report shows."""
     range: tuple[Bound, Bound] | None = None
     """The least and the most that it can be, at which a claim counts an episode with no value."""
 

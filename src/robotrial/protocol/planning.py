@@ -37,8 +37,11 @@ class Planning(Table):
     """The `[plan]` table."""
 
     power: Annotated[float, Field(ge=LOWEST_POWER, le=HIGHEST_POWER)] = 0.8
+    """The chance of support that the study should have."""
     seconds_per_trial: Positive | None = None
+    """The time of one trial with its reset."""
     budget_hours: Positive | None = None
+    """The robot time that is available."""
 
     @model_validator(mode="after")
     def _budget_needs_seconds(self) -> "Planning":

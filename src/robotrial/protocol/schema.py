@@ -30,6 +30,7 @@ from robotrial.protocol.metrics import Metric, latency_metrics
 from robotrial.protocol.operator import Operator
 from robotrial.protocol.planning import Assumption, Planning
 from robotrial.protocol.steps import StepRule
+from robotrial.protocol.stopping import Stopping
 
 FORMAT = 1
 SUCCESS = "success"
@@ -38,6 +39,7 @@ CODE_KEYS = ("env", "policy", "success", "seed_hook", "scheduler")
 SCHEDULERS = ("sync", "async", "ensemble", "rtc", "adaptive")
 EXPERT = "expert"
 MOST_DEMONSTRATIONS = 100_000
+MOST_BATCHED = 4096
 MOST_WINDOWS = 10_000_000_000
 TASK = "task"  # Levels of the factor with this name never share resets.
 
@@ -57,12 +59,17 @@ class Demos(Table):
     """Demonstrations: the first `episodes` successes of `policy` on `resets`, tried in order."""
 
     folder: Text = ""
+    """Required. Where the recording is kept. `{FACTOR}` expands in it."""
     resets: Resets = ()
+    """Required. They are tried in order, and may overlap no test or pilot reset."""
     episodes: Annotated[int, Field(strict=True, ge=1, le=MOST_DEMONSTRATIONS)] = 1
+    """Required. The first this many successes are kept."""
     validation: Annotated[int, Field(strict=True, ge=0)] = 0
     """Whole episodes held out of training."""
     policy: Text = EXPERT
+    """The demonstrator, which may be `file.py:Name`. It runs with no latency."""
     policy_args: dict[str, JsonValue] = Field(default_factory=dict)
+    """The demonstrator's keyword arguments."""
     env_args: dict[str, JsonValue] = Field(default_factory=dict)
     """They override the condition's, for the recording only."""
     replay_gate: Annotated[int, Field(strict=True, ge=0)] = 0
@@ -73,7 +80,9 @@ class Train(Table):
     """How each run's checkpoint is made from the demonstrations."""
 
     family: Text = ""
+    """Required. `act`, `diffusion` or `bc`."""
     windows: Annotated[int, Field(strict=True, ge=1, le=MOST_WINDOWS)] = 1
+    """Required. How many windows of the demonstrations the training samples."""
     args: dict[str, JsonValue] = Field(default_factory=dict)
     """The family's own settings."""
 
@@ -84,10 +93,12 @@ class Setup(Table):
     env: Text = ""
     """A Gymnasium id, `package:Id`, or a factory as `file.py:name`."""
     env_args: dict[str, JsonValue] = Field(default_factory=dict)
+    """The environment's keyword arguments."""
     policy: Text = ""
     """`file.py:Name`, `package.module:Name`, a server's address, or a kind: constant, random,
     expert or an installed one."""
     policy_args: dict[str, JsonValue] = Field(default_factory=dict)
+    """The policy's keyword arguments."""
     checkpoint: Text | None = None
     """A file or folder, hashed at freeze. `{run}` and `{FACTOR}` expand in it."""
     runs: Labels | None = None
@@ -121,21 +132,29 @@ class Setup(Table):
     noise_seed: Seed | None = None
     """Replaces `seed` for the policy alone."""
     latency: Latency = Field(default_factory=Latency)
+    """The delay of each inference."""
     scheduler: Text | None = None
     """sync, async, ensemble, rtc, adaptive or `file.py:Name`."""
     scheduler_args: dict[str, JsonValue] = Field(default_factory=dict)
+    """The scheduler's keyword arguments."""
     hold: Hold | None = None
     """The action while none is ready."""
     control_hz: Annotated[float, Field(gt=0, le=1e6), NotBoolean] | None = None
+    """The control rate, in steps a second."""
     tool: tuple[Channel, ...] = ()
     """The channels of the tool's position, in metres."""
     grasping: Channel | None = None
     """A step rule that holds during a grasp attempt."""
+    batch: Annotated[int, Field(strict=True, ge=1, le=MOST_BATCHED)] | None = None
+    """Episodes that run in step. The policy gets their observations stacked."""
     clock: Literal["virtual", "wall"] = "virtual"
+    """`wall` drives a real robot in real time."""
     launch: tuple[str, ...] = ()
     """The command that starts the condition on a real robot."""
     demos: Demos | None = None
+    """The demonstrations to record."""
     train: Train | None = None
+    """How the checkpoints are trained."""
 
     @property
     def can_repeat(self) -> bool:
@@ -157,6 +176,7 @@ class Contrast(Table):
     compare: dict[str, Labels] = Field(default_factory=dict)
     """A factor with two levels: the first minus the second."""
     first: dict[str, Label] = Field(default_factory=dict)
+    """The levels of the side from which `second` is subtracted."""
     second: dict[str, Label] = Field(default_factory=dict)
     """In place of `compare`: two sides, which may differ in several factors at once."""
     where: dict[str, Labels] = Field(default_factory=dict)
@@ -164,6 +184,7 @@ class Contrast(Table):
     each: Texts = ()
     """Factors for whose every level the contrast is repeated."""
     metric: Text = SUCCESS
+    """`success`, `steps`, `return`, or a name from `[metrics]`."""
     among: Literal["all", "successes"] = "all"
     """The trials over which a metric is averaged."""
     interval: Interval | None = None
@@ -200,6 +221,7 @@ class Claim(Contrast):
     """An estimate with the two rules that decide it."""
 
     name: Text
+    """What the report calls the claim."""
     supported_if: ClaimRule
     """A rule over estimate, lower and upper, as in `lower > 0 and estimate >= 0.10`."""
     refuted_if: ClaimRule
@@ -209,31 +231,46 @@ class Claim(Contrast):
     pivot: Text | None = None
     """What follows if the claim is refuted."""
     assume: Assumption | None = None
+    """The true rates to assume when the study is planned."""
 
 
 class Audit(Table):
     """A claim that an environment passes `audit`. `env` and `env_args` default to the setup's."""
 
     name: Text
+    """What the report calls the audit."""
     env: Text | None = None
+    """The environment, if it is not the setup's."""
     env_args: dict[str, JsonValue] = Field(default_factory=dict)
+    """Its keyword arguments, if they are not the setup's."""
     object: Text | None = None
+    """The MuJoCo body that the robot moves."""
 
 
 class Analysis(Table):
     confidence: Annotated[float, Field(ge=0.5, le=0.9999)] = 0.95
+    """The two-sided level of every interval."""
     bootstrap_draws: Annotated[int, Field(strict=True, ge=100, le=1_000_000)] = 20_000
+    """The number of draws of the descriptive bootstrap."""
     seed: Seed = 20260929
+    """The seed of that bootstrap, and of a plan's simulation."""
     secondary: Texts = ()
+    """Metrics to tabulate besides those in `[metrics]`, such as `["steps"]`."""
     diagnostic_samples: Count | None = None
+    """Diagnostics use at most this many first samples, and else all."""
     latency_metrics: Flag = True
     """False where a scheduler only plays chunks, and timing is not what is studied."""
+    tasks: Literal["fixed", "sample"] = "fixed"
+    """With "sample", claims are about tasks like these, and not only about these."""
 
 
 class Protocol(Table):
     format: Literal[1]
+    """The version of the protocol's format, which is 1."""
     title: Text
+    """The title of the report."""
     hypothesis: Text | None = None
+    """What you expect, in words, for the report."""
     rehearsal: Flag = False
     """A reduced study, which every output labels as such."""
     seed: Seed = 0
@@ -243,18 +280,31 @@ class Protocol(Table):
     outputs: Texts = ()
     """Files or folders that an argument names and the study writes, so that they are not frozen."""
     setup: Setup = Field(default_factory=Setup)
+    """What all conditions share."""
     factors: dict[Label, dict[Label, Setup]] = Field(default_factory=dict)
     """`[factors.FACTOR.LEVEL]` overrides keys of `[setup]`."""
     skip: tuple[dict[str, Labels], ...] = ()
     """Each entry leaves out the conditions that have one of its levels of every factor in it."""
     claims: tuple[Claim, ...] = ()
+    """The claims that decide the verdict."""
     contrasts: tuple[Contrast, ...] = ()
+    """Comparisons that decide nothing."""
     audits: tuple[Audit, ...] = ()
+    """Claims that an environment passes its audit."""
     metrics: dict[Label, Metric] = Field(default_factory=dict)
+    """Numbers to take from each episode, by name."""
     diagnostics: dict[Label, Metric] = Field(default_factory=dict)
+    """Numbers to compare over the steps that two episodes share, by name."""
     analysis: Analysis = Field(default_factory=Analysis)
+    """The settings of the statistics."""
+    stages: dict[Label, Text] = Field(default_factory=dict)
+    """In order, each with a step rule or, for an operator, a description. They give `progress`."""
+    stopping: Stopping | None = None
+    """When to look at the trials so far, in order to stop early."""
     plan: Planning = Field(default_factory=Planning)
+    """The target power and the budget."""
     operator: Operator | None = None
+    """How a person runs and judges the trials."""
 
     def mentions(self, *keys: str) -> bool:
         """Whether [setup] or any level sets one of the keys."""

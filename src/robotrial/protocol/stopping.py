@@ -1,0 +1,27 @@
+"""The `[stopping]` table, and the looks and boundaries that a freeze derives from it."""
+
+from pydantic import BaseModel, ConfigDict
+
+from robotrial.protocol.fields import Count, Table
+
+
+class Stopping(Table):
+    """Stop as soon as the claims are settled. `resets` is then the most that will run."""
+
+    every: Count
+    """Look after so many resets of every condition, and again after each so many more."""
+
+
+class Look(BaseModel):
+    """One planned look, with its boundaries as quantiles of the normal distribution."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    resets: int
+    """It reads this many resets of each condition, from the start of the condition's list."""
+    support_z: float
+    """Every interval of this look is computed at the level of this quantile."""
+    futility_z: dict[str, float]
+    """By claim. A claim is futile if its interval at this quantile does not meet the conditions
+    that `supported_if` puts on `lower` and `upper`. Below zero, the two ends change places. A claim
+    that is not named cannot be futile at this look."""
