@@ -23,7 +23,7 @@ settings.load_profile("seeded")
 SLOW = {
     Path(__file__).parent / name
     for name in (
-        *("checks", "cluster", "extensions", "more_faults", "tutorials"),
+        *("checks", "cluster", "extensions", "more_faults", "slow", "tutorials"),
         *("operating/test_console_browser.py", "study/test_extracts.py", "study/test_meaning.py"),
         *("study/test_secrets.py", "study/test_training.py"),
     )
