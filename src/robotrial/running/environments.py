@@ -100,6 +100,12 @@ def outermost(env: Env, attribute: str) -> Any:
         return None
 
 
+def instruction_of(env: Env) -> str | None:
+    """The task in words, where the environment has it under LeRobot's name for it."""
+    instruction = outermost(env, "task_description")
+    return instruction if isinstance(instruction, str) else None
+
+
 def interface_of(env: Env, args: Mapping[str, Any]) -> str:
     """The name of the environment's action interface, such as "ee"."""
     mode = getattr(env.unwrapped, INTERFACE, None)
