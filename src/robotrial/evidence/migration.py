@@ -38,7 +38,7 @@ _SETUP: dict[str, Any] = {
     "batch": None,
 }
 _CONTRAST: dict[str, Any] = {"first": {}, "second": {}, "each": [], "among": "all"}
-_CLAIM = {**_CONTRAST, "differs_in": []}
+_CLAIM = {**_CONTRAST, "differs_in": [], "against_all": {}}
 _METRIC = {"range": None}
 
 

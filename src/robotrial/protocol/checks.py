@@ -11,8 +11,9 @@ from robotrial.protocol.launch import check_placeholders, sample_commands
 from robotrial.protocol.merging import merge
 from robotrial.protocol.metrics import LATENCY_METRICS
 from robotrial.protocol.places import Place, ProtocolError
+from robotrial.protocol.rivals import as_written, check_against_all
 from robotrial.protocol.rules import example
-from robotrial.protocol.schema import BUILT_IN_METRICS, SUCCESS, Claim, Contrast, Protocol
+from robotrial.protocol.schema import BUILT_IN_METRICS, SUCCESS, Audit, Claim, Contrast, Protocol
 from robotrial.protocol.selection import AMONG_NEEDS_A_METRIC, label, repeated
 
 # Columns of the exported table, which a factor or a metric would collide with.
@@ -37,7 +38,8 @@ def check(protocol: Protocol) -> None:
         _check_metric(protocol, metric, ("analysis", "secondary"))
     for position, contrast in enumerate(protocol.contrasts):
         _check_selection(protocol, contrast, ("contrasts", position))
-    for position, claim in enumerate(protocol.claims):
+    for position, claim in as_written(protocol.claims):
+        check_against_all(protocol, claim, ("claims", position))
         _check_selection(protocol, claim, ("claims", position))
         _check_rules(claim, ("claims", position))
         if claim.each:
@@ -121,8 +123,12 @@ def _check_names(protocol: Protocol) -> None:
                 raise ProtocolError((table, name), f'the name "{name}" is taken. {mend}')
             taken.add(name)
     claimed: set[str] = set()
-    for table in ("audits", "claims"):
-        for position, claim in enumerate(getattr(protocol, table)):
+    named: dict[str, Iterator[tuple[int, Audit | Claim]]] = {
+        "audits": enumerate(protocol.audits),
+        "claims": as_written(protocol.claims),
+    }
+    for table, claims in named.items():
+        for position, claim in claims:
             if claim.name in claimed:
                 raise ProtocolError(
                     (table, position, "name"), f'"{claim.name}" is used twice. Rename one.'
@@ -249,10 +255,10 @@ def check_skips(protocol: Protocol, conditions: Sequence[Condition]) -> None:
 
 
 def _estimates(protocol: Protocol) -> Iterator[tuple[Place, Contrast]]:
-    for table in ("claims", "contrasts"):
-        for position, written in enumerate(getattr(protocol, table)):
-            for estimate in repeated([written], protocol.factors):
-                yield (table, position), estimate
+    yield from ((("claims", position), claim) for position, claim in as_written(protocol.claims))
+    for position, written in enumerate(protocol.contrasts):
+        for estimate in repeated([written], protocol.factors):
+            yield ("contrasts", position), estimate
 
 
 def _needed(estimate: Contrast, averaged: Mapping[str, Sequence[str]]) -> Iterator[dict[str, str]]:

@@ -3,9 +3,11 @@
 from itertools import product
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, ValidationInfo, field_validator
 
+from robotrial.errors import InputError
 from robotrial.protocol.fields import (
+    DRAFT,
     Channel,
     ClaimRule,
     Count,
@@ -29,6 +31,7 @@ from robotrial.protocol.fields import (
 from robotrial.protocol.metrics import Metric, latency_metrics
 from robotrial.protocol.operator import Operator
 from robotrial.protocol.planning import Assumption, Planning
+from robotrial.protocol.rivals import for_each_rival
 from robotrial.protocol.steps import StepRule
 from robotrial.protocol.stopping import Stopping
 
@@ -222,6 +225,8 @@ class Claim(Contrast):
 
     name: Text
     """What the report calls the claim."""
+    against_all: dict[str, Label] = Field(default_factory=dict)
+    """In place of `compare`: a factor and one level, to compare with each of its other levels."""
     supported_if: ClaimRule
     """A rule over estimate, lower and upper, as in `lower > 0 and estimate >= 0.10`."""
     refuted_if: ClaimRule
@@ -232,6 +237,15 @@ class Claim(Contrast):
     """What follows if the claim is refuted."""
     assume: Assumption | None = None
     """The true rates to assume when the study is planned."""
+
+    @field_validator("against_all")
+    @classmethod
+    def _instead_of_sides(cls, value: dict[str, str], info: ValidationInfo) -> dict[str, str]:
+        """A lock holds the claim against each rival, which has both keys."""
+        taken = [key for key in ("compare", "first", "second") if info.data.get(key)]
+        if value and taken and info.context == DRAFT:
+            raise InputError(f'give this or "{taken[0]}", not both.')
+        return value
 
 
 class Audit(Table):
@@ -305,6 +319,12 @@ class Protocol(Table):
     """The target power and the budget."""
     operator: Operator | None = None
     """How a person runs and judges the trials."""
+
+    @field_validator("claims")
+    @classmethod
+    def _one_a_rival(cls, claims: tuple[Claim, ...], info: ValidationInfo) -> tuple[Claim, ...]:
+        setup, factors = info.data.get("setup", Setup()), info.data.get("factors", {})
+        return tuple(for_each_rival(claims, setup, factors))
 
     def mentions(self, *keys: str) -> bool:
         """Whether [setup] or any level sets one of the keys."""
