@@ -27,7 +27,6 @@ from robotrial.evidence.hashing import digest
 from robotrial.evidence.history import History
 from robotrial.evidence.traces import GIVEN, LEFT_OUT, Array, Trace, read_trace
 from robotrial.protocol.expressions import Name
-from robotrial.protocol.metrics import Metric
 from robotrial.protocol.schema import Protocol
 from robotrial.protocol.steps import StepRule
 
@@ -60,7 +59,7 @@ class Diagnosed:
         numbers: set[Name] = set()
         compared: set[Name] = set()
         for metric in protocol.diagnostics.values():
-            for rule in _rules(metric):
+            for rule in metric.rules:
                 is_number = rule.channel and rule is not metric.during
                 (numbers if is_number and metric.reduce != "fraction" else compared).update(
                     rule.names
@@ -98,7 +97,7 @@ class Reading(NamedTuple):
     def of(cls, history: History, condition: int) -> "Reading":
         basis, original = history.basis(history.current.conditions[condition])
         protocol, success = basis.protocol, original.setup.success
-        rules = [rule for metric in protocol.all_metrics.values() for rule in _rules(metric)]
+        rules = [rule for metric in protocol.all_metrics.values() for rule in metric.rules]
         rules += [success] if isinstance(success, StepRule) else []
         names = (name for rule in rules for name in rule.names)
         drawn = _TIMELINE if protocol.studies_latency else ()
@@ -163,10 +162,6 @@ class Extract(NamedTuple):
             )
         except (TypeError, KeyError, IndexError, RecursionError):
             raise ValueError("it is not an extract") from None
-
-
-def _rules(metric: Metric) -> Iterator[StepRule]:
-    return filter(None, (metric.channel, metric.during, metric.against))
 
 
 def _selected(trace: Trace, names: frozenset[Name]) -> Trace:

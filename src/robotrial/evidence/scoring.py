@@ -1,6 +1,7 @@
 """Success and metrics from a trace. `run` and `verify` both score with these functions."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -11,7 +12,7 @@ from robotrial.errors import InputError, suggest
 from robotrial.evidence.outcomes import Outcome
 from robotrial.evidence.traces import Array, Trace
 from robotrial.protocol.expressions import OPERATORS, Comparison, Name, evaluate
-from robotrial.protocol.metrics import Metric
+from robotrial.protocol.metrics import AnyMetric, Metric, Progress
 from robotrial.protocol.steps import StepRule
 
 # The two reasons for which an episode can stop before its horizon without terminating.
@@ -70,11 +71,44 @@ def holds(trace: Trace, rule: StepRule) -> Rows:
     return rows
 
 
-def measure(trace: Trace, metrics: Mapping[str, Metric]) -> dict[str, float]:
-    """The episode's return and each metric that has a value."""
-    values = {name: value_of(trace, metric, trace.steps) for name, metric in metrics.items()}
+def stages_completed(trace: Trace, stages: Sequence[StepRule]) -> int:
+    """A stage is completed on the first step on which its rule holds, at or after the step that
+    completed the stage before it. The reset never counts.
+
+    As with success, a whole episode in which no step gives what a rule reads is an error. One that
+    broke off need not have got so far.
+    """
+    if trace.table["terminated"][-1] or trace.table["truncated"][-1]:
+        for rule in stages:
+            _require(trace, rule, slice(1, None))
+    step = 1
+    for completed, rule in enumerate(stages):
+        if not _given(trace, rule)[step:].any() or not (later := holds(trace, rule)[step:]).any():
+            return completed
+        step += int(later.argmax())
+    return len(stages)
+
+
+def measure(trace: Trace, metrics: Mapping[str, AnyMetric]) -> dict[str, float]:
+    """The episode's return and each metric that has a value. Those in Python are left to
+    `running.measuring`, since no code of a study runs here."""
+    values: dict[str, float | None] = {}
+    for name, metric in metrics.items():
+        if isinstance(metric, Metric):
+            values[name] = value_of(trace, metric, trace.steps)
+        elif isinstance(metric, Progress):
+            values[name] = stages_completed(trace, metric.rules) / len(metric.rules)
     values["return"] = float(trace.table["reward"].sum())
     return {name: v for name, v in values.items() if v is not None and np.isfinite(v)}
+
+
+def difference(name: str, found: Mapping[str, float], recorded: Mapping[str, float]) -> str | None:
+    """In words, how a metric that was measured again differs from its record. None if it agrees."""
+    a, b = found.get(name), recorded.get(name)
+    if a == b if a is None or b is None else math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-12):
+        return None
+    now, then = (math.nan if value is None else value for value in (a, b))
+    return f"gives {name} = {now:.9g}, but the ledger says {then:.9g}"
 
 
 def value_of(trace: Trace, metric: Metric, steps: int) -> float | None:
@@ -87,6 +121,15 @@ def value_of(trace: Trace, metric: Metric, steps: int) -> float | None:
         return reduce(trace, metric, steps)
     except InputError:
         return None
+
+
+def require_channels(trace: Trace, metric: AnyMetric) -> None:
+    """Refuse a metric that reads what the episode never gave, or cannot be read as it asks."""
+    if isinstance(metric, Metric):
+        reduce(trace, metric, trace.steps)
+    elif trace.steps:
+        for rule in metric.rules:
+            series(trace, rule, truth=True)
 
 
 def reduce(trace: Trace, metric: Metric, steps: int) -> float | None:

@@ -1,7 +1,7 @@
 """Check each trace and extract against its ledger entry, and score the trial again from them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from typing import Literal, NamedTuple
 
@@ -18,7 +18,7 @@ from robotrial.evidence.lock import Apparatus
 from robotrial.evidence.traces import LeftOutError, Trace, read_trace
 from robotrial.extensions import Declaration, declaration
 from robotrial.protocol.fields import is_reference
-from robotrial.protocol.metrics import Metric
+from robotrial.protocol.metrics import AnyMetric, python_metrics
 from robotrial.protocol.schema import Setup
 from robotrial.protocol.steps import StepRule
 
@@ -36,7 +36,7 @@ class _Rules(NamedTuple):
     """What scores the trials of one condition."""
 
     setup: Setup
-    metrics: dict[str, Metric]
+    metrics: Mapping[str, AnyMetric]
     horizon: int | None
     contract: Contract | None
     reading: Reading
@@ -146,14 +146,11 @@ def _faults(start: Trace, trace: Trace, entry: OutcomeEntry, rules: _Rules) -> I
         if found.success != recorded:
             word = "success" if found.success else "failure"
             yield f'is a {word} by "{rule}", but the ledger says {entry.status}'
-        if found.score != entry.score:
-            yield f'scores {found.score} by "{rule}", but the ledger says {entry.score}'
     yield from _reading_faults(trace, entry, rule)
-    measured = scoring.measure(trace, metrics)
+    measured, in_python = scoring.measure(trace, metrics), python_metrics(metrics)
     for name in measured | entry.metrics:
-        a, b = measured.get(name, math.nan), entry.metrics.get(name, math.nan)
-        if not math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-12):
-            yield f"gives {name} = {a:.9g}, but the ledger says {b:.9g}"
+        if name not in in_python and (fault := scoring.difference(name, measured, entry.metrics)):
+            yield fault
 
 
 def _reading_faults(trace: Trace, entry: OutcomeEntry, rule: object) -> Iterator[str]:
