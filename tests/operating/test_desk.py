@@ -5,9 +5,7 @@ import pytest
 
 from robotrial import EvidenceError, InputError, Study
 from robotrial.evidence.folder import Folder
-from robotrial.evidence.history import History
 from robotrial.operator.desk import ConflictError, Judgement, open_desk
-from robotrial.trials.rows import recorded_rows
 from toy_study import edit, entries, forge
 
 PNG = b"\x89PNG and the rest of a picture"
@@ -209,17 +207,3 @@ def test_the_rubric_cannot_be_amended_once_a_trial_is_judged(operated):
     edit(operated.path / "protocol.toml", "on the coaster", "near the coaster")
     with pytest.raises(InputError, match="changes the rubric"):
         operated.amend("Too strict.")
-
-
-def test_an_operators_score_reaches_the_trials_row_through_the_ledger(operated):
-    with sitting(operated) as desk:
-        scored, plain, *_ = desk.open_tickets()
-        desk.record(
-            [Judgement(scored.code, "failure", score=0.75), Judgement(plain.code, "success")]
-        )
-        with pytest.raises(ConflictError):
-            desk.record([Judgement(scored.code, "failure", score=0.5)])
-    history = History(Folder(operated.path))
-    rows = [row for row in recorded_rows(history, history.current) if row.outcome]
-    found = [(row.trial.number, row.outcome.success, row.outcome.score) for row in rows]
-    assert found == [(scored.trial, False, 0.75), (plain.trial, True, None)]

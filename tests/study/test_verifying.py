@@ -219,10 +219,6 @@ def run_twice(folder, forged):
     forged.append(pick(forged))
 
 
-def award_score(folder, forged):
-    pick(forged)["score"] = 0.5
-
-
 def swap_condition(folder, forged):
     pick(forged)["levels"] = {"policy": "fast"}
 
@@ -238,7 +234,6 @@ def swap_condition(folder, forged):
         (nan_state, r"trial \d+\) .*observation is not finite at step 3"),
         (stop_early, r"stops after 4 steps, before its horizon"),
         (raise_metric, r"gives reach = .* but the ledger says"),
-        (award_score, r"scores None by .* but the ledger says 0.5"),
         (run_twice, r"repeats trial"),
         (swap_condition, r"another condition, run or reset than planned"),
     ],

@@ -45,7 +45,6 @@ def simulated(
     """The outcome of a trial that a rule or a contract judged."""
     return RecordedOutcome(
         success=entry.status == "success",
-        score=entry.score,
         reason=entry.reason,
         steps=entry.steps,
         metrics=entry.metrics,
@@ -66,7 +65,6 @@ def judged(entry: JudgementEntry, offset: int, stage: int) -> RecordedOutcome:
     episode = entry.episode
     return RecordedOutcome(
         success=entry.status == "success",
-        score=entry.score,
         reason=episode.reason if episode else None,
         steps=episode.steps if episode else 0,
         metrics=episode.metrics if episode else {},

@@ -102,12 +102,11 @@ def measure(trace: Trace, metrics: Mapping[str, AnyMetric]) -> dict[str, float]:
     return {name: v for name, v in values.items() if v is not None and np.isfinite(v)}
 
 
-def difference(name: str, found: Mapping[str, float], recorded: Mapping[str, float]) -> str | None:
+def difference(name: str, found: float | None, recorded: float | None) -> str | None:
     """In words, how a metric that was measured again differs from its record. None if it agrees."""
-    a, b = found.get(name), recorded.get(name)
-    if a == b if a is None or b is None else math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-12):
+    now, then = (math.nan if value is None else value for value in (found, recorded))
+    if found == recorded or math.isclose(now, then, rel_tol=1e-9, abs_tol=1e-12):
         return None
-    now, then = (math.nan if value is None else value for value in (a, b))
     return f"gives {name} = {now:.9g}, but the ledger says {then:.9g}"
 
 

@@ -46,13 +46,13 @@ def computed(
 
 
 def disagreement(
-    trace: Trace, functions: Mapping[str, str], recorded: Mapping[str, float], read: set[str]
+    trace: Trace, recorded: Mapping[tuple[str, str], float | None], read: set[str]
 ) -> str | None:
-    """The first Python metric to which a whole episode's trace gives another value than the
-    recorded one. It reads on from "Trial 7 ..."."""
-    found = computed(trace, functions, None, read)
-    for name, function in functions.items():
-        if difference := scoring.difference(name, found, recorded):
+    """The first Python metric to which a whole episode's trace gives another value than `recorded`
+    has for its name and function. It reads on from "Trial 7 ..."."""
+    for (name, function), value in recorded.items():
+        found = computed(trace, {name: function}, None, read).get(name)
+        if difference := scoring.difference(name, found, value):
             return f'is measured otherwise: "{function}" {difference}'
     return None
 

@@ -149,7 +149,8 @@ def _faults(start: Trace, trace: Trace, entry: OutcomeEntry, rules: _Rules) -> I
     yield from _reading_faults(trace, entry, rule)
     measured, in_python = scoring.measure(trace, metrics), python_metrics(metrics)
     for name in measured | entry.metrics:
-        if name not in in_python and (fault := scoring.difference(name, measured, entry.metrics)):
+        fault = scoring.difference(name, measured.get(name), entry.metrics.get(name))
+        if fault and name not in in_python:
             yield fault
 
 

@@ -13,6 +13,7 @@ from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
 from robotrial.evidence.outcomes import RecordedOutcome
 from robotrial.evidence.traces import Trace, read_trace
+from robotrial.protocol.metrics import python_metrics
 from robotrial.protocol.schedule import Trial
 from robotrial.protocol.schema import Setup
 from robotrial.protocol.steps import StepRule
@@ -121,6 +122,16 @@ def amended_rows(history: History) -> Iterator[TrialRow]:
         if row.trial.condition in rescored and outcome.trace:
             outcome = _scored_again(history, row.trial, outcome)
         yield outcome_row(row.trial, outcome, row.start)._replace(retried=row.retried)
+
+
+def python_values(history: History, trial: Trial) -> dict[tuple[str, str], float | None]:
+    """What the ledger says that each Python metric gives for a trial, by its name and function."""
+    outcome, current = history.outcomes[trial.number], history.current
+    if outcome.reason == scoring.NON_FINITE_ACTION:
+        return {}
+    original = history.basis(current.conditions[trial.condition])[0].protocol
+    recorded = python_metrics(original.metrics).items()
+    return {key: outcome.metrics.get(key[0]) for key in recorded}
 
 
 def _scored_again(history: History, trial: Trial, outcome: RecordedOutcome) -> RecordedOutcome:
