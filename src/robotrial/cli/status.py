@@ -24,9 +24,10 @@ def status(folder: Folder, json: JsonFlag = False) -> None:
 def show_status(state: "Status", folder: Path, json: bool) -> None:
     if json:
         return print_json(state.to_json())
+    most = "at most " if state.may_stop else ""
     if not state.frozen:
         return say(
-            f"Not frozen: {state.trials:,} trials planned.",
+            f"Not frozen: {most}{state.trials:,} trials planned.",
             *([REHEARSAL] if state.rehearsal else []),
             next_step("demos" if state.unrecorded else "freeze", folder),
         )
@@ -34,7 +35,12 @@ def show_status(state: "Status", folder: Path, json: bool) -> None:
     counts = {"with errors": state.errors, "pending": state.pending, "after a retry": state.retried}
     counts |= {"of them excluded": state.excluded, "audits open": state.open_audits}
     rest = "".join(f", {number:,} {what}" for what, number in counts.items() if number)
-    lines = [f"{word}: {state.done:,} of {state.trials:,} trials have an outcome{rest}."]
+    lines = [f"{word}: {state.done:,} of {most}{state.trials:,} trials have an outcome{rest}."]
+    if state.trials_saved:
+        planned = state.trials + state.trials_saved
+        lines.append(
+            f"A planned look ended the study early. It could have taken {planned:,} trials."
+        )
     if state.rehearsal:
         lines.append(REHEARSAL)
     if state.awaits_recheck:

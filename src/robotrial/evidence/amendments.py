@@ -26,6 +26,11 @@ def objection(
         return "it adds or removes a factor, which makes another study"
     if fixed and _rules(old) != _rules(new):
         return "it changes the rubric, the nuisance factors or the rules for exclusion"
+    if fixed and new.protocol.stopping and _looked_at(old, old) != _looked_at(new, old):
+        return (
+            "it adds or changes [stopping], or the resets that the looks read. To run more trials, "
+            "remove [stopping]: the verdict at the stop then stays the headline"
+        )
     seen: set[tuple[int, str | None]] = set()
     for number in fixed:
         before, after = old.trials[number], new.trials.get(number)
@@ -112,6 +117,12 @@ def _code(frozen: Frozen) -> dict[object, object]:
             (("robotrial",), lock.context.get("robotrial")),
         ]
     )
+
+
+def _looked_at(frozen: Frozen, old: Frozen) -> object:
+    """When the looks come, and the resets that they read of the conditions that `old` has."""
+    resets = {c.key: c.setup.resets for c in frozen.conditions if c.key in old.positions}
+    return frozen.protocol.stopping, resets
 
 
 def _rules(frozen: Frozen) -> object:

@@ -39,6 +39,7 @@ Event = (
     FreezeEntry
     | SittingEntry
     | LookEntry
+    | InterimEntry
     | AmendmentEntry
     | CorrectionEntry
     | GateEntry
@@ -123,8 +124,15 @@ class History:
     @property
     def primary(self) -> Frozen:
         """The study as it stood when the first outcome came. Its verdict is the headline. A
-        training counts as an outcome: its losses, and a pilot of it, tell how it will do."""
-        return self.stages[self.primary_stage]
+        training counts as an outcome: its losses, and a pilot of it, tell how it will do.
+
+        Once a look has stopped the study, it has only the trials up to that look."""
+        return self.completion.counted(self.stages[self.primary_stage])
+
+    @property
+    def counted(self) -> Frozen:
+        """As `current`, without the trials past a stop."""
+        return self.completion.counted(self.current)
 
     @property
     def has_begun(self) -> bool:
@@ -171,7 +179,7 @@ class History:
         audits = {*self.completion.audited, *(audit.name for audit in self.primary.protocol.audits)}
         current, done = self.current, self.learning.trained.keys()
         trained = [bool(done & set(c.checkpoints.values())) for c in current.conditions]
-        fixed = {*self.primary.trials, *self.outcomes, *self.judgements.attempts}
+        fixed = {*self.stages[self.primary_stage].trials, *self.outcomes, *self.judgements.attempts}
         fixed |= {number for number, trial in current.trials.items() if trained[trial.condition]}
         return objection(current, amended, sorted(fixed), sorted(audits))
 
@@ -230,7 +238,7 @@ class History:
         elif isinstance(entry, RecheckEntry | ResultsEntry):
             self._take_closing(entry)
         elif isinstance(entry, InterimEntry):
-            raise self._fault("has a look that the protocol does not plan")
+            self._take_look(entry)
         elif isinstance(entry, AuditEntry):
             if entry.name not in self.completion.open_audits(self.current):
                 raise self._fault(f'has the audit "{entry.name}", which is not planned or not open')
@@ -241,6 +249,8 @@ class History:
         self.completion.take(entry)
         if isinstance(entry, JudgementEntry | CorrectionEntry):
             self._note_what_can_be_seen(entry.trial)
+        elif isinstance(entry, InterimEntry) and self.judgements.order:
+            self._note_what_can_be_seen(self.judgements.order[-1].trial)
         if self._first_outcome_stage is None and (
             self.outcomes
             or self.completion.audited
@@ -267,6 +277,15 @@ class History:
         if isinstance(entry, SittingEntry):
             self.seen_by_condition |= self._last_tap
         self.events.append((entry, len(self.outcomes)))
+
+    def _take_look(self, entry: InterimEntry) -> None:
+        look = self.completion.due_look(self.primary)
+        if look is None or look.resets != entry.resets:
+            raise self._fault(f"has a look at {entry.resets} resets, which is not due")
+        if look is self.primary.lock.looks[-1] and not entry.stops:
+            raise self._fault("goes on after the last look")
+        if entry.stops:
+            self.events.append((entry, len(self.outcomes)))
 
     def _take_closing(self, entry: RecheckEntry | ResultsEntry) -> None:
         if isinstance(entry, ResultsEntry):
@@ -328,9 +347,14 @@ class History:
             self.late_corrections += bool(self.seen_by_condition)
             self.events.append((entry, len(self.outcomes)))
             self.outcomes.pop(entry.trial, None)
+            counted = self.completion.counted
             self.results = {
-                s: r for s, r in self.results.items() if entry.trial not in self.stages[s].trials
+                stage: results
+                for stage, results in self.results.items()
+                if entry.trial not in counted(self.stages[stage]).trials
             }
+            if self.completion.looks:
+                self.completion.withdraw_looks(entry.trial, self.primary)
         elif entry.status != "excluded":
             self.outcomes[entry.trial] = judged(entry, offset, len(self.stages) - 1)
             self.warnings |= dict.fromkeys(entry.episode.warnings if entry.episode else ())

@@ -1,8 +1,9 @@
 """lock.json: everything that a freeze fixes."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,7 +18,7 @@ from robotrial.protocol.conditions import Condition
 from robotrial.protocol.defaults import differences, resolve
 from robotrial.protocol.places import dotted
 from robotrial.protocol.reading import parse_frozen
-from robotrial.protocol.schedule import Trial, slots
+from robotrial.protocol.schedule import Trial, reset_order, slots
 from robotrial.protocol.schema import Protocol
 from robotrial.protocol.stopping import Look
 
@@ -152,6 +153,21 @@ class Frozen:
         """The position of each condition, by its key."""
         return {condition.key: position for position, condition in enumerate(self.conditions)}
 
+    @cached_property
+    def by_position(self) -> list[list[int]]:
+        """The numbers of the trials on each condition's first reset, on its second, and so on."""
+        orders = (reset_order(self.protocol, condition) for condition in self.conditions)
+        positions = [{reset: i for i, reset in enumerate(order)} for order in orders]
+        found: list[list[int]] = [[] for _ in range(max(map(len, positions)))]
+        for trial in self.trials.values():
+            found[positions[trial.condition][trial.reset]].append(trial.number)
+        return found
+
+    def up_to(self, resets: int) -> "Frozen":
+        """The study with only the trials on each condition's first so many resets."""
+        numbers = sorted(chain.from_iterable(self.by_position[:resets]))
+        return replace(self, trials={number: self.trials[number] for number in numbers})
+
     def checkpoint(self, trial: Trial) -> str | None:
         return self.conditions[trial.condition].checkpoints[trial.run]
 
@@ -174,4 +190,14 @@ class Frozen:
             return fault
         if paths - set(self.lock.trainings) != set(self.lock.checkpoints):
             return "the list of checkpoints"
+        if not self._looks_fit():
+            return "the list of looks"
         return None if len(self.lock.apparatus) == len(self.conditions) else "the apparatus"
+
+    def _looks_fit(self) -> bool:
+        """Whether there are looks just if the protocol asks for them, up to the last reset."""
+        resets = [look.resets for look in self.lock.looks]
+        if not (resets and self.protocol.stopping):
+            return not (resets or self.protocol.stopping)
+        rises = all(before < after for before, after in pairwise([0, *resets]))
+        return rises and resets[-1] == len(self.by_position)

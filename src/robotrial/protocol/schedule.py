@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import NamedTuple
 
@@ -68,4 +69,20 @@ def draw_schedule(protocol: Protocol) -> list[Trial]:
     if protocol.operator is None:
         return schedule(resolved, protocol.seed)
     size = blocks(protocol.operator, resolved).placements
-    return schedule(resolved, secrets.randbits(128), resets_a_block=size)
+    ordered = [
+        replace(c, setup=c.setup.model_copy(update={"resets": reset_order(protocol, c)}))
+        for c in resolved
+    ]
+    return schedule(ordered, secrets.randbits(128), resets_a_block=size)
+
+
+def reset_order(protocol: Protocol, condition: Condition) -> tuple[int, ...]:
+    """A condition's resets, in the order in which they are run.
+
+    People list placements from near to far, or easy to hard. A study that may stop early takes
+    them in a random order, so that those before the stop stand for all.
+    """
+    resets = condition.setup.resets
+    if not (protocol.operator and protocol.stopping):
+        return resets
+    return tuple(sorted(resets, key=lambda reset: stream_seed("order", protocol.seed, reset)))

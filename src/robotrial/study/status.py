@@ -55,6 +55,10 @@ class Status:
     open_audits: int = 0
     awaits_recheck: bool = False
     """Every trial has its outcome, and some are still to be played again."""
+    may_stop: bool = False
+    """A planned look may still end the study, so `trials` is the most that will run."""
+    trials_saved: int = 0
+    """The planned trials past the look that ended the study. `trials` leaves them out."""
     open_errors: tuple[OpenError, ...] = ()
     digest: str | None = None
     ledger_digest: str | None = None
@@ -76,6 +80,7 @@ def status(folder: Folder) -> Status:
         trials=planned,
         pending=planned,
         rehearsal=protocol.is_rehearsal,
+        may_stop=protocol.stopping is not None,
         unrecorded=tuple(name for name in recordings(resolved) if is_absent(folder.path / name)),
         trainings=len(trainings(resolved)),
     )
@@ -83,7 +88,8 @@ def status(folder: Folder) -> Status:
 
 def summarise(history: History, *, running: bool) -> Status:
     """The status of a frozen study."""
-    current = history.current
+    current = history.counted
+    answered = sum(number in history.outcomes for number in current.trials)
     waiting = history.completion.open_trials(current)
     audits = history.completion.open_audits(current)
     failing = [current.trials[number] for number in waiting if number in history.errors]
@@ -106,14 +112,16 @@ def summarise(history: History, *, running: bool) -> Status:
         done=len(current.trials) - len(waiting),
         errors=len(failing),
         pending=len(waiting) - len(failing),
-        excluded=len(current.trials) - len(waiting) - len(history.outcomes),
+        excluded=len(current.trials) - len(waiting) - answered,
         operated=not current.conditions[0].setup.env,
-        retried=sum(number in history.outcomes for number in history.errors),
+        retried=len(history.errors.keys() & history.outcomes.keys() & current.trials.keys()),
         rehearsal=history.is_rehearsal,
         prerequisites=prerequisites(history, current),
         trainings=len(current.lock.trainings),
         trained=len(current.lock.trainings) - len(history.learning.untrained(current.lock)),
         open_audits=len(audits),
+        may_stop=current.protocol.stopping is not None and history.completion.stop is None,
+        trials_saved=len(history.current.trials) - len(current.trials),
         open_errors=tuple(errors),
         digest=history.digest,
         ledger_digest=history.ledger.end.head,
