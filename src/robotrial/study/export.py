@@ -47,7 +47,7 @@ def export(folder: Folder, output: Path) -> Path:
 
 def _frame(evidence: Evidence) -> pl.DataFrame:
     history = evidence.history
-    original, current = history.primary.protocol, history.current
+    original, current = history.primary.protocol, history.counted
     bases = [history.basis(condition)[1] for condition in current.conditions]
     checkpoints = history.learning.checkpoints(current.lock)
     rows = [

@@ -82,7 +82,7 @@ def needs_traces(history: History) -> bool:
 
 def is_reanalysed(history: History) -> bool:
     """Whether an amendment changed a rule, the analysis or the trials after an outcome existed."""
-    old, new = history.primary, history.current
+    old, new = history.primary, history.counted
     return old is not new and (
         any(getattr(old.protocol, key) != getattr(new.protocol, key) for key in _ANALYSIS)
         or old.trials.keys() != new.trials.keys()
@@ -113,7 +113,7 @@ def rescored_conditions(history: History) -> set[int]:
 def amended_rows(history: History) -> Iterator[TrialRow]:
     """Every trial as the last amendment's rules and metrics score it."""
     rescored, by_contract = rescored_conditions(history), history.amendments[-1].rescored
-    for row in recorded_rows(history, history.current):
+    for row in recorded_rows(history, history.counted):
         outcome = history.outcomes.get(row.trial.number)
         if outcome is None:
             yield row
