@@ -24,9 +24,11 @@ from robotrial.freezing.tryout_findings import (
     condition_notes,
     require_sound_use,
     server_notes,
+    stage_notes,
 )
 from robotrial.protocol.conditions import Condition, spare_resets
 from robotrial.protocol.launch import sample_commands
+from robotrial.protocol.metrics import LATENCY_METRICS, python_metrics
 from robotrial.protocol.schedule import Trial
 from robotrial.protocol.schema import Protocol
 from robotrial.running.messages import Fault
@@ -194,7 +196,8 @@ class _Trying:
                 raise InputError(f"{self._key(slot)[0]}: {error}") from None
             paired.add(position, reset, fresh.episode.start)
             apparatus.append(self._apparatus(slot, later))
-            for note in condition_notes(fresh, later, condition):
+            of_stages = stage_notes(later, self.recipes[slot])
+            for note in (*condition_notes(fresh, later, condition), *of_stages):
                 notes.setdefault(note, []).append(f'"{condition.name}"')
         fresh_ones = [self.fresh[slot] for slot in self.firsts]
         probes = [self._probe(slot, False) for slot in self.firsts]
@@ -392,6 +395,12 @@ def _require_repeatable(fresh: Tryout, later: Tryout, tried: Recipe, reset: int)
         )
     if fresh.episode.success != later.episode.success:
         raise InputError("the same episode was scored as a success once and as a failure once.")
+    for name, function in python_metrics(tried.metrics).items():
+        if scoring.difference(name, *(t.episode.metrics.get(name) for t in (fresh, later))):
+            raise InputError(
+                f'"{function}" gave the same episode two values of {name}. Compute it from the '
+                "trace alone, with no state and no random numbers."
+            )
 
 
 def _require_same_server(first: str, second: str) -> None:
@@ -424,11 +433,13 @@ def _require_channels(
 
 
 def _lacking_channel(traces: Sequence[Trace], protocol: Protocol) -> str | None:
-    for name, metric in (protocol.metrics | protocol.diagnostics).items():
+    built_in = LATENCY_METRICS if protocol.studies_latency else ()
+    own = {name: m for name, m in protocol.all_metrics.items() if name not in built_in}
+    for name, metric in (own | protocol.diagnostics).items():
         faults = []
         for trace in traces:
             try:
-                scoring.reduce(trace, metric, trace.steps)
+                scoring.require_channels(trace, metric)
             except InputError as error:
                 faults.append(error)
         if len(faults) == len(traces):

@@ -10,11 +10,14 @@ from robotrial.checks.starts import start_keys
 from robotrial.errors import InputError
 from robotrial.evidence import scoring
 from robotrial.evidence.lock import Apparatus
+from robotrial.evidence.traces import Trace
 from robotrial.extensions import ENVIRONMENTS, Declaration, declaration, installed, load
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.fields import is_reference
+from robotrial.protocol.metrics import PROGRESS, Progress
 from robotrial.protocol.schema import EXPERT, Setup
 from robotrial.running.probe import Tryout
+from robotrial.running.recipe import Recipe
 
 SLOW_BUILD_S = 0.1
 STARVED = 0.75  # of steps with no action ready
@@ -92,6 +95,18 @@ def condition_notes(fresh: Tryout, later: Tryout, condition: Condition) -> Itera
         yield from _latency_notes(fresh, condition.setup)
     if later.rebuild_s > SLOW_BUILD_S:
         yield "The policy of {} has no reset(seed), so it is built anew for every episode."
+
+
+def stage_notes(tried: Tryout, recipe: Recipe) -> Iterator[str]:
+    progress = recipe.metrics.get(PROGRESS)
+    traces = (Trace.decode(episode.trace) for episode in tried.episodes.values())
+    if isinstance(progress, Progress) and any(
+        scoring.solved_at_reset(trace, progress.rules[0]) for trace in traces
+    ):
+        yield (
+            "The rule of the first stage already holds at a reset in {}. Doing nothing can then "
+            "make progress."
+        )
 
 
 def _ending_notes(fresh: Tryout) -> Iterator[str]:

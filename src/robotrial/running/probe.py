@@ -19,6 +19,7 @@ from robotrial.evidence.models import find_mujoco, model_fingerprint
 from robotrial.evidence.scoring import solved_at_reset
 from robotrial.evidence.traces import Trace
 from robotrial.protocol.fields import is_reference, is_server
+from robotrial.protocol.metrics import python_metrics
 from robotrial.protocol.schema import Setup
 from robotrial.protocol.steps import StepRule
 from robotrial.running.actions import conform
@@ -158,7 +159,7 @@ class Probe:
     def _named_modules(self) -> Iterator[str]:
         setup = self.recipe.setup
         yield from kind_modules(setup.policy)
-        for name in setup.code:
+        for name in (*setup.code, *python_metrics(self.recipe.metrics).values()):
             if is_reference(name):
                 place, _, attribute = name.rpartition(":")
                 target = getattr(sys.modules.get(place), attribute, None)

@@ -19,6 +19,7 @@ from robotrial.protocol.fields import place_named
 from robotrial.protocol.keys import ALLOWLIST
 from robotrial.protocol.launch import sample_commands
 from robotrial.protocol.learning import recordings, trainings
+from robotrial.protocol.metrics import python_metrics
 from robotrial.protocol.reading import PROTOCOL_FILE
 from robotrial.protocol.schema import Protocol
 from robotrial.running.probe import Used
@@ -216,6 +217,7 @@ def file_digest(folder: Folder, name: str, what: str) -> str:
 
 def _references(protocol: Protocol, conditions: Sequence[Condition]) -> Iterator[str]:
     yield from (name for condition in conditions for name in condition.setup.code)
+    yield from python_metrics(protocol.metrics).values()
     yield from (audit.env for audit in protocol.audits if audit.env)
 
 
