@@ -25,6 +25,7 @@ _SCORED = set(Setup.model_fields) - {
     "blank_frames",
     "acts_alike",
     "batch",
+    "choose",
 }
 
 
