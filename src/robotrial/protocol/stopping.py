@@ -2,14 +2,19 @@
 
 from pydantic import BaseModel, ConfigDict
 
-from robotrial.protocol.fields import Count, Table
+from robotrial.protocol.fields import Count, Flag, Table
+
+MOST_LOOKS = 150
 
 
 class Stopping(Table):
     """Stop as soon as the claims are settled. `resets` is then the most that will run."""
 
     every: Count
-    """Look after so many resets of every condition, and again after each so many more."""
+    """Look after so many resets of every condition, and again after each so many more. Looks too
+    early to be sound are left out, and beyond 150 looks a multiple of this is taken."""
+    futility: Flag = True
+    """False stops only for support, so that a study without it runs every reset."""
 
 
 class Look(BaseModel):
