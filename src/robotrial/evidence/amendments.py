@@ -25,7 +25,7 @@ def objection(
     if fixed and set(old.protocol.factors) != set(new.protocol.factors):
         return "it adds or removes a factor, which makes another study"
     if fixed and _rules(old) != _rules(new):
-        return "it changes the rubric, the nuisance factors or the rules for exclusion"
+        return "it changes the rubric, the stages or another rule of [operator]"
     if fixed and new.protocol.stopping and _looked_at(old, old) != _looked_at(new, old):
         return (
             "it adds or changes [stopping], or the resets that the looks read. To run more trials, "
@@ -128,7 +128,8 @@ def _looked_at(frozen: Frozen, old: Frozen) -> object:
 def _rules(frozen: Frozen) -> object:
     """All of the operator's table but what may be clarified or tightened."""
     operator = frozen.protocol.operator
-    return operator and operator.model_dump(exclude={"confirm", "placements", "block_size"})
+    free = {"confirm", "placements", "block_size", "stop_wait_s"}
+    return operator and (operator.model_dump(exclude=free), list(frozen.protocol.stages.items()))
 
 
 def _replaced(old: Frozen, before: Trial, new: Frozen, after: Trial) -> str | None:

@@ -9,7 +9,8 @@ from robotrial.evidence.records import Digest, Record, now
 from robotrial.evidence.starts import Start
 
 Verdict = Literal["supported", "refuted", "inconclusive", "invalid"]
-Score = Annotated[float, Field(ge=0, le=1)]
+Recording = Annotated[str, Field(pattern=r"^recordings/[0-9a-f]{64}\.(mp4|webm|gif)$")]
+Ending = Literal["stopped", "crashed", "not started", "files changed"]
 
 
 class Timed(Record):
@@ -83,7 +84,6 @@ class OutcomeEntry(TrialAttempt):
     """A simulated trial that has its outcome."""
 
     status: Literal["success", "failure"]
-    score: Score | None = None
     reason: str | None = None
     steps: int
     metrics: dict[str, float]
@@ -153,6 +153,16 @@ class StartEntry(Timed):
     attempt: int
 
 
+class StopEntry(Timed):
+    """How the last start of an attempt ended. A start with none was cut off with its console."""
+
+    kind: Literal["stop"] = "stop"
+    trial: int
+    attempt: int
+    ending: Ending
+    seconds: float | None
+
+
 class EpisodeRecord(Record):
     """What the runner recorded of a trial on a robot."""
 
@@ -171,7 +181,6 @@ class JudgementEntry(Timed):
     trial: int
     attempt: int
     status: Literal["success", "failure", "excluded"]
-    score: Score | None = None
     stages: int | None = None
     """How many of the protocol's stages the robot completed."""
     failure_mode: str | None = None
@@ -181,6 +190,8 @@ class JudgementEntry(Timed):
     reason: str | None
     note: str | None
     photo: Annotated[str, Field(pattern=r"^photos/[0-9a-f]{64}\.(jpg|png)$")] | None
+    recording: Recording | None = None
+    """Named by its hash, as a photo is."""
     seconds: float | None
     episode: EpisodeRecord | None
 
@@ -192,6 +203,17 @@ class CorrectionEntry(Timed):
     trial: int
     attempt: int
     reason: str
+
+
+class ReviewEntry(Timed):
+    """A second judge watched a trial's recording. The first judgement stands."""
+
+    kind: Literal["review"] = "review"
+    trial: int
+    attempt: int
+    recording: Recording
+    status: Literal["success", "failure", "unclear"]
+    stages: int | None
 
 
 class AuditCheck(Record):
@@ -273,17 +295,18 @@ class AmendmentEntry(Timed):
     results_shown: bool
     rescored: dict[int, bool]
     """Trials to which an amended Python contract gives another outcome than the recorded one."""
+    remeasured: dict[int, dict[str, float | None]] = {}  # noqa: RUF012
+    """By trial: the values of metrics in Python that differ from the recorded ones, as amended."""
     lock: Lock
 
 
+OperatorEntry = StartEntry | StopEntry | JudgementEntry | CorrectionEntry | ReviewEntry
 TrialEntry = Annotated[ErrorEntry | OutcomeEntry, Field(discriminator="status")]
 Entry = Annotated[
     FreezeEntry
     | SittingEntry
     | TrialEntry
-    | StartEntry
-    | JudgementEntry
-    | CorrectionEntry
+    | OperatorEntry
     | AuditEntry
     | GateEntry
     | TrainingEntry

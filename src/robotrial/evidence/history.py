@@ -19,12 +19,12 @@ from robotrial.evidence.entries import (
     InterimEntry,
     JudgementEntry,
     LookEntry,
+    OperatorEntry,
     OutcomeEntry,
     RecheckEntry,
     Repeat,
     ResultsEntry,
     SittingEntry,
-    StartEntry,
     TrainingEntry,
 )
 from robotrial.evidence.folder import Folder
@@ -231,7 +231,7 @@ class History:
         """Apply an entry to the state, without writing it."""
         if isinstance(entry, OutcomeEntry | ErrorEntry):
             self._take_attempt(entry, offset)
-        elif isinstance(entry, StartEntry | JudgementEntry | CorrectionEntry):
+        elif isinstance(entry, OperatorEntry):
             self._take_operators(entry, offset)
         elif isinstance(entry, GateEntry | TrainingEntry):
             self._take_learning(entry)
@@ -274,8 +274,6 @@ class History:
             self._take_amendment(entry)
         if isinstance(entry, LookEntry) and self.judgements.order:
             self.seen_by_condition.update(self.outcomes)
-        if isinstance(entry, SittingEntry):
-            self.seen_by_condition |= self._last_tap
         self.events.append((entry, len(self.outcomes)))
 
     def _take_look(self, entry: InterimEntry) -> None:
@@ -332,17 +330,15 @@ class History:
         self.outcomes[number] = simulated(entry, ignores, offset, len(self.stages) - 1)
         self.warnings |= dict.fromkeys(entry.warnings or ())
 
-    def _take_operators(
-        self, entry: StartEntry | JudgementEntry | CorrectionEntry, offset: int
-    ) -> None:
+    def _take_operators(self, entry: OperatorEntry, offset: int) -> None:
         operator = self.current.protocol.operator
         if operator is None or entry.trial not in self.current.trials:
             raise self._fault(f"has trial {entry.trial}, which is not in an operator's schedule")
-        if isinstance(entry, StartEntry):
-            self.judgements.starts[entry.trial, entry.attempt] += 1
-            return
-        if why := self.judgements.objection(entry, operator):
+        if why := self.judgements.objection(entry, self.current.protocol):
             raise self._fault(why)
+        if not isinstance(entry, JudgementEntry | CorrectionEntry):
+            self.judgements.take(entry)
+            return
         if isinstance(entry, CorrectionEntry):
             self.late_corrections += bool(self.seen_by_condition)
             self.events.append((entry, len(self.outcomes)))
@@ -358,16 +354,17 @@ class History:
         elif entry.status != "excluded":
             self.outcomes[entry.trial] = judged(entry, offset, len(self.stages) - 1)
             self.warnings |= dict.fromkeys(entry.episode.warnings if entry.episode else ())
-        elif entry.trial in self.seen_by_condition:
+        elif entry.trial in self.seen_by_condition and entry.trial not in self._last_tap:
             raise self._fault(f"excludes trial {entry.trial} after its outcome was shown")
         self.judgements.take(entry)
 
     def _note_what_can_be_seen(self, last_trial: int) -> None:
-        """A complete study's results can be read with no look in the ledger. Only the operator's
-        last judgement can still be undone blind, within its sitting."""
+        """A complete study's results can be read with no look in the ledger. The release of
+        format 1 still let the operator undo and exclude the last trial."""
         if self.is_complete(self.primary):
-            self._last_tap = self.outcomes.keys() & {last_trial}
-            self.seen_by_condition.update(self.outcomes.keys() - {last_trial})
+            if self.stages[0].lock.format == 1:
+                self._last_tap |= {last_trial} - self.seen_by_condition
+            self.seen_by_condition.update(self.outcomes)
 
     def _take_amendment(self, entry: AmendmentEntry) -> None:
         amended = Frozen.open(entry.lock, self._place)
@@ -378,7 +375,7 @@ class History:
         for number, attempt in list(self.judgements.starts):
             old, new = self.current.trials[number], amended.trials.get(number)
             if new is None or definition(self.current, old) != definition(amended, new):
-                del self.judgements.starts[number, attempt]  # What was started is another trial.
+                self.judgements.forget(number, attempt)  # What was started is another trial.
         self.learning.reopen_failed_gates()
         self._begin_stage(amended)
 

@@ -39,6 +39,7 @@ _SETUP: dict[str, Any] = {
 }
 _CONTRAST: dict[str, Any] = {"first": {}, "second": {}, "each": [], "among": "all"}
 _CLAIM = {**_CONTRAST, "differs_in": [], "against_all": {}}
+_OPERATOR = {"failure_modes": [], "counters": [], "stop_wait_s": 30.0, "review_share": 1.0}
 _METRIC = {"range": None}
 
 
@@ -80,6 +81,7 @@ def _resolved(resolved: dict[str, Any]) -> dict[str, Any]:
         | resolved
         | {
             "analysis": _ANALYSIS | resolved["analysis"],
+            "operator": resolved["operator"] and _OPERATOR | resolved["operator"],
             "conditions": [_SETUP | setup for setup in resolved["conditions"]],
             "claims": [_CLAIM | claim for claim in resolved["claims"]],
             "contrasts": [_CONTRAST | contrast for contrast in resolved["contrasts"]],

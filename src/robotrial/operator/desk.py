@@ -48,8 +48,6 @@ class Judgement:
     """JPEG or PNG."""
     seconds: float | None = None
     episode: EpisodeRecord | None = None
-    score: float | None = None
-    """Partial credit from 0 to 1, as in `Outcome`."""
 
 
 @contextmanager
@@ -119,7 +117,7 @@ class Desk(Tickets):
         if (standing := self.standing(ticket)) is None:
             self._require_episode(judgement)
             return True
-        if any(getattr(standing, k) != getattr(entry, k) for k in ("status", "reason", "score")):
+        if any(getattr(standing, k) != getattr(entry, k) for k in ("status", "reason")):
             raise ConflictError(
                 f"{ticket.code} is recorded as {standing.status}"
                 f"{f' ({standing.reason})' if standing.reason else ''}. To change that, first run "
@@ -135,7 +133,7 @@ class Desk(Tickets):
         self._require_confirmed()
         entries, rehearsed = list(map(self._entry, new)), self.history.judgements.copy()
         for judgement, entry in zip(new, entries, strict=True):
-            if why := rehearsed.objection(entry, self.operator):
+            if why := rehearsed.objection(entry, self.history.current.protocol):
                 raise ConflictError(f"{judgement.code} {why}.")
             rehearsed.take(entry)
         for judgement, entry in zip(new, entries, strict=True):
@@ -153,7 +151,7 @@ class Desk(Tickets):
         )
         if not entry.reason:
             raise InputError("Give the reason for the correction.")
-        if self.history.judgements.objection(entry, self.operator):
+        if self.history.judgements.objection(entry, self.history.current.protocol):
             raise ConflictError(f"{ticket.code} has no judgement, or its replacement has one too.")
         self.history.append([entry])
 
@@ -163,7 +161,6 @@ class Desk(Tickets):
             trial=ticket.trial,
             attempt=ticket.attempt,
             status=judgement.status,
-            score=None if excluded else judgement.score,
             replaced=excluded and self.operator.replace_excluded,
             reason=self._exclusion(judgement, ticket) if excluded else None,
             note=_text(judgement.note),

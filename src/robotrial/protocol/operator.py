@@ -2,12 +2,31 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from robotrial.errors import InputError
 from robotrial.protocol.fields import Count, Label, Labels, NotBoolean, Table, Text, Texts
+
+MOST_COUNTED = 9999
+
+
+def _distinct(texts: tuple[str, ...]) -> tuple[str, ...]:
+    """An operator types these, in any letter case."""
+    keys = [typed(text) for text in texts]
+    for position, key in enumerate(keys):
+        if key in keys[:position]:
+            raise InputError(f'"{texts[position]:.80}" is listed twice. Name each once.')
+    return texts
+
+
+def typed(text: str) -> str:
+    """What all the ways of typing a text have in common."""
+    return " ".join(text.split()).casefold()
 
 
 class Operator(Table):
+    """How a person runs and judges the trials."""
+
     rubric: Text
     """What counts as a success, as the operator will read it."""
     rubric_version: Label
@@ -26,5 +45,14 @@ class Operator(Table):
     """The only reasons for which a trial may be excluded."""
     replace_excluded: bool = True
     """Whether an excluded trial is run again."""
+    failure_modes: Annotated[Texts, AfterValidator(_distinct)] = ()
+    """Kinds of failure, of which the operator may tick one."""
+    counters: Annotated[Texts, AfterValidator(_distinct)] = ()
+    """Names of things that the operator counts in each trial, such as recoveries. Each is a
+    metric."""
+    stop_wait_s: Annotated[float, Field(gt=0, le=3600), NotBoolean] = 30
+    """How long a launch command has to end after Ctrl-C, before it gets a second signal."""
+    review_share: Annotated[float, Field(gt=0, le=1), NotBoolean] = 1
+    """The share of each condition's trials, drawn at random, that `review` shows a second judge."""
     rehearsal: bool = False
     """Marks the results, the console and the xlsx sheet as practice."""

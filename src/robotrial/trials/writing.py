@@ -95,7 +95,6 @@ def _trial_entry(
     return OutcomeEntry(
         **which,
         status="success" if result.success else "failure",
-        score=result.score,
         reason=result.reason,
         steps=result.steps,
         metrics=result.metrics,
