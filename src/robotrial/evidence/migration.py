@@ -36,6 +36,7 @@ _SETUP: dict[str, Any] = {
     "blank_frames": [],
     "acts_alike": False,
     "batch": None,
+    "choose": None,
 }
 _CONTRAST: dict[str, Any] = {"first": {}, "second": {}, "each": [], "among": "all"}
 _CLAIM = {**_CONTRAST, "differs_in": [], "against_all": {}}

@@ -7,6 +7,7 @@ from itertools import count, islice, product
 from typing import Any
 
 from robotrial.errors import InputError, suggest
+from robotrial.protocol.choosing import CANDIDATE, Choose
 from robotrial.protocol.fields import Address, is_reference
 from robotrial.protocol.merging import Written, expand, merge, nest, place_of
 from robotrial.protocol.places import Place, ProtocolError
@@ -30,7 +31,8 @@ FIRST_PILOT_RESET = 900_000
 PILOT_RESETS = 20
 
 _EXAMPLES = {"env": "MountainCarContinuous-v0", "policy": "policy.py:act", "resets": "1000-1089"}
-_LEARNING: dict[str, tuple[type[Demos | Train], dict[str, str]]] = {
+_LEARNING: dict[str, tuple[type[Demos | Train | Choose], dict[str, str]]] = {
+    "choose": (Choose, {"resets": '"5000-5049"'}),
     "demos": (Demos, {"folder": '"demos"', "resets": '"40000-40199"', "episodes": "80"}),
     "train": (Train, {"family": '"diffusion"', "windows": "320_000"}),
 }
@@ -171,8 +173,8 @@ def _timing(
 def _learning(
     values: dict[str, Any], levels: Levels, written: Written, defaults: Setup
 ) -> dict[str, Any]:
-    """A condition's `demos` and `train` tables. A level may give part of either, so only now can a
-    key be missing."""
+    """A condition's `choose`, `demos` and `train` tables. A level may give part of one, so only
+    now can a key be missing."""
     tables: dict[str, Any] = {}
     for name, (kind, needed) in _LEARNING.items():
         if name not in values:
@@ -207,8 +209,9 @@ def _checkpoints(setup: Setup, levels: Levels, written: Written) -> dict[str | N
         return {None: None}
     place = (*written["checkpoint",][1], "checkpoint")
     runs: tuple[str | None, ...] = setup.runs or (None,)
+    known = {"candidate": CANDIDATE, **levels}  # It stays open until the freeze has chosen.
     return {
-        run: expand(setup.checkpoint, {**levels, **({"run": run} if run else {})}, place)
+        run: expand(setup.checkpoint, {**known, **({"run": run} if run else {})}, place)
         for run in runs
     }
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue, ValidationInfo, field_validator
 
 from robotrial.errors import InputError
+from robotrial.protocol.choosing import Choose
 from robotrial.protocol.fields import (
     DRAFT,
     Channel,
@@ -106,6 +107,8 @@ class Setup(Table):
     """A file or folder, hashed at freeze. `{run}` and `{FACTOR}` expand in it."""
     runs: Labels | None = None
     """Independent trainings, each with its own checkpoint."""
+    choose: Choose | None = None
+    """How the checkpoint is chosen, where its path has `{candidate}`."""
     resets: Resets = ()
     """The seeds of the starts: an inclusive range, as in `1000-1089`, or a list."""
     pilot_resets: PilotResets = ()
