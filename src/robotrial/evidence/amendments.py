@@ -1,13 +1,15 @@
 """What an amendment may not do. Checked when it is made, and again whenever it is read."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from pydantic_core import to_json
 
 from robotrial.evidence.lock import Frozen
 from robotrial.protocol.arguments import is_within, named_in, variable_of
+from robotrial.protocol.conditions import Condition
 from robotrial.protocol.defaults import differences
 from robotrial.protocol.schedule import Trial
+from robotrial.protocol.schema import Protocol
 
 # What makes a condition's trials the trials that they are.
 DEFINING = (
@@ -26,11 +28,8 @@ def objection(
         return "it adds or removes a factor, which makes another study"
     if fixed and _rules(old) != _rules(new):
         return "it changes the rubric, the stages or another rule of [operator]"
-    if fixed and new.protocol.stopping and _looked_at(old, old) != _looked_at(new, old):
-        return (
-            "it adds or changes [stopping], or the resets that the looks read. To run more trials, "
-            "remove [stopping]: the verdict at the stop then stays the headline"
-        )
+    if fixed and (why := stopping_objection(old, new.protocol, new.conditions)):
+        return why
     seen: set[tuple[int, str | None]] = set()
     for number in fixed:
         before, after = old.trials[number], new.trials.get(number)
@@ -49,6 +48,24 @@ def objection(
         if before_audit != after_audit:
             return f'it changes or removes the audit "{name}"'
     return None
+
+
+def stopping_objection(
+    old: Frozen, protocol: Protocol, conditions: Sequence[Condition]
+) -> str | None:
+    """Once outcomes exist, `[stopping]` can only stay as it is, with the same resets, or go."""
+    before = {c.key: c.setup.resets for c in old.conditions}
+    size = len(old.by_position)
+    same_resets = all(
+        c.setup.resets == before.get(c.key, c.setup.resets) and len(c.setup.resets) == size
+        for c in conditions
+    )
+    if protocol.stopping is None or (protocol.stopping == old.protocol.stopping and same_resets):
+        return None
+    return (
+        "it adds or changes [stopping], or the resets that the looks read. To run other trials, "
+        "remove [stopping]: the verdict as first frozen then stays the headline"
+    )
 
 
 def identity(frozen: Frozen, trial: Trial) -> tuple[object, ...]:
@@ -117,12 +134,6 @@ def _code(frozen: Frozen) -> dict[object, object]:
             (("robotrial",), lock.context.get("robotrial")),
         ]
     )
-
-
-def _looked_at(frozen: Frozen, old: Frozen) -> object:
-    """When the looks come, and the resets that they read of the conditions that `old` has."""
-    resets = {c.key: c.setup.resets for c in frozen.conditions if c.key in old.positions}
-    return frozen.protocol.stopping, resets
 
 
 def _rules(frozen: Frozen) -> object:

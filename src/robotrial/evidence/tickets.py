@@ -9,7 +9,7 @@ from robotrial.evidence.entries import JudgementEntry
 from robotrial.evidence.history import History
 from robotrial.protocol.blocks import blocks
 from robotrial.protocol.operator import Operator
-from robotrial.protocol.schedule import stream_seed
+from robotrial.protocol.schedule import reset_order, stream_seed
 from robotrial.protocol.selection import Levels
 
 _LETTERS = "CDFGHJKMPRTVWXY"  # None is taken for a digit, and none of their words for a date.
@@ -50,7 +50,7 @@ class Tickets:
         self._positions = {
             (condition.key, reset): position
             for condition in original.conditions
-            for position, reset in enumerate(condition.setup.resets)
+            for position, reset in enumerate(reset_order(original.protocol, condition))
         }
         self._first = original.conditions[0].key
 
