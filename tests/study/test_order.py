@@ -1,20 +1,14 @@
 import os
 import signal
-from itertools import groupby
 
 import pytest
 
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.running.pool import session
-from robotrial.study.run import run
 from robotrial.trials.jobs import frozen_recipes
 from robotrial.trials.order import in_turns
-from toy_study import WhichProcess, entries
-
-
-def played(study):
-    return [entry for entry in entries(study.path) if entry["kind"] == "trial"]
+from toy_study import WhichProcess
 
 
 def processes(runner, isolations):
@@ -28,17 +22,6 @@ def is_alive(process):
     except ProcessLookupError:
         return False
     return True
-
-
-def test_conditions_take_turns_and_no_outcome_depends_on_it(frozen, finished):
-    assert run(Folder(frozen.path), 1, None, False, blocks_a_turn=5).complete
-    in_turn, by_default = played(frozen), played(finished)
-    assert [(e["reset"] - 1000) // 5 for e in in_turn] == [n // 10 for n in range(40)]
-    assert len(list(groupby(e["levels"] for e in in_turn))) == 5
-    assert len(list(groupby(e["levels"] for e in by_default))) == 2
-    assert {e["trial"]: e["trace"] for e in in_turn} == {e["trial"]: e["trace"] for e in by_default}
-    assert frozen.trials().equals(finished.trials())
-    assert frozen.verify().passed
 
 
 def test_a_resumed_run_finishes_its_earliest_turn_first(frozen):

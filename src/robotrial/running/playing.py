@@ -10,7 +10,7 @@ from robotrial.evidence import scoring
 from robotrial.evidence.entries import Observed
 from robotrial.evidence.outcomes import Outcome
 from robotrial.evidence.starts import Start
-from robotrial.evidence.traces import Array, Trace
+from robotrial.evidence.traces import Trace
 from robotrial.protocol.schedule import policy_seed
 from robotrial.protocol.schema import Setup
 from robotrial.protocol.steps import StepRule
@@ -18,6 +18,7 @@ from robotrial.running.actions import NonFiniteActionError
 from robotrial.running.bench import Bench
 from robotrial.running.environments import Env
 from robotrial.running.episode import Episode, private
+from robotrial.running.measuring import Consulted, measure
 from robotrial.running.policies import Policy, reset_policy
 from robotrial.running.recipe import OfRecipe, Recipe
 from robotrial.running.references import load
@@ -66,7 +67,7 @@ class Play(OfRecipe):
         return ScoredEpisode(
             **vars(outcome),
             steps=trace.steps,
-            metrics=scoring.measure(trace, recipe.metrics),
+            metrics=measure(trace, recipe.metrics, outcome.reason, read),
             start=episode.start,
             solved_at_reset=isinstance(rule, StepRule) and scoring.solved_at_reset(trace, rule),
             trace=trace.encode(),
@@ -123,21 +124,9 @@ def judge(
         return scoring.by_rule(trace, setup.success, setup.success_when, reason)
     if reason == scoring.NON_FINITE_ACTION:
         return Outcome(success=False, reason=reason)
-    shown = _Consulted(Trace.decode(trace.encode()).table)  # A copy that cannot be written to.
-    shown.read = set() if read is None else read
-    answer = load(setup.success)(shown)
+    answer = load(setup.success)(Consulted.of(trace, read))
     if not isinstance(answer, bool | np.bool_):
         raise InputError(
             f'success "{setup.success}" returned {answer!r:.80}. Return True or False.'
         )
     return Outcome(success=bool(answer), reason=reason)
-
-
-class _Consulted(Trace):
-    """A trace that notes which of its columns are read."""
-
-    read: set[str]
-
-    def __getitem__(self, name: str) -> Array:
-        self.read.add(name)
-        return super().__getitem__(name)

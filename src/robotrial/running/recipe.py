@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from robotrial.extensions import declaration, is_baseline
 from robotrial.protocol.fields import is_kind, is_reference
-from robotrial.protocol.metrics import Metric
+from robotrial.protocol.metrics import AnyMetric, Metric, python_metrics
 from robotrial.protocol.policies import CONTROLS
 from robotrial.protocol.schema import Setup
 from robotrial.protocol.steps import StepRule
@@ -23,7 +23,7 @@ class Recipe:
     setup: Setup
     """With this run's own `checkpoint`, and without the lists of resets, which can be long."""
     seed: int
-    metrics: Mapping[str, Metric] = field(default_factory=dict)
+    metrics: Mapping[str, AnyMetric] = field(default_factory=dict)
     diagnostics: Mapping[str, Metric] = field(default_factory=dict)
     checkpoint_digest: str | None = None
     model_digest: str | None = None
@@ -47,8 +47,11 @@ class Recipe:
     def columns_read(self) -> frozenset[str]:
         """Those of a trace that the step rule, the metrics and the diagnostics name."""
         measured = (*self.metrics.values(), *self.diagnostics.values())
-        rules = [rule for m in measured for rule in (m.channel, m.during, m.against)]
-        rules += [*self.setup.tool, self.setup.grasping]
+        rules = [
+            *(rule for m in measured for rule in m.rules),
+            *self.setup.tool,
+            self.setup.grasping,
+        ]
         stated = (rule for rule in (*rules, self.setup.success) if isinstance(rule, StepRule))
         return frozenset(name.key for rule in stated for name in rule.names)
 
@@ -60,6 +63,7 @@ class Recipe:
         declared = None if is_reference(setup.env) else declaration(setup.env)
         env = None if declared and declared.shares_process else self.env_key
         code = [name for name in setup.code if is_reference(name) and not is_baseline(name)]
+        code += python_metrics(self.metrics).values()
         is_installed = is_kind(setup.policy) and setup.policy not in CONTROLS
         policy = self.policy_key if is_installed or setup.policy in code else None
         scheduler = setup.scheduler_args if is_reference(setup.scheduler or "") else None

@@ -73,10 +73,6 @@ class RandomEpisode(OfRecipe):
 
     reset: int
 
-    @property
-    def isolation(self) -> str:
-        return f"True {self.recipe.isolation}"  # It shares the process of a tryout.
-
     def __call__(self, bench: Bench) -> FrozenEpisode | None:
         try:
             return _played(bench, self.recipe, self.reset, self.recipe.columns_read, at_random=True)

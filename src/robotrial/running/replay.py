@@ -1,7 +1,7 @@
 """Jobs that work from a recorded trace: score it, or simulate its actions again."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from robotrial.evidence.traces import ACTION_TYPE, Trace
 from robotrial.protocol.schema import Setup
 from robotrial.running.actions import EndOfRecordError, Space
 from robotrial.running.bench import Bench
+from robotrial.running.measuring import disagreement
 from robotrial.running.playing import judge, play_with
 from robotrial.running.recipe import OfRecipe
 from robotrial.running.recording import column_name
@@ -47,6 +48,8 @@ class Replay(OfRecipe):
     """None where the outcome does not come from the trace."""
     info_columns: tuple[str, ...] = ()
     """Those that must repeat besides what the recipe reads. Other info may hold clock times."""
+    python_values: Mapping[tuple[str, str], float | None] = field(default_factory=dict)
+    """What the ledger has for each Python metric, by its name and function."""
 
     def __call__(self, bench: Bench) -> str | None:
         env, setup, recorded = bench.env(self.recipe), self.recipe.setup, Trace.decode(self.trace)
@@ -58,11 +61,12 @@ class Replay(OfRecipe):
             return f"starts differently: {'; '.join(lines)}"
         read = {*self.info_columns, *self.recipe.columns_read}
         scored = self.success is None or judge(recorded, setup, read=read).success == self.success
+        mismeasured = disagreement(recorded, self.python_values, read)
         if parting := first_difference(recorded, again, read):
             return "parts from its trace in {1} at step {0}".format(*parting)
         if not scored or (self.success is not None and judge(again, setup).success != self.success):
             return f'is scored otherwise by "{setup.success}" than the ledger says'
-        return None
+        return mismeasured
 
 
 def recorded_policy(

@@ -28,6 +28,7 @@ from robotrial.trials.inventory import machine
 from robotrial.trials.jobs import Recipes, frozen_recipes, require_unchanged
 from robotrial.trials.order import grouped
 from robotrial.trials.recheck import play_again
+from robotrial.trials.rows import python_values
 
 SHARE = 0.02  # of the trials of each condition and run are played again with their policy,
 FEWEST = 3  # and at least this many.
@@ -147,8 +148,8 @@ def _recipes(history: History) -> Recipes:
 def _replays(history: History) -> Iterator[tuple[int, Replay]]:
     current, recipes = history.current, _recipes(history)
     rescored = history.amendments[-1].rescored if history.amendments else {}
-    measured = (*current.protocol.metrics.values(), *current.protocol.diagnostics.values())
-    rules = (rule for m in measured for rule in (m.channel, m.during, m.against) if rule)
+    measured = (*current.protocol.all_metrics.values(), *current.protocol.diagnostics.values())
+    rules = (rule for m in measured for rule in m.rules)
     columns = tuple(name.key for rule in rules for name in rule.names)
     for trial in grouped((current.trials[number] for number in history.outcomes), recipes):
         number, outcome = trial.number, history.outcomes[trial.number]
@@ -166,6 +167,7 @@ def _replays(history: History) -> Iterator[tuple[int, Replay]]:
                 start=history.outcome_entry(outcome.offset).start_state,
                 success=None if outcome.reason == scoring.NON_FINITE_ACTION else success,
                 info_columns=columns,
+                python_values=python_values(history, trial),
             ),
         )
 

@@ -89,7 +89,8 @@ def _mend(history: History) -> str:
     return (
         "So robotrial, a library, an environment variable or this machine makes it act otherwise. "
         f"Restore what was there, or record the change with `{command('amend', history.folder)} "
-        "--reason TEXT`."
+        "--reason TEXT`. Where only the arithmetic varies, as on some GPUs, set deterministic = "
+        "false."
     )
 
 
@@ -126,7 +127,7 @@ def due_rechecks(history: History, recipes: Recipes) -> list[Due]:
     codes = {i: code_of(s) for i, s in enumerate(history.stages) if not changes_tryouts(s, current)}
     new_policies = [changes_policies(stage, current) for stage in history.stages]
     unchecked: defaultdict[tuple[int, str], list[int]] = defaultdict(list)
-    for number in history.completion.unchecked:
+    for number in history.completion.to_recheck(current):
         if code := codes.get(history.outcomes[number].stage):
             unchecked[current.trials[number].condition, code].append(number)
     chosen = [
@@ -135,7 +136,7 @@ def due_rechecks(history: History, recipes: Recipes) -> list[Due]:
     wanted: list[tuple[Literal["sample", "earlier"], int, str | None]]
     wanted = [("sample", number, ending) for number, ending in chosen if number not in done]
     if now:
-        played = (current.trials[number] for number in history.outcomes)
+        played = (t for t in history.counted.trials.values() if t.number in history.outcomes)
         split = sorted(split_trials(history, current.conditions, played))
         old = (n for n in split if history.world(n) != now and (n, now) not in history.carried_over)
         wanted += [("earlier", number, None) for number in old]
