@@ -68,8 +68,7 @@ class WatchedClaim:
 
     @property
     def bounds(self) -> tuple[Bound, ...]:
-        found = (_bound(*part) for part in _comparisons(self.supported_if.expression))
-        return tuple(dict.fromkeys(bound for bound in found if bound))
+        return bounds_of(self.supported_if)
 
     @property
     def can_be_futile(self) -> bool:
@@ -220,6 +219,12 @@ def _exact_scale(
     value = edge + min(max((bound.value - edge) * cap / _SMALL_TWIN, -half), half)
     exact = _exact_scale(shapes, level, method, Bound(bound.end, value), small)
     return round(normal * max(exact / shapes.scale(np.array(small) / _SMALL_TWIN, level), 1), 3)
+
+
+def bounds_of(rule: Rule) -> tuple[Bound, ...]:
+    """The limits that a rule sets to the ends of the interval."""
+    found = (_bound(*part) for part in _comparisons(rule.expression))
+    return tuple(dict.fromkeys(bound for bound in found if bound))
 
 
 def _comparisons(part: Expression, negated: bool = False) -> Iterator[tuple[Comparison, bool]]:
