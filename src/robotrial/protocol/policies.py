@@ -1,5 +1,6 @@
 """The `policy` of a condition: which names exist, what each takes, and which are references."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,6 +16,13 @@ CONTROLS = {"constant": ("action",), "expert": (), "random": ()}
 takes. They are listed here so that a protocol resolves alike whatever is installed."""
 
 _OF_LEARNED_POLICIES = ("policy_args", "checkpoint", "runs", "demos", "train")
+_ON_HUB = re.compile(r"(\w[\w.-]*/\w[\w.-]*)@(\w[\w.-]*)", re.ASCII)
+
+
+def hub_model(checkpoint: str) -> tuple[str, str] | None:
+    """The model and revision of a checkpoint that is written `OWNER/NAME@REVISION`."""
+    found = _ON_HUB.fullmatch(checkpoint)
+    return (found[1], found[2]) if found else None
 
 
 def require_installed(conditions: Iterable[Written]) -> None:

@@ -22,6 +22,7 @@ from robotrial.training.datasets import (
     settings_of,
     staleness,
 )
+from robotrial.training.exporting import Export
 from robotrial.training.jobs import RepeatJob
 from robotrial.training.recording import record
 from robotrial.training.replay_gate import gate_entry, replays
@@ -43,6 +44,8 @@ class RecordedFolder:
     steps: int
     interfaces: tuple[str, ...]
     digest: str
+    exported: str | None = None
+    """The folder into which its training episodes were written in another format."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,9 @@ class Demos:
         return {"passed": self.passed, **asdict(self)}
 
 
-def demos(folder: Folder, workers: int | None, show_progress: bool) -> Demos:
+def demos(
+    folder: Folder, workers: int | None, show_progress: bool, export: Export | None = None
+) -> Demos:
     """Record the missing folders, check that the others still repeat, and replay the open gates."""
     with exclusively(folder):
         resolved = conditions(draft(folder)[0])
@@ -91,10 +96,13 @@ def demos(folder: Folder, workers: int | None, show_progress: bool) -> Demos:
         replayed = _repeat_and_replay(folder, wanted, datasets, unproven, set(settled), workers)
         if standing and replayed:
             standing.append(replayed.values())
+        rates = {c.setup.demos.folder: c.setup.control_hz for c in resolved if c.setup.demos}
+        recorded = {name: (recording, datasets[name]) for name, recording in wanted.items()}
+        exported = export.write(folder, recorded, rates) if export else {}
     gates = settled | replayed
     return Demos(
         folders=tuple(
-            _recorded(r, datasets[name], name not in absent) for name, r in wanted.items()
+            _recorded(*recorded[name], name not in absent, exported.get(name)) for name in wanted
         ),
         prerequisites=tuple(prerequisite(gates[name]) for name in wanted if name in gates),
         next_step=_next_step(history, standing is not None),
@@ -145,7 +153,9 @@ def _repeat_and_replay(
     return {name: gate_entry(name, results[name]) for name in wanted if name in results}
 
 
-def _recorded(recording: Recording, dataset: Dataset, reused: bool) -> RecordedFolder:
+def _recorded(
+    recording: Recording, dataset: Dataset, reused: bool, exported: str | None
+) -> RecordedFolder:
     counts = described(recording, dataset)
     return RecordedFolder(
         folder=recording.folder,
@@ -157,6 +167,7 @@ def _recorded(recording: Recording, dataset: Dataset, reused: bool) -> RecordedF
         steps=counts.steps,
         interfaces=counts.interfaces,
         digest=counts.digest,
+        exported=exported,
     )
 
 
