@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 
 from robotrial.analysis.analysing import claim_methods
 from robotrial.analysis.methods import DEFAULT_METHODS
-from robotrial.analysis.planning import plan_protocol
+from robotrial.analysis.planning import boundaries, plan_protocol
 from robotrial.analysis.table import TrialStatus
 from robotrial.checks.measurement import TrialRow
+from robotrial.errors import InputError
+from robotrial.evidence.amendments import stopping_objection
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Lock
@@ -32,6 +34,7 @@ from robotrial.protocol.fields import place_named
 from robotrial.protocol.learning import recordings
 from robotrial.protocol.schedule import Trial
 from robotrial.protocol.schema import Protocol
+from robotrial.protocol.stopping import Look
 from robotrial.report.planning.notes import lock_text, worded_study
 from robotrial.running.versions import own_version
 from robotrial.trials import inventory
@@ -70,6 +73,7 @@ def make_lock(
         tables=False,
         post_hoc=history.added(resolved) if history else (),
     )
+    looks = _looks(protocol, resolved, history)
     findings, learning = _try(folder, protocol, resolved, checkpoints, history)
     require_unpiloted(folder, protocol, resolved, piloted, history)
     arguments = dict(findings.arguments)
@@ -101,12 +105,24 @@ def make_lock(
         trainings=learning.trainings if learning else {},
         versions=versions,
         context=inventory.machine() | inventory.git_commit(folder) | others,
+        looks=looks,
         plan=json.loads(json.dumps(worded_study(plan).to_json())),
         plan_text=lock_text(plan),
         notes=(*findings.notes, *code_notes(lenders, settled)),
         warnings=new_warnings(folder, findings.warnings, ()),
         schedule=tuple(trials),
     )
+
+
+def _looks(
+    protocol: Protocol, resolved: Sequence[Condition], history: History | None
+) -> tuple[Look, ...]:
+    """From the first outcome on they stay as they are, unless `[stopping]` is removed."""
+    if history and history.has_begun:
+        if why := stopping_objection(history.current, protocol, resolved):
+            raise InputError(f"The amendment is refused, as outcomes exist and {why}.")
+        return history.primary.lock.looks if protocol.stopping else ()
+    return boundaries.looks(protocol, resolved)
 
 
 def _interval_versions(protocol: Protocol) -> dict[str, str]:
