@@ -20,8 +20,8 @@ class Choose(Table):
     """What `{candidate}` stands for, in order. `*` matches any part of one name in a path."""
     metric: Text = "success"
     """The candidate with the best mean wins: `success`, `steps`, `return` or another metric."""
-    prefer: Literal["higher", "lower"] = "higher"
-    """Which mean is the better one."""
+    prefer: Literal["higher", "lower"] | None = None
+    """Which mean is the better one. Required with any other metric than `success`."""
     ties: Literal["last", "first"] = "last"
     """Which of several equally good candidates wins."""
     each: Texts = ()
