@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from collections import deque
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from typing import Any, cast
@@ -17,6 +18,7 @@ from robotrial.protocol.schema import Setup
 from robotrial.running.actions import Space
 from robotrial.running.chunks import as_action, as_chunk, is_continuous, width
 from robotrial.running.environments import Env, control_period, declares
+from robotrial.running.episode import private
 from robotrial.running.policies import Policy, reset_policy
 from robotrial.running.recipe import Recipe
 from robotrial.running.references import check_arguments, load
@@ -50,8 +52,12 @@ class Scheduled:
             )
         self.period_s = period_s
         self._policy, self._space = policy, env.action_space
+        # A policy whose call gives one action may give chunks by this method, from its last
+        # observations. It cannot keep those itself, as it is asked on only some steps.
+        recalls = hasattr(policy, "chunk_from_history")
+        self._history = deque[Any](maxlen=cast("Any", policy).history_steps) if recalls else None
         self.clock = clock(
-            _Chunks(policy, self._space),
+            _Chunks(getattr(policy, "chunk_from_history", policy), self._space),
             _scheduler(setup, self._space),
             _delays(recipe, reset),
             period_s,
@@ -62,6 +68,9 @@ class Scheduled:
         reset_policy(self._policy, seed)
 
     def __call__(self, observation: Any) -> Any:
+        if self._history is not None:
+            self._history.append(private(observation))
+            observation = tuple(self._history)
         return as_action(self.clock(observation), self._space)
 
 

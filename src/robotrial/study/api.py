@@ -73,11 +73,22 @@ class Study:
         write_protocol(study.path, protocol)
         return study
 
-    def demos(self, *, workers: int | None = None, progress: bool = True) -> Demos:
-        """Record the demonstrations that the protocol needs and lacks, and replay their gates."""
+    def demos(
+        self,
+        *,
+        workers: int | None = None,
+        progress: bool = True,
+        format: str | None = None,
+        output: str | Path | None = None,
+        instruction: str | None = None,
+    ) -> Demos:
+        """Record the demonstrations that the protocol needs and lacks, and replay their gates.
+        With a `format`, also write them into the new folder `output` for another trainer."""
         from robotrial.training.demos import demos
+        from robotrial.training.exporting import Export
 
-        return demos(self._folder, arguments.workers(workers), arguments.flag(progress, "progress"))
+        export, shown = Export.of(format, output, instruction), arguments.flag(progress, "progress")
+        return demos(self._folder, arguments.workers(workers), shown, export)
 
     def pilot(
         self,

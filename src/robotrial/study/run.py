@@ -27,6 +27,7 @@ from robotrial.running.progress import progress
 from robotrial.running.repeating import CheckedPlay
 from robotrial.study.status import Status, summarise
 from robotrial.trials.cluster import for_trials, joined, require_portable
+from robotrial.trials.hub import fetch_checkpoints
 from robotrial.trials.inventory import machine
 from robotrial.trials.jobs import Inspect, Recipes, frozen_recipes, require_unchanged
 from robotrial.trials.order import ISOLATIONS_KEPT, in_turns
@@ -68,6 +69,7 @@ def run(
             if history.current.lock.format == FORMAT:
                 _record_results(history)
             return summarise(history, running=False)
+        fetch_checkpoints(folder, history.current.lock.checkpoints)
         frozen = require_unchanged(history)
         if history.current.lock.demonstrations:
             frozen |= _learned(history, frozen, 1 if link else workers)

@@ -25,6 +25,7 @@ from robotrial.protocol.schema import Protocol
 from robotrial.running.probe import Used
 from robotrial.running.versions import own_version
 from robotrial.running.watching import is_users
+from robotrial.trials.hub import fetch_checkpoints
 
 LONGEST_KEPT_SOURCE = 200_000  # bytes
 NO_KEY_IN = "# No key in {}"  # a line of the protocol, for a file that can hold no comment
@@ -47,6 +48,7 @@ def checkpoint_digests(folder: Folder, conditions: Sequence[Condition]) -> dict[
     planned = trainings(conditions)
     for condition in conditions:
         paths = [path for path in condition.checkpoints.values() if path and path not in planned]
+        fetch_checkpoints(folder, paths)
         digests |= {p: file_digest(folder, p, "checkpoint") for p in paths if p not in digests}
         if len({digests[path] for path in paths}) < len(paths):
             raise InputError(
@@ -211,6 +213,8 @@ def file_digest(folder: Folder, name: str, what: str) -> str:
         message = f'The {what} "{name}" does not exist. Paths start at {folder.path}.'
         if what == "checkpoint" and not is_inside(name):
             message += " If another study makes it, train that study first."
+        elif what == "checkpoint" and name.count("/") == 1:
+            message += f' For a model on the Hugging Face hub, write "{name}@COMMIT".'
         raise InputError(message)
     return digest
 
