@@ -1,10 +1,12 @@
 """A trial's outcome: as its judge gives it, and as a study's history keeps it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from robotrial.evidence import starts
 from robotrial.evidence.entries import JudgementEntry, Observed, OutcomeEntry
+from robotrial.protocol.metrics import PROGRESS, SECONDS, mode_metric
+from robotrial.protocol.schema import Protocol
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,8 +14,6 @@ class Outcome:
     """What a step rule, a Python contract or an operator made of a trial. An error is none."""
 
     success: bool
-    score: float | None = None
-    """Partial credit from 0 to 1. None from a judge that only tells success from failure."""
     reason: str | None = None
     """Why the episode stopped early without terminating, if it did."""
 
@@ -78,3 +78,20 @@ def judged(entry: JudgementEntry, offset: int, stage: int) -> RecordedOutcome:
         offset=offset,
         stage=stage,
     )
+
+
+def noted(
+    protocol: Protocol,
+    *,
+    stages: int | None,
+    failure_mode: str | None,
+    counters: Mapping[str, int] | None,
+    seconds: float | None,
+) -> dict[str, float]:
+    """What an operator noted of a trial that has an outcome, as metrics."""
+    modes = protocol.operator.failure_modes if protocol.operator else ()
+    values = {mode_metric(mode): float(mode == failure_mode) for mode in modes}
+    values |= {name: float(count) for name, count in (counters or {}).items()}
+    if stages is not None and protocol.stages:
+        values[PROGRESS] = stages / len(protocol.stages)
+    return values if seconds is None else values | {SECONDS: seconds}

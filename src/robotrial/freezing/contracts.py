@@ -12,6 +12,7 @@ from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
 from robotrial.evidence.sources import locate, mismatches
 from robotrial.evidence.traces import read_trace_bytes
+from robotrial.freezing import python_metrics
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.schema import Setup
 from robotrial.running.messages import Fault
@@ -55,17 +56,18 @@ def objection(history: History, amended: Frozen) -> str | None:
     for contract in _originals(history) if changed else ():
         if edited := changed & _behind(history, contract):
             return f'{min(edited)} has changed while trials are open that "{contract}" must score'
-    return None
+    return python_metrics.objection(history, amended)
 
 
 def still_needed(history: History, amended: Sequence[Condition]) -> dict[str, str]:
-    """The frozen files of contracts that the amendment replaces. They go on scoring the ledger's
-    trials, so they stay frozen, unless the user has changed or removed them."""
+    """The frozen files of contracts and metrics that the amendment replaces. They go on scoring
+    the ledger's trials, so they stay frozen, unless the user has changed or removed them."""
     if not history.has_begun:
         return {}
     named = {condition.setup.success for condition in amended}
     replaced = (contract for contract in _originals(history) if contract not in named)
     behind = {name for contract in replaced for name in _behind(history, contract)}
+    behind |= python_metrics.still_needed(history)
     kept = behind - _changed(history) if behind else behind
     return {name: history.current.lock.sources[name] for name in sorted(kept)}
 

@@ -2,7 +2,7 @@
 by the study's own code. Also those that every study of latency gets."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal
@@ -16,6 +16,8 @@ from robotrial.protocol.steps import StepRule
 PROGRESS = "progress"
 SECONDS = "seconds"  # of a trial, as its operator timed it
 FAILURE_MODE = "failure_mode"
+STAGE_COLUMN = "stage_"  # begins the name of a stage's column in a table of trials
+MOST_STAGES = 50
 UNBOUNDED = (-math.inf, math.inf)
 
 Bound = Annotated[float, Field(strict=True)]
@@ -132,6 +134,19 @@ WrittenMetric = Annotated[
 def python_metrics(metrics: Mapping[str, AnyMetric]) -> dict[str, str]:
     """The function of each metric that is written in Python."""
     return {name: m.function for name, m in metrics.items() if isinstance(m, PythonMetric)}
+
+
+@cache
+def progress_over(rules: tuple[str, ...]) -> Progress:
+    return Progress(tuple(map(StepRule.parse, rules)))
+
+
+def stage_values(stages: Iterable[str], progress: float | None) -> dict[str, float]:
+    """For each stage, 1 if a trial with this progress completed it, and else 0."""
+    names = list(stages)
+    if progress is None:
+        return {}
+    return {name: float(round(progress * len(names)) > i) for i, name in enumerate(names)}
 
 
 def mode_metric(failure_mode: str) -> str:

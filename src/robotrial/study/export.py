@@ -14,9 +14,10 @@ from robotrial.evidence.secrets import hider
 from robotrial.importers.spelling import FORMULA
 from robotrial.operator.desk import Desk
 from robotrial.protocol.conditions import Condition
+from robotrial.protocol.metrics import FAILURE_MODE, PROGRESS, STAGE_COLUMN, stage_values
 from robotrial.protocol.schedule import Trial, policy_seed
 from robotrial.trials.evidence import Evidence, sound_evidence
-from robotrial.trials.rows import amended_rows, recorded_rows, rescored_conditions
+from robotrial.trials.rows import amended_rows, is_rescored, recorded_rows
 
 _MARKS = ("post_hoc", "is_reference", "rehearsal")  # A column only where it is true of some trial.
 _NUMBER = r"^[+-]?\d+(\.\d+)?$"
@@ -54,8 +55,15 @@ def _frame(evidence: Evidence) -> pl.DataFrame:
         _row(history, trial, bases[trial.condition], checkpoints)
         for _, trial in sorted(current.trials.items())
     ]
+    recorded = recorded_rows(history, current)
+    if original.operator and original.stages:
+        progress = {row.trial.number: row.metrics.get(PROGRESS) for row in recorded}
+        rows = [row | {PROGRESS: progress[row["trial"]]} for row in rows]
+    for row in rows if original.stages else ():
+        completed = stage_values(original.stages, row.get(PROGRESS))
+        row.update((STAGE_COLUMN + name, int(value)) for name, value in completed.items())
     # Resets that the verdict counts as one start, though their `info` differs, get one fingerprint.
-    keys = {r.trial.number: (r.trial.condition, r.start) for r in recorded_rows(history, current)}
+    keys = {r.trial.number: (r.trial.condition, r.start) for r in recorded}
     first: dict[tuple[int, str], str] = {}
     for row in sorted((row for row in rows if keys[row["trial"]][1]), key=lambda row: row["reset"]):
         row["start_sha256"] = first.setdefault(keys[row["trial"]], row["start_sha256"])
@@ -71,14 +79,18 @@ def _frame(evidence: Evidence) -> pl.DataFrame:
         "status": pl.String,
         "steps": pl.Int64,
         **dict.fromkeys(("return", *original.all_metrics), pl.Float64),
+        **({PROGRESS: pl.Float64} if original.stages else {}),
         "reason": pl.String,
         "policy_seed": pl.Int64,
         **dict.fromkeys(("checkpoint_sha256", "start_sha256"), pl.String),
+        **{STAGE_COLUMN + name: pl.Int64 for name in original.stages},
         **{mark: pl.Boolean for mark in _MARKS if any(row[mark] for row in rows)},
     }
     if original.operator:
         schema |= dict.fromkeys(("code", "block", *original.operator.blocked_by), pl.String)
         schema |= {"time": pl.String, "seconds": pl.Float64, "note": pl.String}
+        schema |= {FAILURE_MODE: pl.String} if original.operator.failure_modes else {}
+        schema |= dict.fromkeys(original.operator.counters, pl.Int64)
         desk = Desk(history)
         rows = [row | _operators_columns(desk, row["trial"]) for row in rows]
     frame = pl.from_dicts(rows, schema=schema)
@@ -117,7 +129,7 @@ def _row(
     # A condition that came with a redefined metric has no value by the column's definition.
     redefined = (
         row["post_hoc"]
-        and history.basis(basis)[0].protocol.metrics != history.primary.protocol.metrics
+        and history.basis(basis)[0].protocol.all_metrics != history.primary.protocol.all_metrics
     )
     return row | ({"return": outcome.metrics.get("return")} if redefined else outcome.metrics)
 
@@ -133,18 +145,21 @@ def _operators_columns(desk: Desk, trial: int) -> dict[str, Any]:
     found["start_sha256"] = None
     if entry.status == "excluded" or entry.episode is None:
         found |= {"steps": None, "reason": entry.reason}
-    return columns | found
+    if entry.failure_mode:
+        found[FAILURE_MODE] = entry.failure_mode
+    return columns | found | (entry.counters or {})
 
 
 def _is_rescored(history: History) -> bool:
     changed = history.current.protocol.metrics != history.primary.protocol.metrics
-    return bool(changed or history.amendments[-1].rescored or rescored_conditions(history))
+    return changed or is_rescored(history)
 
 
 def _amended(history: History) -> pl.DataFrame:
     rows = sorted(amended_rows(history), key=lambda row: row.trial.number)
     columns = [pl.Series("amended_status", [row.status.name.lower() for row in rows])]
-    for name in history.current.protocol.metrics:
+    protocol = history.current.protocol
+    for name in (*protocol.metrics, *([PROGRESS] if protocol.stages else [])):
         columns.append(
             pl.Series(f"amended_{name}", [r.metrics.get(name) for r in rows], pl.Float64)
         )

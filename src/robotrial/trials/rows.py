@@ -8,14 +8,15 @@ from robotrial.analysis.table import Cell, TrialStatus
 from robotrial.checks.measurement import TrialRow
 from robotrial.checks.starts import with_starts
 from robotrial.evidence import scoring
+from robotrial.evidence.entries import JudgementEntry
 from robotrial.evidence.extracts import Diagnosed, read_extract
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
-from robotrial.evidence.outcomes import RecordedOutcome
+from robotrial.evidence.outcomes import RecordedOutcome, noted
 from robotrial.evidence.traces import Trace, read_trace
 from robotrial.protocol.metrics import python_metrics
 from robotrial.protocol.schedule import Trial
-from robotrial.protocol.schema import Setup
+from robotrial.protocol.schema import Protocol, Setup
 from robotrial.protocol.steps import StepRule
 from robotrial.trials.table import outcome_row
 
@@ -44,12 +45,29 @@ def _row(history: History, trial: Trial) -> TrialRow:
             for stage in history.stages[history.primary_stage : outcome.stage + 1]
             if trial.number in stage.trials
         )
-        return outcome_row(trial, outcome, outcome.scene)._replace(retried=could_differ)
+        row = outcome_row(trial, outcome, outcome.scene)._replace(retried=could_differ)
+        entry = history.judgements.settled(trial.number)
+        return as_judged(row, entry, history.current.protocol) if entry else row
     if history.judgements.settled(trial.number):
         return TrialRow(trial, TrialStatus.EXCLUDED, {})
     return TrialRow(
         trial, TrialStatus.ERROR if trial.number in history.errors else TrialStatus.PENDING, {}
     )
+
+
+def as_judged(row: TrialRow, entry: JudgementEntry, protocol: Protocol) -> TrialRow:
+    """The row with the outcome, stages, failure mode, counters and time of a judgement."""
+    if entry.status == "excluded":
+        return TrialRow(row.trial, TrialStatus.EXCLUDED, {})
+    values = noted(
+        protocol,
+        stages=entry.stages,
+        failure_mode=entry.failure_mode,
+        counters=entry.counters,
+        seconds=entry.seconds,
+    )
+    status = TrialStatus(entry.status == "success")
+    return row._replace(status=status, metrics={**row.metrics, **values})
 
 
 def channels(history: History, frozen: Frozen) -> Channels:
@@ -85,10 +103,17 @@ def is_reanalysed(history: History) -> bool:
     old, new = history.primary, history.counted
     return old is not new and (
         any(getattr(old.protocol, key) != getattr(new.protocol, key) for key in _ANALYSIS)
+        or list(old.protocol.stages) != list(new.protocol.stages)
         or old.trials.keys() != new.trials.keys()
-        or bool(history.amendments[-1].rescored or rescored_conditions(history))
+        or is_rescored(history)
         or any(_is_declared_anew(history.basis(c)[1].setup, c.setup) for c in new.conditions)
     )
+
+
+def is_rescored(history: History) -> bool:
+    """Whether the last amendment's rules or code may give a trial another outcome or metric."""
+    last = history.amendments[-1]
+    return bool(last.rescored or last.remeasured or rescored_conditions(history))
 
 
 def _is_declared_anew(old: Setup, new: Setup) -> bool:
@@ -121,17 +146,37 @@ def amended_rows(history: History) -> Iterator[TrialRow]:
         outcome = replace(outcome, success=by_contract.get(row.trial.number, outcome.success))
         if row.trial.condition in rescored and outcome.trace:
             outcome = _scored_again(history, row.trial, outcome)
-        yield outcome_row(row.trial, outcome, row.start)._replace(retried=row.retried)
+        outcome = replace(outcome, metrics=_with_python(history, row.trial.number, outcome.metrics))
+        again = outcome_row(row.trial, outcome, row.start)._replace(retried=row.retried)
+        entry = history.judgements.settled(row.trial.number)
+        yield as_judged(again, entry, history.current.protocol) if entry else again
+
+
+def _with_python(history: History, trial: int, others: dict[str, float]) -> dict[str, float]:
+    """`others`, with the current Python metrics as the ledger has them. None of them is run."""
+    values: dict[str, float | None] = {**others, **_amended_values(history, trial)}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _amended_values(history: History, trial: int) -> dict[str, float | None]:
+    changed = history.amendments[-1].remeasured.get(trial, {}) if history.amendments else {}
+    recorded, names = (
+        history.outcomes[trial].metrics,
+        python_metrics(history.current.protocol.metrics),
+    )
+    return {name: changed.get(name, recorded.get(name)) for name in names}
 
 
 def python_values(history: History, trial: Trial) -> dict[tuple[str, str], float | None]:
-    """What the ledger says that each Python metric gives for a trial, by its name and function."""
+    """What the ledger says that each Python metric gives for a trial, by its name and function.
+    Where a function's own code was amended, that is what the amendment lists."""
     outcome, current = history.outcomes[trial.number], history.current
     if outcome.reason == scoring.NON_FINITE_ACTION:
         return {}
     original = history.basis(current.conditions[trial.condition])[0].protocol
-    recorded = python_metrics(original.metrics).items()
-    return {key: outcome.metrics.get(key[0]) for key in recorded}
+    recorded, amended = (python_metrics(p.metrics).items() for p in (original, current.protocol))
+    now = _amended_values(history, trial.number)
+    return {key: outcome.metrics.get(key[0]) for key in recorded} | {k: now[k[0]] for k in amended}
 
 
 def _scored_again(history: History, trial: Trial, outcome: RecordedOutcome) -> RecordedOutcome:
