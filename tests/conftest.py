@@ -35,6 +35,8 @@ def pytest_addoption(parser):
 
 
 def pytest_ignore_collect(collection_path, config):
+    if collection_path == Path(__file__).parent / "suites":  # Each needs its own simulator.
+        return True
     if config.getoption("slow"):
         is_slow = not SLOW.isdisjoint((collection_path, *collection_path.parents))
         return (collection_path.is_file() and not is_slow) or None

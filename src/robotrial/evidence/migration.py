@@ -28,6 +28,7 @@ _PARTS = {
 # What a lock means by each key that the protocol gained after it was written.
 _TOP: dict[str, Any] = {"rehearsal": False, "skip": [], "outputs": []}
 _TOP |= {"stages": {}, "stopping": None}
+_TOP |= {"suite": None, "tasks": None}
 _ANALYSIS = {"latency_metrics": True, "tasks": "fixed"}
 _SETUP: dict[str, Any] = {
     "demos": None,

@@ -3,7 +3,7 @@
 from itertools import product
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue, ValidationInfo, field_validator
+from pydantic import Field, JsonValue, ValidationInfo, WithJsonSchema, field_validator
 
 from robotrial.errors import InputError
 from robotrial.protocol.choosing import Choose
@@ -175,6 +175,14 @@ class Setup(Table):
         return tuple(value for value in values if isinstance(value, str))
 
 
+class Suite(Table):
+    """A benchmark's tasks. A protocol writes only the name, and a lock holds the rest."""
+
+    name: Text
+    tasks: dict[Label, dict[str, JsonValue]]
+    """Each task's keys of [setup], as a protocol would write them."""
+
+
 class Contrast(Table):
     """Selects cells and forms one estimate. Without rules it never decides anything."""
 
@@ -296,6 +304,10 @@ class Protocol(Table):
     """More files or folders to freeze."""
     outputs: Texts = ()
     """Files or folders that an argument names and the study writes, so that they are not frozen."""
+    suite: Annotated[Suite, WithJsonSchema({"type": "string"})] | None = None
+    """A benchmark, such as `metaworld/MT10`. It stands for the `task` factor."""
+    tasks: Labels | None = None
+    """The tasks of the suite to run, if not all."""
     setup: Setup = Field(default_factory=Setup)
     """What all conditions share."""
     factors: dict[Label, dict[Label, Setup]] = Field(default_factory=dict)
