@@ -1,8 +1,8 @@
 """What an installed package can add to robotrial, and how it is found: by entry point.
 
-The bundled intervals, policy kinds and environments are found in the same way, from the tables in
-pyproject.toml. Listing a group imports nothing, and an entry is imported only when it is used.
-docs/extending.md has an example.
+The bundled intervals, policy kinds, environments and suites are found in the same way, from the
+tables in pyproject.toml. Listing a group imports nothing, and an entry is imported only when it is
+used. docs/extending.md has an example.
 """
 
 from collections.abc import Callable, Mapping
@@ -17,6 +17,7 @@ INTERVALS = "robotrial.intervals"
 POLICIES = "robotrial.policies"
 ENVIRONMENTS = "robotrial.environments"
 BASELINES = "robotrial.baselines"
+SUITES = "robotrial.suites"
 PARTS = "robotrial.parts"
 
 CountDesign = Literal["one rate", "unpaired", "paired"]
@@ -68,6 +69,18 @@ class Declaration:
     """Whether it keeps no state outside its instances, so that several may live in one process."""
     may_truncate: bool = True
     """Whether it can truncate an episode before the time limit."""
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A benchmark's tasks, which a protocol selects with `suite = "ENTRY_POINT/NAME"`. The module
+    that defines it is imported to read a protocol, so it should import no simulator."""
+
+    tasks: Mapping[str, Mapping[str, Any]]
+    """By name, each with its keys of [setup] as a protocol would write them."""
+    shares_process: bool = False
+    """Whether the environments of this module's factories may live in one process. A policy then
+    loads once, and not once a task."""
 
 
 @cache
@@ -123,6 +136,24 @@ def interval_method(name: str) -> IntervalMethod:
             '"paired". Mend that package.'
         )
     return method
+
+
+def suites(benchmark: str) -> Mapping[str, Suite]:
+    """The suites behind one entry point, by the part of their names after the slash."""
+    found = load(SUITES, benchmark)
+    if not (isinstance(found, Mapping) and all(isinstance(s, Suite) for s in found.values())):
+        raise InputError(
+            f'"{benchmark}" ({installed(SUITES)[benchmark].value}) must be a dict from names to '
+            "robotrial.extensions.Suite. Mend that package."
+        )
+    return found
+
+
+def shares_process(factory: str) -> bool:
+    """Whether a `package:name` is a suite's factory whose environments may live in one process."""
+    module = factory.partition(":")[0]
+    named = (name for name, point in installed(SUITES).items() if point.module == module)
+    return any(suite.shares_process for name in named for suite in suites(name).values())
 
 
 def namespace_of(env_id: str) -> EntryPoint | None:

@@ -12,7 +12,8 @@ from pydantic import BaseModel
 
 from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.places import Place, ProtocolError
-from robotrial.protocol.schema import Protocol, Setup
+from robotrial.protocol.schema import Protocol, Setup, Suite
+from robotrial.protocol.suites import with_suite, with_tasks
 
 _AS_WRITTEN = {"setup", "factors"}  # The conditions stand for these.
 _MAY_BE_EMPTY = {"env": "", "policy": "", "pilot_resets": ()}
@@ -38,16 +39,21 @@ def with_values(written: Protocol, values: Mapping[str, Any]) -> tuple[Protocol,
     return _filled(written, frozen), list(map(_setup, setups))
 
 
-def by_todays_defaults(text: str) -> dict[str, Any]:
-    """What `resolve` gives for a frozen protocol's text in this release."""
-    written = Protocol.model_validate(tomllib.loads(text))
+def frozen_suite(values: Mapping[str, Any]) -> Suite | None:
+    """The suite that a resolved protocol holds."""
+    return Suite.model_validate(values["suite"]) if values.get("suite") else None
+
+
+def by_todays_defaults(text: str, suite: Suite | None = None) -> dict[str, Any]:
+    """What `resolve` gives in this release for a frozen protocol's text and its frozen suite."""
+    written = with_tasks(Protocol.model_validate(with_suite(tomllib.loads(text), suite)))
     return resolve(written, conditions(written))
 
 
 def with_old_defaults(values: dict[str, Any], old_text: str, old: Mapping[str, Any]) -> Any:
     """An amended protocol's `values`, where each default that has changed since the old text was
     frozen is put back. A default of one condition or claim is put back in all of them."""
-    for place, then, today in differences(old, by_todays_defaults(old_text)):
+    for place, then, today in differences(old, by_todays_defaults(old_text, frozen_suite(old))):
         values = _put_back(values, place, today, then)
     return values
 

@@ -7,8 +7,10 @@ from typing import Any
 from robotrial.errors import suggest
 from robotrial.protocol.fields import Table
 from robotrial.protocol.places import Place, ProtocolError, dotted
-from robotrial.protocol.schema import Protocol, Setup
+from robotrial.protocol.schema import TASK, Protocol, Setup
 from robotrial.protocol.selection import Levels
+
+SUITE: Place = ("suite",)
 
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
@@ -17,22 +19,27 @@ Written = dict[Key, tuple[Any, Place]]  # each value of a setup, with the table 
 
 
 def merge(protocol: Protocol, levels: Levels) -> Written:
-    """One condition's keys, each with the table that wrote it. Levels override [setup]. Two factors
-    that disagree have no order to settle it."""
-    written: Written = {key: (value, ("setup",)) for key, value in _leaves(protocol.setup)}
-    for factor, level in levels.items():
-        place = ("factors", factor, level)
-        for key, value in _leaves(protocol.factors[factor][level]):
-            replaced = [k for k in written if k[: len(key)] == key[: len(k)]]
+    """One condition's keys, each with the table that wrote it. [setup] overrides the suite, and
+    levels override both. Two factors that disagree have no order to settle it."""
+    tables: dict[Place, Setup] = {}
+    if protocol.suite is not None:
+        tables[SUITE] = Setup.model_validate(protocol.suite.tasks[levels[TASK]])
+    tables["setup",] = protocol.setup
+    tables |= {("factors", f, level): protocol.factors[f][level] for f, level in levels.items()}
+    written: Written = {}
+    for place, setup in tables.items():
+        earlier = dict(written)
+        for key, value in _leaves(setup):
+            replaced = [k for k in earlier if k[: len(key)] == key[: len(k)]]
             for other in replaced:
-                earlier, table = written[other]
-                if table != ("setup",) and (other, earlier) != (key, value):
+                was, table = earlier.pop(other)
+                if table[0] == "factors" and (other, was) != (key, value):
                     raise ProtocolError(
                         (*place, *key),
                         f"[{dotted(table)}] sets this too, to another value. Set it in one factor.",
                     )
-            # An override keeps its position: some servers tell cameras apart by their order.
-            written = {key if k in replaced else k: v for k, v in written.items()}
+            if replaced:  # It keeps its position: some servers tell cameras apart by their order.
+                written = {key if k in replaced else k: v for k, v in written.items()}
             written[key] = (value, place)
     return written
 

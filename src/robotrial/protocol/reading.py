@@ -15,14 +15,15 @@ from robotrial.protocol.arguments import FROM_ENV, SERVER_KEY, variable_of
 from robotrial.protocol.blocks import blocks
 from robotrial.protocol.checks import check, check_operated, check_skips
 from robotrial.protocol.conditions import Condition, conditions
-from robotrial.protocol.defaults import with_values
+from robotrial.protocol.defaults import frozen_suite, with_values
 from robotrial.protocol.fields import DRAFT
 from robotrial.protocol.keys import ALLOWLIST, keys_in, mark_secret, undeclared, variable_values
 from robotrial.protocol.learning_checks import check_learning
 from robotrial.protocol.merging import merge
 from robotrial.protocol.places import Place, ProtocolError, line_of
 from robotrial.protocol.policies import require_installed
-from robotrial.protocol.schema import FORMAT, Protocol, Setup
+from robotrial.protocol.schema import FORMAT, Protocol, Setup, Suite
+from robotrial.protocol.suites import check_overrides, with_suite, with_tasks
 
 PROTOCOL_FILE = "protocol.toml"
 LARGEST_PROTOCOL = 1_000_000  # bytes
@@ -48,9 +49,10 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 at byte {error.start}. Save it as UTF-8.") from None
 
 
-def parse_protocol(text: str, source: str = PROTOCOL_FILE) -> Protocol:
-    """A protocol whose conditions resolve and whose claims can be decided."""
-    return parse_frozen(text, source, None)[0]
+def parse_protocol(text: str, source: str = PROTOCOL_FILE, suite: Suite | None = None) -> Protocol:
+    """A protocol whose conditions resolve and whose claims can be decided. An amendment gives the
+    `suite` that was frozen, which then stands in the place of the installed one."""
+    return _parse(text, source, None, suite)[0]
 
 
 def parse_frozen(
@@ -58,18 +60,27 @@ def parse_frozen(
 ) -> tuple[Protocol, tuple[Condition, ...]]:
     """A protocol and its conditions. Whatever the text leaves out has its value in `values`, as
     `resolve` wrote them into a lock. None reads a draft, with today's defaults."""
+    return _parse(text, source, values, None)
+
+
+def _parse(
+    text: str, source: str, values: Mapping[str, Any] | None, suite: Suite | None
+) -> tuple[Protocol, tuple[Condition, ...]]:
     try:
         tables = _tables(text)
         variables = dict(_variables(tables))
         mark_secret(variables.values())
         if values is None:  # First, since other faults quote the value.
             _require_no_key(text, source, variables)
+        tables = with_suite(tables, suite if values is None else frozen_suite(values))
         protocol = Protocol.model_validate(tables, context=DRAFT if values is None else None)
+        protocol = with_tasks(protocol)
         protocol, setups = (protocol, []) if values is None else with_values(protocol, values)
         check(protocol)
         resolved = conditions(protocol, setups)
         if values is None:
             require_installed(merge(protocol, condition.levels) for condition in resolved)
+            check_overrides(protocol, resolved)
         check_skips(protocol, resolved)
         check_learning(protocol, resolved)
         if protocol.operator is not None:

@@ -1,10 +1,11 @@
 """Build an environment from a Gymnasium id or a factory."""
 
+import inspect
 import math
 from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
-from numbers import Real
-from typing import Any
+from numbers import Integral, Real
+from typing import Any, TypeGuard
 
 import gymnasium
 from gymnasium.wrappers import TimeLimit
@@ -19,6 +20,11 @@ from robotrial.running.variables import with_variables
 Env = gymnasium.Env[Any, Any]
 
 ONLY_INTERFACE = "default"  # of an environment that has no action_mode
+OLD_API = (
+    "the environment has the old Gym API. robotrial needs Gymnasium's: reset(seed=...) returns "
+    "(observation, info), and step returns (observation, reward, terminated, truncated, info). "
+    "Wrap it in a gymnasium.Env that does so, such as Shimmy's GymV21CompatibilityV0."
+)
 # Gymnasium's wrappers that take several steps for one, and where each keeps the count.
 _REPEATING = {
     "RepeatAction": "num_repeats",
@@ -40,6 +46,9 @@ def make_env(
         made = _from_id(env, keywords)
     else:
         made = _from_factory(load(env) if isinstance(env, str) else env, keywords, str(env))
+    innermost = _innermost(made)
+    if innermost.metadata is None:  # as in robosuite's wrapper
+        innermost.metadata = {}
     return made if max_steps is None else _limited(made, max_steps)
 
 
@@ -64,7 +73,7 @@ def time_limit(env: Env) -> int | None:
 
 def steps_allowed(env: Env) -> int | None:
     """The time limit in the policy's steps, which are fewer where a wrapper repeats each."""
-    limits = ((layer, n) for layer, n in _layers(env) if isinstance(layer, TimeLimit))
+    limits = ((layer, n) for layer, n in _layers(env) if _is_time_limit(layer))
     return min((math.ceil(layer._max_episode_steps / n) for layer, n in limits), default=None)
 
 
@@ -165,12 +174,26 @@ def _from_factory(factory: Any, keywords: dict[str, Any], name: str) -> Env:
     if callable(factory):
         check_arguments(factory, (), keywords, f'env "{name}"')
     made = factory(**keywords) if callable(factory) else factory
+    gave = f'env "{name}" gave a {type(made).__name__}'
+    if isinstance(made, gymnasium.vector.VectorEnv) or (
+        hasattr(made, "num_envs") and not isinstance(made, gymnasium.Env)
+    ):
+        raise InputError(f"{gave}. Return one gymnasium.Env, not a vector of them.")
+    if hasattr(made, "step") and hasattr(made, "reset") and not _takes_seed(made.reset):
+        raise InputError(f"{gave}, but {OLD_API}")
     if not isinstance(made, gymnasium.Env):
-        raise InputError(
-            f'env "{name}" gave a {type(made).__name__}. Return one gymnasium.Env, not a vector '
-            "of them."
-        )
+        if any(kind.__module__ == "gym.core" for kind in type(made).__mro__):
+            raise InputError(f"{gave}, but {OLD_API}")
+        raise InputError(f"{gave}. Return a gymnasium.Env.")
     return made
+
+
+def _takes_seed(reset: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(reset).bind_partial(seed=0)
+    except TypeError:
+        return False
+    return True
 
 
 def _limited(env: Env, max_steps: int) -> Env:
@@ -180,7 +203,13 @@ def _limited(env: Env, max_steps: int) -> Env:
 
 
 def _time_limits(env: Env) -> Iterator[TimeLimit[Any, Any]]:
-    return (wrapper for wrapper in _wrappers(env) if isinstance(wrapper, TimeLimit))
+    return filter(_is_time_limit, _wrappers(env))
+
+
+def _is_time_limit(layer: Env) -> TypeGuard[TimeLimit[Any, Any]]:
+    """Gymnasium's TimeLimit, or a wrapper that keeps its limit likewise, as ManiSkill's does."""
+    limit = vars(layer).get("_max_episode_steps")
+    return isinstance(layer, gymnasium.Wrapper) and isinstance(limit, Integral)
 
 
 def _layers(env: Env) -> Iterator[tuple[Env, int]]:
@@ -202,3 +231,10 @@ def _wrappers(env: Env) -> Iterator[Env]:
     while isinstance(env, gymnasium.Wrapper):
         yield env
         env = env.env
+
+
+def _innermost(env: Env) -> Env:
+    """The environment inside Gymnasium's wrappers. Its own `unwrapped` may be of another kind."""
+    while isinstance(env, gymnasium.Wrapper):
+        env = env.env
+    return env
