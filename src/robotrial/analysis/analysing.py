@@ -10,6 +10,7 @@ from robotrial.analysis.answers import answer, question_of
 from robotrial.analysis.cells import average_result, cell_result, metric_cell
 from robotrial.analysis.contrasts import claim_result, contrast_results, decides, study_verdict
 from robotrial.analysis.diagnostics import diagnose
+from robotrial.analysis.funnel import about_funnel, funnel
 from robotrial.analysis.grid import Grid, Selection, selector
 from robotrial.analysis.joints import Channels
 from robotrial.analysis.notes import Note
@@ -152,6 +153,7 @@ def _results(agenda: _Agenda, outcomes: Outcomes, settings: Analysis) -> Results
         ),
     )
     cells = tuple(cell_result(answers[s], outcomes, confidence) for s in agenda.cells[SUCCESS])
+    funnels = funnel([*agenda.cells[SUCCESS], *agenda.averages], outcomes, confidence)
     return Results(
         mode=mode,
         verdict=study_verdict(claims, mode, complete=all(cell.complete for cell in cells)),
@@ -174,8 +176,10 @@ def _results(agenda: _Agenda, outcomes: Outcomes, settings: Analysis) -> Results
             for metric, selections in agenda.cells.items()
             if metric != SUCCESS
         ),
+        funnel=funnels,
         caveats=(
             *agenda.notes,
+            *about_funnel(funnels),
             *caveats.about_metrics(table.cells, dict.fromkeys(s.contrast.metric for s in answers)),
             *caveats.about_design(outcomes, answers.values(), [answers[s] for s in asked]),
         ),

@@ -58,7 +58,14 @@ def question_of(selection: Selection, outcomes: Outcomes) -> Question:
     scale = _SCALES[contrast.order] if outcomes.binary(metric) else "numeric"
     interval = contrast.interval if selection.whole else None
     return Question(
-        name, tuple(terms), scale, interval, withheld, outcomes.table.methods, metric != SUCCESS
+        name,
+        tuple(terms),
+        scale,
+        interval,
+        withheld,
+        outcomes.table.methods,
+        metric != SUCCESS,
+        bounded=_SCALES[contrast.order] if outcomes.table.is_fraction(metric) else None,
     )
 
 

@@ -46,6 +46,8 @@ class Question:
     frozen_methods: Mapping[str, str] | None = None
     of_metric: bool = False
     """Whether the values are a metric's, even if they are all 0 or 1."""
+    bounded: Scale | None = None
+    """For values from 0 to 1: the scale of a rate, whose range and least width the ends take."""
 
     def method(self, design: Design) -> tuple[str, str]:
         """The interval that decides, and the reason for it."""
@@ -198,7 +200,7 @@ def _intervals(
         yield from zip(alike, zip(lower.tolist(), upper.tolist(), strict=True), strict=True)
     for i, finding in enumerate(findings):
         if finding.method == CROSSED_T:
-            yield i, _crossed_ends(finding, questions[i].scale, confidence)
+            yield i, _crossed_ends(finding, questions[i].bounded or questions[i].scale, confidence)
 
 
 def _with_ends(finding: FoundEstimate, lower: float, upper: float) -> FoundEstimate:

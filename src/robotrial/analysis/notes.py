@@ -12,6 +12,7 @@ Topic = Literal[
     "cell shown in part",
     "repeated checkpoint",
     "no task average",
+    "success without a stage",
     # `names` are estimates.
     "one checkpoint a side",
     "fixed checkpoint",

@@ -69,7 +69,8 @@ class Outcomes:
         if metric != SUCCESS and metric not in self._binary:
             values = np.concatenate([metric_values(c, metric).ravel() for c in self.table.cells])
             known = values[~np.isnan(values)]
-            self._binary[metric] = bool(known.size and ((known == 0) | (known == 1)).all())
+            is_known = known.size or self.table.is_rate(metric)
+            self._binary[metric] = bool(is_known and ((known == 0) | (known == 1)).all())
         return metric == SUCCESS or self._binary[metric]
 
     @property

@@ -166,6 +166,40 @@ class MetricResult:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Share(Estimate):
+    """The trials that completed a stage, or had a failure mode."""
+
+    name: str
+    count: int
+    trials: int
+    mean: float | None
+    """Resets are averaged, then runs, then tasks, so it need not be `count / trials`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StageResult(Share):
+    stopped: int
+    """Trials that completed every earlier stage, and not this one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FunnelResult:
+    """How far the trials of one condition, or of its average over tasks, came."""
+
+    levels: Levels
+    averaged_over: tuple[str, ...]
+    role: str
+    complete: bool
+    stages: tuple[StageResult, ...]
+    successes_short: int
+    """Successes that did not complete every stage."""
+    failures_through: int
+    """Failures that completed every stage."""
+    failure_modes: tuple[Share, ...]
+    failures_without_mode: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class DiagnosticResult(ContrastResult):
     """A paired contrast of a per-step channel, on the samples in which both episodes are active."""
 
@@ -272,6 +306,7 @@ class Results:
     averages: tuple[AverageResult, ...]
     contrasts: tuple[ContrastResult, ...]
     metrics: tuple[MetricResult, ...] = ()
+    funnel: tuple[FunnelResult, ...] = ()
     diagnostics: tuple[DiagnosticResult, ...] = ()
     stopping: StoppingResult | None = None
     prerequisites: tuple[Prerequisite, ...] = ()

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robotrial.errors import InputError, listing
+from robotrial.protocol.metrics import PROGRESS, mode_metric
 from robotrial.protocol.selection import label
 
 Role = Literal["primary", "reference", "post hoc"]
@@ -95,8 +96,23 @@ class TrialTable:
     """The least and the most that a metric can be, where that is known."""
     methods: Mapping[str, str] | None = None
     """The default intervals that were frozen with a study. None takes today's."""
+    graded: bool = False
+    """Whether the metric `progress` is partial credit, from 0 to 1."""
+    stages: tuple[str, ...] = ()
+    """In their order. Where there are any, `progress` is the share that a trial completed."""
+    failure_modes: tuple[str, ...] = ()
+    """Each has a metric of 0 or 1, which `mode_metric` names."""
     notes: tuple[str, ...] = ()
     """What the source has to tell the reader, such as rows that were set aside. Whole sentences."""
+
+    def is_rate(self, metric: str) -> bool:
+        """Whether a metric is 0 or 1 by its nature, as a stage and a failure mode are."""
+        return metric in self.stages or metric in map(mode_metric, self.failure_modes)
+
+    def is_fraction(self, metric: str) -> bool:
+        """Whether it is such a rate, or partial credit. Like success, these judge a whole trial,
+        however early it broke off."""
+        return self.is_rate(metric) or (self.graded and metric == PROGRESS)
 
 
 def check_table(table: TrialTable) -> None:

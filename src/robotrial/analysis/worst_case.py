@@ -61,7 +61,8 @@ def _doubts(cell: Cell, claim: Claim, outcomes: Outcomes) -> dict[str, _Mask]:
     causes = {_RETRIED: cell.retried}
     if claim.metric != SUCCESS:
         asked = counts if claim.among == "all" else cell.status == TrialStatus.SUCCESS
-        causes[_CUT_SHORT] = None if cell.cut_short is None else cell.cut_short & asked
+        if cell.cut_short is not None and not outcomes.table.is_fraction(claim.metric):
+            causes[_CUT_SHORT] = cell.cut_short & asked
         causes[_NO_VALUE] = np.isnan(metric_values(cell, claim.metric)) & asked
     doubts = {}
     for cause, trials in causes.items():

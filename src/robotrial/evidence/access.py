@@ -19,6 +19,7 @@ from robotrial.evidence.secrets import source_without_secrets
 from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.fields import is_reference, place_named
 from robotrial.protocol.keys import without_keys
+from robotrial.protocol.metrics import python_metrics
 from robotrial.protocol.reading import PROTOCOL_FILE, parse_protocol, read_text
 from robotrial.protocol.schema import Protocol
 
@@ -58,6 +59,7 @@ def draft(folder: Folder) -> tuple[Protocol, str]:
 
 def _paths(protocol: Protocol) -> Iterator[str]:
     yield from protocol.files
+    yield from map(place_named, python_metrics(protocol.metrics).values())
     for condition in conditions(protocol):
         setup = condition.setup
         yield from filter(None, (setup.latency.file, setup.demos and setup.demos.folder))

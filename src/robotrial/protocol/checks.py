@@ -15,6 +15,7 @@ from robotrial.protocol.rivals import as_written, check_against_all
 from robotrial.protocol.rules import example
 from robotrial.protocol.schema import BUILT_IN_METRICS, SUCCESS, Audit, Claim, Contrast, Protocol
 from robotrial.protocol.selection import AMONG_NEEDS_A_METRIC, label, repeated
+from robotrial.protocol.stages import check_stages
 
 # Columns of the exported table, which a factor or a metric would collide with.
 RESERVED = (
@@ -29,7 +30,9 @@ OPERATOR_COLUMNS = (
 
 
 def check(protocol: Protocol) -> None:
-    _check_names(protocol)
+    reserved = (*RESERVED, *LATENCY_METRICS) if protocol.studies_latency else RESERVED
+    _check_names(protocol, reserved)
+    check_stages(protocol, (*reserved, *OPERATOR_COLUMNS) if protocol.operator else reserved)
     for position, skipped in enumerate(protocol.skip):
         _check_levels(protocol, skipped, ("skip", position))
         if not skipped:
@@ -41,7 +44,7 @@ def check(protocol: Protocol) -> None:
     for position, claim in as_written(protocol.claims):
         check_against_all(protocol, claim, ("claims", position))
         _check_selection(protocol, claim, ("claims", position))
-        _check_rules(claim, ("claims", position))
+        _check_rules(claim, ("claims", position), is_fraction=claim.metric in protocol.fractions)
         if claim.each:
             raise ProtocolError(
                 ("claims", position, "each"), "a claim is one estimate. Write one for each level."
@@ -61,10 +64,13 @@ def check_operated(protocol: Protocol, conditions: Sequence[Condition]) -> None:
         raise ProtocolError(
             ("operator",), "give env, or launch, to every condition or to none, or it would show."
         )
-    if not conditions[0].setup.env and (
-        protocol.secondary_metrics or protocol.diagnostics or protocol.audits
-    ):
-        raise ProtocolError(("operator",), "metrics, diagnostics and audits need an env.")
+    traced = set(protocol.secondary_metrics) - set(protocol.noted_metrics)
+    if not conditions[0].setup.env and (traced or protocol.diagnostics or protocol.audits):
+        raise ProtocolError(
+            ("operator",),
+            "metrics, diagnostics and audits need an env. Without one, claim on seconds, on "
+            "[stages], or on counters = [...] that the operator keeps.",
+        )
     for name, levels in protocol.operator.blocked_by.items():
         is_taken = name in (*RESERVED, *OPERATOR_COLUMNS, *protocol.factors)
         if is_taken or len(set(levels)) < len(levels):
@@ -111,11 +117,8 @@ def _check_scheduled(protocol: Protocol, conditions: Sequence[Condition]) -> Non
                 )
 
 
-def _check_names(protocol: Protocol) -> None:
-    taken = {
-        *RESERVED,
-        *(LATENCY_METRICS if protocol.studies_latency else ()),
-    }
+def _check_names(protocol: Protocol, reserved: Sequence[str]) -> None:
+    taken = set(reserved)
     for table in ("factors", "metrics", "diagnostics"):
         for name in getattr(protocol, table):
             if name in taken:
@@ -137,7 +140,8 @@ def _check_names(protocol: Protocol) -> None:
 
 
 def _check_metric(protocol: Protocol, metric: str, place: Place) -> None:
-    known = (SUCCESS, *BUILT_IN_METRICS, *protocol.all_metrics)
+    own = (*protocol.all_metrics, *protocol.noted_metrics)
+    known = dict.fromkeys((*protocol.fractions, *BUILT_IN_METRICS, *own))
     if metric not in known:
         raise ProtocolError(
             place,
@@ -211,10 +215,10 @@ def _check_levels(protocol: Protocol, chosen: Mapping[str, tuple[str, ...]], pla
                 raise ProtocolError((*place, factor), f'"{level}" is not a level. {mend}')
 
 
-def _check_rules(claim: Claim, place: Place) -> None:
+def _check_rules(claim: Claim, place: Place, *, is_fraction: bool) -> None:
     """The rules must leave the claim open to both verdicts, and never give both at once."""
     reach = claim.order
-    span = (-reach, max(reach, 1)) if claim.metric == SUCCESS else (-math.inf, math.inf)
+    span = (-reach, max(reach, 1)) if is_fraction else (-math.inf, math.inf)
     for key in ("supported_if", "refuted_if"):
         rule = getattr(claim, key)
         if example(rule, span=span) is None:
@@ -222,7 +226,7 @@ def _check_rules(claim: Claim, place: Place) -> None:
             raise ProtocolError(
                 (*place, key),
                 f'"{rule}" can never hold, given lower <= estimate <= upper.'
-                f"{scale if claim.metric == SUCCESS else ''} Change the rule.",
+                f"{scale if is_fraction else ''} Change the rule.",
             )
     if both := example(claim.supported_if, claim.refuted_if, span=span):
         raise ProtocolError(

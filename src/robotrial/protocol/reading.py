@@ -5,7 +5,7 @@ import tomllib
 import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -222,4 +222,5 @@ def _keys_at(place: Place) -> list[str]:
             kind = kind.model_fields[part].annotation
         if type(None) in get_args(kind):
             kind = get_args(kind)[0]
-    return list(kind.model_fields) if issubclass(kind, BaseModel) else []
+    kinds = get_args(get_args(kind)[0]) if get_origin(kind) is Annotated else (kind,)
+    return list({key: 0 for k in kinds if issubclass(k, BaseModel) for key in k.model_fields})

@@ -29,7 +29,16 @@ from robotrial.protocol.fields import (
     Texts,
     is_server,
 )
-from robotrial.protocol.metrics import Metric, latency_metrics
+from robotrial.protocol.metrics import (
+    PROGRESS,
+    SECONDS,
+    AnyMetric,
+    Metric,
+    WrittenMetric,
+    latency_metrics,
+    mode_metric,
+    progress_over,
+)
 from robotrial.protocol.operator import Operator
 from robotrial.protocol.planning import Assumption, Planning
 from robotrial.protocol.rivals import for_each_rival
@@ -320,8 +329,8 @@ class Protocol(Table):
     """Comparisons that decide nothing."""
     audits: tuple[Audit, ...] = ()
     """Claims that an environment passes its audit."""
-    metrics: dict[Label, Metric] = Field(default_factory=dict)
-    """Numbers to take from each episode, by name."""
+    metrics: dict[Label, WrittenMetric] = Field(default_factory=dict)
+    """Numbers to take from each episode, by name: each a table, or `file.py:function`."""
     diagnostics: dict[Label, Metric] = Field(default_factory=dict)
     """Numbers to compare over the steps that two episodes share, by name."""
     analysis: Analysis = Field(default_factory=Analysis)
@@ -355,15 +364,41 @@ class Protocol(Table):
         return self.analysis.latency_metrics and self.mentions("latency", "scheduler", "clock")
 
     @property
-    def all_metrics(self) -> dict[str, Metric]:
-        """The protocol's own and, in a study of latency or schedulers, the built-in ones."""
+    def all_metrics(self) -> dict[str, AnyMetric]:
+        """All that are taken from a trace: the protocol's own, the progress over stages that rules
+        judge and, in a study of latency or schedulers, the built-in ones."""
         built_in = latency_metrics() if self.studies_latency else {}
         unused = None if self.operator else "late_tick_rate"  # A virtual clock is never late.
-        return self.metrics | {name: metric for name, metric in built_in.items() if name != unused}
+        rules = () if self.operator else tuple(self.stages.values())
+        return {
+            **({PROGRESS: progress_over(rules)} if rules else {}),
+            **self.metrics,
+            **{name: metric for name, metric in built_in.items() if name != unused},
+        }
+
+    @property
+    def rates(self) -> tuple[str, ...]:
+        """The metrics that are 0 or 1 by their nature: success, each stage, each failure mode."""
+        modes = self.operator.failure_modes if self.operator else ()
+        return (SUCCESS, *self.stages, *map(mode_metric, modes))
+
+    @property
+    def fractions(self) -> tuple[str, ...]:
+        """The metrics that lie between 0 and 1 by their nature."""
+        return (*self.rates, PROGRESS) if self.stages else self.rates
+
+    @property
+    def noted_metrics(self) -> tuple[str, ...]:
+        """The metrics that come from an operator, and so need no environment."""
+        return (*self.fractions, *self.operator.counters, SECONDS) if self.operator else ()
 
     @property
     def secondary_metrics(self) -> tuple[str, ...]:
         """The numeric metrics that get a table: those listed, defined or used by an estimate."""
         used = (estimate.metric for estimate in (*self.claims, *self.contrasts))
-        names = dict.fromkeys((*self.analysis.secondary, *self.all_metrics, *used))
+        graded = (PROGRESS,) if self.stages else ()
+        counters = self.operator.counters if self.operator else ()
+        names = dict.fromkeys(
+            (*graded, *self.analysis.secondary, *self.all_metrics, *counters, *used)
+        )
         return tuple(name for name in names if name != SUCCESS)

@@ -124,6 +124,8 @@ class Figure:
     notes: tuple[str, ...] = ()
     part: str = ""
     """Says what is left out, where the figure shows only part of a table."""
+    always_in_terminal: bool = False
+    """Of the others, a terminal draws only the first."""
 
     @property
     def rows(self) -> tuple[Row, ...]:

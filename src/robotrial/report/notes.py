@@ -66,6 +66,10 @@ _CAVEATS: dict[notes.Topic, str] = {
     "no task average": (
         "There is no average over tasks for {names}: the design skips some of its tasks."
     ),
+    "success without a stage": (
+        "Some successes of {names} did not complete every stage. Their progress counts only the "
+        "stages that they did complete: check that the task needs each, in that order."
+    ),
     "equal weights": "Averages over {factors} give each level an equal weight.",
     "paired by keys": (
         "Pairing rests on the declared keys: no start states were recorded to check it."

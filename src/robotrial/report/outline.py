@@ -25,6 +25,7 @@ from robotrial.report.estimate_tables import (
     rule_table,
 )
 from robotrial.report.figures import claim_figure, condition_figure, forest_plot
+from robotrial.report.funnel import funnel_figure, funnel_tables
 from robotrial.report.learning import prerequisite_tables, training_blocks
 from robotrial.report.mechanism import mechanism, timeline_figure, without_mechanism
 from robotrial.report.methods import methods
@@ -76,6 +77,7 @@ def _result_sections(results: Results) -> Iterator[Section]:
         return
     yield Section("Claims", (*claim_figure(results), *claim_tables(results)))
     yield Section("Conditions", (*condition_figure(results), *cell_tables(results)))
+    yield Section("Where trials fail", (*funnel_figure(results), *funnel_tables(results)))
     forest = forest_plot(results, results.contrasts, "contrasts", "Contrasts")
     yield Section("Contrasts", (*forest, *contrast_tables(results)))
     forest = forest_plot(results, results.diagnostics, "diagnostics", "Diagnostics")
@@ -85,6 +87,7 @@ def _result_sections(results: Results) -> Iterator[Section]:
 def _tables(results: Results) -> Iterator[Table]:
     for tables in (claim_tables, rule_table, cell_tables, contrast_tables, diagnostic_tables):
         yield from tables(results)
+    yield from funnel_tables(results)
 
 
 def _variant(results: Results, other: Results | None, title: str, prefix: str) -> Section:

@@ -22,7 +22,7 @@ from robotrial.evidence.secrets import (
     source_without_secrets,
     without_secrets,
 )
-from robotrial.freezing import contracts
+from robotrial.freezing import contracts, python_metrics
 from robotrial.freezing.lock import make_lock
 from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.defaults import resolve, with_old_defaults
@@ -96,6 +96,7 @@ def amend(folder: Folder, reason: str) -> Amendment:
             outcomes=len(history.outcomes),
             results_shown=_results_shown(history),
             rescored=contracts.rescored(history, amended),
+            remeasured=python_metrics.remeasured(history, amended),
             lock=lock,
         )
         _require_scorable(folder, entry)

@@ -14,6 +14,7 @@ from robotrial.evidence.hashing import has_digest
 from robotrial.evidence.history import History
 from robotrial.evidence.pairing import pairing_of
 from robotrial.evidence.sources import is_inside, mismatches
+from robotrial.protocol.metrics import python_metrics
 from robotrial.protocol.steps import StepRule
 from robotrial.trials.rescore import Scorer, TraceFault, contract_of
 
@@ -168,6 +169,10 @@ def _traces(history: History) -> Iterator[EvidenceCheck]:
             f"{len(read) - scored:,} outcomes come from the study's own Python contract, which "
             "only --replay runs.",
         )
+    protocols = (history.primary.protocol, current.protocol)
+    if names := dict.fromkeys(name for p in protocols for name in python_metrics(p.metrics)):
+        text = f"The study's own Python, which only --replay runs, gives {listing(names)}."
+        yield EvidenceCheck("rescoring", "not checked", text)
     if len(read) < len(history.outcomes):
         yield EvidenceCheck("rescoring", "not checked", _unscored(history))
 

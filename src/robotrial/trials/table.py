@@ -19,7 +19,7 @@ from robotrial.evidence.outcomes import RecordedOutcome
 from robotrial.evidence.pilots import last_pilot
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.conditions import conditions as conditions_of
-from robotrial.protocol.metrics import Metric
+from robotrial.protocol.metrics import PROGRESS, SECONDS, Metric, stage_values
 from robotrial.protocol.schedule import Trial
 from robotrial.protocol.schema import TASK, Protocol
 
@@ -60,8 +60,11 @@ def tabulate(
     grouped: list[list[TrialRow]] = [[] for _ in conditions]
     for row in rows:
         grouped[row.trial.condition].append(row)
-    grouped = _without_dropouts(protocol, conditions, grouped)
+    grouped = _with_stages(protocol, _without_dropouts(protocol, conditions, grouped))
+    operator = protocol.operator
+    kept = tuple(dict.fromkeys((*protocol.secondary_metrics, *protocol.rates[1:])))
     units = {name: metric.unit for name, metric in protocol.all_metrics.items() if metric.unit}
+    units |= {SECONDS: "s"} if operator else {}
     keys: dict[str, int] = {}
     longest = dict.fromkeys((condition.task for condition in conditions), 0)
     for condition, own in zip(conditions, grouped, strict=True):
@@ -76,7 +79,7 @@ def tabulate(
                 condition,
                 grouped[i],
                 checkpoints,
-                protocol.secondary_metrics,
+                kept,
                 keys,
                 longest[condition.task],
                 i in post_hoc,
@@ -178,6 +181,16 @@ def _is_cut_short(row: TrialRow, longest: int) -> bool:
     return (is_truncated and is_early) or row.reason == scoring.NON_FINITE_ACTION
 
 
+def _with_stages(protocol: Protocol, grouped: list[list[TrialRow]]) -> list[list[TrialRow]]:
+    """Only `progress` is recorded, so that the stages' rates cannot contradict it."""
+
+    def staged(row: TrialRow) -> TrialRow:
+        completed = stage_values(protocol.stages, row.metrics.get(PROGRESS))
+        return row._replace(metrics={**row.metrics, **completed})
+
+    return [list(map(staged, rows)) for rows in grouped] if protocol.stages else grouped
+
+
 def _without_dropouts(
     protocol: Protocol, conditions: Sequence[Condition], grouped: Sequence[list[TrialRow]]
 ) -> list[list[TrialRow]]:
@@ -188,7 +201,14 @@ def _without_dropouts(
     sensors: defaultdict[str | None, set[str]] = defaultdict(set)
     for condition, own in zip(conditions, gaps, strict=True):
         sensors[condition.task] |= lacking.difference(*own) if own else set()
-    reads = {n: {name.key for name in m.channel.names} for n, m in protocol.all_metrics.items()}
+    reads = {
+        name: {
+            n.key
+            for rule in ((m.channel,) if isinstance(m, Metric) else m.rules)
+            for n in rule.names
+        }
+        for name, m in protocol.all_metrics.items()
+    }
 
     def known(row: TrialRow, task: str | None) -> TrialRow:
         if not (dropped := sensors[task].intersection(row.observed.gaps if row.observed else ())):
@@ -200,21 +220,16 @@ def _without_dropouts(
 
 
 def _ranges(protocol: Protocol, apparatus: Sequence[Apparatus]) -> dict[str, tuple[float, float]]:
-    ranges = {name: _range(metric) for name, metric in protocol.all_metrics.items()}
+    ranges = {name: metric.span for name, metric in protocol.all_metrics.items()}
+    ranges |= dict.fromkeys(protocol.fractions, (0, 1))
+    if operator := protocol.operator:
+        ranges |= dict.fromkeys(operator.counters, (0, math.inf))
+        ranges[SECONDS] = 0, operator.time_limit_s or math.inf
     ranges["steps"] = 0, max((a.horizon or math.inf for a in apparatus), default=math.inf)
     if protocol.studies_latency:
         limits_s = ((a.horizon or math.inf) / (a.rate_hz or 1) for a in apparatus)
         ranges["completion_time"] = 0, max(limits_s, default=math.inf)
     return ranges
-
-
-def _range(metric: Metric) -> tuple[float, float]:
-    is_rule = metric.channel.channel is None
-    if metric.range:
-        return metric.range
-    if metric.reduce == "fraction" or (is_rule and metric.reduce not in ("sum", "change")):
-        return (-1, 1) if metric.reduce == "correlation" else (0, 1)
-    return {"correlation": (-1, 1), "rms": (0, math.inf)}.get(metric.reduce, (-math.inf, math.inf))
 
 
 def pilot_table(folder: Folder, protocol: Protocol) -> TrialTable | None:

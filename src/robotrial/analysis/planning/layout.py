@@ -16,7 +16,7 @@ from robotrial.analysis.samples import ResetSet, Sample
 from robotrial.analysis.table import Cell, TrialStatus, TrialTable, role_of
 from robotrial.errors import InputError
 from robotrial.protocol.conditions import Condition
-from robotrial.protocol.schema import SUCCESS, Claim, Protocol
+from robotrial.protocol.schema import Claim, Protocol
 from robotrial.protocol.selection import Levels
 
 
@@ -45,7 +45,7 @@ def lay_out(protocol: Protocol, claim: Claim, grid: Grid) -> ClaimDesign:
         )
     members, sides = selection.members, selection.sides
     terms = [Term(_blank_sample(member.cell), member.weight, member.stratum) for member in members]
-    scale = KINDS[len(sides)] if claim.metric == SUCCESS else "numeric"
+    scale = KINDS[len(sides)] if claim.metric in protocol.rates else "numeric"
     interval, _ = choose(describe(terms), scale, claim.interval, claim.name)
     sizes = [int(term.sample.trials[0]) for term in terms]
     id_sets = _id_sets([resets for term in terms if (resets := term.sample.resets)])

@@ -76,7 +76,8 @@ def _parts(document: Document, width: int) -> Iterator[list[_Line]]:
             continue
         for block in section.blocks:
             hidden = isinstance(block, Table) and not block.in_terminal
-            if not hidden and not (pictured and isinstance(block, Figure)):
+            spared = pictured and isinstance(block, Figure) and not block.always_in_terminal
+            if not hidden and not spared:
                 yield _block(block, width, said)
             pictured = pictured or isinstance(block, Figure)
 
