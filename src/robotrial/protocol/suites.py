@@ -136,6 +136,12 @@ def _check_stored(protocol: Protocol, condition: Condition, stored: Sequence[int
             )
 
 
+def shared_keys(suite: Suite, tasks: Iterable[str]) -> dict[str, Any]:
+    """The keys to which the suite gives one value in all of these tasks."""
+    first, *others = (suite.tasks[task] for task in tasks)
+    return {key: value for key, value in first.items() if all(o.get(key) == value for o in others)}
+
+
 def changes(frozen: Suite, tasks: Iterable[str]) -> Iterator[str]:
     """A sentence for each way in which the installed suite differs from a frozen one, in the tasks
     that a study runs."""
