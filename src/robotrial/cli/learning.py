@@ -1,7 +1,8 @@
 """The commands that make a study's demonstrations and checkpoints."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -18,10 +19,27 @@ if TYPE_CHECKING:
 GATE_FAILED = "A frozen study trains and runs nothing until every replay succeeds."
 
 
-def demos(folder: Folder, workers: Workers = None, json: JsonFlag = False) -> None:
+def demos(
+    folder: Folder,
+    workers: Workers = None,
+    format: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Also write them for another trainer, such as lerobot."),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The new folder for that format.")
+    ] = None,
+    instruction: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="The task in words, in place of the environment's."),
+    ] = None,
+    json: JsonFlag = False,
+) -> None:
     """Record the demonstrations that the study lacks. Running it again resumes."""
     with resumable("demos", folder, "Finished episodes are kept"):
-        found = Study(folder).demos(workers=workers)
+        found = Study(folder).demos(
+            workers=workers, format=format, output=output, instruction=instruction
+        )
     if json:
         print_json(found.to_json())
     else:
@@ -64,6 +82,8 @@ def _folder_lines(recorded: "RecordedFolder") -> Iterator[str]:
     )
     yield f"  {recorded.steps:,} steps, with commands for {', '.join(recorded.interfaces)}."
     yield f"  Digest: {recorded.digest}"
+    if recorded.exported:
+        yield f"  Wrote the {recorded.training:,} to train on into {recorded.exported}."
 
 
 def _training_lines(found: "Trainings") -> Iterator[str]:
