@@ -122,16 +122,18 @@ class Choice(Record):
         return all(fitting) and is_ordered and all(c.resets == played for c in self.candidates)
 
 
-def with_winners(conditions: Sequence[Condition], made: Sequence[Choice]) -> tuple[Condition, ...]:
+def with_winners(
+    conditions: Sequence[Condition], made: Sequence[Choice], where: str
+) -> tuple[Condition, ...]:
     """A protocol's conditions with the winners as their checkpoints. Raises if these are not the
-    choices that the protocol asks for."""
+    choices that the protocol asks for. `where` names their lock."""
     asked = choices(conditions)
     if [choice.rule for choice in made] != list(asked):
-        raise InputError("the choices of checkpoints do not follow from the protocol.")
+        raise InputError(f"{where}: the choices of checkpoints do not follow from the protocol.")
     for choice in made:
         if not (choice.is_whole() and choice.fits([conditions[p] for p in asked[choice.rule]])):
             raise InputError(
-                f"the choice among {choice.rule.name} has other candidates or validation resets "
-                "than the protocol."
+                f"{where}: the choice among {choice.rule.name} has other candidates or validation "
+                "resets than the protocol."
             )
     return with_chosen(conditions, {choice.rule: choice.winner.path for choice in made})
