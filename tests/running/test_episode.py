@@ -266,8 +266,8 @@ def test_reset_gets_the_seed_however_it_is_declared(reset):
 
 
 def test_an_optional_parameter_of_reset_is_not_taken_for_the_seed():
-    with pytest.raises(InputError, match='optional "instruction"'):
-        reset_policy(SimpleNamespace(reset=lambda instruction="go right": None), 7)
+    with pytest.raises(InputError, match='optional "goal"'):
+        reset_policy(SimpleNamespace(reset=lambda goal="go right": None), 7)
 
 
 @pytest.mark.parametrize(("holes_from", "blamed"), [(2, True), (1, False), (0, False), (3, False)])

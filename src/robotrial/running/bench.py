@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from robotrial.errors import EvidenceError
+from robotrial.errors import EvidenceError, InputError
 from robotrial.evidence.models import model_fingerprint
 from robotrial.protocol.fields import is_server
 from robotrial.protocol.schedule import policy_seed
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from robotrial.running.remote.policy import Served
 
 MOST_KEPT = 16
+MOST_COPIES = 64  # of other environments, which are kept while one more is played in a batch
 MOST_POLICIES = 128  # Only bundled ones, which are small, share a process.
 ADVANCE_EVERY_S = 0.5
 LOADING_FACTOR = 5  # Loading may take this many times the limit for a step,
@@ -48,14 +49,19 @@ class Bench:
         self.phase: Phase = "loading"
         self.last_ending: str | None = None
         """Of the last episode in this process."""
+        self.slot_endings: dict[int, str | None] = {}
+        """Those of the last batch, by slot."""
+        self.draws_globally: set[str] = set()
+        """The keys of the environments whose steps have drawn from the global generators."""
         self.repeated: set[object] = set()
         """The episodes that this process has shown to come out as they were frozen."""
-        self._interfaces: defaultdict[str, set[str]] = defaultdict(set)
+        self._interfaces: defaultdict[object, set[str]] = defaultdict(set)
         self.watch = watch
         self._report_alive = report_alive
         self._envs: dict[str, Env] = {}
-        self._policies: dict[str, Policy] = {}
-        self._functions: dict[str, Policy] = {}
+        self._copies: dict[str, list[Env]] = {}
+        self._policies: dict[tuple[str, str | None], Policy] = {}
+        self._functions: dict[object, Policy] = {}
         self._served: weakref.WeakSet[Served] = weakref.WeakSet()
         self._patience = 0.0
         self._next_report = 0.0
@@ -78,21 +84,42 @@ class Bench:
         self.expect(max(LEAST_LOADING_S, LOADING_FACTOR * step_seconds))
 
     def env(self, recipe: Recipe) -> Env:
-        key, setup = recipe.env_key, recipe.setup
+        key = recipe.env_key
         if key not in self._envs:
             if len(self._envs) >= MOST_KEPT:
-                self._envs.pop(next(iter(self._envs))).close()
-                self._policies.clear()  # A built-in policy may hold that environment.
-            self.expect_loading(setup.timeout_s)
-            seed_globals(BUILD_SEED)
-            env = make_env(setup.env, setup.env_args, max_steps=setup.max_steps)
-            if recipe.model_digest not in (None, model_fingerprint(env)):
-                raise EvidenceError(
-                    f'The compiled MuJoCo model of "{setup.env}" has changed since the freeze. '
-                    + AMEND
-                )
-            self._envs[key] = env
+                oldest = next(iter(self._envs))
+                for env in (self._envs.pop(oldest), *self._copies.pop(oldest, ())):
+                    env.close()
+                self._policies = {k: p for k, p in self._policies.items() if k[1] != oldest}
+            self._envs[key] = self._make_env(recipe)
         return self._envs[key]
+
+    def copies(self, recipe: Recipe, count: int) -> list[Env]:
+        """So many separate environments for the slots of a batch. The first is that of `env`."""
+        first, own = self.env(recipe), self._copies.pop(recipe.env_key, [])
+        while sum(map(len, self._copies.values())) > MOST_COPIES:
+            for env in self._copies.pop(next(iter(self._copies))):
+                env.close()
+        self._copies[recipe.env_key] = own
+        while len(own) < count - 1:
+            own.append(self._make_env(recipe))
+            if own[-1].unwrapped is first.unwrapped:
+                raise InputError(
+                    f'a batch needs an environment for each episode, and env "{recipe.setup.env}" '
+                    "is always the same object. Name a function that builds a new one."
+                )
+        return [first, *own[: count - 1]]
+
+    def _make_env(self, recipe: Recipe) -> Env:
+        setup = recipe.setup
+        self.expect_loading(setup.timeout_s)
+        seed_globals(BUILD_SEED)
+        env = make_env(setup.env, setup.env_args, max_steps=setup.max_steps)
+        if recipe.model_digest is not None and recipe.model_digest != model_fingerprint(env):
+            raise EvidenceError(
+                f'The compiled MuJoCo model of "{setup.env}" has changed since the freeze. {AMEND}'
+            )
+        return env
 
     def policy(self, recipe: Recipe, env: Env, reset: int) -> Policy:
         """The policy for an episode on this reset."""
@@ -117,7 +144,7 @@ class Bench:
         self.expect_loading(setup.timeout_s)
         if setup.checkpoint is not None and recipe.checkpoint_digest is not None:
             self.watch.check_checkpoint(setup.checkpoint, recipe.checkpoint_digest)
-        policy = build_policy(setup, env, policy_seed(reset, recipe.noise_seed))
+        policy = build_policy(setup, env, policy_seed(reset, recipe.noise_seed), recipe.batch)
         if is_reusable(policy):
             if len(self._policies) >= MOST_POLICIES:
                 del self._policies[next(iter(self._policies))]
@@ -139,11 +166,16 @@ class Bench:
         for served in list(self._served) if self._served else ():
             served.close()
 
+    def forget_policies(self) -> None:
+        self._policies.clear()
+        self._functions.clear()
+
     def clear(self) -> None:
         """Forget everything: after an exception, none of it can be trusted."""
         self.end_episode()
-        self._policies.clear()
-        self._functions.clear()
-        while self._envs:
+        self.forget_policies()
+        envs = [*self._envs.values(), *(env for own in self._copies.values() for env in own)]
+        self._envs, self._copies = {}, {}
+        for env in reversed(envs):
             with suppress(Exception):
-                self._envs.popitem()[1].close()
+                env.close()

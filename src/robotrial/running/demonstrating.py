@@ -32,8 +32,8 @@ class Demonstrator:
     observations: list[Any] = field(default_factory=list)
     commands: list[dict[str, Array]] = field(default_factory=list)
 
-    def reset(self, seed: int) -> None:
-        reset_policy(self.policy, seed)
+    def reset(self, seed: int, instruction: str | None = None) -> None:
+        reset_policy(self.policy, seed, instruction)
 
     def __call__(self, observation: Any) -> Any:
         action = conform(self.policy(private(observation)), self.space)

@@ -15,7 +15,7 @@ from robotrial.evidence.traces import Trace
 from robotrial.observations import LazyObservation
 from robotrial.protocol.schema import Setup
 from robotrial.running.actions import EndOfRecordError, NonFiniteActionError
-from robotrial.running.environments import Env, steps_allowed
+from robotrial.running.environments import OLD_API, Env, steps_allowed
 from robotrial.running.observing import Observer
 from robotrial.running.recipe import Recipe
 from robotrial.running.recording import Recorder, start_state
@@ -72,7 +72,11 @@ class Episode:
             self._look(self.observation)
         recorder = self._recorder
         recorder.act(action)
-        observation, reward, terminated, truncated, info = self._env.step(action)
+        returned = self._env.step(action)
+        try:
+            observation, reward, terminated, truncated, info = returned
+        except ValueError:
+            raise InputError(OLD_API) from None
         recorder.observe(observation, reward, terminated, truncated, info)
         self.observation = observation
         self.steps += 1
@@ -82,6 +86,10 @@ class Episode:
             self.observer.cameras.look(observation)
             if not self.is_over:
                 recorder.require_finite()
+
+    def forget_blow_ups(self) -> None:
+        """Call after the policy's reset, which may have tried things out in the simulator."""
+        _blow_ups(self._env)
 
     def fail(self, error: NonFiniteActionError) -> None:
         """End it because the policy, or its scheduler, had no finite action."""
@@ -124,7 +132,7 @@ def begin(
         load(setup.seed_hook)(env, reset)
     returned = env.reset(seed=reset)
     if not (isinstance(returned, tuple) and len(returned) == 2 and isinstance(returned[1], dict)):
-        raise InputError("the environment's reset must return (observation, info).")
+        raise InputError(OLD_API)
     return *returned, start_state(env, *returned, setup.start_ignores, bounded)
 
 

@@ -1,7 +1,8 @@
 """What a worker sends, and the one thing that it is told besides its jobs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Phase = Literal["loading", "resetting", "acting"]
 
@@ -47,3 +48,14 @@ class Fault:
     """The worker ran out of memory, and takes no further job."""
     unset: bool = False
     """An environment variable that the protocol names is not set, so the run stops."""
+
+
+class BatchResults(dict[int, Any]):
+    """What a batch gives: by reset, its trial's result or `Fault`."""
+
+
+def with_faults(result: Any, change: Callable[[Fault], Fault]) -> Any:
+    """A job's result with `change` applied to it if it is a fault, or to each fault in it."""
+    if isinstance(result, BatchResults):
+        return BatchResults((reset, with_faults(one, change)) for reset, one in result.items())
+    return change(result) if isinstance(result, Fault) else result

@@ -1,7 +1,7 @@
 """Play an episode of a simulation with a policy, and judge it."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,15 +16,13 @@ from robotrial.protocol.schema import Setup
 from robotrial.protocol.steps import StepRule
 from robotrial.running.actions import NonFiniteActionError
 from robotrial.running.bench import Bench
-from robotrial.running.environments import Env
+from robotrial.running.environments import Env, instruction_of
 from robotrial.running.episode import Episode, private
+from robotrial.running.lockstep import Broken, Played, play_in_step
 from robotrial.running.measuring import Consulted, measure
 from robotrial.running.policies import Policy, reset_policy
 from robotrial.running.recipe import OfRecipe, Recipe
 from robotrial.running.references import load
-
-if TYPE_CHECKING:
-    from robotrial.running.scheduled import Scheduled
 
 TIME_LIMIT = "time limit"  # the usual ending of a failure
 UNSCORED = "no trial"  # the ending of a tryout's episode, or of a replay
@@ -52,30 +50,39 @@ class Play(OfRecipe):
     """The job of one trial."""
 
     reset: int
+    members: tuple[int, ...] = field(default=(), kw_only=True)
+    """The resets of its batch. Without them, a batched policy gets this one in a padded batch."""
 
     def __call__(self, bench: Bench) -> ScoredEpisode:
-        recipe, setup, follows = self.recipe, self.recipe.setup, bench.last_ending
-        episode, scheduled = play(bench, recipe, self.reset)
-        trace, rule, read = episode.trace, setup.success, set(recipe.columns_read)
-        outcome = judge(trace, setup, episode.reason, read)
-        bench.last_ending = ending(trace, outcome)
-        if scheduled:
-            from robotrial.running.motion import with_motion
-
-            ticks, env = scheduled.clock.ticks, bench.env(recipe)
-            trace = with_motion(trace, ticks, scheduled.period_s, env, setup, outcome.success)
-        return ScoredEpisode(
-            **vars(outcome),
-            steps=trace.steps,
-            metrics=measure(trace, recipe.metrics, outcome.reason, read),
-            start=episode.start,
-            solved_at_reset=isinstance(rule, StepRule) and scoring.solved_at_reset(trace, rule),
-            trace=trace.encode(),
-            unfrozen=tuple(sorted(bench.watch.update())),
-            observed=episode.observer.observed(trace, outcome.reason, rule, follows),
-            info_read=tuple(sorted(name for name in read if name.startswith("info."))),
-            warnings=bench.watch.new_warnings(),
+        follows = bench.last_ending
+        return scored(
+            bench, self.recipe, play(bench, self.recipe, self.reset, self.members), follows
         )
+
+
+def scored(bench: Bench, recipe: Recipe, played: Played, follows: str | None) -> ScoredEpisode:
+    """Judge and measure an episode. `follows` is how the one before it ended."""
+    (episode, env, scheduled), setup = played, recipe.setup
+    trace, rule, read = episode.trace, setup.success, set(recipe.columns_read)
+    outcome = judge(trace, setup, episode.reason, read)
+    bench.last_ending = ending(trace, outcome)
+    if scheduled:
+        from robotrial.running.motion import with_motion
+
+        ticks = scheduled.clock.ticks
+        trace = with_motion(trace, ticks, scheduled.period_s, env, setup, outcome.success)
+    return ScoredEpisode(
+        **vars(outcome),
+        steps=trace.steps,
+        metrics=measure(trace, recipe.metrics, outcome.reason, read),
+        start=episode.start,
+        solved_at_reset=isinstance(rule, StepRule) and scoring.solved_at_reset(trace, rule),
+        trace=trace.encode(),
+        unfrozen=tuple(sorted(bench.watch.update())),
+        observed=episode.observer.observed(trace, outcome.reason, rule, follows),
+        info_read=tuple(sorted(name for name in read if name.startswith("info."))),
+        warnings=bench.watch.new_warnings(),
+    )
 
 
 def ending(trace: Trace, outcome: Outcome) -> str:
@@ -84,8 +91,16 @@ def ending(trace: Trace, outcome: Outcome) -> str:
     return outcome.reason or ("success" if outcome.success else usual)
 
 
-def play(bench: Bench, recipe: Recipe, reset: int) -> tuple[Episode, "Scheduled | None"]:
-    """An episode of the recipe's own environment and policy, and its scheduler if it has one."""
+def play(bench: Bench, recipe: Recipe, reset: int, members: Sequence[int] = ()) -> Played:
+    """An episode of the recipe's own environment and policy, in a batch of `members` if it has
+    batches."""
+    if recipe.batch:
+        found = play_in_step(bench, recipe, members or (reset,), (reset,))[reset]
+        bench.last_ending = UNSCORED
+        if isinstance(found, Broken):
+            bench.phase = found.phase
+            raise found.error
+        return found
     env = bench.env(recipe)
     policy, scheduled = bench.policy(recipe, env, reset), None
     if recipe.setup.scheduler:
@@ -95,7 +110,7 @@ def play(bench: Bench, recipe: Recipe, reset: int) -> tuple[Episode, "Scheduled 
     episode = play_with(bench, recipe, env, scheduled or policy, reset)
     bench.end_episode()
     bench.check_interface(policy, recipe, env)  # Again, for one that loads on its first call.
-    return episode, scheduled
+    return Played(episode, env, scheduled)
 
 
 def play_with(bench: Bench, recipe: Recipe, env: Env, policy: Policy, reset: int) -> Episode:
@@ -104,7 +119,8 @@ def play_with(bench: Bench, recipe: Recipe, env: Env, policy: Policy, reset: int
     bench.expect(patience)
     episode = Episode(env, recipe, reset)
     bench.phase, bench.last_ending = "acting", UNSCORED
-    reset_policy(policy, policy_seed(reset, recipe.noise_seed))
+    reset_policy(policy, policy_seed(reset, recipe.noise_seed), instruction_of(env))
+    episode.forget_blow_ups()
     try:
         while not episode.is_over:
             seen = episode.observation  # An array is the usual case, and saves a call.

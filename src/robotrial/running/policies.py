@@ -19,10 +19,11 @@ from robotrial.running.variables import with_variables
 Policy = Callable[[Any], Any]
 
 BUILD_SEED = 0  # so that every worker builds the same thing, even from a random initialisation
+INSTRUCTION = "instruction"  # the parameter with which a `reset` asks for the task in words
 ACTION_INTERFACE = "action_interface"  # the attribute with which a policy names its own actions
 
 
-def build_policy(setup: Setup, env: Env, episode_seed: int) -> Policy:
+def build_policy(setup: Setup, env: Env, episode_seed: int, batch: int | None = None) -> Policy:
     """The policy of a setup, from its kind or its code. A server is left to `Bench.policy`.
 
     A class without `reset` is built for one episode, so it is built under that episode's seed."""
@@ -32,10 +33,10 @@ def build_policy(setup: Setup, env: Env, episode_seed: int) -> Policy:
     seed_globals(BUILD_SEED)
     target = _target(setup.policy)
     if inspect.isclass(target) and not is_reusable(target):
-        policy = _build(target, setup, env, episode_seed)
+        policy = _build(target, setup, env, episode_seed, batch)
         if not is_reusable(policy):  # Its instances may have a `reset` all the same.
             return policy
-    return _build(target, setup, env, BUILD_SEED)
+    return _build(target, setup, env, BUILD_SEED, batch)
 
 
 def kind_modules(policy: str) -> list[str]:
@@ -50,15 +51,19 @@ def _target(policy: str) -> Any:
     return extensions.load(extensions.POLICIES, policy) if is_kind(policy) else load(policy)
 
 
-def _build(target: Any, setup: Setup, env: Env, seed: int) -> Policy:
+def _build(target: Any, setup: Setup, env: Env, seed: int, batch: int | None) -> Policy:
     """A kind is called with the environment and the arguments, and a class with the arguments.
-    Either gives the policy. Any other callable is the policy, and gets the arguments every step."""
+    Either gives the policy. Any other callable is the policy, and gets the arguments every step.
+
+    A kind or class that has a parameter named `batch` is told the size of its batches."""
     seed_globals(seed)  # After loading, which may have imported PyTorch.
     keywords = with_variables(setup.policy_args)
     if setup.checkpoint is not None:
         keywords["checkpoint"] = str(anchored(setup.checkpoint))
     is_factory = is_kind(setup.policy) or inspect.isclass(target)
     given = {"env": env} if is_kind(setup.policy) else {} if is_factory else {"observation": None}
+    if batch and is_factory and _names(target, "batch"):
+        keywords.setdefault("batch", batch)
     if callable(target):
         check_arguments(target, list(given), keywords, f'policy "{setup.policy}"')
     policy = target(*given.values(), **keywords) if is_factory else target
@@ -73,6 +78,13 @@ def _build(target: Any, setup: Setup, env: Env, seed: int) -> Policy:
         if hasattr(policy, name):
             setattr(bound, name, getattr(policy, name))
     return bound
+
+
+def _names(target: Any, parameter: str) -> bool:
+    try:
+        return parameter in inspect.signature(target).parameters
+    except ValueError:  # Compiled callables have no signature.
+        return False
 
 
 def require_same_interface(policy: Any, recorded: Set[str], setup: Setup, env: Env) -> None:
@@ -103,16 +115,38 @@ def is_as_loaded(policy: Policy, setup: Setup) -> bool:
     return inspect.isfunction(policy) and not setup.policy_args and setup.checkpoint is None
 
 
-def reset_policy(policy: Policy, seed: int) -> None:
-    seed_globals(seed)
+def reset_policy(
+    policy: Policy, seed: int | list[int], instruction: str | list[str | None] | None = None
+) -> None:
+    """Begin an episode or, with a list of each, a batch. The task's instruction goes only to a
+    `reset` that has a parameter of that name."""
+    seed_globals(seed[0] if isinstance(seed, list) else seed)
     reset = getattr(policy, "reset", None)
     if reset is None:
         return
-    bound = _with_seed(inspect.signature(reset), seed)
-    reset(*bound.args, **bound.kwargs)
+    signature, told = inspect.signature(reset), {}
+    if asked := signature.parameters.get(INSTRUCTION):
+        if any(instruction) if isinstance(instruction, list) else instruction is not None:
+            told[INSTRUCTION] = instruction
+        elif asked.default is asked.empty:
+            raise InputError(
+                "the policy's reset takes an instruction, and the environment has none. Give the "
+                "environment the attribute task_description, or the parameter a default."
+            )
+        signature = signature.replace(
+            parameters=[p for p in signature.parameters.values() if p is not asked]
+        )
+    bound = _with_seed(signature, seed)
+    if asked and bound.args and next(iter(inspect.signature(reset).parameters)) == INSTRUCTION:
+        reset(**bound.arguments, **told)  # By position, the seed would be the instruction.
+    else:
+        reset(*bound.args, **bound.kwargs, **told)
 
 
-def _with_seed(signature: inspect.Signature, seed: int) -> inspect.BoundArguments:
+def _with_seed(signature: inspect.Signature, seed: int | list[int]) -> inspect.BoundArguments:
+    if isinstance(seed, list) and "seeds" in signature.parameters:
+        with suppress(TypeError):
+            return signature.bind(seeds=seed)
     with suppress(TypeError):
         return signature.bind(seed=seed)
     try:

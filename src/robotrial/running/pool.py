@@ -20,7 +20,15 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Generic, NamedTuple, Protocol, 
 from robotrial.errors import EvidenceError, InputError, shortened
 from robotrial.evidence.secrets import without_secrets
 from robotrial.protocol.keys import SECRET_VARIABLES, marked_variables
-from robotrial.running.messages import INTERRUPT, Advanced, Alive, Done, Fault
+from robotrial.running.messages import (
+    INTERRUPT,
+    Advanced,
+    Alive,
+    BatchResults,
+    Done,
+    Fault,
+    with_faults,
+)
 
 if TYPE_CHECKING:
     from robotrial.running.bench import Bench
@@ -141,11 +149,14 @@ def until_fatal(batch: list[tuple[K, Any]]) -> Iterator[list[tuple[K, Any]]]:
 
 
 def _scanned(answer: object) -> object:
-    """Hide the secrets in a fault, and only then shorten it: a cut key would be missed."""
-    if isinstance(answer, Done) and isinstance(fault := answer.result, Fault):
-        reason = shortened(without_secrets(fault.reason), LONGEST_REASON)
-        return replace(answer, result=replace(fault, reason=reason))
+    if isinstance(answer, Done) and isinstance(answer.result, Fault | BatchResults):
+        return replace(answer, result=with_faults(answer.result, _without_secrets))
     return answer
+
+
+def _without_secrets(fault: Fault) -> Fault:
+    """Hide the secrets, and only then shorten the reason: a cut key would be missed."""
+    return replace(fault, reason=shortened(without_secrets(fault.reason), LONGEST_REASON))
 
 
 class _Launch(NamedTuple):

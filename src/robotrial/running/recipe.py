@@ -8,8 +8,8 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from robotrial.extensions import declaration, is_baseline
-from robotrial.protocol.fields import is_kind, is_reference
+from robotrial.extensions import declaration, is_baseline, shares_process
+from robotrial.protocol.fields import is_kind, is_reference, is_server
 from robotrial.protocol.metrics import AnyMetric, Metric, python_metrics
 from robotrial.protocol.policies import CONTROLS
 from robotrial.protocol.schema import Setup
@@ -44,6 +44,13 @@ class Recipe:
         return self.seed if self.setup.noise_seed is None else self.setup.noise_seed
 
     @cached_property
+    def batch(self) -> int | None:
+        """How many episodes its policy sees at once. None for a control or a server, which takes
+        one at a time whatever the setup says."""
+        policy = self.setup.policy
+        return None if policy in CONTROLS or is_server(policy) else self.setup.batch
+
+    @cached_property
     def columns_read(self) -> frozenset[str]:
         """Those of a trace that the step rule, the metrics and the diagnostics name."""
         measured = (*self.metrics.values(), *self.diagnostics.values())
@@ -61,11 +68,12 @@ class Recipe:
         name in two folders, would otherwise carry one condition's code or weights into another."""
         setup = self.setup
         declared = None if is_reference(setup.env) else declaration(setup.env)
-        env = None if declared and declared.shares_process else self.env_key
+        is_shared = declared.shares_process if declared else shares_process(setup.env)
+        env = None if is_shared else self.env_key
         code = [name for name in setup.code if is_reference(name) and not is_baseline(name)]
         code += python_metrics(self.metrics).values()
         is_installed = is_kind(setup.policy) and setup.policy not in CONTROLS
-        policy = self.policy_key if is_installed or setup.policy in code else None
+        policy = self._policy if is_installed or setup.policy in code else None
         scheduler = setup.scheduler_args if is_reference(setup.scheduler or "") else None
         return repr((env, policy, scheduler, code))
 
@@ -74,12 +82,14 @@ class Recipe:
         return repr((self.setup.env, self.setup.env_args, self.setup.max_steps))
 
     @cached_property
-    def policy_key(self) -> str:
+    def policy_key(self) -> tuple[str, str | None]:
         """Equal where one policy object can serve. A kind builds its policy for one environment,
         while the user's own code knows nothing of the environment."""
-        setup = self.setup
-        made_for = self.env_key if is_kind(setup.policy) else None
-        return repr((setup.policy, setup.policy_args, setup.checkpoint, made_for))
+        return repr(self._policy), self.env_key if is_kind(self.setup.policy) else None
+
+    @property
+    def _policy(self) -> tuple[object, ...]:
+        return self.setup.policy, self.setup.policy_args, self.setup.checkpoint, self.batch
 
     def __reduce__(self) -> tuple[Callable[[bytes], "Recipe"], tuple[bytes]]:
         """Every job carries its recipe, so each process packs or unpacks it only once."""

@@ -1,7 +1,7 @@
 """Jobs that play an episode again, policy included, and say whether it came out the same."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,9 +29,13 @@ class PlayAgain(OfRecipe):
     start: starts.Start
     success: bool | None
     """None where the outcome is not to be compared."""
+    members: tuple[int, ...] = ()
+    """The resets of its batch, if it had one."""
 
     def __call__(self, bench: Bench) -> str | None:
-        again = Play(self.recipe, self.reset)(bench)
+        return self.difference(Play(self.recipe, self.reset, members=self.members)(bench))
+
+    def difference(self, again: ScoredEpisode) -> str | None:
         if lines := starts.differences(self.start, again.start, self.recipe.setup.start_ignores):
             return f"starts differently: {'; '.join(lines)}"
         traces = Trace.decode(self.trace), Trace.decode(again.trace)
@@ -41,11 +45,29 @@ class PlayAgain(OfRecipe):
 
 
 @dataclass(frozen=True)
+class PlayOpening(OfRecipe):
+    """As `PlayAgain`, where a whole batch would cost too much: the policy plays only the batch's
+    first `steps`, and the trial is then played alone, to its end, from its recorded actions."""
+
+    members: tuple[int, ...]
+    steps: int
+    replay: Replay
+
+    def __call__(self, bench: Bench) -> str | None:
+        recipe = replace(self.recipe, stop_after=self.steps)
+        again = play(bench, recipe, self.replay.reset, self.members).episode.trace
+        parting = first_difference(Trace.decode(self.replay.trace), again, set())
+        if parting and parting[0] <= self.steps:
+            return "parts from its trace in {1} at step {0}".format(*parting)
+        return self.replay(bench)
+
+
+@dataclass(frozen=True)
 class Apart:
     """A job with an isolation of its own, so that it gets another process than its recipe's."""
 
     isolation: str
-    job: PlayAgain | Replay
+    job: PlayAgain | PlayOpening | Replay
 
     def __call__(self, bench: Bench) -> str | None:
         return self.job(bench)
@@ -105,7 +127,7 @@ def _played(
             "scheduler": None,
         }
         recipe = replace(recipe, setup=recipe.setup.model_copy(update=keys))
-    episode, _ = play(bench, recipe, reset)
+    episode = play(bench, recipe, reset).episode
     bench.watch.update()
     frozen = freeze_episode(recipe, reset, episode.start, episode.trace, columns)
     return frozen.model_copy(update={"random_actions": at_random})
@@ -116,17 +138,19 @@ class Precedent:
     """An episode of the past that must come out as it did, or no further trial may run."""
 
     name: str
-    job: RepeatTryout | PlayAgain
+    job: RepeatTryout | PlayAgain | PlayOpening
     mend: str
 
 
 @dataclass(frozen=True)
-class CheckedPlay(Play):
-    """A trial, before which its process repeats the precedents, unless it has done so already."""
+class Checked(OfRecipe):
+    """A trial or a batch, before which its process repeats the precedents, unless it has done so
+    already."""
 
+    job: Callable[[Bench], object]
     precedents: tuple[Precedent, ...]
 
-    def __call__(self, bench: Bench) -> ScoredEpisode:
+    def __call__(self, bench: Bench) -> object:
         for precedent in self.precedents:
             if precedent.name not in bench.repeated:
                 if difference := precedent.job(bench):
@@ -135,7 +159,11 @@ class CheckedPlay(Play):
                     )
                 bench.repeated.add(precedent.name)
                 bench.phase = "loading"
-        return super().__call__(bench)
+        return self.job(bench)
+
+
+def CheckedPlay(recipe: Recipe, reset: int, precedents: tuple[Precedent, ...]) -> Checked:  # noqa: N802
+    return Checked(recipe, Play(recipe, reset), precedents)
 
 
 def _digest(trace: Trace, names: Iterable[str], salt: str) -> str:

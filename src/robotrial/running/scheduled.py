@@ -64,8 +64,8 @@ class Scheduled:
             _hold(setup, env),
         )
 
-    def reset(self, seed: int) -> None:
-        reset_policy(self._policy, seed)
+    def reset(self, seed: int, instruction: str | None = None) -> None:
+        reset_policy(self._policy, seed, instruction)
 
     def __call__(self, observation: Any) -> Any:
         if self._history is not None:
@@ -93,6 +93,8 @@ def _scheduler(setup: Setup, space: Space) -> latency.Scheduler:
     elif keywords:
         raise InputError(f'scheduler "{name}" is built already, so it takes no scheduler_args.')
     made: Any = kind(**keywords) if inspect.isclass(kind) else kind
+    if setup.batch and made is kind:
+        made = deepcopy(made)  # Each episode of a batch needs its own.
     for method in ("reset", "receive", "request", "act"):
         if not hasattr(made, method):
             raise InputError(
@@ -124,14 +126,16 @@ def _hold(setup: Setup, env: Env) -> Hold | None:
     return lambda last: fixed if last is None else np.where(kept, last, fixed)
 
 
-def require_one_policy(fresh: Callable[[], Any], observation: Any) -> None:
+def require_one_policy(
+    fresh: Callable[[], Any], observation: Any, instruction: str | None = None
+) -> None:
     """Guidance goes through `flow`, past whatever the policy's own call does to a chunk. `fresh`
     gives the policy as an episode would get it."""
     if not is_guidable(policy := fresh()):
         return
-    reset_policy(policy, 0)
+    reset_policy(policy, 0, instruction)
     called = np.asarray(policy(deepcopy(observation)))
-    reset_policy(policy := fresh(), 0)
+    reset_policy(policy := fresh(), 0, instruction)
     sampled = latency.sample(policy.flow(observation))
     if called.shape != sampled.shape or not np.allclose(called, sampled, atol=1e-4, equal_nan=True):
         raise InputError(

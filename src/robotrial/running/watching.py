@@ -72,6 +72,10 @@ class Watch:
                 )
         return set(map(self._name, unfrozen - code))
 
+    def hidden(self, text: str) -> str:
+        """The text without the secrets that this process knows. A plain watch knows none."""
+        return text
+
     def new_interfaces(self) -> set[str]:
         """The action interfaces of the checkpoints that were loaded since the last call."""
         found, self._interfaces = self._interfaces, set()

@@ -11,7 +11,6 @@ import pickle
 import signal
 import sys
 import time
-import traceback
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -20,13 +19,12 @@ from queue import SimpleQueue
 from threading import Event, Thread
 from typing import Any, BinaryIO
 
-from robotrial.errors import EvidenceError, RobotrialError, plain_warnings
+from robotrial.errors import plain_warnings
 from robotrial.running.bench import Bench
 from robotrial.running.discretion import DiscreetWatch
+from robotrial.running.faults import fault_of
 from robotrial.running.messages import INTERRUPT, Advanced, Alive, Done, Fault
 from robotrial.running.references import STUDY_FOLDER
-from robotrial.running.variables import UnsetVariableError
-from robotrial.running.watching import is_users
 
 CLOSING_S = 2.0  # how long environments get to close
 SECRET_RETURNED = (
@@ -129,34 +127,4 @@ def _attempt(job: Callable[[Bench], Any], bench: Bench, watch: DiscreetWatch) ->
         return watch.cleaned(job(bench))
     except BaseException as error:  # A policy that calls sys.exit gives no outcome either.
         bench.clear()
-        return Fault(
-            watch.hidden(str(error) if isinstance(error, RobotrialError) else _describe(error)),
-            fatal=isinstance(error, EvidenceError),
-            phase=bench.phase,
-            unset=isinstance(error, UnsetVariableError),
-            exhausted=_is_out_of_memory(error),
-        )
-
-
-def _is_out_of_memory(error: BaseException) -> bool:
-    """Also NumPy's and PyTorch's errors, and one that the user's code raised in their place."""
-    chain: list[BaseException] = []
-    cause: BaseException | None = error
-    while cause is not None and not any(cause is seen for seen in chain):
-        chain.append(cause)
-        cause = cause.__cause__ or cause.__context__
-    return any(k.__name__.endswith("MemoryError") for e in chain for k in type(e).__mro__)
-
-
-def _describe(error: BaseException) -> str:
-    """The exception and the last line of the user's code that it passed through."""
-    frames = traceback.extract_tb(error.__traceback__)
-    mine = [f for f in frames if Path(f.filename).is_file() and is_users(Path(f.filename))]
-    frame = (mine or frames)[-1]
-    place = (
-        ""
-        if isinstance(error, SyntaxError)
-        else f" ({Path(frame.filename).name}, line {frame.lineno})"
-    )
-    text = f"{type(error).__name__}: {error!s}{place}"
-    return text.encode(errors="replace").decode()
+        return fault_of(error, bench.phase, watch.hidden)

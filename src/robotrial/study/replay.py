@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from random import SystemRandom
@@ -22,11 +22,11 @@ from robotrial.running.filming import Film, Shot
 from robotrial.running.messages import Fault
 from robotrial.running.pool import one_by_one, run_jobs
 from robotrial.running.progress import progress
-from robotrial.running.repeating import PlayAgain
 from robotrial.running.replay import Replay
+from robotrial.trials.batches import frozen_members, unpacked
 from robotrial.trials.inventory import machine
 from robotrial.trials.jobs import Recipes, frozen_recipes, require_unchanged
-from robotrial.trials.order import grouped
+from robotrial.trials.order import grouped, plays
 from robotrial.trials.recheck import play_again
 from robotrial.trials.rows import python_values
 
@@ -45,7 +45,8 @@ def replay_checks(history: History, workers: int | None) -> Iterator[EvidenceChe
     else:
         try:
             frozen, total = require_unchanged(history, checkpoints=False), len(history.outcomes)
-            faults = _faults(history, "Replays", _replays(history), total, workers, frozen)
+            found = run_jobs(_replays(history), history.folder.path, workers=workers, frozen=frozen)
+            faults = _faults(history, "Replays", found, total)
         except EvidenceError as error:
             yield EvidenceCheck("replay", "fail", f"The traces cannot be replayed here. {error}")
             return
@@ -70,12 +71,10 @@ def _policy_checks(
         else:
             left_out.add(trial.condition)
     if sample := [number for numbers in groups.values() for number in _drawn(numbers)]:
-        recipes = _recipes(history)
-        trials = grouped((current.trials[number] for number in sample), recipes)
-        jobs = ((trial.number, play_again(history, recipes, trial.number)) for trial in trials)
         try:
             frozen = frozen | _checkpoints(history, sample)
-            faults = _faults(history, "Policies", jobs, len(sample), workers, frozen)
+            found = _played_again(history, sample, workers, frozen)
+            faults = _faults(history, "Policies", found, len(sample))
         except EvidenceError as error:
             faults = [f"The policies cannot be run here. {error}"]
         passed = (
@@ -109,16 +108,28 @@ def _checkpoints(history: History, numbers: Iterable[int]) -> dict[Path, str]:
     return {path.resolve(): digests[name] for name in digests if (path := locate(root, name))}
 
 
+def _played_again(
+    history: History, numbers: Iterable[int], workers: int | None, frozen: dict[Path, str]
+) -> Generator[list[tuple[int, str | Fault | None]], None, None]:
+    """What differs in each of these trials. Those of one batch share one playing of it."""
+    recipes, trials = _recipes(history), (history.current.trials[number] for number in numbers)
+    jobs = plays(trials, recipes, frozen_members(history))
+    results = unpacked(run_jobs(jobs, history.folder.path, workers=workers, frozen=frozen))
+    with one_by_one(results) as finished:
+        for trial, again in finished:
+            recorded = play_again(history, recipes, trial.number)
+            yield [
+                (trial.number, again if isinstance(again, Fault) else recorded.difference(again))
+            ]
+
+
 def _faults(
     history: History,
     label: str,
-    jobs: Iterable[tuple[int, Replay | PlayAgain]],
+    batches: Generator[list[tuple[int, str | Fault | None]], None, None],
     total: int,
-    workers: int | None,
-    frozen: dict[Path, str],
 ) -> list[str]:
     faults: dict[int, str] = {}
-    batches = run_jobs(jobs, history.folder.path, workers=workers, frozen=frozen)
     with one_by_one(batches) as finished, progress(label, total, shown=True) as advance:
         for number, found in finished:
             if found is not None:

@@ -17,7 +17,7 @@ from robotrial.evidence.sources import MODULE, locate
 from robotrial.protocol.arguments import SERVER_KEY, variables_in
 from robotrial.protocol.fields import is_server
 from robotrial.protocol.keys import SHORTEST_SOUGHT_KEY
-from robotrial.running.playing import Play
+from robotrial.running.recipe import OfRecipe
 from robotrial.running.repeating import Apart
 
 if TYPE_CHECKING:
@@ -81,10 +81,9 @@ def for_trials(history: History, link: SchedulerLink) -> Cluster:
     from robotrial.running.cluster.tasks import ClusterJob
 
     def with_files(job: object) -> ClusterJob:
-        if isinstance(job, Play | Apart):
-            checkpoint = (job if isinstance(job, Play) else job.job).recipe.setup.checkpoint
-            return ClusterJob(job, (checkpoint,) if checkpoint else ())
-        return ClusterJob(job)
+        inner = job.job if isinstance(job, Apart) else job
+        checkpoint = inner.recipe.setup.checkpoint if isinstance(inner, OfRecipe) else None
+        return ClusterJob(job, (checkpoint,) if checkpoint else ())
 
     checkpoints = history.learning.checkpoints(history.current.lock)
     return cluster_of(history, link, checkpoints, with_files, _key_variables(history))

@@ -6,22 +6,28 @@ loading its policy. So the order trades processes started against how evenly con
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.schedule import Trial
-from robotrial.running.playing import Play
+from robotrial.running.pool import Job
+from robotrial.trials.batches import Members, as_jobs, members_of
 from robotrial.trials.jobs import Recipes
 
 ISOLATIONS_KEPT = 4  # for each worker, while conditions take turns: as many policies stay loaded
 
 
-def plays(trials: Iterable[Trial], recipes: Recipes) -> Iterator[tuple[Trial, Play]]:
-    """Each trial with its job, in the order of `grouped`."""
-    return ((t, Play(recipes[t.condition, t.run], t.reset)) for t in grouped(trials, recipes))
+def plays(
+    trials: Iterable[Trial], recipes: Recipes, members: Members | None = None
+) -> Iterator[tuple[Any, Job[Any]]]:
+    """The jobs of these trials, in the order of `grouped`. Without `members`, the trials form
+    batches among themselves. `unpacked` gives each trial its own result again."""
+    ordered = grouped(trials, recipes)
+    return as_jobs(ordered, recipes, members_of(ordered, recipes) if members is None else members)
 
 
 def grouped(trials: Iterable[Trial], recipes: Recipes) -> list[Trial]:
-    """Each isolation to its end, in the schedule's order within it. Every policy loads once."""
+    """Each isolation to its end, and each environment within it. Every policy loads once."""
     ranks = _ranks(recipes)
     return sorted(trials, key=lambda trial: (ranks[trial.condition, trial.run], trial.number))
 
@@ -50,6 +56,11 @@ def in_turns(
 
 
 def _ranks(recipes: Recipes) -> dict[tuple[int, str | None], int]:
-    """By condition and run, a number that is equal for those that can share a process."""
-    numbers: dict[str, int] = {}
-    return {slot: numbers.setdefault(r.isolation, len(numbers)) for slot, r in recipes.items()}
+    """By condition and run, a number that is equal for those that can share a process and its
+    environment. Those that can share only the process have neighbouring numbers."""
+    envs: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for recipe in recipes.values():
+        envs[recipe.isolation][recipe.env_key] = None
+    kinds = ((isolation, env) for isolation, own in envs.items() for env in own)
+    numbers = {kind: number for number, kind in enumerate(kinds)}
+    return {slot: numbers[r.isolation, r.env_key] for slot, r in recipes.items()}

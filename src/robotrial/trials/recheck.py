@@ -1,6 +1,7 @@
 """Episodes that `run` plays a second time: the tryout's before a sitting, and a sample of the
 trials before the study counts as complete."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -20,10 +21,13 @@ from robotrial.evidence.traces import read_trace_bytes
 from robotrial.running.messages import Fault
 from robotrial.running.pool import Runner, one_by_one
 from robotrial.running.progress import progress
-from robotrial.running.repeating import Apart, PlayAgain, Precedent, RepeatTryout
+from robotrial.running.repeating import Apart, PlayAgain, PlayOpening, Precedent, RepeatTryout
 from robotrial.running.replay import Replay
+from robotrial.trials.batches import frozen_members
 from robotrial.trials.jobs import Recipes, frozen_recipes
 from robotrial.trials.order import grouped
+
+FEWEST_STEPS = 24  # for which the policy plays a batch again
 
 
 def precedents(
@@ -49,9 +53,8 @@ def precedents(
             )
         number = first.get((position, run))
         if (tryout is None or tryout.random_actions) and recipe.setup.can_repeat and number:
-            steps.append(
-                Precedent(f"trial {number} ({name})", play_again(history, recipes, number), mend)
-            )
+            again = _with_policy(history, recipes, number, share=0)
+            steps.append(Precedent(f"trial {number} ({name})", again, mend))
         found[position, run] = tuple(steps)
     return found
 
@@ -104,7 +107,27 @@ def play_again(history: History, recipes: Recipes, number: int) -> PlayAgain:
         trace=read_trace_bytes(history.folder, number, outcome.trace),
         start=history.outcome_entry(outcome.offset).start_state,
         success=outcome.success if is_same_code else None,  # A contract may have been amended.
+        members=frozen_members(history).get(number, ()),
     )
+
+
+def _with_actions(history: History, recipes: Recipes, number: int) -> Replay:
+    whole = play_again(history, recipes, number)
+    is_scored = history.outcomes[number].reason != scoring.NON_FINITE_ACTION
+    success = whole.success if is_scored else None
+    return Replay(whole.recipe, whole.reset, whole.trace, whole.start, success)
+
+
+def _with_policy(
+    history: History, recipes: Recipes, number: int, share: float
+) -> PlayAgain | PlayOpening:
+    """In a batch, the policy plays only this share of the trial's steps, or `FEWEST_STEPS`."""
+    whole, length = play_again(history, recipes, number), history.outcomes[number].steps or 0
+    steps = max(FEWEST_STEPS, math.ceil(share * length))
+    replays = history.current.lock.apparatus[history.current.trials[number].condition].replays
+    if not (whole.recipe.batch and replays and steps < length):
+        return whole
+    return PlayOpening(whole.recipe, whole.members, steps, _with_actions(history, recipes, number))
 
 
 class Due(NamedTuple):
@@ -115,6 +138,8 @@ class Due(NamedTuple):
     """Those for which this is equal share a fresh process."""
     trial: int
     played: Literal["policy", "actions"]
+    share: float = 1.0
+    """Of its steps, how many the policy plays."""
 
 
 def due_rechecks(history: History, recipes: Recipes) -> list[Due]:
@@ -154,7 +179,27 @@ def due_rechecks(history: History, recipes: Recipes) -> list[Due]:
             found.append(Due(purpose, process, number, "actions"))
         elif recipe.setup.can_repeat and purpose == "earlier":
             found.append(Due(purpose, process, number, "policy"))
-    return sorted(found, key=lambda due: due.process)
+    return sorted(_thrifty(history, recipes, found), key=lambda due: due.process)
+
+
+def _thrifty(history: History, recipes: Recipes, due: Iterable[Due]) -> Iterator[Due]:
+    """A batch of N costs the policy as much as N trials. So of N trials that are due, one is played
+    with the policy, and the others from their actions. Of fewer, it plays a share of the steps."""
+    groups: defaultdict[tuple[int, str, str], list[Due]] = defaultdict(list)
+    current = history.current
+    for item in due:
+        trial = current.trials[item.trial]
+        is_batched = item.played == "policy" and recipes[trial.condition, trial.run].batch
+        if is_batched and current.lock.apparatus[trial.condition].replays:
+            groups[trial.condition, item.purpose, item.process].append(item)
+        else:
+            yield item
+    for (position, _, _), items in groups.items():
+        size = current.conditions[position].setup.batch or 1
+        for start in range(0, len(items), size):
+            first, *others = items[start : start + size]
+            yield first._replace(share=(1 + len(others)) / size)
+            yield from (item._replace(played="actions") for item in others)
 
 
 def can_mend_split(history: History) -> bool:
@@ -191,16 +236,10 @@ def recheck(history: History, recipes: Recipes, runner: Runner, show_progress: b
 
 def _jobs(history: History, recipes: Recipes, due: Iterable[Due]) -> Iterator[tuple[Due, Apart]]:
     for item in due:
-        whole = play_again(history, recipes, item.trial)
-        is_scored = history.outcomes[item.trial].reason != scoring.NON_FINITE_ACTION
-        actions = Replay(
-            whole.recipe,
-            whole.reset,
-            whole.trace,
-            whole.start,
-            whole.success if is_scored else None,
-        )
-        yield item, Apart(item.process, whole if item.played == "policy" else actions)
+        if item.played == "policy":
+            yield item, Apart(item.process, _with_policy(history, recipes, item.trial, item.share))
+        else:
+            yield item, Apart(item.process, _with_actions(history, recipes, item.trial))
 
 
 def _enter(history: History, batch: Iterable[tuple[Due, str | None]]) -> None:

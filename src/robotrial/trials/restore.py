@@ -16,10 +16,11 @@ from robotrial.evidence.traces import Trace, read_trace
 from robotrial.protocol.schedule import Trial
 from robotrial.running.bench import Bench
 from robotrial.running.messages import Fault
-from robotrial.running.playing import Play, play_with
+from robotrial.running.playing import ScoredEpisode, play_with
 from robotrial.running.pool import Runner
 from robotrial.running.recipe import OfRecipe
 from robotrial.running.replay import recorded_policy
+from robotrial.trials.batches import Batch, as_jobs, frozen_members, unpacked
 from robotrial.trials.jobs import Recipes
 from robotrial.trials.order import grouped
 from robotrial.trials.rescore import Scorer
@@ -105,8 +106,10 @@ def _traces(
             yield trial.number, "the trial does not repeat, and its actions are lost too"
     if not playable:
         return
-    with closing(runner(_jobs(history, recipes, playable))) as batches:
-        for number, content in chain.from_iterable(batches):
+    with closing(unpacked(runner(_jobs(history, recipes, playable)))) as batches:
+        for trial, result in chain.from_iterable(batches):
+            number = trial.number
+            content = result.trace if isinstance(result, ScoredEpisode) else result
             if isinstance(content, Fault):
                 yield number, content.reason
             elif digest(content) != history.outcomes[number].trace:
@@ -120,11 +123,16 @@ def _traces(
 
 def _jobs(
     history: History, recipes: Recipes, trials: Iterable[Trial]
-) -> Iterator[tuple[int, "Retrace"]]:
+) -> Iterator[tuple[Trial | Batch, object]]:
+    """A trial that repeats is played with its policy, and any other from its damaged trace."""
+    repeating = []
     for trial in trials:
         recipe = recipes[trial.condition, trial.run]
-        actions = None if recipe.setup.can_repeat else _damaged(history, trial.number)
-        yield trial.number, Retrace(recipe, trial.reset, actions)
+        if recipe.setup.can_repeat:
+            repeating.append(trial)
+        elif damaged := _damaged(history, trial.number):
+            yield trial, Retrace(recipe, trial.reset, damaged)
+    yield from as_jobs(repeating, recipes, frozen_members(history))
 
 
 def _damaged(history: History, number: int) -> bytes | None:
@@ -140,15 +148,12 @@ def _damaged(history: History, number: int) -> bytes | None:
 
 @dataclass(frozen=True)
 class Retrace(OfRecipe):
-    """The job that gives a trial's trace again."""
+    """The job that gives a trial's trace again, from the actions in a damaged one."""
 
     reset: int
-    damaged: bytes | None
-    """A trace whose actions are to be played in the place of the policy."""
+    damaged: bytes
 
     def __call__(self, bench: Bench) -> bytes:
-        if self.damaged is None:
-            return Play(self.recipe, self.reset)(bench).trace
         env = bench.env(self.recipe)
         policy = recorded_policy(Trace.decode(self.damaged), env.action_space)
         return play_with(bench, self.recipe, env, policy, self.reset).trace.encode()

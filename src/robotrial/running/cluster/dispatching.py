@@ -27,9 +27,10 @@ from robotrial.running.cluster.tasks import (
     ClusterTask,
     PickledJob,
     TaskResult,
+    opened,
 )
 from robotrial.running.cluster.workspace import close_workspace
-from robotrial.running.messages import Fault
+from robotrial.running.messages import Fault, with_faults
 from robotrial.running.pool import REPRODUCIBLE, TICK_S, Runner, until_fatal, users_environment
 from robotrial.running.versions import own_code
 
@@ -224,6 +225,11 @@ class _Dispatch(Generic[K]):
         return IncompleteError(f"A task failed on the cluster: {error!r:.500}. {RESUMES}")
 
     def _accept(self, answered: TaskResult) -> dict[int, Any]:
+        def require_sent(fault: Fault) -> Fault:
+            if mend := self._manifest.unsent(fault.reason):
+                raise InputError(f"On the worker {answered.worker}: {fault.reason}\n{mend}")
+            return fault
+
         self._workers.add(answered.worker)
         results = {}
         for number, result in answered.results.items():
@@ -232,9 +238,7 @@ class _Dispatch(Generic[K]):
                 self._kills[number] += 1
                 if self._kills[number] < MOST_KILLS:
                     continue
-            if isinstance(result, Fault) and (mend := self._manifest.unsent(result.reason)):
-                raise InputError(f"On the worker {answered.worker}: {result.reason}\n{mend}")
-            results[number] = result if isinstance(result, Fault) else pickle.loads(result)
+            results[number] = opened(with_faults(result, require_sent))
             for name in answered.files.keys() & self._open[number][1].makes:
                 write_whole(Path(self._manifest.folder, name), answered.files[name])
         return results

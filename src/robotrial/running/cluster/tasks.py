@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from robotrial.running.cluster.manifest import FileManifest
-from robotrial.running.messages import Fault
+from robotrial.running.messages import BatchResults, Fault
 
 WANTED, ADVANCED = "wanted", "advanced"  # the events that a worker publishes
 TASK_BYTES = 8 << 20  # of results. A worker starts no further job of a task that has as many.
@@ -28,8 +28,28 @@ class PickledJob:
     isolation: str
     job: bytes
 
-    def __call__(self, bench: Any) -> bytes:
-        return pickle.dumps(bench.watch.cleaned(pickle.loads(self.job)(bench)))
+    def __call__(self, bench: Any) -> bytes | BatchResults:
+        result = bench.watch.cleaned(pickle.loads(self.job)(bench))
+        if isinstance(result, BatchResults):  # Its faults stay open, as a job's own does.
+            parts = result.items()
+            return BatchResults(
+                (k, v if isinstance(v, Fault) else pickle.dumps(v)) for k, v in parts
+            )
+        return pickle.dumps(result)
+
+
+def opened(result: bytes | Fault | BatchResults) -> Any:
+    """What the job inside a `PickledJob` gave."""
+    if isinstance(result, BatchResults):
+        return BatchResults((reset, opened(part)) for reset, part in result.items())
+    return result if isinstance(result, Fault) else pickle.loads(result)
+
+
+def size_of(result: bytes | Fault | BatchResults) -> int:
+    """In bytes, of what a `PickledJob` gave."""
+    if isinstance(result, BatchResults):
+        return sum(map(size_of, result.values()))
+    return 0 if isinstance(result, Fault) else len(result)
 
 
 @dataclass(frozen=True)
@@ -50,7 +70,7 @@ class TaskResult:
     """What a task gave. Jobs with no result were broken off, and are to be sent again."""
 
     worker: str
-    results: Mapping[int, bytes | Fault]
+    results: Mapping[int, bytes | Fault | BatchResults]
     files: Mapping[str, bytes]
     seconds: float
 

@@ -31,8 +31,9 @@ from robotrial.running.cluster.tasks import (
     ClusterTask,
     FilePiece,
     TaskResult,
+    size_of,
 )
-from robotrial.running.messages import Fault
+from robotrial.running.messages import Fault, with_faults
 from robotrial.running.pool import Pool, Worker
 from robotrial.running.references import MIRROR
 from robotrial.running.versions import own_code
@@ -148,10 +149,10 @@ class Workspace:
             if _workspaces.get((self._run, self._worker.address)) is self:
                 del _workspaces[self._run, self._worker.address]
 
-    def _work(self, task: ClusterTask, until: float) -> dict[int, bytes | Fault]:
+    def _work(self, task: ClusterTask, until: float) -> dict[int, Any]:
         """The task's size was a guess from earlier jobs, which may have been far smaller."""
         jobs = [(number, sent.job) for number, sent in task.jobs.items()]
-        results, size = dict[int, bytes | Fault](), 0
+        results, size = dict[int, Any](), 0
 
         def has_room(job: object) -> bool:
             return not results or (size < TASK_BYTES and time.monotonic() < until)
@@ -161,8 +162,8 @@ class Workspace:
             for batch in pool.run(takewhile(has_room, jobs), advanced):
                 if self._closed.is_set():
                     return {}
-                results |= {number: self._translated(result) for number, result in batch}
-                size += sum(len(result) for _, result in batch if isinstance(result, bytes))
+                results |= {n: with_faults(result, self._translated) for n, result in batch}
+                size += sum(size_of(result) for _, result in batch)
         return results
 
     def _fetch(self, needs: list[str]) -> bool:
@@ -204,10 +205,8 @@ class Workspace:
     def _advanced(self, number: int, done: int) -> None:
         self._worker.log_event(self._run, {ADVANCED: (number, done)})
 
-    def _translated(self, result: bytes | Fault) -> bytes | Fault:
-        if isinstance(result, Fault):
-            return replace(result, reason=self._mirror.translate(result.reason))
-        return result
+    def _translated(self, fault: Fault) -> Fault:
+        return replace(fault, reason=self._mirror.translate(fault.reason))
 
     def _close_when_abandoned(self) -> None:
         with suppress(RuntimeError, CancelledError):  # The worker's event loop has ended.
