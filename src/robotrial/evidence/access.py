@@ -21,7 +21,7 @@ from robotrial.protocol.fields import is_reference, place_named
 from robotrial.protocol.keys import without_keys
 from robotrial.protocol.metrics import python_metrics
 from robotrial.protocol.reading import PROTOCOL_FILE, parse_protocol, read_text
-from robotrial.protocol.schema import Protocol
+from robotrial.protocol.schema import Protocol, Suite
 
 if TYPE_CHECKING:
     from robotrial.evidence.history import History
@@ -46,12 +46,12 @@ def command(name: str, folder: Folder) -> str:
     return command_line("robotrial", name, folder.path)
 
 
-def draft(folder: Folder) -> tuple[Protocol, str]:
-    """The protocol as it stands in the folder now, and its text."""
+def draft(folder: Folder, suite: Suite | None = None) -> tuple[Protocol, str]:
+    """The protocol as it stands in the folder now, and its text. `suite` is the frozen one."""
     if not folder.protocol.is_file():
         raise EvidenceError(_MISSING)
     text = read_text(folder.protocol)
-    protocol = parse_protocol(text, str(folder.protocol))
+    protocol = parse_protocol(text, str(folder.protocol), suite)
     for name in dict.fromkeys(_paths(protocol)):
         require_possible(folder.path / name, f"A path in {folder.protocol}")
     return protocol, text

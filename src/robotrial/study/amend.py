@@ -71,7 +71,7 @@ def amend(folder: Folder, reason: str) -> Amendment:
     require_frozen(folder)
     with exclusively(folder):
         history = History(folder)
-        protocol, text = draft(folder)
+        protocol, text = draft(folder, history.current.protocol.suite)
         frozen = history.current.lock
         values = resolve(protocol, conditions(protocol))
         values = with_old_defaults(values, frozen.protocol, frozen.resolved)

@@ -18,8 +18,10 @@ from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
 from robotrial.evidence.seal import seal_of
 from robotrial.evidence.stamps import read_certificates
+from robotrial.protocol import suites
 from robotrial.protocol.defaults import by_todays_defaults, differences
 from robotrial.protocol.places import dotted
+from robotrial.protocol.schema import TASK
 from robotrial.running.versions import own_version
 from robotrial.trials.evidence import evidence_checks, sound_evidence, stray_faults
 
@@ -179,7 +181,9 @@ def _unexpected(frozen: Frozen, began_in: int) -> Iterator[str]:
 
     lock = frozen.lock
     then = lock.resolved | {"default interval": lock.methods}
-    now = by_todays_defaults(lock.protocol) | {"default interval": DEFAULT_METHODS}
+    if suite := frozen.protocol.suite:
+        yield from suites.changes(suite, frozen.protocol.factors[TASK])
+    now = by_todays_defaults(lock.protocol, suite) | {"default interval": DEFAULT_METHODS}
     places: dict[tuple[str, str], list[str]] = {}
     for place, old, new in differences(then, now):
         if began_in == 1 and new is None and (place[-1], old) in _AS_FORMAT_1_RAN:

@@ -37,7 +37,7 @@ NUMERICAL = frozenset(
     numpy scipy gymnasium gym gymnasium_robotics shimmy mujoco mujoco_py mujoco_warp dm_control
     robosuite metaworld pybullet pymunk Box2D sapien mani_skill brax genesis isaacgym isaacsim
     isaaclab pydrake ale_py warp numba torch jax jaxlib tensorflow onnxruntime stable_baselines3
-    lerobot transformers diffusers
+    libero lerobot transformers diffusers
     """.split()  # noqa: SIM905
 )
 
