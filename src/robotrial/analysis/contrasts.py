@@ -87,7 +87,7 @@ def claim_result(
     outcomes: Outcomes,
     confidence: float,
 ) -> ClaimResult:
-    verdict, detail = _verdict(claim, answer, outcomes, confidence)
+    verdict, detail = claim_verdict(claim, answer, outcomes, confidence)
     return ClaimResult(
         **vars(result),
         verdict=verdict,
@@ -117,7 +117,7 @@ def study_verdict(claims: Sequence[ClaimResult], mode: Mode, *, complete: bool) 
     return Verdict.SUPPORTED if verdicts == {Verdict.SUPPORTED} else Verdict.INCONCLUSIVE
 
 
-def _verdict(
+def claim_verdict(
     claim: Claim, answer: AnsweredContrast, outcomes: Outcomes, confidence: float
 ) -> tuple[Verdict, str | None]:
     """A claim's verdict, and the reason where it is not simply what the rules make of it."""

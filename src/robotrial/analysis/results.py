@@ -285,8 +285,6 @@ class StoppingResult:
     """How many were taken, with the last."""
     nominal_confidence: float
     """The level at which each interval was computed, to have `confidence` over all looks."""
-    trials_past_stop: int
-    """They were under way at the stop. They are kept, and decide nothing."""
     claims: tuple[StoppedClaim, ...]
 
 

@@ -20,7 +20,7 @@ def advice(results: Results, dossier: Dossier) -> Iterator[Block]:
         yield Paragraph("When the protocol is final, size the study and freeze it.")
         yield _commands("plan DIR", "freeze DIR")
     elif mode == "progress":
-        yield Paragraph("Finish the study as planned. Stopping early biases the result.")
+        yield Paragraph("Finish the study as planned. Stopping it by choice biases the result.")
         by_hand = dossier.operation and not dossier.operation.conditions[0].setup.env
         yield _commands("console DIR" if by_hand else "run DIR")
     else:

@@ -126,6 +126,8 @@ class Figure:
     """Says what is left out, where the figure shows only part of a table."""
     always_in_terminal: bool = False
     """Of the others, a terminal draws only the first."""
+    key: str = "o estimate, [-] interval"
+    """What the marks mean, where it is drawn in text."""
 
     @property
     def rows(self) -> tuple[Row, ...]:

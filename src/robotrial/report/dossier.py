@@ -10,6 +10,7 @@ from robotrial.protocol.conditions import Condition
 from robotrial.protocol.operator import Operator
 from robotrial.protocol.schema import Protocol
 from robotrial.protocol.selection import Levels
+from robotrial.protocol.stopping import Look
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,6 +115,7 @@ class Preregistration:
     notes: tuple[str, ...]
     intervals: Mapping[str, str]
     """The method that each claim's plan took, by the claim's name."""
+    looks: tuple[Look, ...] = ()
     keys: frozenset[str] = frozenset()
     """Those that the protocol holds, as only one of format 1 can."""
 

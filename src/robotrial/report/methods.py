@@ -12,6 +12,7 @@ from robotrial.report.dossier import Dossier, Operation
 from robotrial.report.operator_rules import blocking, exclusion_rule
 from robotrial.report.rounding import percent
 from robotrial.report.standing import mode_of
+from robotrial.report.stopping import stopping_methods
 from robotrial.report.titles import measured_claims, title_of
 
 CLUSTERS = {
@@ -31,6 +32,7 @@ def methods(results: Results, dossier: Dossier) -> str:
         _design(results),
         _operation(dossier.operation),
         _intervals(results),
+        stopping_methods(results),
         _rules(results),
         _gaps(results),
         _additions(results),
@@ -59,7 +61,7 @@ def _standing(results: Results, dossier: Dossier) -> Iterator[str]:
             "primary, and the amended one is reported beside it."
         )
     if results.early_looks:
-        looks = counted(results.early_looks, "early look")
+        looks = counted(results.early_looks, "unplanned look" if results.stopping else "early look")
         yield f"The record holds {looks} at the results, for which no interval is adjusted."
 
 

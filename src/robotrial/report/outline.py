@@ -34,6 +34,7 @@ from robotrial.report.operation import operation_sections
 from robotrial.report.preregistration import preregistration
 from robotrial.report.record import record
 from robotrial.report.standing import MARKS, decides, mark_of, mode_of
+from robotrial.report.stopping import stopping_blocks
 from robotrial.report.summary import summary, timestamps
 
 
@@ -76,6 +77,7 @@ def _result_sections(results: Results) -> Iterator[Section]:
     if not results.cells:
         return
     yield Section("Claims", (*claim_figure(results), *claim_tables(results)))
+    yield Section("Stopping", tuple(stopping_blocks(results)))
     yield Section("Conditions", (*condition_figure(results), *cell_tables(results)))
     yield Section("Where trials fail", (*funnel_figure(results), *funnel_tables(results)))
     forest = forest_plot(results, results.contrasts, "contrasts", "Contrasts")

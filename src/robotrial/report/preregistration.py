@@ -29,6 +29,7 @@ from robotrial.report.naming import clock, method_name
 from robotrial.report.operator_rules import blocking, exclusion_rule, rubric
 from robotrial.report.rounding import percent
 from robotrial.report.standing import REHEARSAL
+from robotrial.report.stopping import planned_looks
 from robotrial.report.summary import timestamps
 
 MOST_FILES_LISTED = 12
@@ -47,6 +48,7 @@ def preregistration(
         "Rubric": tuple(rubric(operator) if operator else _success(protocol)),
         "Claims": tuple(_claims(protocol, frozen.intervals)),
         "Trials and power": tuple(map(Paragraph, (_size(protocol), *dossier.plan))),
+        "Stopping": tuple(planned_looks(frozen.looks)),
         "Blocks": (Paragraph(blocking(operator, conditions(protocol))),) if operator else (),
         "Exclusions": (Paragraph(exclusion_rule(operator)),),
         "Caveats": tuple(map(Paragraph, frozen.notes)),
@@ -158,7 +160,8 @@ def _size(protocol: Protocol) -> str:
     trials = sum(len(c.checkpoints) * len(c.setup.resets) for c in resolved)
     resets = format_resets(sorted({reset for c in resolved for reset in c.setup.resets}))
     return (
-        f"The study has {counted(trials, 'trial')} in {counted(len(resolved), 'condition')}, on "
+        f"The study has {'at most ' if protocol.stopping else ''}{counted(trials, 'trial')} "
+        f"in {counted(len(resolved), 'condition')}, on "
         f"{'placements' if protocol.operator else 'resets'} {resets}."
     )
 

@@ -8,7 +8,7 @@ from robotrial.analysis.results import CellResult, ClaimResult, ContrastResult, 
 from robotrial.errors import MOST_NAMED, counted, joined, listing
 from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label
-from robotrial.report import notes
+from robotrial.report import notes, stopping
 from robotrial.report.amounts import count_of
 from robotrial.report.checks import beside_verdict
 from robotrial.report.document import Paragraph, tone_of
@@ -29,6 +29,7 @@ def summary(results: Results) -> tuple[Paragraph, ...]:
     return (
         line,
         *beside_verdict(results, said),
+        *stopping.beside_verdict(results),
         *notes.beside_verdict(results.caveats),
         *_caveats(results),
         *beside,

@@ -10,6 +10,7 @@ from robotrial.evidence.entries import (
     CorrectionEntry,
     FreezeEntry,
     GateEntry,
+    InterimEntry,
     JudgementEntry,
     LookEntry,
     SittingEntry,
@@ -52,6 +53,11 @@ def _event(history: History, entry: LedgerEvent, outcomes: int) -> Event:
     if isinstance(entry, LookEntry):
         text = f"`{entry.command}` showed outcomes when {existing}."
         return Event(time=entry.time, kind="early look", text=text)
+    if isinstance(entry, InterimEntry):
+        text = f"The planned look at {counted(entry.resets, 'reset')} ended the study."
+        if not any(entry is look for look in history.completion.looks):
+            text += " A correction later withdrew it."
+        return Event(time=entry.time, kind="stop", text=text)
     if isinstance(entry, AmendmentEntry):
         shown = "had been shown or could be read" if entry.results_shown else "had not been shown"
         stage = next(i for i, other in enumerate(history.amendments) if other is entry)

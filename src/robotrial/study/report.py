@@ -132,6 +132,7 @@ def _preregistration(history: History) -> Preregistration:
         protocol=frozen.protocol,
         time=history.stages[0].lock.frozen_at,
         notes=frozen.lock.notes,
+        looks=frozen.lock.looks,
         intervals={plan["name"]: plan["interval"] for plan in plans},
         keys=frozenset(stored_keys([frozen])),
     )

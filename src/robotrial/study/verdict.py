@@ -53,7 +53,7 @@ def results(evidence: Evidence, allow_incomplete: bool) -> Results:
         return _noted(original, Caveat("amendment incomplete"))
     if rescored_conditions(history) and not evidence.has_traces:
         return _noted(original, Caveat("amendment needs traces"))
-    new = history.current
+    new = history.counted
     found = _results(evidence, new, list(amended_rows(history)), history.added(new.conditions))
     amended = beside_record(
         as_amended(history, found), history.results.get(len(history.stages) - 1)

@@ -9,7 +9,6 @@ from robotrial.report.formats.text_layout import INDENT, wrap
 
 WIDEST_LABEL = 32
 WIDEST_TRACK = 61
-KEY = "o estimate, [-] interval"
 
 
 def figure_lines(figure: Figure, width: int) -> Iterator[tuple[str, Tone]]:
@@ -31,7 +30,7 @@ def figure_lines(figure: Figure, width: int) -> Iterator[tuple[str, Tone]]:
         yield from ((line, "plain") for line in _axis(panel, margin, track, width))
     runs = ", * run" if any(row.dots for row in rows) else ""
     bands = ", = where that part of the rule holds" if any(row.lanes for row in rows) else ""
-    for line in wrap(f"{KEY}{runs}{bands}. {figure.part}".strip(), width):
+    for line in wrap(f"{figure.key}{runs}{bands}. {figure.part}".strip(), width):
         yield line, "plain"
 
 
