@@ -15,7 +15,7 @@ from robotrial.protocol.schema import Protocol
 DEFINING = (
     *("env", "env_args", "policy", "policy_args", "max_steps", "seed_hook", "noise_seed"),
     *("latency", "scheduler", "scheduler_args", "hold", "control_hz", "tool", "grasping"),
-    *("clock", "launch"),
+    *("clock", "launch", "batch"),
 )
 _NOTHING: tuple[object, ...] = (None, "", [], {}, "virtual")  # Left out of a trial's blind code.
 

@@ -57,6 +57,8 @@ def check(protocol: Protocol) -> None:
 def check_operated(protocol: Protocol, conditions: Sequence[Condition]) -> None:
     assert protocol.operator is not None
     list(sample_commands(conditions))
+    if any(condition.setup.batch for condition in conditions):
+        raise ProtocolError(("operator",), "an operator runs one trial at a time. Remove batch.")
     if (
         len({bool(c.setup.env) for c in conditions}) > 1
         or len({bool(c.setup.launch) for c in conditions}) > 1
