@@ -11,6 +11,7 @@ from pydantic import JsonValue, ValidationError, model_validator
 
 from robotrial.errors import EvidenceError, InputError
 from robotrial.evidence import migration
+from robotrial.evidence.choices import Checkpoint, Choice, with_winners
 from robotrial.evidence.hashing import digest
 from robotrial.evidence.plans import Demonstrations, TrainingPlan, contradiction
 from robotrial.evidence.records import Digest, Record, unreadable
@@ -81,7 +82,11 @@ class Lock(Record):
     source_text: dict[str, str]
     """The Python files in the study folder, so that an amendment can show their diff."""
     checkpoints: dict[str, Digest]
-    """Those that existed at the freeze."""
+    """Those that existed at the freeze. Of candidates, only the winners."""
+    choices: tuple[Choice, ...] = ()
+    """The evidence for each checkpoint that was chosen among candidates."""
+    dropped_checkpoints: tuple[Checkpoint, ...] = ()
+    """Those that were played before the freeze, and are neither tested nor candidates."""
     arguments: dict[str, Digest]
     """The files and folders that arguments name."""
     demonstrations: dict[str, Demonstrations]
@@ -139,11 +144,12 @@ class Frozen:
     @classmethod
     def open(cls, lock: Lock, where: str) -> "Frozen":
         try:
-            read = parse_frozen(lock.protocol, f"the protocol in {where}", lock.resolved)
+            protocol, read = parse_frozen(lock.protocol, f"the protocol in {where}", lock.resolved)
+            conditions = with_winners(read, lock.choices, where)
         except InputError as error:
             raise EvidenceError(str(error)) from None
         trials = {row[0]: Trial(*row) for row in lock.schedule}
-        frozen = cls(lock, *read, trials)
+        frozen = cls(lock, protocol, conditions, trials)
         if fault := frozen._contradiction():
             raise EvidenceError(f"{where}: {fault} does not follow from the protocol in it.")
         return frozen
