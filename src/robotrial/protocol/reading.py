@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 from robotrial.errors import InputError, shortened, suggest
 from robotrial.protocol.arguments import FROM_ENV, SERVER_KEY, variable_of
 from robotrial.protocol.blocks import blocks
+from robotrial.protocol.candidates import check_choosing
 from robotrial.protocol.checks import check, check_operated, check_skips
 from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.defaults import frozen_suite, with_values
@@ -82,6 +83,7 @@ def _parse(
             require_installed(merge(protocol, condition.levels) for condition in resolved)
             check_overrides(protocol, resolved)
         check_skips(protocol, resolved)
+        check_choosing(protocol, resolved)
         check_learning(protocol, resolved)
         if protocol.operator is not None:
             blocks(protocol.operator, resolved)
