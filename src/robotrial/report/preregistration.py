@@ -11,8 +11,9 @@ from robotrial.evidence.sources import MODULE
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.keys import hide, occurrences
 from robotrial.protocol.resets import format_resets
-from robotrial.protocol.schema import Protocol
+from robotrial.protocol.schema import TASK, Protocol
 from robotrial.protocol.selection import estimand
+from robotrial.protocol.suites import shared_keys
 from robotrial.report.document import (
     Block,
     Column,
@@ -33,6 +34,11 @@ from robotrial.report.stopping import planned_looks
 from robotrial.report.summary import timestamps
 
 MOST_FILES_LISTED = 12
+_READINGS = {
+    "any_step": "any step",
+    "last_step": "the last step",
+    None: "any step, where the last step gives the same verdict",
+}
 
 
 def preregistration(
@@ -85,6 +91,9 @@ def _settings(values: Mapping[str, Any], keys: Collection[str]) -> str:
 
 def _conditions(protocol: Protocol, keys: Collection[str]) -> Iterator[Paragraph]:
     shown: dict[str, Any] = {"mode": "json", "exclude_unset": True, "exclude": {"pilot_resets"}}
+    if suite := protocol.suite:
+        shared = _settings(shared_keys(suite, protocol.factors[TASK]), keys)
+        yield Paragraph(f"{suite.name} ({shared}), except as set below.", "Suite:")
     for factor, levels in protocol.factors.items():
         settings = {name: _settings(s.model_dump(**shown), keys) for name, s in levels.items()}
         named = (f"{name} ({text})" if text else name for name, text in settings.items())
@@ -125,7 +134,7 @@ def _success(protocol: Protocol) -> Iterator[Paragraph]:
     rules = dict.fromkeys(
         f"{setup.success}, over the whole trace"
         if isinstance(setup.success, str)
-        else f"{setup.success}, on {'any' if setup.success_when == 'any_step' else 'the last'} step"
+        else f"{setup.success}, on {_READINGS[setup.success_when]}"
         for setup in setups
     )
     yield Paragraph(f"{'; '.join(rules)}.", "Success:" if len(rules) == 1 else "By condition:")
