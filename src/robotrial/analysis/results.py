@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any, Literal
 
+from robotrial.analysis.choices import Selection
 from robotrial.analysis.notes import Note
 from robotrial.protocol.selection import Levels
 
@@ -307,6 +308,8 @@ class Results:
     funnel: tuple[FunnelResult, ...] = ()
     diagnostics: tuple[DiagnosticResult, ...] = ()
     stopping: StoppingResult | None = None
+    selection: Selection | None = None
+    """The candidates and the dropped checkpoints. They enter no verdict."""
     prerequisites: tuple[Prerequisite, ...] = ()
     checks: tuple[CheckResult, ...] = ()
     warnings: tuple[str, ...] = ()

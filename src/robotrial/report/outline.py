@@ -7,6 +7,7 @@ from robotrial.analysis.results import Results, Verdict
 from robotrial.report.advice import advice
 from robotrial.report.cell_tables import cell_tables
 from robotrial.report.checks import check_blocks
+from robotrial.report.choices import selection_blocks
 from robotrial.report.document import (
     Block,
     Bullets,
@@ -41,7 +42,7 @@ from robotrial.report.summary import summary, timestamps
 def outline(results: Results, dossier: Dossier) -> Document:
     """The whole report as a document, which any of the formats can render."""
     if dossier.preregistration:
-        return preregistration(dossier.preregistration, dossier, results.prerequisites)
+        return preregistration(dossier.preregistration, dossier, results)
     mark = mark_of(results)
     caveats = among_caveats(results.caveats)
     paragraph, plain = methods(results, dossier), without_mechanism(results)
@@ -50,6 +51,7 @@ def outline(results: Results, dossier: Dossier) -> Document:
     sections = (
         # The reader of an invalid study needs the failed check before any number.
         *((checks, *estimates) if results.verdict is Verdict.INVALID else (*estimates, checks)),
+        Section("Choice of checkpoints", tuple(selection_blocks(results.selection))),
         Section("Prerequisites", tuple(prerequisite_tables(results.prerequisites))),
         Section("Mechanism", (*mechanism(results), *timeline_figure(dossier.trial))),
         _variant(results, results.without_errors, "Without errors", "without-errors"),

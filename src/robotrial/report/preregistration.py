@@ -2,10 +2,10 @@
 hold the order of trials."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from robotrial.analysis.results import Prerequisite
+from robotrial.analysis.results import Results
 from robotrial.errors import counted, joined
 from robotrial.evidence.sources import MODULE
 from robotrial.protocol.conditions import conditions
@@ -14,6 +14,7 @@ from robotrial.protocol.resets import format_resets
 from robotrial.protocol.schema import TASK, Protocol
 from robotrial.protocol.selection import estimand
 from robotrial.protocol.suites import shared_keys
+from robotrial.report.choices import selection_blocks
 from robotrial.report.document import (
     Block,
     Column,
@@ -41,14 +42,13 @@ _READINGS = {
 }
 
 
-def preregistration(
-    frozen: Preregistration, dossier: Dossier, gates: Sequence[Prerequisite]
-) -> Document:
-    protocol, operator = frozen.protocol, frozen.protocol.operator
+def preregistration(frozen: Preregistration, dossier: Dossier, results: Results) -> Document:
+    protocol, operator, gates = frozen.protocol, frozen.protocol.operator, results.prerequisites
     mark = REHEARSAL if protocol.is_rehearsal else ""
     parts: dict[str, tuple[Block, ...]] = {
         "Conditions": tuple(_conditions(protocol, frozen.keys)),
         "Artifacts": tuple(_artifacts(protocol, dossier.hashes)),
+        "Choice of checkpoints": tuple(selection_blocks(results.selection)),
         "Training": tuple(recipes(dossier.trainings)),
         "Prerequisites": tuple(prerequisite_tables(gates)),
         "Rubric": tuple(rubric(operator) if operator else _success(protocol)),
