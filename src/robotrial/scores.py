@@ -14,6 +14,7 @@ from robotrial.analysis.results import Results
 from robotrial.arguments import checked, optional_path
 from robotrial.errors import MOST_NAMED, InputError, listing
 from robotrial.importers import Options, Source, parse_options, parse_sources, read_table
+from robotrial.protocol.metrics import PROGRESS
 from robotrial.protocol.schema import Analysis
 from robotrial.report import Dossier, render_html, write_paper
 from robotrial.report.readable import readable
@@ -36,6 +37,11 @@ def score(
     where: Names | Mapping[str, object] = (),
     same_runs: Names = (),
     metrics: Names = (),
+    stages: Names = (),
+    last_stage: str | None = None,
+    progress: str | None = None,
+    out_of: float | None = None,
+    failure_mode: str | None = None,
     pool: Names = (),
     sheet: str | None = None,
     records: str | None = None,
@@ -58,6 +64,11 @@ def score(
         where: Keeps the rows in which each column has the value, or one of the values.
         same_runs: Factors whose levels were evaluated with the same checkpoints.
         metrics: Numeric columns to compare as well.
+        stages: In their order, the columns that say whether a trial completed each stage.
+        last_stage: The column with the last stage completed. `stages` then only names them.
+        progress: The column of a graded score.
+        out_of: Its full score, if that is not 1.
+        failure_mode: The column that says how each failure came about.
         pool: Columns over which trials are pooled on purpose.
         sheet: The table to read, if a workbook or a Markdown file has several.
         records: The key under which a JSON object holds the results, such as "results".
@@ -76,6 +87,11 @@ def score(
         where=where,
         same_runs=same_runs,
         metrics=metrics,
+        stages=stages,
+        last_stage=last_stage,
+        progress=progress,
+        out_of=out_of,
+        failure_mode=failure_mode,
         pool=pool,
         sheet=sheet,
         records=records,
@@ -104,11 +120,12 @@ class Scoring:
         settings, sources = _settings(confidence), parse_sources(given)
         inputs = [source.content for source in sources if isinstance(source.content, Path)]
         page, folder = _page(report, inputs), optional_path(paper, "--paper")
+        table = read_table(sources, options)
         results = analyse(
-            read_table(sources, options),
+            table,
             mode="exploratory",
             errors="failures",
-            metrics=options.metrics,
+            metrics=(*([PROGRESS] if table.graded else []), *options.metrics),
             settings=settings,
             first_minus_second=all(source.typed_in for source in sources),
         )

@@ -48,6 +48,15 @@ def score(
         Texts, _column("Its levels are the same checkpoints. Repeatable.", "FACTOR")
     ] = None,
     metric: Annotated[Texts, _column("A numeric column to compare as well. Repeatable.")] = None,
+    stage: Annotated[
+        Texts, _column("Whether a trial completed a stage. Repeat it for each, in order.")
+    ] = None,
+    last_stage: Annotated[
+        Texts, _column("The last stage completed. --stage then only names the stages.")
+    ] = None,
+    progress: Annotated[Texts, _column("A graded score, for partial credit.")] = None,
+    out_of: Annotated[Texts, _column("The full score of --progress, if not 1.", "N")] = None,
+    failure_mode: Annotated[Texts, _column("How each failure came about.")] = None,
     pool: Annotated[Texts, _column("Pool over this column on purpose. Repeatable.")] = None,
     sheet: Annotated[Texts, _column("The table of a workbook or Markdown file.", "NAME")] = None,
     records: Annotated[Texts, _column("The key of a JSON object's results.", "KEY")] = None,
@@ -79,17 +88,24 @@ def score(
         "trials": trials,
         "where": where,
         "same_runs": same_runs,
+        "last_stage": last_stage,
+        "progress": progress,
+        "out_of": out_of,
+        "failure_mode": failure_mode,
         "pool": pool,
         "sheet": sheet,
         "records": records,
     }
-    options = parse_options(**columns, metrics=metric)
+    options = parse_options(**columns, metrics=metric, stages=stage)
     level = 0.95 if confidence is None else confidence
     try:
         scoring = Scoring.of(sources, options, level, report=report, paper=paper)
     except AmbiguousColumnError as error:
-        others = {"metric": metric, "confidence": confidence, "report": report, "paper": paper}
-        flags = [*_flags(columns | others), *(["--json"] if as_json else [])]
+        others = {"confidence": confidence, "report": report, "paper": paper}
+        flags = [
+            *_flags({**columns, "metric": metric, "stage": stage, **others}),
+            *(["--json"] if as_json else []),
+        ]
         raise InputError(_with_commands(error, sources, flags)) from None
     if as_json:
         print_json(scoring.results.to_json())

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -32,6 +32,7 @@ from robotrial.importers.trials import (
     Trials,
     named,
 )
+from robotrial.protocol.metrics import PROGRESS, mode_metric
 from robotrial.protocol.selection import label
 
 FEWEST_TASKS_AS_UNITS = 5
@@ -48,7 +49,7 @@ def build_table(parts: Sequence[Trials], options: Options) -> TrialTable:
     _check_flags(parts, options)
     parts = _with_names([part for part in parts if len(part.sheet)])
     rows = _Rows(parts, _merged(parts, notes), parts[0].roles.task)
-    rows = _with_tasks_as_units(rows, notes).numbered()
+    rows, credit = _with_shared_grades(_with_tasks_as_units(rows, notes).numbered(), options, notes)
     limits.CELLS.check(rows.frame["cell"].n_unique(), rows.origin)
     limits.RUNS.check(distinct(rows.frame, "cell", "run"), rows.origin)
     _check_rows(rows, options)
@@ -61,6 +62,9 @@ def build_table(parts: Sequence[Trials], options: Options) -> TrialTable:
         task_factor=rows.task,
         pairing="starts" if recorded else "keys",
         units=_units(parts),
+        graded=credit.graded,
+        stages=credit.stages,
+        failure_modes=credit.failure_modes,
         notes=tuple(dict.fromkeys(notes)),
     )
 
@@ -230,6 +234,55 @@ def _with_tasks_as_units(rows: _Rows, notes: list[str]) -> _Rows:
     return _Rows(rows.parts, frame.with_columns(reset=reset).drop(task), None)
 
 
+class _Credit(NamedTuple):
+    """The partial credit that all sources give."""
+
+    graded: bool = False
+    stages: tuple[str, ...] = ()
+    failure_modes: tuple[str, ...] = ()
+
+
+def _with_shared_grades(rows: _Rows, options: Options, notes: list[str]) -> tuple[_Rows, _Credit]:
+    """The rows with one spelling for each failure mode, and without the progress that is not on
+    one scale in all sources."""
+    grades, frame = [own for part in rows.parts for own in part.grades], rows.frame
+    derived = {METRIC + name for own in grades for name in own.metrics}
+    derived -= {METRIC + name for name in options.metrics}
+    if derived and not options.grades and _has_runs_apart(frame):
+        notes.append("Partial credit and failure modes are not used, as runs share no resets.")
+        return replace(rows, frame=frame.drop(derived)), _Credit()
+    scales = {None if own.progress is None else tuple(map(label_key, own.stages)) for own in grades}
+    if len(scales) > 1:
+        notes.append(
+            "Partial credit is not used, as the files do not have the same stages or score."
+        )
+        frame = frame.drop(derived & {METRIC + PROGRESS})
+    spellings: dict[str, list[str]] = {}
+    for mode in sorted({mode for own in grades for mode in own.failure_modes}):
+        spellings.setdefault(label_key(mode), []).append(mode)
+    modes = {
+        alike[0]: [METRIC + mode_metric(m) for m in alike] for _, alike in sorted(spellings.items())
+    }
+    if modes and not all(own.has_modes for own in grades):
+        notes.append("Failure modes are not used, as only some of the files give them.")
+        frame, modes = frame.drop(name for alike in modes.values() for name in alike), {}
+    for first, *others in modes.values():
+        either = pl.max_horizontal(first, *others).fill_null(0).alias(first)
+        frame = frame.with_columns(either).drop(others)
+    graded = len(scales) == 1 and None not in scales
+    credit = _Credit(graded, grades[0].stages if graded else (), tuple(modes))
+    return replace(rows, frame=frame), credit
+
+
+def _has_runs_apart(frame: pl.DataFrame) -> bool:
+    """Whether a cell has several runs, no two of which are known to have met the same reset."""
+    is_apart = ~_KEYED.all() | (pl.col("reset").n_unique() == pl.len())
+    cells = (
+        frame.filter(_REAL).group_by("cell").agg(apart=(pl.col("run").n_unique() > 1) & is_apart)
+    )
+    return bool(cells["apart"].any())
+
+
 def _check_rows(rows: _Rows, options: Options) -> None:
     run = ["cell", "run"]
     unlabelled = _REAL & ((pl.col("run") == "") | ~_KEYED)
@@ -319,7 +372,8 @@ def _cells(rows: _Rows, notes: list[str]) -> tuple[Cell, ...]:
             if metrics:
                 raise InputError(
                     f"{rows.origin}: the runs of {quoted(label(cell.levels))} share no resets, "
-                    "which a metric's interval needs. Name them with --reset, or omit --metric."
+                    "which a metric's interval needs. Name them with --reset, or omit --metric and "
+                    "the flags of partial credit."
                 )
             apart += [quoted(label(cell.levels))] if keyed else []
         elif keyed or metrics:

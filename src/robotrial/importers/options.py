@@ -26,6 +26,12 @@ class Options:
     where: tuple[tuple[str, str], ...] = ()
     same_runs: tuple[str, ...] = ()
     metrics: tuple[str, ...] = ()
+    stages: tuple[str, ...] = ()
+    """Their columns or, with `last_stage`, their names."""
+    last_stage: str | None = None
+    progress: str | None = None
+    out_of: str | None = None
+    failure_mode: str | None = None
     pool: tuple[str, ...] = ()
     sheet: str | None = None
     records: str | None = None
@@ -40,6 +46,12 @@ class Options:
         return (*self.by, *(name for name in (self.task, self.run) if name), *self.reset)
 
     @property
+    def grades(self) -> tuple[str, ...]:
+        """The columns that are said to hold partial credit or failure modes."""
+        single = filter(None, (self.last_stage, self.progress, self.failure_mode))
+        return (*(() if self.last_stage else self.stages), *single)
+
+    @property
     def columns(self) -> tuple[str, ...]:
         """Every text that may name a column."""
         return (
@@ -48,6 +60,7 @@ class Options:
             *([self.trials] if self.trials and not self.trials.isdecimal() else []),
             *(column for column, _ in self.where),
             *self.metrics,
+            *self.grades,
             *self.pool,
         )
 
@@ -67,7 +80,7 @@ def parse_options(**given: object) -> Options:
 
 
 def _flag(name: str) -> str:
-    return "--metric" if name == "metrics" else f"--{name.replace('_', '-')}"
+    return "--" + {"metrics": "metric", "stages": "stage"}.get(name, name.replace("_", "-"))
 
 
 def _texts(value: object, name: str) -> tuple[str, ...]:

@@ -11,7 +11,8 @@ from robotrial.analysis.table import Cell, TrialStatus, TrialTable
 from robotrial.errors import InputError, listing, suggest
 from robotrial.importers.options import POLICY_FACTOR, Options
 from robotrial.importers.sources import Count, Source
-from robotrial.importers.spelling import label_key, name_key, quoted
+from robotrial.importers.spelling import label_key, name_key, quoted, tidy
+from robotrial.protocol.metrics import MOST_STAGES, PROGRESS
 from robotrial.protocol.selection import label
 
 _ONLY_FOR = {
@@ -51,6 +52,9 @@ def _check_options(sources: Sequence[Source], options: Options) -> None:
         )
     if options.metrics and any(counts):
         raise InputError("Counts such as 17/20 have no metrics. Leave out --metric.")
+    if options.grades and any(counts):
+        raise InputError("Counts such as 17/20 have no stages or scores. Leave out those flags.")
+    _check_grades(options)
     given = {s.content.suffix.lower() for s in sources if isinstance(s.content, Path)}
     for flag, (what, suffixes) in _ONLY_FOR.items():
         if getattr(options, flag) is not None and given.isdisjoint(suffixes):
@@ -60,6 +64,20 @@ def _check_options(sources: Sequence[Source], options: Options) -> None:
             "--success-value is for rows that are single trials, and --trials for counts or "
             "rates. Leave one out."
         )
+
+
+def _check_grades(options: Options) -> None:
+    stages = options.stages
+    if options.progress and stages:
+        raise InputError("--stage gives the progress, and so does --progress. Leave one out.")
+    if options.last_stage and not stages:
+        raise InputError("--last-stage needs the stages' names. Give --stage for each, in order.")
+    if options.out_of and not options.progress:
+        raise InputError("--out-of is the full score of --progress. Give that too, or neither.")
+    if len({label_key(tidy(stage)) for stage in stages}) < len(stages) or len(stages) > MOST_STAGES:
+        raise InputError(f"Give --stage once for each stage, and at most {MOST_STAGES} times.")
+    if (stages or options.progress) and PROGRESS in map(name_key, options.metrics):
+        raise InputError(f"--metric {PROGRESS} has the name of the partial credit. Leave it out.")
 
 
 def _runs_of_counts(sources: Sequence[Source]) -> list[str | None]:

@@ -98,8 +98,9 @@ def find_roles(sheet: Sheet, options: Options, fixed: Columns) -> Roles:
     return roles
 
 
-def describe(sheet: Sheet, roles: Roles, options: Options, fixed: Columns) -> tuple[str, Columns]:
-    """A note of what each column was read as, or why it was not, and the columns without a role."""
+def describe(sheet: Sheet, roles: Roles, options: Options, apart: Columns) -> tuple[str, Columns]:
+    """A note of what each column was read as, or why it was not, and the columns without a role.
+    `apart` are those that have a note of their own."""
     read = {
         "the task": roles.factors.get(roles.task or "", ()),
         "the condition": roles.condition,
@@ -121,7 +122,7 @@ def describe(sheet: Sheet, roles: Roles, options: Options, fixed: Columns) -> tu
     note = f"read {'; '.join(said)}."
     if roles.pooled:
         note += f" Pooled over {sheet.names(roles.pooled)}, as --pool says."
-    used = {*roles.keys, *roles.counts, *roles.marks, *roles.pooled, *fixed}
+    used = {*roles.keys, *roles.counts, *roles.marks, *roles.pooled, *apart}
     used |= {c for c in map(sheet.lookup, options.metrics) if c is not None}
     unused = [c for c, name in enumerate(sheet.header) if name and c not in used]
     if rivals := [c for c in unused if words.names_success(sheet.header[c]) and not sheet.study]:
@@ -172,7 +173,9 @@ def _outcome_columns(sheet: Sheet, options: Options, declared: Roles) -> Mapping
         named[column] = tidy(name) or None
     if named or sheet.outcome is not None:
         return named or {sheet.outcome or 0: None}
-    return {_plain_outcome(sheet, options, {*declared.keys, *declared.pooled}): None}
+    graded = (c for c in map(sheet.lookup, options.grades) if c is not None)
+    stages = (c for c in graded if sheet.plain_names[c] not in words.OUTCOME + words.STATUS)
+    return {_plain_outcome(sheet, options, {*declared.keys, *declared.pooled, *stages}): None}
 
 
 def _plain_outcome(sheet: Sheet, options: Options, taken: set[int]) -> int:

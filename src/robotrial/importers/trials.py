@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,13 @@ from robotrial.importers import limits
 from robotrial.importers import vocabulary as words
 from robotrial.importers.files import read_file, with_layout
 from robotrial.importers.formats.frames import read_frame, read_outcomes
+from robotrial.importers.grades import (
+    GradeColumns,
+    Grades,
+    flagged_columns,
+    read_grades,
+    with_plain_columns,
+)
 from robotrial.importers.options import FILE_COLUMN, POLICY_FACTOR, Options
 from robotrial.importers.outcomes import failure_values, read_counts, read_metric
 from robotrial.importers.roles import OutcomeColumn, Roles, describe, find_roles, mirrors
@@ -37,6 +45,8 @@ class Trials:
     is none; its count of each of STATUSES, all 0 for a run that has no trials; and its factors,
     metrics, marks and columns without a role, each under its prefix."""
     units: Mapping[str, str]
+    grades: Sequence[Grades]
+    """One for each column of outcomes."""
     notes: Sequence[str]
     failure_values: Sequence[str]
     """Those of the notes that list what --success-value makes a failure."""
@@ -69,7 +79,9 @@ def read_trials(source: Source, options: Options, run: str | None) -> Trials:
     fixed = tuple(c for c, rows in passed.items() if sheet.labels(c).filter(rows).n_unique() == 1)
     roles = find_roles(sheet, options, fixed)
     limits.ROWS.check(len(sheet) * len(roles.outcomes), f"{sheet.origin}, one row a trial")
-    read, spare = describe(sheet, roles, options, fixed)
+    graded = {o: _grade_columns(sheet, roles, o, options, fixed) for o in roles.outcomes}
+    apart = (*fixed, *(column for own in graded.values() for column in own.used))
+    read, spare = describe(sheet, roles, options, apart)
     sheet = sheet if source.typed_in else sheet.noting(read)
     whole = sheet
     sheet, totals, emptied = _rows(whole, roles, options, passed)
@@ -80,7 +92,7 @@ def read_trials(source: Source, options: Options, run: str | None) -> Trials:
             if passed
             else sheet.notes[-1]
         )
-    frames, failures = [], []
+    frames, failures, grades = [], [], []
     for outcome in roles.outcomes:
         counts, notes = read_counts(sheet, roles, outcome, options.success_value)
         if len(sheet):
@@ -92,10 +104,13 @@ def read_trials(source: Source, options: Options, run: str | None) -> Trials:
             # A rate beside single trials may be that of rows which --where has removed.
             rates = roles.rates if roles.summed or not passed else ()
             sheet = sheet.noting(*notes, *(check_rates(sheet, roles, c, counts) for c in rates))
-        metrics = {m: _metric_column(sheet, roles, outcome, m) for m in options.metrics}
+        metrics = {m: _own_column(sheet, roles, outcome, m, "--metric") for m in options.metrics}
+        grades.append(read_grades(sheet, graded[outcome], options, counts))
+        sheet = sheet.noting(*grades[-1].notes)
+        values = {name: read_metric(sheet, column) for name, column in metrics.items()}
         frames.append(
             _frame(sheet, roles, outcome, counts).with_columns(
-                **{METRIC + name: read_metric(sheet, column) for name, column in metrics.items()},
+                **{METRIC + name: own for name, own in (values | grades[-1].metrics).items()},
                 **_spare(sheet, roles, spare),
             )
         )
@@ -111,6 +126,7 @@ def read_trials(source: Source, options: Options, run: str | None) -> Trials:
         roles=roles,
         frame=pl.concat(frames, how="diagonal"),
         units={name: unit for name, unit in units.items() if unit},
+        grades=grades,
         notes=[note.replace(path, source.short_path, 1) for note in sheet.notes],
         failure_values=[
             f"{sheet.origin}: {n}".replace(path, source.short_path, 1) for n in failures
@@ -261,17 +277,31 @@ def _spare(sheet: Sheet, roles: Roles, columns: Columns) -> dict[str, pl.Series]
     return found
 
 
-def _metric_column(sheet: Sheet, roles: Roles, outcome: OutcomeColumn, name: str) -> int:
-    """In wide rows each policy has a column of its own, such as `act_time` for `time`."""
+def _grade_columns(
+    sheet: Sheet, roles: Roles, outcome: OutcomeColumn, options: Options, fixed: Columns
+) -> GradeColumns:
+    """A plain name counts only where a row is one trial of one policy."""
+    flagged = flagged_columns(sheet, options, partial(_own_column, sheet, roles, outcome))
+    if roles.summed or outcome.name is not None:
+        return flagged
+    taken = (*roles.keys, *roles.pooled, *roles.marks, *fixed)
+    return with_plain_columns(sheet, options, flagged, taken)
+
+
+def _own_column(sheet: Sheet, roles: Roles, outcome: OutcomeColumn, name: str, flag: str) -> int:
+    """The column that a flag names for the trials of `outcome`.
+
+    In wide rows each policy has a column of its own, such as `act_time` for `time`.
+    """
     if roles.summed:
         raise InputError(
-            f"{sheet.origin}: --metric needs one row a trial, and these rows are counts or rates. "
+            f"{sheet.origin}: {flag} needs one row a trial, and these rows are counts or rates. "
             "Leave the flag out."
         )
     if outcome.name is None:
-        return sheet.find(name, "--metric")
+        return sheet.find(name, flag)
     for owner in filter(None, (words.wide_name(sheet.header[outcome.column]), outcome.name)):
         for candidate in (f"{owner}_{name}", f"{name}_{owner}"):
             if (column := sheet.lookup(candidate)) is not None:
                 return column
-    return sheet.find(f"{outcome.name}_{name}", f"--metric {name}, in wide rows,")
+    return sheet.find(f"{outcome.name}_{name}", f"{flag} {name}, in wide rows,")
