@@ -120,7 +120,10 @@ def test_failure_modes_are_counted_by_condition_in_any_spelling(desk):
     first = desk.write("success,failure_mode\n1,none\n0,Dropped\n0,dropped\n0,\n", "one.csv")
     second = desk.write("success,failure mode\n0,dropped\n0,stuck\n", "two.csv")
     found = [
-        ([(mode.name, mode.count, mode.trials) for mode in f.failure_modes], f.failures_without_mode)
+        (
+            [(mode.name, mode.count, mode.trials) for mode in f.failure_modes],
+            f.failures_without_mode,
+        )
         for f in score(first, second).funnel
     ]
     assert found == [

@@ -94,7 +94,11 @@ def with_plain_columns(
     sheet: Sheet, options: Options, flagged: GradeColumns, taken: Columns
 ) -> GradeColumns:
     """Those, and for what no flag names, the plainly named columns that are not `taken`."""
-    plain = _of_export(sheet) if sheet.study else _plainly_named(sheet, options, (*taken, *flagged.used))
+    plain = (
+        _of_export(sheet)
+        if sheet.study
+        else _plainly_named(sheet, options, (*taken, *flagged.used))
+    )
     mode = plain.failure_mode if flagged.failure_mode is None else flagged.failure_mode
     return replace(flagged if flagged.of_progress else plain, failure_mode=mode)
 

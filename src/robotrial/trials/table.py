@@ -93,6 +93,9 @@ def tabulate(
         units=units,
         ranges=_ranges(protocol, lock.apparatus if lock else ()),
         methods=lock.methods if lock else None,
+        graded=bool(protocol.stages),
+        stages=tuple(protocol.stages),
+        failure_modes=operator.failure_modes if operator else (),
     )
 
 
