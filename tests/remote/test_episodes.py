@@ -315,9 +315,3 @@ def test_caveats_say_what_this_server_cannot_do():
     assert "gives no metadata" in said("openpi://gpu:1", "{}")
     assert "chunks of one" in said("vla-eval://gpu:1", scheduler="async")
     assert "chunks of one" not in said("vla-eval://gpu:1")
-    reads, mapped = (
-        '{"observation_spec":{"image":1,"language":1}}',
-        {"observation": {"a": "render"}},
-    )
-    assert "reads image, language," in said("vla-eval://gpu:1", reads)
-    assert "reads language," in said("vla-eval://gpu:1", reads, policy_args=mapped)

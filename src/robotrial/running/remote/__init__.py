@@ -25,7 +25,7 @@ def connect(
     Args:
         env: For its camera and action space. Without it, replies are returned whole.
         frozen: The metadata that the server must still have.
-        waiting: Called again and again while another worker has the server.
+        waiting: Called again and again while another worker has the server, or it is probed.
     """
     require_extra("remote", "A policy server")
     from robotrial.running.remote.policy import Served

@@ -68,15 +68,23 @@ class Translator:
         renders = any(s.path[0] == RENDER for e in _entries(self._tree) for s in e.selectors)
         self._render = _camera(setup, env) if renders else None
 
-    def __call__(self, observation: Any) -> dict[str, Any]:
+    def __call__(self, observation: Any, instruction: str | None = None) -> dict[str, Any]:
+        return self.message(self.roots(observation), instruction)
+
+    def roots(self, observation: Any) -> dict[str, Any]:
+        """What the sources select from: the observation, and a frame if one of them needs it."""
+        return {OBSERVATION: observation, **({RENDER: self._render()} if self._render else {})}
+
+    def message(self, roots: Mapping[str, Any], instruction: str | None) -> dict[str, Any]:
+        """The task's instruction is sent where neither the protocol nor the observation has one."""
         if self._tree:
-            frame = {RENDER: self._render()} if self._render else {}
-            message = _filled(self._tree, {OBSERVATION: observation, **frame})
+            message = _filled(self._tree, roots)
         else:
+            observation = roots[OBSERVATION]
             keyed = isinstance(observation, Mapping)
             message = dict(observation) if keyed else {"state": observation}
         if self._prompt is None:
-            return message
+            return message if instruction is None else {self._prompt_key: instruction} | message
         if self._prompt_key in message:
             raise InputError(
                 f'the observation that is sent has a "{self._prompt_key}" already. Remove that, '

@@ -7,7 +7,7 @@ from typing import Any
 from robotrial.errors import listing
 from robotrial.protocol.schema import Setup
 from robotrial.running.remote.metadata import not_compared
-from robotrial.running.remote.settings import ServerSettings, is_openpi, read_settings
+from robotrial.running.remote.settings import is_openpi, read_settings
 
 
 def caveats(setup: Setup, metadata: str | None = None) -> Iterator[str]:
@@ -24,16 +24,16 @@ def caveats(setup: Setup, metadata: str | None = None) -> Iterator[str]:
         )
         if setup.scheduler:
             yield (
-                f"{server} answers with one buffered action at a time unless its chunk_size is "
-                "None. The scheduler then sees chunks of one, and each bears the whole delay."
+                f"{server} answers with one buffered action at a time, unless its code turns that "
+                "off. The scheduler then sees chunks of one, and each bears the whole delay."
             )
     if settings.concurrent:
         yield f"{server} may serve several episodes at once, and is trusted to keep them apart."
     if metadata is not None:
-        yield from _on_metadata(server, json.loads(metadata), settings)
+        yield from _on_metadata(server, json.loads(metadata))
 
 
-def _on_metadata(server: str, metadata: dict[str, Any], settings: ServerSettings) -> Iterator[str]:
+def _on_metadata(server: str, metadata: dict[str, Any]) -> Iterator[str]:
     if metadata:
         yield (
             f"{server} is frozen by its metadata alone. Other weights behind the same metadata "
@@ -46,12 +46,3 @@ def _on_metadata(server: str, metadata: dict[str, Any], settings: ServerSettings
             f"{server} has metadata that is not compared, as it differs between connections or "
             f"is listed in metadata_ignores: {listing(loose, 8)}."
         )
-    # vla-eval's model servers put zeros or empty text in place of what they are not sent.
-    if isinstance(reads := metadata.get("observation_spec"), dict):
-        prompted = settings.prompt is not None or "task_description" in (settings.observation or {})
-        unmet = [k for k in reads if not (prompted if k == "language" else settings.observation)]
-        if unmet:
-            yield (
-                f"{server} says that it reads {listing(unmet, 8)}, for which policy_args give no "
-                "prompt or mapping. It may use blanks for whatever the observation lacks."
-            )

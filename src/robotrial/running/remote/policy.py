@@ -17,6 +17,7 @@ from robotrial.protocol.schema import Setup
 from robotrial.running.actions import Space
 from robotrial.running.chunks import as_action, as_chunk
 from robotrial.running.environments import Env
+from robotrial.running.remote import sight
 from robotrial.running.remote.dialects import Openpi, VlaEval
 from robotrial.running.remote.link import Endpoint, Link, ServerError
 from robotrial.running.remote.mapping import Translator
@@ -67,20 +68,48 @@ class Served:
             )
         return text
 
-    def reset(self, seed: int) -> None:
+    def reset(self, seed: int, instruction: str | None = None) -> None:
         self.close()
         with ExitStack() as episode:
-            # A robot runs one episode at a time by itself, and must not wait once it is set up.
-            if not self._settings.concurrent and self._setup.clock != "wall":
-                episode.enter_context(turn(self._endpoint.address, self._waiting))
-            dialect, metadata = episode.enter_context(self._connection())
-            self._require_unchanged(metadata)
-            task = {"name": self._settings.prompt or "", **with_variables(self._settings.task)}
-            dialect.start({"task": task, "seed": seed})
             # No bound method: a cycle would keep this object, and its turn, beyond the episode.
-            act: Act = partial(_infer, dialect, self._translate, self._actions)
+            ask, translate = self._open(episode, seed, instruction), self._translate
+
+            def act(observation: Any) -> Any:
+                return ask(translate(observation, instruction))
+
             self._act = act if self._space is None else _stepwise(act, self._space, self._setup)
             self._episode.push(episode.pop_all())
+
+    def sees(self, observation: Any, instruction: str | None) -> bool | None:
+        """Whether its actions depend on the observation. None where the protocol says that they do
+        not, or where the server does not bear a scrambled one."""
+        if self._settings.open_loop:
+            return None
+        self.close()
+        roots = self._translate.roots(observation)
+
+        def answers(change: sight.Change) -> sight.Answers:
+            with ExitStack() as episode:
+                ask = self._open(episode, 0, instruction)
+                while True:
+                    self._waiting()
+                    yield _flat(ask(self._translate.message(change(roots), instruction)))
+
+        try:
+            return sight.sees(answers)
+        except (InputError, ServerError):
+            return None
+
+    def _open(self, episode: ExitStack, seed: int, instruction: str | None) -> Act:
+        """Start an episode, which lasts as long as the stack. Gives what asks for its actions."""
+        # A robot runs one episode at a time by itself, and must not wait once it is set up.
+        if not self._settings.concurrent and self._setup.clock != "wall":
+            episode.enter_context(turn(self._endpoint.address, self._waiting))
+        dialect, metadata = episode.enter_context(self._connection())
+        self._require_unchanged(metadata)
+        name = self._settings.prompt or instruction or ""
+        dialect.start({"task": {"name": name, **with_variables(self._settings.task)}, "seed": seed})
+        return partial(_infer, dialect, metadata, self._actions)
 
     def __call__(self, observation: Any) -> Any:
         act = self._act
@@ -125,12 +154,22 @@ def _connection(
                 dialect.end()
 
 
-def _infer(dialect: Openpi | VlaEval, translate: Translator, actions: Selector, seen: Any) -> Any:
-    reply = dialect.infer(translate(seen))
+def _infer(dialect: Openpi | VlaEval, metadata: Any, actions: Selector, message: Any) -> Any:
+    if isinstance(dialect, VlaEval):
+        sight.require_inputs(metadata, message)
+    reply = dialect.infer(message)
     try:
         return actions.pick(reply)
     except InputError as error:
         raise InputError(f"policy_args.actions does not fit the server's reply: {error}") from None
+
+
+def _flat(actions: Any) -> sight.Answer:
+    """The numbers of an action or a chunk, which for a Dict space is a dict or a list of them."""
+    parts = list(actions.values()) if isinstance(actions, dict) else actions
+    if isinstance(parts, list):
+        return np.concatenate([np.empty(0), *map(_flat, parts)])
+    return np.asarray(parts, np.float64).ravel()
 
 
 def _stepwise(infer: Act, space: Space, setup: Setup) -> Act:

@@ -24,6 +24,7 @@ class ServerSettings(Table):
     """Checked by `read_key`, which never repeats it: it may be a key, pasted by mistake."""
     tls: StrictBool = False
     concurrent: StrictBool = False
+    open_loop: StrictBool = False
     metadata_ignores: Texts = ()
 
 
