@@ -14,6 +14,7 @@ from robotrial.extensions import Suite
 
 HORIZON = 500  # steps, as in robosuite's benchmark
 FRAME_PX = 512  # of a video
+_BASE = "robosuite.environments.base"
 _ONE_ARM = {  # robosuite has no instructions.
     "Lift": "lift the cube",
     "Stack": "stack the red cube on the green cube",
@@ -136,7 +137,8 @@ class _Task(RobosuiteEnv):
 
     def _made(self, seed: int) -> Any:
         np.random.seed(seed % 2**32)  # Release 1.4 draws from this, and 1.5 from its own generator.
-        own = {"seed": seed} if "seed" in inspect.signature(self._kind).parameters else {}
+        base = simulator(_BASE, "robosuite").MujocoEnv
+        own = {"seed": seed} if "seed" in inspect.signature(base.__init__).parameters else {}
         return self._kind(**self._arguments, **own, ignore_done=True, renderer="mujoco")
 
     def _begin(self, seed: int) -> Any:
@@ -155,7 +157,7 @@ def make(
 ) -> gymnasium.Env[Any, Any]:
     """A task by its name in robosuite, to which the other arguments go. Reset N gives the start of
     `robosuite.make(task, seed=N).reset()`."""
-    kinds = simulator("robosuite.environments.base", "robosuite").REGISTERED_ENVS
+    kinds = simulator(_BASE, "robosuite").REGISTERED_ENVS
     if task not in kinds:
         raise InputError(f'robosuite has no task "{task}". {suggest(task, kinds)}')
     if "horizon" in arguments:
