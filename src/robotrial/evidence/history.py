@@ -240,10 +240,7 @@ class History:
         elif isinstance(entry, InterimEntry):
             self._take_look(entry)
         elif isinstance(entry, AuditEntry):
-            if entry.name not in self.completion.open_audits(self.current):
-                raise self._fault(f'has the audit "{entry.name}", which is not planned or not open')
-            self.audits[entry.name] = entry
-            self.check_stages["audit", entry.name] = len(self.stages) - 1
+            self._take_audit(entry)
         else:
             self._take_event(entry)
         self.completion.take(entry)
@@ -275,6 +272,12 @@ class History:
         if isinstance(entry, LookEntry) and self.judgements.order:
             self.seen_by_condition.update(self.outcomes)
         self.events.append((entry, len(self.outcomes)))
+
+    def _take_audit(self, entry: AuditEntry) -> None:
+        if entry.name not in self.completion.open_audits(self.current):
+            raise self._fault(f'has the audit "{entry.name}", which is not planned or not open')
+        self.audits[entry.name] = entry
+        self.check_stages["audit", entry.name] = len(self.stages) - 1
 
     def _take_look(self, entry: InterimEntry) -> None:
         look = self.completion.due_look(self.primary)

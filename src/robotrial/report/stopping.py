@@ -48,7 +48,8 @@ def stopping_blocks(results: Results) -> Iterator[Block]:
     if (stopping := results.stopping) is None or not stopping.claims:
         return
     yield _figure(stopping)
-    if estimates := _estimates(results, stopping):
+    estimates = _estimates(results, stopping)
+    if len(estimates) > (stopping.reason != "cap"):  # A single one stands beside the verdict.
         names, seen, adjusted = zip(*estimates, strict=True)
         yield table(
             "adjusted",

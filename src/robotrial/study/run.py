@@ -1,5 +1,6 @@
 """`run`: play every open trial, and put each on disk before counting it as done."""
 
+import math
 from collections.abc import Container, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import replace
@@ -17,15 +18,16 @@ from robotrial.evidence.entries import (
 )
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
+from robotrial.evidence.lock import Frozen
 from robotrial.evidence.records import FORMAT
 from robotrial.operator.attendant import Attendant
 from robotrial.protocol.schedule import Trial
 from robotrial.running.messages import Fault
-from robotrial.running.playing import Play
 from robotrial.running.pool import Runner, session
 from robotrial.running.progress import progress
-from robotrial.running.repeating import CheckedPlay
+from robotrial.running.repeating import Checked
 from robotrial.study.status import Status, summarise
+from robotrial.trials.batches import as_jobs, frozen_members, unpacked
 from robotrial.trials.cluster import for_trials, joined, require_portable
 from robotrial.trials.hub import fetch_checkpoints
 from robotrial.trials.inventory import machine
@@ -38,6 +40,8 @@ from robotrial.trials.writing import enter, recover
 if TYPE_CHECKING:
     from robotrial.running.cluster.link import SchedulerLink
 
+MOST_RELOADS = 6  # of each policy in a study that may stop, if they cannot all stay loaded
+
 
 def run(
     folder: Folder,
@@ -47,13 +51,8 @@ def run(
     attendant: Attendant | None = None,
     cluster: object = None,
     wait_s: float | None = None,
-    blocks_a_turn: int | None = None,
 ) -> Status:
-    """Restore what is lost, play the open trials and audits, and record a complete study's results.
-
-    With `blocks_a_turn`, the conditions take turns of so many blocks of resets, even where they
-    need separate processes. No outcome depends on it.
-    """
+    """Restore what is lost, play what is open, and record a complete study's results."""
     require_frozen(folder)
     with exclusively(folder), ExitStack() as stack:
         history = open_study(folder)
@@ -62,6 +61,7 @@ def run(
             require_portable(history)
         link = stack.enter_context(joined(cluster, workers, wait_s))
         unrestored = _restore(history, workers, timeout_s, link)
+        _take_looks(history)
         if history.is_complete(history.current) and not can_mend_split(history):
             # Nothing is played, so a published copy needs no checkpoint.
             recover(history)
@@ -77,11 +77,9 @@ def run(
             if history.current.protocol.operator:
                 _attend(history, frozen, timeout_s, attendant)
             else:
-                kept = ISOLATIONS_KEPT if blocks_a_turn else 1
+                kept = ISOLATIONS_KEPT if history.current.protocol.stopping else 1
                 runner = stack.enter_context(_runner(history, frozen, workers, link, kept))
-                _play_all(
-                    history, runner, timeout_s, show_progress, link is not None, blocks_a_turn
-                )
+                _play_all(history, runner, timeout_s, show_progress, link is not None)
                 _require_restored(unrestored)  # The other trials did not need them.
                 recheck(history, _recipes(history, timeout_s), runner, show_progress)
             _record_results(history)
@@ -112,6 +110,13 @@ def _require_restored(faults: list[str]) -> None:
     if faults:
         detail = check_from("traces", faults, "").detail
         raise EvidenceError(f"{detail}\nRestore them from a copy.")
+
+
+def _take_looks(history: History) -> None:
+    if history.completion.due_look(history.primary):
+        from robotrial.trials.looks import take_looks  # It loads the analysis.
+
+        take_looks(history)
 
 
 def _record_results(history: History) -> None:
@@ -197,7 +202,6 @@ def _play_all(
     timeout_s: float | None,
     show_progress: bool,
     on_cluster: bool = False,
-    blocks_a_turn: int | None = None,
 ) -> None:
     if not _has_work(history):
         return
@@ -206,15 +210,18 @@ def _play_all(
     context = machine() | ({"workers": "Dask cluster"} if on_cluster else {})
     opening: list[Entry] = [SittingEntry(context=context, unrecorded=len(history.stray_traces()))]
     proven: set[tuple[int, str | None]] = set()
-    # For the results at the end. It loads while this process waits for the workers to start.
-    Thread(target=import_module, args=("scipy.special",)).start()
+    # For the looks and the results. It loads while this process waits for the workers to start.
+    loading = Thread(target=import_module, args=("scipy.special",))
+    loading.start()
     with (
-        closing(runner(_jobs(history, recipes, proven, blocks_a_turn))) as batches,
+        closing(unpacked(runner(_jobs(history, recipes, proven)))) as batches,
         progress("Trials", len(_ready(history)), shown=show_progress) as advance,
     ):
         for batch in batches:
             enter(history, opening, batch)
             opening = []
+            loading.join()
+            _take_looks(history)
             if trials := [(key, result) for key, result in batch if isinstance(key, Trial)]:
                 played = [trial for trial, result in trials if not isinstance(result, Fault)]
                 advance(len(trials), len(trials) - len(played))
@@ -233,8 +240,7 @@ def _jobs(
     history: History,
     recipes: Recipes,
     proven: Container[tuple[int, str | None]],
-    blocks_a_turn: int | None,
-) -> Iterator[tuple[Trial | str, Any]]:
+) -> Iterator[tuple[Any, Any]]:
     """The open audits and trials as jobs. `proven` grows while these are drawn: it holds the
     conditions and runs that have repeated their precedents on this machine."""
     current = history.current
@@ -245,9 +251,21 @@ def _jobs(
     if current.protocol.operator:  # A robot never moves unattended.
         return
     first = precedents(history, recipes)
-    for trial in in_turns(_ready(history), recipes, current.conditions, blocks_a_turn):
-        slot = trial.condition, trial.run
-        if slot in proven or not first[slot]:
-            yield trial, Play(recipes[slot], trial.reset)
-        else:
-            yield trial, CheckedPlay(recipes[slot], trial.reset, first[slot])
+    ordered = in_turns(_ready(history), recipes, current.conditions, _turn(current, recipes))
+    for key, job in as_jobs(ordered, recipes, frozen_members(history)):
+        if key.number not in history.counted.trials:  # A look has ended the study before it.
+            continue
+        slot = key.condition, key.run
+        yield (
+            key,
+            job if slot in proven or not first[slot] else Checked(job.recipe, job, first[slot]),
+        )
+
+
+def _turn(frozen: Frozen, recipes: Recipes) -> int | None:
+    """How many resets each condition gets before the others have theirs. None for all at once."""
+    if (stopping := frozen.protocol.stopping) is None:
+        return None
+    if len({recipe.isolation for recipe in recipes.values()}) <= ISOLATIONS_KEPT:
+        return stopping.every
+    return stopping.every * math.ceil(len(frozen.by_position) / stopping.every / MOST_RELOADS)

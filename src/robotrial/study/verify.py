@@ -1,6 +1,7 @@
 """`verify`: every check of the evidence, with what each found."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from robotrial.checks.prerequisites import gate_text
 from robotrial.checks.stamps import stamp_checks
-from robotrial.errors import EvidenceError, InputError, listing, require_extra, shortened
+from robotrial.errors import EvidenceError, InputError, counted, listing, require_extra, shortened
 from robotrial.evidence.access import protocol_fault, require_frozen
 from robotrial.evidence.checks import EvidenceCheck, check_from, first_lines
 from robotrial.evidence.entries import SittingEntry
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from robotrial.analysis.results import Results
 
 SHORTEST_DIGEST = 16  # hex digits; fewer could be forged by search
+Z_TOLERANCE = 0.005  # A boundary's last digit may be rounded otherwise on another machine.
 # Left unsaid, these still run so. Today a check asks for them where they would matter.
 _AS_FORMAT_1_RAN = (("success_when", "any_step"), ("out_of_range", "pass"))
 
@@ -85,7 +87,7 @@ def verify(
 
         try:
             today = headline(history)
-            compared = list(_results(history, today))
+            compared = [*_looks(history), *_results(history, today)]
         except (EvidenceError, InputError) as error:
             compared = [EvidenceCheck("results", "fail", f"They cannot be computed: {error}")]
     checks += [_defaults(history), *compared, _report(history, today)]
@@ -138,12 +140,16 @@ def _ledger(history: History) -> Iterator[EvidenceCheck]:
     yield check_from(
         "lock and ledger", faults, f"The chain of {lines:,} entries holds from the lock on."
     )
-    planned = len(history.current.trials)
+    planned = len(history.counted.trials)
     waiting = len(history.completion.open_trials(history.current))
     if history.is_complete(history.current):
-        yield EvidenceCheck(
-            "schedule", "pass", f"Each of the {planned:,} planned trials has one outcome."
+        which = (
+            "trials up to the stop" if planned < len(history.current.trials) else "planned trials"
         )
+        detail = f"Each of the {planned:,} {which} has one outcome."
+        if past := len(history.outcomes.keys() - history.counted.trials.keys()):
+            detail += f" The ledger keeps {past:,} more, which decide nothing."
+        yield EvidenceCheck("schedule", "pass", detail)
     else:
         detail = (
             f"The study is incomplete: {planned - waiting:,} of {planned:,} trials have an outcome."
@@ -196,6 +202,27 @@ def _unexpected(frozen: Frozen, began_in: int) -> Iterator[str]:
     for (name, said), names in places.items():
         whose = f" of {listing(names, 4)}" if 0 < len(names) < len(frozen.conditions) else ""
         yield f"{name}{whose} is {said} by default today."
+
+
+def _looks(history: History) -> Iterator[EvidenceCheck]:
+    """The boundaries of `[stopping]`, and each look at them."""
+    primary = history.primary
+    if primary.protocol.stopping is None:
+        return
+    from robotrial.analysis.planning.boundaries import looks
+    from robotrial.trials.looks import wrong_looks
+
+    faults = list(wrong_looks(history))
+    least = {look.resets: look.support_z for look in looks(primary.protocol, primary.conditions)}
+    if any(k.support_z < least.get(k.resets, math.inf) - Z_TOLERANCE for k in primary.lock.looks):
+        faults.insert(0, "The lock's boundaries give support sooner than the protocol allows.")
+    taken = counted(len(history.completion.looks), "look")
+    passed = f"The boundaries follow from the protocol, and the {taken} so far from the trials."
+    found = check_from("looks", faults, passed)
+    if faults and (version := primary.lock.context.get("robotrial")) != own_version():
+        detail = f"{found.detail}\nThe study was frozen by robotrial {version}. Verify with that."
+        found = EvidenceCheck("looks", "not checked", detail)
+    yield found
 
 
 def _results(history: History, today: "Results") -> Iterator[EvidenceCheck]:

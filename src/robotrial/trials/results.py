@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from robotrial.analysis.contrasts import study_verdict
+from robotrial.analysis.looks import confidence_at
 from robotrial.analysis.results import (
     ClaimResult,
     Estimate,
@@ -15,7 +16,7 @@ from robotrial.analysis.results import (
     Verdict,
 )
 from robotrial.analysis.table import TrialStatus
-from robotrial.checks.measurement import Measurement, TrialRow
+from robotrial.checks.measurement import TrialRow
 from robotrial.checks.registry import checked
 from robotrial.evidence.entries import AuditEntry, Figures, ResultsEntry
 from robotrial.evidence.extracts import has_traces
@@ -23,6 +24,7 @@ from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
 from robotrial.protocol.selection import label
 from robotrial.running.versions import own_version
+from robotrial.trials.looks import last_look, measurement_of, stopping_result
 from robotrial.trials.rows import (
     amended_rows,
     is_reanalysed,
@@ -144,7 +146,7 @@ def headline(history: History) -> Results:
 
 def record_results(history: History) -> None:
     """Put into the ledger whatever results are complete and not yet there."""
-    stage, new = len(history.stages) - 1, history.current
+    stage, new = len(history.stages) - 1, history.counted
     if history.is_complete(history.primary) and history.primary_stage not in history.results:
         history.append([results_entry(headline(history), history.primary_stage)])
     is_due = is_reanalysed(history) and history.is_complete(new) and stage not in history.results
@@ -164,14 +166,20 @@ def by_rules(
     """What the frozen rules make of the rows, before the checks."""
     protocol, lock = frozen.protocol, frozen.lock
     checkpoints = history.learning.run_keys(lock)
-    return analysed(
+    is_complete, confidence = history.is_complete(frozen), protocol.analysis.confidence
+    if is_complete and protocol.stopping:  # At this level, the intervals allow for all the looks.
+        nominal = {"confidence": confidence_at(last_look(history).support_z)}
+        analysis = protocol.analysis.model_copy(update=nominal)
+        protocol = protocol.model_copy(update={"analysis": analysis})
+    found = analysed(
         protocol,
         tabulate(protocol, frozen.conditions, rows, checkpoints, post_hoc=post_hoc, lock=lock),
         methods=lock.claim_methods,
-        mode="confirmatory" if history.is_complete(frozen) else "progress",
+        mode="confirmatory" if is_complete else "progress",
         audits=[audit_claim(a.name, history.audits.get(a.name)) for a in protocol.audits],
         **options,
     )
+    return replace(found, confidence=confidence)
 
 
 def supposing(
@@ -202,17 +210,11 @@ def decided(
         other = supposing(history, frozen, rows, post_hoc, statuses) if statuses else found
         return {claim.name: claim.verdict for claim in other.claims}
 
-    measurement = Measurement(
-        conditions=frozen.conditions,
-        claims=frozen.protocol.claims,
-        rows=rows,
-        checkpoints=history.learning.checkpoints(frozen.lock),
-        arguments=frozen.lock.arguments,
-        apparatus=frozen.lock.apparatus,
-        history=history,
-        verdicts_with=verdicts_with,
-    )
-    return checked(found, measurement)
+    found = checked(found, measurement_of(history, frozen, rows, verdicts_with))
+    if frozen.protocol.stopping is None:
+        return found
+    with_paths = not options.get("quick")
+    return replace(found, stopping=stopping_result(history, frozen, with_paths=with_paths))
 
 
 def as_amended(history: History, found: Results) -> Results:
