@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+from robotrial import extensions
 from robotrial.errors import InputError
 from robotrial.importers import limits
 from robotrial.importers.filled_sheet import read_filled
@@ -325,13 +326,20 @@ def read(path):
 """
 
 
-def test_another_package_adds_a_format_with_one_file_and_one_line(desk, monkeypatch):
+def forget_packages():
+    extensions._entry_points.cache_clear()
+    extensions.installed.cache_clear()
+
+
+def test_another_package_adds_a_format_with_one_file_and_one_line(desk, monkeypatch, request):
     desk.write(TICKS, "site/ticks_format.py")
     desk.write(
         "[robotrial.formats]\nticks = ticks_format:read", "site/t.dist-info/entry_points.txt"
     )
     desk.write("Name: t", "site/t.dist-info/METADATA")
     monkeypatch.syspath_prepend("site")
+    forget_packages()
+    request.addfinalizer(forget_packages)
     assert desk.scores(CLEAN) == SCORES
     assert "ticks_format" not in sys.modules
     table = desk.read("++-", "a.ticks")

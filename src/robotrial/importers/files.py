@@ -1,40 +1,19 @@
-"""Step one: the formats that are read. A new one is a file in `formats` and a line here."""
+"""Step one: the formats that are read. They are found by entry point, the bundled ones too."""
 
 from collections.abc import Callable
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint
+from itertools import filterfalse
 from pathlib import Path
 
 from robotrial.errors import InputError
+from robotrial.extensions import installed, load
 from robotrial.importers import limits
-from robotrial.importers.formats import (
-    delimited,
-    export,
-    frames,
-    lerobot,
-    lerobot_dataset,
-    markdown,
-    monitor,
-    records,
-    vla_eval,
-    wandb,
-    workbook,
-)
-from robotrial.importers.formats.file import File
+from robotrial.importers.formats import delimited, export, frames, wandb
+from robotrial.importers.formats.file import File, Format
 from robotrial.importers.options import Options
 from robotrial.importers.sheet import Sheet
 
-FORMATS: tuple[Callable[[File], Sheet | None], ...] = (
-    lerobot_dataset.read,
-    workbook.read,
-    frames.read_parquet,
-    lerobot.read,
-    vla_eval.read,
-    records.read,
-    markdown.read,
-    monitor.read,
-    delimited.read,
-)
-"""Tried in turn. A reader gives None for a file that is not of its format."""
+FORMATS = "robotrial.formats"
 
 LAYOUTS: tuple[Callable[[Sheet, Options], Sheet | None], ...] = (
     export.read,
@@ -49,7 +28,7 @@ def read_file(path: Path, options: Options) -> Sheet:
     try:
         limits.FILE_BYTES.check(path.stat().st_size, str(path))
         try:
-            sheet = next((found for read in FORMATS if (found := read(file)) is not None), None)
+            sheet = _read_bundled(file)
         except InputError:
             if (sheet := _read_installed(path)) is None:
                 raise
@@ -63,9 +42,21 @@ def read_file(path: Path, options: Options) -> Sheet:
     return sheet
 
 
+def _is_bundled(point: EntryPoint) -> bool:
+    return point.module.startswith("robotrial.")
+
+
+def _read_bundled(file: File) -> Sheet | None:
+    """These come first, so that no other package is imported for a file that they read."""
+    names = (name for name, point in installed(FORMATS).items() if _is_bundled(point))
+    formats: list[Format] = [load(FORMATS, name) for name in names]
+    sheets = (own.read(file) for own in sorted(formats, key=lambda own: own.is_general))
+    return next((sheet for sheet in sheets if sheet is not None), None)
+
+
 def _read_installed(path: Path) -> Sheet | None:
     """Another package's reader takes a path, and gives a frame, or None if it is not its format."""
-    for point in sorted(entry_points(group="robotrial.formats"), key=lambda point: point.name):
+    for point in filterfalse(_is_bundled, installed(FORMATS).values()):
         try:
             if (frame := point.load()(path)) is not None:
                 sheet = frames.read_frame(str(path), frame)

@@ -9,7 +9,7 @@ import numpy as np
 
 from robotrial.errors import InputError
 from robotrial.importers import limits
-from robotrial.importers.formats.file import File
+from robotrial.importers.formats.file import File, Format
 from robotrial.importers.formats.header import (
     ROWS_SEARCHED,
     Row,
@@ -79,3 +79,6 @@ def _separator(file: File) -> str:
             "the counts, as in: robotrial score 17/20 11/20"
         )
     return max(SEPARATORS, key=lambda s: merits[s] if merits[s][1] > 1 else (0, 1))
+
+
+FORMAT = Format(read, is_general=True)

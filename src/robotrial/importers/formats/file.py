@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +12,7 @@ from typing import Any, TextIO
 from robotrial.errors import InputError
 from robotrial.importers import limits
 from robotrial.importers.options import Options
+from robotrial.importers.sheet import Sheet
 from robotrial.importers.spelling import quoted
 
 WHOLE_DOCUMENT = "."  # As the value of --records.
@@ -93,6 +94,17 @@ class File:
             limits.NESTING.check(limits.NESTING.most + 1, str(self.path))
         except ValueError as error:
             raise InputError(f"{self.path}, from line {first_line}: {error}") from None
+
+
+@dataclass(frozen=True)
+class Format:
+    """A bundled results format. Unlike another package's, its reader sees the flags of `score`,
+    and knows each row's place in the file."""
+
+    read: Callable[[File], Sheet | None]
+    """Gives None for a file that is not of this format."""
+    is_general: bool = False
+    """True if it takes any file of its kind, so that the tools' own formats are tried first."""
 
 
 def nested(value: object, prefix: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:

@@ -11,7 +11,7 @@ import polars as pl
 
 from robotrial.errors import InputError
 from robotrial.importers import limits
-from robotrial.importers.formats.file import File
+from robotrial.importers.formats.file import File, Format
 from robotrial.importers.sheet import Sheet, sheet_of
 
 
@@ -70,3 +70,6 @@ def _texts(values: Any) -> pl.Series:
     elif hasattr(values, "tolist"):  # The items of a tensor are tensors.
         values = values.tolist()
     return pl.Series([as_text(value) for value in values], dtype=pl.String)
+
+
+FORMAT = Format(read_parquet)

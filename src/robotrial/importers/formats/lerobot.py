@@ -7,7 +7,7 @@ from pydantic import Field
 
 from robotrial.errors import InputError
 from robotrial.importers.formats.documents import Part, parse
-from robotrial.importers.formats.file import File
+from robotrial.importers.formats.file import File, Format
 from robotrial.importers.formats.records import sheet_of_episodes
 from robotrial.importers.sheet import Sheet
 
@@ -111,3 +111,6 @@ def _episodes(origin: str, path: str, task: _Task) -> list[tuple[str, dict[str, 
         (f"{path}.successes[{index}]", keys | {n: v[index] for n, v in columns.items() if v})
         for index in range(len(columns["success"]))
     ]
+
+
+FORMAT = Format(read)

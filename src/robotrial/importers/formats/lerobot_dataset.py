@@ -7,7 +7,7 @@ import polars as pl
 
 from robotrial.errors import InputError, listing
 from robotrial.importers.formats.documents import Part, parse
-from robotrial.importers.formats.file import File
+from robotrial.importers.formats.file import File, Format
 from robotrial.importers.formats.frames import polars_faults
 from robotrial.importers.options import Options
 from robotrial.importers.sheet import Sheet, sheet_of
@@ -74,3 +74,6 @@ def _tasks(meta: Path) -> dict[str, str]:
     # pandas wrote the instructions as an index, which may have no name.
     texts = tasks.drop("task_index").select(pl.nth(0)).to_series()
     return dict(zip(tasks["task_index"].cast(pl.String), texts, strict=True))
+
+
+FORMAT = Format(read)

@@ -5,7 +5,7 @@ from itertools import islice
 
 from robotrial.errors import InputError
 from robotrial.importers import limits
-from robotrial.importers.formats.file import File
+from robotrial.importers.formats.file import File, Format
 from robotrial.importers.formats.header import grid_of, table_in
 from robotrial.importers.sheet import Sheet
 
@@ -58,3 +58,6 @@ def _tables(text: str) -> dict[str, dict[int, list[str]]]:
                 heading = "".join(parts)
         within = token.type
     return tables
+
+
+FORMAT = Format(read)

@@ -4,7 +4,7 @@ from itertools import islice
 
 from robotrial.errors import InputError
 from robotrial.importers.formats import delimited
-from robotrial.importers.formats.file import File
+from robotrial.importers.formats.file import File, Format
 from robotrial.importers.sheet import Sheet
 from robotrial.importers.vocabulary import names_success
 
@@ -23,3 +23,6 @@ def read(file: File) -> Sheet | None:
         "a Stable-Baselines3 monitor file, whose line 1 is no trial. If it was written during "
         "training, the rate is that of a changing policy, and not the final one's."
     )
+
+
+FORMAT = Format(read)

@@ -10,7 +10,7 @@ import polars as pl
 
 from robotrial.errors import InputError, listing
 from robotrial.importers import limits
-from robotrial.importers.formats.file import WHOLE_DOCUMENT, File, nested
+from robotrial.importers.formats.file import WHOLE_DOCUMENT, File, Format, nested
 from robotrial.importers.formats.frames import as_text
 from robotrial.importers.options import AmbiguousColumnError, Choice
 from robotrial.importers.sheet import NO_SINGLE_VALUE, Sheet, sheet_of
@@ -132,3 +132,6 @@ def _flat(record: object, where: str, prefix: str = "", depth: int = 0) -> dict[
                 NO_SINGLE_VALUE * bool(value) if isinstance(value, list) else as_text(value)
             )
     return flat
+
+
+FORMAT = Format(read, is_general=True)

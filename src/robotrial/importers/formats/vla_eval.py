@@ -10,7 +10,7 @@ from pydantic import AliasPath, Field, NonNegativeInt
 from robotrial.errors import InputError, counted, listing
 from robotrial.importers import limits
 from robotrial.importers.formats.documents import Part, parse
-from robotrial.importers.formats.file import File
+from robotrial.importers.formats.file import File, Format
 from robotrial.importers.formats.records import sheet_of_episodes
 from robotrial.importers.sheet import Sheet
 from robotrial.importers.spelling import label_key, quoted, tidy
@@ -155,3 +155,6 @@ def _caveats(results: _Results, missing: int) -> list[str]:
     if results.reuses_starts:
         caveats.append("throughput mode reuses start states, so the intervals may be too narrow.")
     return caveats
+
+
+FORMAT = Format(read)

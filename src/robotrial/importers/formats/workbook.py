@@ -10,7 +10,7 @@ import polars as pl
 
 from robotrial.errors import InputError
 from robotrial.importers import limits
-from robotrial.importers.formats.file import File
+from robotrial.importers.formats.file import File, Format
 from robotrial.importers.formats.header import table_in
 from robotrial.importers.sheet import Sheet
 from robotrial.importers.spelling import quoted
@@ -99,3 +99,6 @@ def _scan(part: IO[bytes], formulas: bool) -> tuple[Cells, int, int]:
                 cells.setdefault(column, {})[row] = cell.findtext("{*}v") or "#N/A"
         element.clear()
     return cells, rows, columns
+
+
+FORMAT = Format(read)
