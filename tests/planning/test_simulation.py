@@ -15,7 +15,7 @@ from robotrial.protocol.conditions import conditions
 from robotrial.protocol.schema import Analysis
 from robotrial.stats import Block, crossed_t
 from robotrial.stats.power.model import SimulatedCell, reset_share
-from robotrial.stats.power.simulation import Simulator, detectable_sds
+from robotrial.stats.power.simulation import Simulator
 
 RUNS = {"runs": [1, 2, 3], "checkpoint": "{policy}-{run}.pt", "resets": "1-20"}
 TASKS = {"task": {"door": {}, "valve": {"resets": "1-10"}}}
@@ -164,9 +164,10 @@ def test_the_seed_fixes_a_simulated_plan():
 
 
 @pytest.mark.parametrize("runs", [1, 3])
-def test_detectable_sds_have_the_target_power_on_normal_trials(runs):
-    cells = two_sides(runs, 30)
-    sds = detectable_sds(cells, power=0.8, confidence=0.95, studies=20_000, seed=1)
+def test_detectable_sds_have_the_target_power_on_normal_trials(make_protocol, runs):
+    trained = {"runs": list(range(runs)), "checkpoint": "{policy}/{run}.pt"} if runs > 1 else {}
+    protocol = make_protocol({"metric": "steps"}, {"resets": "1-30", **trained})
+    sds = plan_protocol(protocol).claims[0].detectable_sds
     first, second = np.random.default_rng(0).standard_normal((2, 4000, runs, 30))
     blocks = [Block(first + sds, runs=1, resets=0), Block(second, runs=0, resets=0, weight=-1)]
     assert np.mean(crossed_t(blocks, scale="numeric")[1] > 0) == pytest.approx(0.8, abs=0.025)

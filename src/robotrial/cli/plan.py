@@ -10,7 +10,6 @@ from robotrial import arguments
 from robotrial.cli.options import JsonFlag, flag
 from robotrial.cli.output import console, print_json
 from robotrial.errors import InputError, command_line, listing
-from robotrial.study import Study
 
 if TYPE_CHECKING:
     from robotrial.analysis.planning import Plan, StudyPlan
@@ -47,6 +46,10 @@ def plan(
     seconds_per_trial: Annotated[float | None, _option("One trial with its reset.", "S")] = None,
     cells: Annotated[int | None, _option("Conditions in the whole study.", "N")] = None,
     budget_hours: Annotated[float | None, _option("Show what fits in this time.", "H")] = None,
+    stop_early: Annotated[
+        bool, typer.Option("--stop-early", help="Plan looks that can end the study early.")
+    ] = False,
+    every: Annotated[int | None, _option("Resets between looks. Default: 5.", "N")] = None,
     figure: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the power curve: .png, .svg or .pdf.")
     ] = None,
@@ -74,6 +77,7 @@ def plan(
         "seconds_per_trial": seconds_per_trial,
         "cells": cells,
         "budget_hours": budget_hours,
+        "every": every,
     }
     given = {name: value for name, value in settings.items() if value is not None}
     if figure:
@@ -84,7 +88,7 @@ def plan(
 
         if is_frozen(study := find_study(folder)):
             require_unfrozen(open_study(study), [figure])
-    result = _from_rates(given) if folder is None else _from_study(folder, given)
+    result = _from_study(folder, given, stop_early) if folder else _from_rates(given, stop_early)
     if figure:
         write_power_curve(result, figure)
         typer.echo(f"Wrote {figure}", err=True)
@@ -94,7 +98,7 @@ def plan(
         print_document(plan_outline(result, command_line(folder)), console())
 
 
-def _from_rates(given: dict[str, Any]) -> "Plan":
+def _from_rates(given: dict[str, Any], stop_early: bool) -> "Plan":
     """Plan from the flags, and name flags in a refusal where the Python API names arguments."""
     from robotrial import plans
 
@@ -103,16 +107,19 @@ def _from_rates(given: dict[str, Any]) -> "Plan":
             "nothing to plan. Give a study folder, or rates: --baseline 0.55 --candidate 0.75."
         )
     try:
-        return plans.plan(**given)
+        return plans.plan(**given, stop_early=stop_early)
     except InputError as error:
         flagged = re.sub(r"`(\w+)`", lambda name: flag(name[1]), str(error))
         raise InputError(flagged) from None
 
 
-def _from_study(folder: Path, given: dict[str, Any]) -> "StudyPlan":
+def _from_study(folder: Path, given: dict[str, Any], stop_early: bool) -> "StudyPlan":
+    from robotrial.evidence.access import find_study
+    from robotrial.study.plan import plan as plan_study
+
     if given:
         raise InputError(
             f"a study is planned from its protocol, so {listing(map(flag, given))} cannot go with "
             f'"{folder}". Edit its [plan] table or a claim\'s assume table, or give rates alone.'
         )
-    return Study(folder).plan()
+    return plan_study(find_study(folder), stop_early)

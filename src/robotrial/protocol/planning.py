@@ -1,6 +1,6 @@
 """What a protocol assumes for planning. None of it affects a verdict."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import product
 from typing import Annotated, Any
 
@@ -31,6 +31,8 @@ LevelRate = Annotated[
     PlainValidator(_rate_or_rates, json_schema_input_type=float | dict[str, float]),
 ]
 Positive = Annotated[float, Field(strict=True, gt=0, le=1e9)]
+Spread = Annotated[float, Field(strict=True, ge=0, le=1e9)]
+Mean = Annotated[float, Field(strict=True, ge=-1e12, le=1e12)]
 
 
 class Planning(Table):
@@ -62,31 +64,62 @@ class Assumption(Table):
     For a claim with `first` and `second`, by those two words."""
     correlation: Annotated[float, Field(strict=True, ge=0, le=1)] | None = None
     """Of two outcomes from the same reset."""
-    run_sd: Annotated[float, Field(strict=True, ge=0, lt=0.5)] | None = None
-    """Of the true success rate across training runs."""
+    run_sd: Spread | None = None
+    """Of the true success rate, or of a metric's mean, across training runs."""
+    mean: Mean | None = None
+    """In place of `rate`, for a numeric metric."""
+    means: dict[Label, Mean | dict[Label, Mean]] | None = None
+    """In place of `rates`, for a numeric metric. Give both to see what it saves over success."""
+    sd: Positive | None = None
+    """Of a numeric metric between the trials of one checkpoint. By default, the pilot's."""
+    task_sd: Spread | None = None
+    """Of the true effect between tasks, where `tasks = "sample"`."""
 
     def side_rates(self, compare: Mapping[str, Sequence[str]]) -> tuple[float, ...] | None:
         """One rate for each combination of compared levels, in order; None if none is assumed."""
-        if self.rate is None and self.rates is None:
-            return None
-        given: dict[tuple[str, ...], float] = {} if self.rate is None else {(): self.rate}
-        for level, value in (self.rates or {}).items():
-            if isinstance(value, dict):
-                given |= {(level, inner): rate for inner, rate in value.items()}
-            else:
-                given[(level,)] = value
-        sides = list(product(*compare.values()))
-        if set(given) != set(sides):
-            raise InputError(
-                f"assume gives {_written(list(given))}, which does not match what the claim "
-                f"compares. Write assume = {{ {_written(sides)} }}."
-            )
-        return tuple(given[side] for side in sides)
+        return _by_side("rate", self.rate, self.rates, compare)
+
+    def side_means(self, compare: Mapping[str, Sequence[str]]) -> tuple[float, ...] | None:
+        """As `side_rates`, for a numeric metric."""
+        return _by_side("mean", self.mean, self.means, compare)
+
+    def without(self, levels: Collection[str]) -> "Assumption":
+        """What is left for a claim that does not compare these levels."""
+        tables = {"rates": self.rates, "means": self.means}
+        kept = {
+            key: {level: value for level, value in table.items() if level not in levels}
+            for key, table in tables.items()
+            if table
+        }
+        return self.model_copy(update=kept)
 
 
-def _written(sides: Sequence[tuple[str, ...]]) -> str:
+def _by_side(
+    key: str,
+    single: float | None,
+    by_level: Mapping[str, float | dict[str, float]] | None,
+    compare: Mapping[str, Sequence[str]],
+) -> tuple[float, ...] | None:
+    if single is None and by_level is None:
+        return None
+    given: dict[tuple[str, ...], float] = {} if single is None else {(): single}
+    for level, value in (by_level or {}).items():
+        if isinstance(value, dict):
+            given |= {(level, inner): number for inner, number in value.items()}
+        else:
+            given[(level,)] = value
+    sides = list(product(*compare.values()))
+    if set(given) != set(sides):
+        raise InputError(
+            f"assume gives {_written(key, list(given))}, which does not match what the claim "
+            f"compares. Write assume = {{ {_written(key, sides)} }}."
+        )
+    return tuple(given[side] for side in sides)
+
+
+def _written(key: str, sides: Sequence[tuple[str, ...]]) -> str:
     named = ", ".join(f"{'.'.join(side)} = ..." for side in sides if side)
-    parts = ["rate = ..."] if () in sides else []
+    parts = [f"{key} = ..."] if () in sides else []
     if named:
-        parts.append(f"rates = {{ {named} }}")
-    return ", ".join(parts) or "no rates"
+        parts.append(f"{key}s = {{ {named} }}")
+    return ", ".join(parts) or f"no {key}s"

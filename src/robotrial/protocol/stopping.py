@@ -5,6 +5,7 @@ from pydantic import BaseModel, ConfigDict
 from robotrial.protocol.fields import Count, Flag, Table
 
 MOST_LOOKS = 150
+USUAL_EVERY = 5
 
 
 class Stopping(Table):

@@ -7,17 +7,25 @@ from fractions import Fraction
 
 from robotrial.analysis.planning.budget import budget
 from robotrial.analysis.planning.criteria import limit, null_effects, supported_effects
-from robotrial.analysis.planning.engines import Enumeration, Simulation
+from robotrial.analysis.planning.engines import Simulation
 from robotrial.analysis.planning.notes import SimulationLimit
 from robotrial.analysis.planning.question import PlanQuestion
-from robotrial.analysis.planning.results import Plan, SizePower
+from robotrial.analysis.planning.results import (
+    Collapse,
+    Expected,
+    Plan,
+    PlannedLook,
+    SizePower,
+    StoppingPlan,
+)
+from robotrial.analysis.planning.sequential import Sequential
+from robotrial.analysis.planning.shortfall import shortfall
 from robotrial.analysis.planning.tables import with_tables
-from robotrial.analysis.planning.truths import KINDS
+from robotrial.analysis.planning.truths import KINDS, Means, as_written
+from robotrial.protocol.rules import Rule
+from robotrial.stats.collapse import chance_missed, erasing_share, runs_to_rule_out
+from robotrial.stats.crossed import CROSSED_T
 from robotrial.stats.power.search import LARGEST_SEARCHED, textbook_size
-from robotrial.stats.power.simulation import detectable_sds
-
-_NUMERIC_STUDIES_FACTOR = 10  # Run means alone are drawn, so studies are cheap.
-
 
 # Bisection stops at this share of the distance from the null effect.
 _EXACT_RESOLUTION = Fraction(1, 4000)
@@ -26,53 +34,68 @@ _MOST_HALVINGS = 30
 _FINEST = Fraction(1, 10**9)
 
 _FLAT_GAIN = 0.06
+_MORE_RESETS = 10
 
 
 def assess(question: PlanQuestion, *, tables: bool) -> Plan:
-    """The plan for a claim about success rates. `tables` adds the tables and curves."""
+    """The plan for a claim about rates or known means. `tables` adds the tables and curves."""
     plan = _described(question)
     if question.source:
         plan = _sized(plan, question)
     if plan.trials_per_arm is not None:
         plan = _rated(plan, question, plan.trials_per_arm)
+    if question.stopping and plan.trials_per_arm is not None:
+        plan = _with_stopping(plan, question, plan.trials_per_arm)
+    plan = replace(plan, shortfall=shortfall(plan, question), collapse=_collapse(plan, question))
     if question.cost:
         power = question.power if question.source else None
-        plan = replace(plan, budget=budget(question.cost, plan.trials_per_arm, power))
-    if tables:
+        fixed = plan.stopping.fixed_trials if plan.stopping else None
+        priced = budget(question.cost, plan.trials_per_arm, power, plan.expected_trials, fixed)
+        plan = replace(plan, budget=priced)
+    if tables and not plan.numeric:
         plan = with_tables(plan, question)
+    if isinstance(question.engine, Sequential) and plan.interval == CROSSED_T:
+        plan = replace(plan, caveats=(*plan.caveats, SimulationLimit("normal model")))
     if isinstance(question.engine, Simulation):
         limits = (*_plateau(plan, question), *_simulation(plan, question.engine))
         plan = replace(plan, caveats=(*plan.caveats, *limits))
     return plan
 
 
-def assess_numeric(question: PlanQuestion, metric: str, trials: int) -> Plan:
-    """The plan for a numeric metric. Its spread is unknown, so distances are in SDs."""
-    simulation = Simulation(question.design, question.truth)
-    studies = _NUMERIC_STUDIES_FACTOR * simulation.studies
-    sds = detectable_sds(
-        simulation.cells(trials),
-        power=question.target_power,
-        confidence=question.design.confidence,
-        studies=studies,
-        seed=question.design.seed,
+def in_sds(question: PlanQuestion) -> PlanQuestion:
+    """For a metric whose spread is unknown: whether it is above zero, in units of its SD."""
+    return replace(
+        question,
+        design=replace(question.design, sd=1.0, bounded=False),
+        truth=Means((Fraction(0),) * len(question.truth.rates)),
+        supported_if=Rule.parse("lower > 0"),
+        refuted_if=None,
     )
+
+
+def assess_in_sds(question: PlanQuestion) -> Plan:
+    """The plan for a numeric metric whose spread is unknown."""
+    plan = assess(in_sds(question), tables=False)
     return replace(
         _described(question),
-        metric=metric,
         correlation=None,
         run_sd=None,
-        simulations=studies,
-        detectable_sds=sds if math.isfinite(sds) else None,
-        budget=budget(question.cost, trials, None) if question.cost else None,
+        detectable_sds=plan.detectable,
+        expected_trials=plan.expected_trials,
+        stopping=plan.stopping,
+        budget=plan.budget,
     )
 
 
 def _described(question: PlanQuestion) -> Plan:
-    design, truth, engine = question.design, question.truth, question.engine
-    simulations = engine.studies if isinstance(engine, Simulation) else None
+    design, truth = question.design, question.truth
+    simulations = question.studies(question.trials)
     return Plan(
         name=question.name,
+        metric=question.metric,
+        numeric=design.numeric,
+        sd=design.sd,
+        task_sd=design.task_sd if design.samples_tasks else None,
         trials_per_arm=question.trials,
         kind=KINDS[len(truth.rates)],
         source=question.source,
@@ -96,11 +119,14 @@ def _described(question: PlanQuestion) -> Plan:
 
 def _sized(plan: Plan, question: PlanQuestion) -> Plan:
     rule, truth = question.supported_if, question.truth
-    found = question.engine.search(rule, truth, question.target_power)
+    found = question.needed
+    simulations = question.studies(question.trials or found.first or found.best_size)
     best = SizePower(trials=found.best_size, runs=plan.runs, power=found.best_power)
     return replace(
         plan,
         trials_per_arm=question.trials or found.first,
+        method="simulation" if simulations else "exact",
+        simulations=simulations,
         trials_needed=found.first,
         stable_from=found.stable_from,
         formula=_formula(question),
@@ -110,9 +136,54 @@ def _sized(plan: Plan, question: PlanQuestion) -> Plan:
     )
 
 
+def _with_stopping(plan: Plan, question: PlanQuestion, cap: int) -> Plan:
+    """Add the looks, the mean sizes, and the study without looks."""
+    assert question.stopping is not None
+    fixed, known = question.fixed, question.source is not None
+    size = fixed.needed.first if known else None
+    null = next((o for o in plan.outcomes if o.effect == plan.false_positive_at), None)
+    nothing = question.truth.moving_all(as_written(null.effect)) if null else None
+    stubborn = known and (plan.runs > 1 or question.design.samples_tasks)
+    stopping = StoppingPlan(
+        every=question.stopping.every,
+        looks=tuple(
+            PlannedLook(
+                resets=x.resets, support_z=x.support_z, futility_z=x.futility_z.get(plan.name or "")
+            )
+            for x in question.looks_at(cap)
+        ),
+        fixed_trials=size,
+        fixed_power=fixed.power(size) if size else None,
+        fixed_false_positive=fixed.power(size, nothing) if size and nothing else None,
+        power_without_looks=fixed.power(cap) if known else None,
+        power_with_more_resets=fixed.power(_MORE_RESETS * cap) if stubborn else None,
+    )
+    expected = Expected(
+        planned=plan.outcomes[0].mean_trials if known else None,
+        no_effect=null.mean_trials if null else None,
+    )
+    return replace(plan, stopping=stopping, expected_trials=expected)
+
+
+def _collapse(plan: Plan, question: PlanQuestion) -> Collapse | None:
+    """For a gain in a rate across trainings: the runs that would show collapsed ones."""
+    truth, design = question.truth, question.design
+    margin = float(truth.effect) - (plan.false_positive_at or 0)
+    if not (plan.limit_power == 1 and design.bounded and len(truth.rates) == 2 and margin):
+        return None
+    better = int(margin < 0)
+    runs = min(cell.runs for cell in design.cells if cell.side == better)
+    if runs == 1 or not truth.rates[better]:
+        return None
+    share = erasing_share(abs(margin), truth.floats[better])
+    return Collapse(
+        share=share, missed=chance_missed(share, runs), runs_needed=runs_to_rule_out(share)
+    )
+
+
 def _formula(question: PlanQuestion) -> int | None:
     truth, confidence = question.truth, question.design.confidence
-    if len(truth.rates) != 2 or truth.effect == 0:
+    if len(truth.rates) != 2 or truth.effect == 0 or question.design.numeric:
         return None
     mean, effect = float(sum(truth.rates) / 2), float(truth.effect)
     size = textbook_size(mean, effect, power=question.target_power, confidence=confidence)
@@ -184,7 +255,7 @@ def _landings(question: PlanQuestion, null: Fraction) -> list[Fraction]:
 def _bisect(
     question: PlanQuestion, trials: int, null: Fraction, short: Fraction, enough: Fraction
 ) -> Fraction:
-    exact = isinstance(question.engine, Enumeration)
+    exact = question.studies(trials) is None
     resolution = _EXACT_RESOLUTION if exact else _SIMULATED_RESOLUTION
     for _ in range(_MOST_HALVINGS):
         if abs(enough - short) <= resolution * abs(enough - null):

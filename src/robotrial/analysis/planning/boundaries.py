@@ -20,7 +20,7 @@ from robotrial.extensions import interval_method
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.expressions import Comparison, Expression
 from robotrial.protocol.rules import Rule
-from robotrial.protocol.schema import SUCCESS, Protocol
+from robotrial.protocol.schema import Protocol
 from robotrial.protocol.stopping import MOST_LOOKS, Look
 from robotrial.stats.checks import Floats
 from robotrial.stats.crossed import CROSSED_T
@@ -46,7 +46,6 @@ class WatchedClaim:
     name: str
     supported_if: Rule
     design: PlannedDesign
-    numeric: bool = False
 
     def __post_init__(self) -> None:
         rule = self.supported_if
@@ -82,15 +81,17 @@ class WatchedClaim:
     def fewest_resets(self) -> int:
         if self.design.interval != CROSSED_T:
             return 1
-        if not self.numeric:
+        if not self.design.numeric:
             return _FEWEST_FOR_RATES
         compares = len({cell.side for cell in self.design.cells}) > 1
         return _FEWEST_FOR_DIFFERENCE if compares else _FEWEST_FOR_MEAN
 
     @property
     def fixed_df(self) -> int | None:
-        """The degrees of freedom that more resets do not add to, if it has such."""
-        return min((cell.runs - 1 for cell in self.design.cells if cell.runs > 1), default=None)
+        """The degrees of freedom of its runs or sampled tasks, to which resets add nothing."""
+        counts = [cell.runs for cell in self.design.cells]
+        counts.append(self.design.tasks * self.design.samples_tasks)
+        return min((count - 1 for count in counts if count > 1), default=None)
 
 
 @dataclass(frozen=True)
@@ -162,9 +163,7 @@ def stopping_rule(
     for claim in protocol.claims:
         design = lay_out(protocol, claim, grid).design
         try:
-            claims.append(
-                WatchedClaim(claim.name, claim.supported_if, design, claim.metric != SUCCESS)
-            )
+            claims.append(WatchedClaim(claim.name, claim.supported_if, design))
         except InputError as error:
             raise InputError(f'[stopping], claim "{claim.name}": {error}') from None
     stopping = protocol.stopping

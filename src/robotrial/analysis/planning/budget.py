@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 
-from robotrial.analysis.planning.results import Budget
+from robotrial.analysis.planning.results import Budget, Expected
 from robotrial.analysis.planning.truths import as_written
 from robotrial.protocol.resets import MOST_RESETS
 
@@ -20,9 +20,16 @@ class Cost:
     budget_hours: float | None
 
 
-def budget(cost: Cost, trials: int | None, power: Callable[[int], float] | None) -> Budget:
+def budget(
+    cost: Cost,
+    trials: int | None,
+    power: Callable[[int], float] | None,
+    expected: Expected | None = None,
+    fixed_trials: int | None = None,
+) -> Budget:
     seconds = as_written(cost.seconds_per_trial)
     total = None if trials is None else round(trials * cost.trials_per_reset)
+    hours_a_reset = float(cost.trials_per_reset * seconds / SECONDS_PER_HOUR)
     fits = None
     if cost.budget_hours is not None:
         affordable = as_written(cost.budget_hours) * SECONDS_PER_HOUR / seconds
@@ -35,4 +42,6 @@ def budget(cost: Cost, trials: int | None, power: Callable[[int], float] | None)
         budget_hours=cost.budget_hours,
         fits=fits,
         power=power(fits) if fits and power else None,
+        expected_hours=expected.times(hours_a_reset) if expected else None,
+        fixed_hours=fixed_trials * hours_a_reset if fixed_trials else None,
     )

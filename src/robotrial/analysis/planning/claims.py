@@ -11,10 +11,12 @@ from robotrial.analysis.methods import design_of
 from robotrial.analysis.planning import arguments
 from robotrial.analysis.planning.design import PlannedDesign
 from robotrial.analysis.planning.layout import ClaimDesign
-from robotrial.analysis.planning.notes import Assumed, PilotCount, PlanNote, RatesFromPilot
+from robotrial.analysis.planning.metrics import named_sides, pilot_run_spread, with_means
+from robotrial.analysis.planning.notes import Assumed, PilotCount, RatesFromPilot
 from robotrial.analysis.planning.question import PlanQuestion
 from robotrial.analysis.planning.truths import Truth
 from robotrial.analysis.table import TrialStatus, TrialTable
+from robotrial.errors import InputError
 from robotrial.protocol.planning import Assumption
 from robotrial.protocol.schema import SUCCESS, Claim
 from robotrial.protocol.selection import Levels
@@ -40,6 +42,7 @@ def claim_question(
 ) -> PlanQuestion:
     question = PlanQuestion(
         name=claim.name,
+        metric=claim.metric,
         design=layout.design,
         truth=Truth.of(*[0.5] * len(claim.sides)),
         source=None,
@@ -49,14 +52,20 @@ def claim_question(
         trials=layout.resets,
         assumptions=tuple(_size_notes(layout)),
     )
-    if claim.metric != SUCCESS:
-        unused = Assumed("assume table unused")
-        return _noted(question, unused) if claim.assume else question
-    piloted = pilot_cells(pilot, layout.levels)
     assumption = claim.assume or Assumption()
-    named = {"side": ("first", "second")} if claim.first else claim.compare
-    question = _with_rates(question, assumption.side_rates(named), piloted)
-    return _with_run_sd(_with_correlation(question, assumption), assumption, piloted)
+    if layout.design.numeric:
+        question = with_means(question, claim, layout.levels, pilot)
+        if question.source is None:
+            return question
+        run_sd = pilot_run_spread(pilot, claim, layout.levels, layout.design)
+    else:
+        if assumption.mean is not None or assumption.means or assumption.sd:
+            raise InputError("mean, means and sd are for a numeric metric. Assume rates instead.")
+        piloted = pilot_cells(pilot, layout.levels, claim.metric)
+        question = _with_rates(question, assumption.side_rates(named_sides(claim)), piloted)
+        run_sd = pilot_run_sd(piloted)
+    question = _with_run_sd(_with_correlation(question, assumption), assumption, run_sd)
+    return _with_task_sd(question, assumption)
 
 
 def _size_notes(layout: ClaimDesign) -> Iterator[Assumed]:
@@ -84,7 +93,7 @@ def _with_rates(
         cells.append(replace(cell, pilot_rate=float(tried.rate)))
     design = replace(question.design, cells=tuple(cells))
     question = replace(question, design=design, truth=Truth(tuple(rates)), source="pilot")
-    return _noted(question, RatesFromPilot(tuple(map(_count, piloted))))
+    return question.noting(RatesFromPilot(tuple(map(_count, piloted))))
 
 
 def _with_correlation(question: PlanQuestion, assumption: Assumption) -> PlanQuestion:
@@ -92,29 +101,31 @@ def _with_correlation(question: PlanQuestion, assumption: Assumption) -> PlanQue
     starts = {cell.reset_set for cell in design.cells}
     if sum(cell.runs for cell in design.cells) == len(starts):
         unused = Assumed("correlation unused")
-        return _noted(question, unused) if correlation else question
+        return question.noting(unused) if correlation else question
     if correlation is None:
-        return _noted(question, _no_correlation_note(design))
+        return question.noting(_no_correlation_note(design))
+    if design.numeric:
+        return replace(question, design=replace(design, correlation=correlation))
     most = arguments.highest_correlation(question.truth)
     if question.source == "pilot" and correlation > most:
-        question = _noted(question, Assumed("correlation capped", (most,)))
+        question = question.noting(Assumed("correlation capped", (most,)))
         correlation = most
     arguments.admitted_correlation(correlation, question.truth)
     return replace(question, design=replace(design, correlation=correlation))
 
 
 def _with_run_sd(
-    question: PlanQuestion, assumption: Assumption, piloted: Sequence[PilotCell]
+    question: PlanQuestion, assumption: Assumption, piloted: float | None
 ) -> PlanQuestion:
     design, run_sd = question.design, assumption.run_sd
     if design.runs == 1:
         unused = Assumed("run SD unused")
-        return _noted(question, unused) if run_sd else question
+        return question.noting(unused) if run_sd else question
     if run_sd is None:
-        run_sd = pilot_run_sd(piloted)
-        question = _noted(question, _run_sd_note(run_sd))
-    elif question.source == "assumed":
-        rates = question.truth.floats
+        run_sd = piloted
+        question = question.noting(_run_sd_note(design, run_sd))
+    elif design.bounded:
+        rates = question.truth.floats if question.source == "assumed" else (0.5,) * 4
         arguments.admitted_run_sd(run_sd, tuple(rates[c.side] for c in design.cells if c.runs > 1))
     return replace(question, design=replace(design, run_sd=run_sd or 0.0))
 
@@ -124,20 +135,31 @@ def _no_correlation_note(design: PlannedDesign) -> Assumed:
     return Assumed("uncorrelated, paired" if gains else "uncorrelated, unpaired")
 
 
-def _run_sd_note(piloted: float | None) -> Assumed:
-    return Assumed("no run SD") if piloted is None else Assumed("run SD from pilot", (piloted,))
+def _run_sd_note(design: PlannedDesign, piloted: float | None) -> Assumed:
+    if piloted is None:
+        return Assumed("no run SD")
+    return Assumed("run spread from pilot" if design.numeric else "run SD from pilot", (piloted,))
 
 
-def _noted(question: PlanQuestion, note: PlanNote) -> PlanQuestion:
-    return replace(question, assumptions=(*question.assumptions, note))
+def _with_task_sd(question: PlanQuestion, assumption: Assumption) -> PlanQuestion:
+    if not question.design.samples_tasks:
+        return question.noting(Assumed("task SD unused")) if assumption.task_sd else question
+    if assumption.task_sd is None:
+        return question.noting(Assumed("no task SD"))
+    return replace(question, design=replace(question.design, task_sd=assumption.task_sd))
 
 
-def pilot_cells(pilot: TrialTable | None, wanted: Sequence[Levels]) -> tuple[PilotCell, ...]:
+def pilot_cells(
+    pilot: TrialTable | None, wanted: Sequence[Levels], metric: str = SUCCESS
+) -> tuple[PilotCell, ...]:
     """The wanted cells, or nothing unless every one has an outcome."""
     found = {}
     for cell in pilot.cells if pilot else ():
         successes = cell.counts[:, TrialStatus.SUCCESS]
         trials = successes + cell.counts[:, TrialStatus.FAILURE]
+        if metric != SUCCESS:
+            values = cell.metrics.get(metric, np.empty((1, 0)))
+            successes, trials = (values == 1).sum(axis=1), np.isfinite(values).sum(axis=1)
         if trials.any():
             tried = PilotCell(cell.levels, successes[trials > 0], trials[trials > 0])
             found[frozenset(cell.levels.items())] = tried

@@ -5,7 +5,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
+from robotrial.analysis.methods import design_of
 from robotrial.analysis.planning.truths import Truth
+from robotrial.stats.power.model import SimulatedCell
 
 DEFAULT_SEED = 20260929
 
@@ -38,6 +40,15 @@ class PlannedDesign:
     correlation: float = 0.0
     run_sd: float = 0.0
     seed: int = DEFAULT_SEED
+    numeric: bool = False
+    """Whether a trial can give other values than 0 and 1."""
+    bounded: bool = True
+    """Whether they lie between the two."""
+    sd: float | None = None
+    """Of one trial's value, for a numeric metric."""
+    samples_tasks: bool = False
+    """Whether its tasks stand for others like them."""
+    task_sd: float = 0.0
 
     @property
     def runs(self) -> int:
@@ -48,6 +59,29 @@ class PlannedDesign:
         """Whether cells of different sides start from the same resets."""
         starts = {cell.reset_set for cell in self.cells}
         return len({(cell.reset_set, cell.side) for cell in self.cells}) > len(starts)
+
+    @property
+    def tangled(self) -> bool:
+        """Correlated pairs under an unpaired interval depend on three counts: too many to sum."""
+        return design_of(self.interval) == "unpaired" and self.paired and self.correlation != 0
+
+    def simulated_cells(self, trials: int) -> tuple[SimulatedCell, ...]:
+        """A run's luck is the same across its side, and unrelated between sides.
+
+        It then neither averages out over tasks nor cancels in a difference: the cautious choice.
+        """
+        return tuple(
+            SimulatedCell(
+                weight=cell.weight,
+                runs=cell.runs,
+                resets=cell.resets(trials),
+                run_set=cell.run_set,
+                reset_set=cell.reset_set,
+                id_set=cell.id_set,
+                luck=(cell.run_set, cell.side),
+            )
+            for cell in self.cells
+        )
 
     def with_runs(self, runs: int) -> "PlannedDesign":
         cells = (replace(cell, runs=runs) if cell.runs > 1 else cell for cell in self.cells)

@@ -15,7 +15,7 @@ from robotrial.protocol.rules import Rule
 from robotrial.stats.checks import Floats
 from robotrial.stats.crossed import CROSSED_T
 from robotrial.stats.power.exact import exact_probability
-from robotrial.stats.power.model import SimulatedCell, reset_share
+from robotrial.stats.power.model import reset_share
 from robotrial.stats.power.outcomes import Interval, Rows, one_rate_rows, paired_rows, unpaired_rows
 from robotrial.stats.power.search import SizeSearch, search_exact, search_simulated
 from robotrial.stats.power.signs import Counts, Signs
@@ -76,33 +76,14 @@ class Simulation:
         studies = (self.signs(simulator, truth) for truth in truths)
         return np.array([[criterion(r).holds(signs).mean() for r in rules] for signs in studies])
 
-    def powers(self, rule: Rule, truth: Truth, sizes: ArrayLike) -> Floats:
-        return np.array([self.chances([rule], [truth], int(n))[0, 0] for n in np.ravel(sizes)])
-
     def search(self, rule: Rule, truth: Truth, target: float) -> SizeSearch:
-        return search_simulated(lambda size: float(self.powers(rule, truth, size)[0]), target)
-
-    def cells(self, trials: int) -> tuple[SimulatedCell, ...]:
-        """A run's luck is the same across its side, and unrelated between sides.
-
-        It then neither averages out over tasks nor cancels in a difference: the cautious choice.
-        """
-        return tuple(
-            SimulatedCell(
-                weight=cell.weight,
-                runs=cell.runs,
-                resets=cell.resets(trials),
-                run_set=cell.run_set,
-                reset_set=cell.reset_set,
-                id_set=cell.id_set,
-                luck=(cell.run_set, cell.side),
-            )
-            for cell in self.design.cells
+        return search_simulated(
+            lambda size: float(self.chances([rule], [truth], size)[0, 0]), target
         )
 
     def simulator(self, trials: int) -> Simulator:
         return Simulator(
-            cells=self.cells(trials),
+            cells=self.design.simulated_cells(trials),
             scale=KINDS[len(self.anchor.rates)],
             confidence=self.design.confidence,
             run_sd=self.design.run_sd,
@@ -121,15 +102,8 @@ class Simulation:
         return partial(Interval(self.design.interval, self.design.confidence).signs, rows, first)
 
 
-Engine = Enumeration | Simulation
-
-
-def engine_for(design: PlannedDesign, truth: Truth) -> Engine:
-    """Exact sums where the design allows them, and otherwise simulation.
-
-    Correlated pairs under an unpaired interval depend on three counts: too many to sum.
-    """
-    tangled = design_of(design.interval) == "unpaired" and design.paired and design.correlation != 0
-    if design.interval == CROSSED_T or tangled:
+def engine_for(design: PlannedDesign, truth: Truth) -> Enumeration | Simulation:
+    """Exact sums where the design allows them, and otherwise simulation."""
+    if design.interval == CROSSED_T or design.tangled:
         return Simulation(design, truth)
     return Enumeration(design)

@@ -16,7 +16,7 @@ from robotrial.analysis.samples import ResetSet, Sample
 from robotrial.analysis.table import Cell, TrialStatus, TrialTable, role_of
 from robotrial.errors import InputError
 from robotrial.protocol.conditions import Condition
-from robotrial.protocol.schema import Claim, Protocol
+from robotrial.protocol.schema import TASK, Claim, Protocol
 from robotrial.protocol.selection import Levels
 
 
@@ -62,10 +62,15 @@ def lay_out(protocol: Protocol, claim: Claim, grid: Grid) -> ClaimDesign:
         for member, term, size in zip(members, terms, sizes, strict=True)
     )
     settings = protocol.analysis
+    tasks = len({member.cell.task for member in members})
+    averaged = tasks > 1 and TASK not in claim.compared
     design = PlannedDesign(
         cells=cells,
         interval=interval,
-        tasks=len({member.cell.task for member in members}),
+        tasks=tasks,
+        samples_tasks=averaged and settings.tasks == "sample",
+        numeric=claim.metric not in protocol.rates,
+        bounded=claim.metric in protocol.fractions,
         confidence=settings.confidence,
         seed=settings.seed,
     )

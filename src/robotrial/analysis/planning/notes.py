@@ -20,11 +20,18 @@ AssumedTopic = Literal[
     "run SD unused",
     "no run SD",
     "run SD from pilot",  # values: that SD
+    "run spread from pilot",  # values: that SD, of a numeric metric
+    "means from pilot",  # values: its trials with a value
+    "SD from pilot",  # values: that SD, and the trials with a value
+    "values missing",  # values: the share of resets that count
+    "no task SD",
+    "task SD unused",
 ]
 LimitTopic = Literal[
     "flat power",  # values: the power with twice the resets needed
     "counts drawn",
     "shared checkpoints",
+    "normal model",
 ]
 
 

@@ -5,6 +5,7 @@ from fractions import Fraction
 from robotrial.analysis.methods import design_of, fitting_methods
 from robotrial.analysis.planning import arguments
 from robotrial.analysis.planning.assessment import assess
+from robotrial.analysis.planning.boundaries import StoppingRule, WatchedClaim
 from robotrial.analysis.planning.budget import Cost
 from robotrial.analysis.planning.criteria import limit
 from robotrial.analysis.planning.design import DEFAULT_SEED, PlannedCell, PlannedDesign
@@ -15,6 +16,7 @@ from robotrial.errors import InputError, listing, refusal
 from robotrial.protocol.planning import HIGHEST_POWER, LOWEST_POWER
 from robotrial.protocol.resets import MOST_RESETS
 from robotrial.protocol.rules import Rule
+from robotrial.protocol.stopping import USUAL_EVERY
 from robotrial.stats.checks import whole
 
 MOST_RUNS = 100
@@ -39,6 +41,8 @@ def plan(
     seconds_per_trial: float | None = None,
     cells: int | None = None,
     budget_hours: float | None = None,
+    stop_early: bool = False,
+    every: int | None = None,
     seed: int = DEFAULT_SEED,
     tables: bool = True,
 ) -> Plan:
@@ -48,7 +52,9 @@ def plan(
     an interval that excludes zero on the candidate's side. A `correlation`, even 0, makes the sides
     share resets. `run_sd` is the SD of the true rate across `runs` trainings a side (default 3),
     which all meet the same `trials` resets. `cells` counts the conditions of the whole study, for
-    its robot time. `tables=False` leaves out the sensitivity table and the curves.
+    its robot time. `stop_early` plans a study with a look after `every` resets (default 5), whose
+    size is the most that it runs. `tables=False` leaves out the sensitivity table
+    and the curves.
 
         plan(0.55, 0.75, supported_if="lower > 0 and estimate >= 0.10").trials_per_arm  # 89
     """
@@ -71,8 +77,22 @@ def plan(
         target_power=power,
         trials=None if trials is None else whole("`trials`", trials, MOST_RESETS),
         cost=_cost(design, seconds_per_trial, cells, budget_hours),
+        stopping=_stopping(stop_early, every, support, design, power),
     )
     return assess(question, tables=tables)
+
+
+def _stopping(
+    stop_early: bool, every: int | None, support: Rule, design: PlannedDesign, power: float
+) -> StoppingRule | None:
+    if not isinstance(stop_early, bool):
+        raise refusal("`stop_early`", stop_early, "Give True or False.")
+    if not stop_early:
+        if every is not None:
+            raise InputError("`every` needs `stop_early`: a fixed design has no looks.")
+        return None
+    every = USUAL_EVERY if every is None else whole("`every`", every, MOST_RESETS)
+    return StoppingRule((WatchedClaim("", support, design),), every, power)
 
 
 def _truth(baseline: float | None, candidate: float | None, rate: float | None) -> Truth:

@@ -19,6 +19,8 @@ class VerdictChances:
     supported: float
     refuted: float | None
     inconclusive: float | None
+    mean_trials: float | None = None
+    """The mean size at the stop, for a study that may stop early."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +28,73 @@ class SizePower:
     trials: int
     runs: int
     power: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expected:
+    """A mean over studies that may stop early."""
+
+    planned: float | None
+    """At the planned rates, if there are any."""
+    no_effect: float | None
+    """At `false_positive_at`: no difference, or the margin of a non-inferiority claim."""
+
+    def times(self, factor: float) -> "Expected":
+        planned, no_effect = (mean and mean * factor for mean in (self.planned, self.no_effect))
+        return Expected(planned=planned, no_effect=no_effect)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlannedLook:
+    resets: int
+    support_z: float
+    futility_z: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoppingPlan:
+    """The looks of a study that may stop early, and the fixed design to set beside it."""
+
+    every: int
+    looks: tuple[PlannedLook, ...]
+    fixed_trials: int | None
+    """The size at which a study without looks reaches the target power."""
+    fixed_power: float | None
+    fixed_false_positive: float | None
+    power_without_looks: float | None
+    """With every reset of the cap."""
+    power_with_more_resets: float | None = None
+    """For several runs or sampled tasks: without looks, and with ten times the cap."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shortfall:
+    """Why a claim has little power."""
+
+    reason: Literal["ceiling", "threshold", "few runs", "few tasks", "few trials"]
+    room: float | None = None
+    """Under a ceiling: the largest gain that is left, and the power of a policy that has it."""
+    power: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Collapse:
+    """How many of the better side's trainings would have to fail outright to erase the effect."""
+
+    share: float
+    missed: float
+    """The chance that none of the planned runs is such a training."""
+    runs_needed: int
+    """To bring that chance under 5%."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuccessAlone:
+    """The same comparison on success, beside a claim about a metric. Neither stops early."""
+
+    rates: tuple[float, ...]
+    supported_if: str
+    trials_needed: int | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +109,10 @@ class Budget:
     fits: int | None = None
     power: float | None = None
     """At `fits`."""
+    expected_hours: Expected | None = None
+    """For a study that may stop early, where `hours` is the most."""
+    fixed_hours: float | None = None
+    """Beside those: for the size that a study without looks needs."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +120,8 @@ class Plan:
     """One claim's size and power. A size counts resets: each run of each cell tries them all."""
 
     trials_per_arm: int | None
-    """The size that the probabilities hold for: the one given, or else `trials_needed`."""
+    """The size that the probabilities hold for: the one given, or else `trials_needed`.
+    For a study that may stop early, it is the cap."""
     trials_needed: int | None = None
     """The smallest size that reaches `target_power`, if one up to `search_limit` does."""
     stable_from: int | None = None
@@ -64,13 +138,23 @@ class Plan:
     """The true effect nearest to `false_positive_at` that reaches `target_power`."""
     detectable_sds: float | None = None
     """For a numeric metric: the same, in SDs of one trial's value."""
+    expected_trials: Expected | None = None
+    """For a study that may stop early: its mean size, were this its only claim."""
+    stopping: StoppingPlan | None = None
+    shortfall: Shortfall | None = None
+    collapse: Collapse | None = None
+    success_alone: SuccessAlone | None = None
 
     name: str | None = None
     kind: Kind
     metric: str = "success"
+    numeric: bool = False
+    """Whether the metric has other values than 0 and 1."""
     source: Source | None
     rates: tuple[float, ...] | None = None
-    """Each side's true rate, the first side (the candidate) first."""
+    """Each side's true rate, the first side (the candidate) first; or its true mean."""
+    sd: float | None = None
+    """Of one trial's value, for a numeric metric whose spread is known."""
     effect: float | None = None
     supported_if: str
     refuted_if: str | None
@@ -82,6 +166,8 @@ class Plan:
     tasks: int = 1
     runs: int = 1
     run_sd: float | None = None
+    task_sd: float | None = None
+    """Of the effect between tasks, where they are a sample."""
 
     method: Literal["exact", "simulation"]
     simulations: int | None = None
@@ -102,11 +188,13 @@ class Plan:
     runs_by_resets: tuple[SizePower, ...] = ()
     budget: Budget | None = None
     caveats: tuple[PlanNote, ...] = ()
-    """The data from which `report.planning.notes` writes the next two fields. Not in the JSON."""
+    """The data from which `report.planning.notes` writes the next fields. Not in the JSON."""
     assumptions: tuple[str, ...] = ()
     """What was taken from a pilot, or for granted, as whole sentences."""
     notes: tuple[str, ...] = ()
     """Caveats that apply to this plan, as whole sentences."""
+    warning: str | None = None
+    """`shortfall` as a sentence that can stand alone."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self, dict_factory=without_caveats)

@@ -26,7 +26,7 @@ def with_tables(plan: Plan, question: PlanQuestion) -> Plan:
         plan = replace(
             plan,
             power_curve=_power_curve(plan, question),
-            runs_by_resets=_runs_by_resets(plan, question),
+            runs_by_resets=_runs_by_resets(plan, question.fixed),
         )
     if plan.trials_per_arm is None:
         return plan
@@ -39,6 +39,8 @@ def with_tables(plan: Plan, question: PlanQuestion) -> Plan:
 
 
 def _power_curve(plan: Plan, question: PlanQuestion) -> tuple[SizePower, ...]:
+    if question.stopping:  # Each cap has boundaries of its own, so a curve would take minutes.
+        return ()
     marked = [n for n in (plan.trials_per_arm, plan.trials_needed, plan.stable_from) if n]
     widest = max(marked or [plan.formula or 0, _USUAL_SIZE])
     if not marked:
@@ -49,7 +51,10 @@ def _power_curve(plan: Plan, question: PlanQuestion) -> tuple[SizePower, ...]:
     every = fine and largest <= _EVERY_SIZE_UP_TO
     spaced = range(1, largest + 1) if every else np.linspace(0, largest, points + 1)[1:]
     sizes = sorted({*marked, *(math.ceil(size) for size in spaced)})
-    powers = question.engine.powers(question.supported_if, question.truth, sizes)
+    if isinstance(question.engine, Enumeration):
+        powers = question.engine.powers(question.supported_if, question.truth, sizes).tolist()
+    else:
+        powers = [question.power(size) for size in sizes]
     return tuple(
         SizePower(trials=size, runs=plan.runs, power=float(power))
         for size, power in zip(sizes, powers, strict=True)
@@ -83,7 +88,7 @@ def _effect_step(plan: Plan, question: PlanQuestion) -> Fraction:
 def _sensitivity(question: PlanQuestion, trials: int, step: Fraction) -> tuple[VerdictChances, ...]:
     truth = question.truth
     offsets = _BASELINE_OFFSETS if len(truth.rates) > 1 else (Fraction(0),)
-    if not isinstance(question.engine, Enumeration):
+    if question.studies(trials):
         offsets = offsets[::2]
     truths = [
         truth.moving_first(truth.effect + steps * step).shifted(offset)
@@ -101,7 +106,7 @@ def _effect_curve(
     low, high = question.effect_span
     first = min(max((min(known) // step - 2) * step, low), high)
     last = max(min((max(known) // step + 3) * step, high), low)
-    fine = isinstance(question.engine, Enumeration) and trials <= _LARGE_SIZE
+    fine = question.studies(trials) is None and trials <= _LARGE_SIZE
     points = 48 if fine else _SIMULATED_POINTS
     effects = {first + (last - first) * Fraction(i, points) for i in range(points + 1)}
     if question.source:

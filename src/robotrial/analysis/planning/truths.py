@@ -1,6 +1,6 @@
 """The true success rates that a plan supposes, and the ways it varies them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Literal
 
@@ -55,7 +55,7 @@ class Truth:
         return least, least + 1
 
     def moving_first(self, effect: Fraction) -> "Truth":
-        return Truth((self.rates[0] + effect - self.effect, *self.rates[1:]))
+        return replace(self, rates=(self.rates[0] + effect - self.effect, *self.rates[1:]))
 
     def moving_all(self, effect: Fraction) -> "Truth":
         """Share the change equally among the sides that have room, which keeps two sides' mean."""
@@ -74,6 +74,25 @@ class Truth:
     @property
     def possible(self) -> bool:
         return all(0 <= rate <= 1 for rate in self.rates)
+
+
+@dataclass(frozen=True)
+class Means(Truth):
+    """The true mean of a numeric metric on each side. No range holds them in."""
+
+    reach: Fraction = Fraction(100)
+    """How far from zero an effect is sought."""
+
+    @property
+    def span(self) -> tuple[Fraction, Fraction]:
+        return -self.reach, self.reach
+
+    @property
+    def first_side_span(self) -> tuple[Fraction, Fraction]:
+        return self.span
+
+    def moving_all(self, effect: Fraction) -> Truth:
+        return self.moving_first(effect)
 
 
 def _clipped(rate: Fraction) -> Fraction:

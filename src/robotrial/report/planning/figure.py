@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from robotrial.analysis.planning import Plan, StudyPlan
 from robotrial.errors import InputError
 from robotrial.report.planning.chart import size_name
-from robotrial.report.planning.sentences import chance, rates_text, size_text
+from robotrial.report.planning.sentences import cap_text, chance, rates_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,7 +69,7 @@ def _draw(plan: Plan, row: "SubFigure") -> None:
 def _by_size(plan: Plan, axes: "Axes") -> None:
     sizes = [point.trials for point in plan.power_curve]
     axes.plot(sizes, [100 * point.power for point in plan.power_curve], color=_SUPPORTED, lw=1.2)
-    title = f"At {rates_text(plan.rates or ())}"
+    title = f"At {rates_text(plan, plan.rates or ())}"
     if plan.trials_per_arm is not None and plan.power is not None:
         axes.plot(plan.trials_per_arm, 100 * plan.power, "o", color="black")
         title += f" (dot: {chance(plan.power, plan.target_power)} at {plan.trials_per_arm:,})"
@@ -88,6 +88,6 @@ def _by_effect(plan: Plan, axes: "Axes") -> None:
         axes.axvline(100 * plan.effect, color=_GUIDE, linewidth=0.8, linestyle=":", label="planned")
     axes.legend(frameon=False, fontsize=9)
     centred = ", rates near 50%" if plan.source is None and plan.kind != "rate" else ""
-    axes.set_title(f"With {size_text(plan, plan.trials_per_arm or 0)}{centred}", fontsize=10)
+    axes.set_title(f"With {cap_text(plan, plan.trials_per_arm or 0)}{centred}", fontsize=10)
     effect = "True rate (%)" if plan.kind == "rate" else "True effect (points)"
     axes.set(xlabel=effect, ylabel="Share of studies (%)")

@@ -15,7 +15,6 @@ from robotrial.analysis.planning.notes import (
 from robotrial.analysis.planning.truths import as_written
 from robotrial.errors import MOST_NAMED, listing
 from robotrial.protocol.rules import Rule
-from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label
 from robotrial.report.planning.sentences import (
     NO_CLAIMS,
@@ -23,13 +22,16 @@ from robotrial.report.planning.sentences import (
     by_luck,
     chance,
     effect_text,
+    is_in_sds,
     percent,
     points,
     risks,
     robot_time,
     size_text,
     too_lenient,
+    warning,
 )
+from robotrial.report.planning.stopping import all_claims, savings
 from robotrial.stats import clopper_pearson
 
 _UNCORRELATED = (
@@ -46,7 +48,7 @@ _ASSUMED: dict[AssumedTopic, str] = {
         "draw unrelated starts from an id, and is lower if they draw alike."
     ),
     "assume table unused": (
-        "The assume table is about success rates, so it is not used for {metric}."
+        "The assume table has no means and sd, so it is not used for {metric}."
     ),
     "correlation unused": (
         "No two trials of this claim share a reset, so its correlation is not used."
@@ -56,19 +58,37 @@ _ASSUMED: dict[AssumedTopic, str] = {
     "uncorrelated, unpaired": _UNCORRELATED + "power may be lower.",
     "run SD unused": "Each cell has one checkpoint, so run_sd is not used.",
     "no run SD": (
-        "No run_sd is assumed, so these figures are the best case, in which every training has "
-        "the same true rate."
+        "No run_sd is assumed, so these figures are the best case, in which every training is "
+        "as good as the next."
     ),
     "run SD from pilot": (
         "The SD between runs, {0} points, comes from the pilot, whose few runs show it only "
         "roughly."
     ),
+    "run spread from pilot": (
+        "The SD between runs, {0:.3g}, comes from the pilot, whose few runs show it only roughly."
+    ),
+    "means from pilot": (
+        "The means come from the pilot's {0:,} values of {metric}. A small pilot is noisy, and "
+        "power at its means is often too high."
+    ),
+    "SD from pilot": "The SD of one trial, {0:.3g}, comes from the pilot's {1:,} values.",
+    "values missing": (
+        "In the pilot, about {0:.0%} of resets gave {metric} a value that counts. The SD is raised "
+        "to allow for the rest."
+    ),
+    "no task SD": (
+        "No task_sd is assumed, so these figures are the best case, in which every task has the "
+        "same true effect. Where tasks differ, more tasks help and more resets barely do."
+    ),
+    "task SD unused": "The claim is not about a sample of tasks, so task_sd is not used.",
 }
 
 
 def worded(plan: Plan) -> Plan:
     """The plan as users get it, with `assumptions` and `notes` as sentences."""
-    return replace(plan, assumptions=tuple(assumptions(plan)), notes=tuple(caveats(plan)))
+    notes = (*findings(plan), *caveats(plan))
+    return replace(plan, assumptions=tuple(assumptions(plan)), notes=notes, warning=warning(plan))
 
 
 def worded_study(study: StudyPlan) -> StudyPlan:
@@ -79,10 +99,44 @@ def worded_study(study: StudyPlan) -> StudyPlan:
 def lock_text(study: StudyPlan) -> tuple[str, ...]:
     """The lock's `plan_text`: one short paragraph a claim, then the study's robot time."""
     paragraphs = [
-        " ".join((f'Claim "{plan.name}":', answer(plan), *risks(plan), *assumptions(plan)))
+        " ".join(
+            (
+                f'Claim "{plan.name}":',
+                answer(plan),
+                *findings(plan),
+                *risks(plan),
+                *assumptions(plan),
+            )
+        )
         for plan in study.claims
     ]
-    return (*(paragraphs or [NO_CLAIMS]), *(robot_time(study.budget) if study.budget else ()))
+    time = robot_time(study.budget) if study.budget else ()
+    return (*(paragraphs or [NO_CLAIMS]), *all_claims(study), *time)
+
+
+def findings(plan: Plan) -> Iterator[str]:
+    """What else a plan found: what looks and a metric save, and the runs that show a collapse."""
+    yield from savings(plan)
+    if alone := plan.success_alone:
+        needed = plan.stopping.fixed_trials if plan.stopping else plan.trials_needed
+        rates = " against ".join(map(percent, alone.rates))
+        takes = (
+            f"takes {size_text(plan, alone.trials_needed)}"
+            if alone.trials_needed
+            else f"never reaches {percent(plan.target_power)} power"
+        )
+        change = ""
+        if needed and alone.trials_needed:
+            saved = 1 - needed / alone.trials_needed
+            change = f": {plan.metric} takes {abs(saved):.0%} {'fewer' if saved >= 0 else 'more'}"
+        without = " without looks" if plan.stopping else ""
+        yield f'On success alone, at {rates}, "{alone.supported_if}" {takes}{without}{change}.'
+    if (collapse := plan.collapse) and collapse.runs_needed > plan.runs:
+        yield (
+            f"If {collapse.share:.0%} of the better side's trainings collapsed, the gain would be "
+            f"gone, and {plan.runs} runs would all miss them in {chance(collapse.missed)} of "
+            f"studies. It takes {collapse.runs_needed:,} runs to bring that under 5%."
+        )
 
 
 def assumptions(plan: Plan) -> Iterator[str]:
@@ -111,7 +165,7 @@ def _count(cell: PilotCount) -> str:
 
 def caveats(plan: Plan) -> Iterator[str]:
     """What the plan's figures could wrongly be taken to show."""
-    if plan.metric != SUCCESS:
+    if is_in_sds(plan):
         return
     yield from _teeth(plan)
     yield from _rule(plan)
@@ -127,6 +181,11 @@ def caveats(plan: Plan) -> Iterator[str]:
                 yield (
                     "At this size the simulation draws each run's count instead of each trial, a "
                     "large-sample approximation."
+                )
+            case SimulationLimit("normal model"):
+                yield (
+                    "The simulation takes the mean of a run's trials as normal, which is rough "
+                    "for a few resets, a rate near 0 or 1, or a skewed metric."
                 )
             case SimulationLimit("shared checkpoints"):
                 yield (
@@ -153,7 +212,7 @@ def _teeth(plan: Plan) -> Iterator[str]:
             f"Power reaches {target} only by the luck of a small study: with more trials it tends "
             f"to {percent(plan.limit_power or 0)}, as the true value does not clear the rule."
         )
-    elif plan.method == "exact":
+    elif plan.method == "exact" and not plan.stopping:
         yield f"Power still dips under {target} at {plan.search_limit:,}, where the search ends."
 
 

@@ -1,6 +1,8 @@
 """A plan's answer, risks and robot time in plain sentences."""
 
-from robotrial.analysis.planning.results import Budget, Plan, VerdictChances
+from collections.abc import Callable
+
+from robotrial.analysis.planning.results import Budget, Expected, Plan, VerdictChances
 from robotrial.errors import counted
 from robotrial.protocol.rules import Rule
 
@@ -19,6 +21,8 @@ def points(effect: float) -> str:
 
 
 def effect_text(plan: Plan, effect: float) -> str:
+    if plan.numeric:
+        return f"{effect:.3g}" if plan.kind == "rate" or not effect else f"{effect:+.3g}"
     return percent(effect) if plan.kind == "rate" else f"{points(effect)} points"
 
 
@@ -41,8 +45,17 @@ def size_text(plan: Plan, trials: int) -> str:
     return counted(trials, "trial") + _UNITS[plan.kind]
 
 
-def rates_text(rates: tuple[float, ...]) -> str:
-    texts = [percent(rate) for rate in rates]
+def cap_text(plan: Plan, trials: int) -> str:
+    return ("at most " if plan.stopping else "") + size_text(plan, trials)
+
+
+def is_in_sds(plan: Plan) -> bool:
+    """Whether the plan is for a numeric metric whose spread is unknown."""
+    return plan.numeric and plan.sd is None
+
+
+def rates_text(plan: Plan, rates: tuple[float, ...]) -> str:
+    texts = [f"{rate:.4g}" if plan.numeric else percent(rate) for rate in rates]
     if len(texts) == 4:
         return "({} - {}) - ({} - {})".format(*texts)
     return " against ".join(texts)
@@ -52,8 +65,8 @@ def answer(plan: Plan) -> str:
     """The one sentence to read."""
     if plan.trials_per_arm is None:
         return f"At {_basis(plan)}, {_out_of_reach(plan)}."
-    size = size_text(plan, plan.trials_per_arm)
-    if plan.metric != "success":
+    size = cap_text(plan, plan.trials_per_arm)
+    if is_in_sds(plan):
         return _numeric(plan, size)
     if plan.power is None:
         return f"No rates are assumed, so power is unknown; {_detectable(plan, f'with {size}, ')}."
@@ -114,11 +127,12 @@ def risks(plan: Plan) -> tuple[str, ...]:
         null = next(o.rates for o in plan.outcomes if _is_false_positive(o, plan))
         found.append(
             f"The false-positive rate is {chance(plan.false_positive)}, if the truth is "
-            f"{rates_text(null)}."
+            f"{rates_text(plan, null)}."
         )
     if plan.kill_rate is not None:
         found.append(
-            f"The kill rule fires in {chance(plan.kill_rate)} of studies at the planned rates."
+            f"The kill rule fires in {chance(plan.kill_rate)} of studies at the planned "
+            f"{_noun(plan)}s."
         )
     if plan.power is not None and plan.false_positive is not None:
         found.append(_detectable(plan, "At this size ") + ".")
@@ -135,14 +149,43 @@ def robot_time(budget: Budget) -> tuple[str, ...]:
     each, rest = divmod(budget.total_trials, budget.cells)
     trials = counted(budget.total_trials if rest else each, "trial")
     cells = "" if rest else f"{counted(budget.cells, 'cell')} x "
-    return (f"{cells}{trials} x {budget.seconds_per_trial:g} s is {_hours(budget.hours)}.",)
+    whole = f"{cells}{trials} x {budget.seconds_per_trial:g} s is {_hours(budget.hours)}"
+    if budget.expected_hours is None:
+        return (f"{whole}.",)
+    fixed = budget.fixed_hours
+    beside = f" A study without looks takes {_hours(fixed)}." if fixed else ""
+    return (f"At most, {whole}. It takes {on_average(budget.expected_hours, _hours)}.{beside}",)
+
+
+def on_average(means: Expected, text: Callable[[float], str]) -> str:
+    cases = ((means.planned, "if the truth is as planned"), (means.no_effect, "with no effect"))
+    return "on average " + ", and ".join(f"{text(x)} {case}" for x, case in cases if x is not None)
+
+
+def warning(plan: Plan) -> str | None:
+    """That a claim has little power, and why. It stands alone, at the top of a freeze or report."""
+    if plan.shortfall is None or plan.trials_per_arm is None:
+        return None
+    claim = f'Claim "{plan.name}"' if plan.name else "The claim"
+    size, target = cap_text(plan, plan.trials_per_arm), percent(plan.target_power)
+    if plan.power is None:
+        return f"{claim} has little power: with {size}, no true effect reaches {target}."
+    if plan.shortfall.reason == "ceiling":
+        room = effect_text(plan, round(plan.shortfall.room or 0, 3)).lstrip("+")
+        return (
+            f"{claim} is out of reach: at {_basis(plan)}, there is room to gain only {room}. With "
+            f"{size}, even a policy that never fails has {chance(plan.shortfall.power or 0)} power."
+        )
+    needed = plan.trials_needed if plan.shortfall.reason == "few trials" else None
+    why = f"{target} takes {_needed(plan, needed)}" if needed else _out_of_reach(plan)
+    return f"{claim} has little power: {chance(plan.power)} with {size} at {_basis(plan)}; {why}."
 
 
 def what_fits(plan: Plan) -> tuple[str, ...]:
     budget = plan.budget
     if budget is None or budget.budget_hours is None:
         return ()
-    fits = size_text(plan, budget.fits) if budget.fits else "less than one reset a cell"
+    fits = cap_text(plan, budget.fits) if budget.fits else "less than one reset a cell"
     power = budget.power
     gives = "" if power is None else f", with {chance(power, plan.target_power)} power"
     return (f"A budget of {_hours(budget.budget_hours)} fits {fits}{gives}.",)
@@ -165,10 +208,16 @@ def _basis(plan: Plan) -> str:
     rates = plan.rates or ()
     whose = "the pilot's " if plan.source == "pilot" else "an assumed " if len(rates) == 1 else ""
     assumed = "assumed " if not whose else ""
-    return f"{whose}{assumed}{'rate' if len(rates) == 1 else 'rates'} of {rates_text(rates)}"
+    return f"{whose}{assumed}{_noun(plan)}{'s' * (len(rates) > 1)} of {rates_text(plan, rates)}"
+
+
+def _noun(plan: Plan) -> str:
+    return "mean" if plan.numeric else "rate"
 
 
 def _needed(plan: Plan, trials: int) -> str:
+    if plan.stopping:
+        return f"a cap of {'about ' * (plan.method == 'simulation')}{size_text(plan, trials)}"
     if plan.method == "simulation":
         return f"about {size_text(plan, trials)}"
     unpaired = "unpaired " if plan.paired else ""
@@ -185,16 +234,15 @@ def _out_of_reach(plan: Plan) -> str:
         return f"{never}, because {_shortfall(plan)} (searched up to {bound})"
     if plan.power is not None and plan.power >= plan.target_power:
         return f"the smallest size with {target} was not found by a search up to {bound}"
-    if plan.runs > 1:
-        return (
-            f"{plan.runs} runs fall short of {target} power with any number of resets up to {bound}"
-        )
+    if plan.runs > 1 or plan.task_sd is not None:
+        few = f"{plan.runs} runs" if plan.task_sd is None else f"{plan.tasks} tasks"
+        return f"{few} fall short of {target} power with any number of resets up to {bound}"
     formula = f" (formula: {plan.formula:,})" if plan.formula else ""
     return f"no size up to {bound}, where the search ends, reaches {target} power{formula}"
 
 
 def _detectable(plan: Plan, opening: str) -> str:
-    target, what = percent(plan.target_power), "rate" if plan.kind == "rate" else "effect"
+    target, what = percent(plan.target_power), _noun(plan) if plan.kind == "rate" else "effect"
     centred = " on rates near 50%" if plan.source is None and plan.kind != "rate" else ""
     if plan.detectable is None:
         return f"{opening}no true {what} was found that has {target} power{centred}"

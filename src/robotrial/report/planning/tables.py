@@ -5,26 +5,30 @@ from collections.abc import Iterator, Sequence
 from robotrial.analysis.planning.results import Plan, VerdictChances
 from robotrial.report.document import Column, Table
 from robotrial.report.planning.sentences import (
+    cap_text,
     chance,
     effect_text,
     percent,
-    points,
     rates_text,
-    size_text,
 )
+from robotrial.report.planning.stopping import beside_fixed, looks_text
 
 
 def plan_tables(plan: Plan, prefix: str) -> Iterator[Table]:
     """The tables that apply. `prefix` keeps their names apart from those of other claims."""
     yield _settings(plan, f"{prefix}-settings")
+    if plan.stopping and plan.stopping.fixed_trials and plan.power is not None:
+        yield _table(f"{prefix}-stopping", "With and without looks", beside_fixed(plan))
     if plan.outcomes and plan.trials_per_arm:
-        title = f"Verdicts with {size_text(plan, plan.trials_per_arm)}"
+        title = f"Verdicts with {cap_text(plan, plan.trials_per_arm)}"
         yield _table(f"{prefix}-verdicts", title, _outcomes(plan))
     if plan.sensitivity and plan.trials_per_arm:
-        title = f"Power with {size_text(plan, plan.trials_per_arm)}, at other rates"
+        title = f"Power with {cap_text(plan, plan.trials_per_arm)}, at other rates"
         yield _table(f"{prefix}-rates", title, _sensitivity(plan))
     if plan.runs_by_resets:
-        title = "Power with other numbers of runs and resets"
+        title = "Power with other numbers of runs and resets" + ", without looks" * bool(
+            plan.stopping
+        )
         yield _table(f"{prefix}-sizes", title, _runs_by_resets(plan))
 
 
@@ -33,6 +37,8 @@ def _settings(plan: Plan, name: str) -> Table:
     if plan.refuted_if:
         rows.append(("Refuted if", plan.refuted_if))
     rows.append(("Interval", f"{percent(plan.confidence)} {plan.interval}, {_design(plan)}"))
+    if plan.stopping:
+        rows.append(("Looks", looks_text(plan.stopping)))
     if plan.simulations is None:
         rows.append(("Computed", "exactly, over all outcomes"))
     else:
@@ -47,10 +53,13 @@ def _outcomes(plan: Plan) -> list[list[str]]:
     compares = plan.kind != "rate"
     header = ["If the truth is", *(["Effect"] if compares else []), "Supported"]
     header += ["Refuted", "Inconclusive"] if plan.refuted_if else []
+    header += ["Mean size"] if plan.stopping else []
     rows = []
     for outcome in plan.outcomes:
-        effect = [points(outcome.effect)] if compares else []
-        rows.append([rates_text(outcome.rates), *effect, *_chances(outcome, plan.target_power)])
+        effect = [effect_text(plan, outcome.effect).removesuffix(" points")] if compares else []
+        size = [] if outcome.mean_trials is None else [f"{outcome.mean_trials:,.1f}"]
+        truth = rates_text(plan, outcome.rates)
+        rows.append([truth, *effect, *_chances(outcome, plan.target_power), *size])
     return [header, *rows]
 
 
@@ -84,6 +93,10 @@ def _design(plan: Plan) -> str:
             f"{parts[0]} a {'cell' if plan.tasks > 1 else 'side'}",
             "paired" if plan.paired else "unpaired",
         ]
+    if plan.sd is not None:
+        parts.append(f"SD {plan.sd:.3g}")
+    if plan.task_sd is not None:
+        parts.append(f"{plan.tasks} sampled tasks with SD {plan.task_sd:.3g}")
     if plan.correlation:
         parts.append(f"correlation {plan.correlation:.3g}")
     if plan.run_sd is not None:

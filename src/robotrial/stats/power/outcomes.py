@@ -66,12 +66,19 @@ def paired_rows(
     """Rows for `n` pairs at each element of the broadcast rates. Where two rates do not admit the
     correlation, the nearest one that they do is used."""
     p1, p0, size = np.broadcast_arrays(*map(np.atleast_1d, (first, second, n)))
-    both = p1 * p0 + correlation * np.sqrt(p1 * (1 - p1) * p0 * (1 - p0))
-    both = np.clip(both, np.maximum(0, p1 + p0 - 1), np.minimum(p1, p0))
-    only_first, only_second = p1 - both, p0 - both
+    _, only_first, only_second, _ = pair_chances(p1, p0, correlation)
     rate = np.clip(only_first / np.maximum(1 - only_second, _NEGLIGIBLE), 0, 1)
     study, against, probability = _likely_counts(size, only_second)
     return Rows(study, probability, against, size[study], size[study] - against, rate[study])
+
+
+def pair_chances(first: ArrayLike, second: ArrayLike, correlation: float | Floats) -> Floats:
+    """The chances that both sides succeed on a reset, only the first, only the second, and
+    neither, at the nearest correlation that the rates admit."""
+    p1, p0 = np.asarray(first), np.asarray(second)
+    both = p1 * p0 + correlation * np.sqrt(p1 * (1 - p1) * p0 * (1 - p0))
+    both = np.clip(both, np.maximum(0, p1 + p0 - 1), np.minimum(p1, p0))
+    return np.array([both, p1 - both, p0 - both, np.maximum(1 - p1 - p0 + both, 0)])
 
 
 def correlation_range(first: float, second: float) -> tuple[float, float]:

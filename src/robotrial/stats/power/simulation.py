@@ -191,29 +191,6 @@ class Simulator:
         return np.random.default_rng([self.seed, stream, index])
 
 
-def detectable_sds(
-    cells: Sequence[SimulatedCell], *, power: float, confidence: float, studies: int, seed: int
-) -> float:
-    """How far from the truth a value must lie for the interval to exclude it with this power.
-
-    The unit is the SD of one trial, for independent normal trials and runs that do not differ.
-    """
-    rng, tail = np.random.default_rng(seed), upper_tail(confidence)
-    means = [rng.standard_normal((studies, cell.runs)) / np.sqrt(cell.resets) for cell in cells]
-    totals = _run_totals(cells, means)
-    alone = {cell.ids: 0.0 for cell in cells}  # variance that no spread of runs shows
-    for cell in cells:
-        alone[cell.ids] += float(cell.weight**2 / cell.resets) * (cell.runs == 1)
-    sizes = {cell.ids: cell.resets for cell in sorted(cells, key=lambda cell: -cell.resets)}
-    if min(sizes.values()) == 1:
-        return np.inf
-    variance = sum(alone.values())
-    df = variance**2 / sum(v**2 / (sizes[t] - 1) for t, v in alone.items()) if variance else 1
-    squared = stdtrit(df, tail) ** 2 * variance * rng.chisquare(df, studies) / df
-    half_width = np.sqrt(squared + run_term_of(totals, tail))
-    return float(np.quantile(half_width - _estimate(totals), power))
-
-
 def _origins(cells: Sequence[SimulatedCell]) -> dict[Hashable, Origins] | None:
     """The ids of each set of resets, or None unless tasks share ids. A smaller set of resets has
     the first ids of a larger one."""
