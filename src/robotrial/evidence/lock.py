@@ -51,6 +51,8 @@ class Apparatus(Record):
     env_id: str | None
     server: str | None = None
     """A policy server's metadata, as JSON."""
+    server_sees: bool | None = None
+    """Whether that server's actions depend on the observation, where that was tried."""
     tryouts: dict[str, FrozenEpisode] = {}  # noqa: RUF012
     """By run, with "" for one that has no name. Empty where episodes cannot repeat."""
     replays: bool = False
