@@ -329,3 +329,20 @@ def test_data_beyond_the_memory_limit_is_refused(dataset, tmp_path, monkeypatch)
     monkeypatch.setattr("robotrial.learn.networks.windows.MOST_BYTES", 1000)
     with pytest.raises(InputError, match="over the limit"):
         train(dataset.folder, small("bc"), tmp_path / "policy")
+
+
+@pytest.mark.parametrize("blank_image", [False, True])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_row_of_a_batch_gets_the_chunk_that_it_would_get_alone(
+    checkpoints, noise, family, blank_image
+):
+    policy, seeds = Policy(checkpoints[family], blank_image), [5, 6, 7]
+    rows = {name: array[:3] for name, array in noise(0).observations.items()}
+    policy.reset(seeds)
+    together = policy(rows)
+    with pytest.raises(InputError, match="3 seeds"):
+        policy({name: array[:2] for name, array in rows.items()})
+    for row, seed in enumerate(seeds):
+        policy.reset(seed)
+        alone = policy({name: array[row] for name, array in rows.items()})
+        assert together[row] == pytest.approx(alone, abs=1e-5)

@@ -195,3 +195,12 @@ def test_a_file_that_is_no_checkpoint_is_refused(tmp_path, spoil):
     spoil(tmp_path / "flow.npz")
     with pytest.raises(InputError, match=r"flow\.npz is no checkpoint"):
         FlowPolicy(tmp_path / "flow.npz")
+
+
+def test_each_row_of_a_batch_gets_the_chunk_that_it_would_get_alone(policy):
+    env, seeds = gymnasium.make(PICK_PLACE_ID), [5, 6, 7]
+    rows = np.stack([env.reset(seed=seed)[0] for seed in seeds])
+    policy.reset(seeds)
+    for chunk, row, seed in zip(policy(rows), rows, seeds, strict=True):
+        policy.reset(seed)
+        assert chunk == pytest.approx(policy(row), abs=1e-5)

@@ -41,21 +41,33 @@ class Policy:
         vars(self).update(state)
         sys.audit(INTERFACE_EVENT, self.interface)
 
-    def reset(self, seed: int) -> None:
-        self._random = np.random.default_rng(seed)
+    def reset(self, seed: int | list[int]) -> None:
+        """With a list of seeds, it takes as many stacked observations and stacks its chunks."""
+        self._is_batched = isinstance(seed, list)
+        seeds = seed if isinstance(seed, list) else [seed]
+        self._generators = [np.random.default_rng(own) for own in seeds]
 
     def __call__(self, observation: object) -> Array:
         """The chunk: float32, one row a step, within the range of the demonstrated actions."""
-        arrays = {name: self._checked(observation, name) for name in self._read}
-        return self._model.act(arrays, self._random).reshape(-1, *self.metadata.action_shape)
+        rows = {name: self._rows(observation, name) for name in self._read}
+        chunks = self._model.act(rows, self._generators)
+        chunks = chunks.reshape(len(chunks), -1, *self.metadata.action_shape)
+        return chunks if self._is_batched else chunks[0]
 
-    def _checked(self, observation: object, name: str) -> Array:
-        """The named part of the observation, if it has the shape and type that training saw."""
+    def _rows(self, observation: object, name: str) -> Array:
+        """The named part with a row for each episode, if it has the shape and type that training
+        saw."""
         array, expected = part_named(observation, name), self.metadata.parts[name]
-        if array is not None and ObservationPart.of(array) == expected:
-            return array
         if array is not None:
-            found = f"{ObservationPart.of(array)}"
+            rows = array if self._is_batched else array[None]
+            if rows.shape[:1] != (len(self._generators),):
+                raise InputError(
+                    f'"{name}" has the shape {array.shape}, and reset was given '
+                    f"{len(self._generators)} seeds. Stack one observation for each."
+                )
+            if ObservationPart.of(rows[0]) == expected:
+                return rows
+            found = f"{ObservationPart.of(rows[0])}"
         elif isinstance(observation, Mapping):
             found = f"only {listing(observation)}"
         else:

@@ -39,7 +39,9 @@ class ChunkFlow:
         The network predicts the finished chunk, and the velocity heads there in the time that is
         left.
         """
-        inputs = network_input(x.ravel(), np.array([tau], x.dtype), self._context)
+        rows = x.shape[:-2]  # Those of a batch, or none.
+        taus = np.full((*rows, 1), tau, x.dtype)
+        inputs = network_input(x.reshape(*rows, -1), taus, self._context)
         prediction = Pass(self._layers, inputs)
         time_left = max(1 - tau, SHORTEST_TIME_LEFT)
 
@@ -74,12 +76,19 @@ class FlowPolicy:
         vars(self).update(state)
         sys.audit(INTERFACE_EVENT, self.action_mode)
 
-    def reset(self, seed: int | None = None) -> None:
-        self._random = np.random.default_rng(seed)
+    def reset(self, seed: int | list[int] | None = None) -> None:
+        """With a list of seeds, it takes as many stacked observations and stacks its chunks."""
+        self._is_batched = isinstance(seed, list)
+        seeds = seed if isinstance(seed, list) else [seed]
+        self._generators = [np.random.default_rng(own) for own in seeds]
 
     def flow(self, observation: np.ndarray) -> ChunkFlow:
-        noise = self._random.standard_normal((HORIZON, ACTION_SIZE), np.float32)
-        return ChunkFlow(self._checkpoint, parse_observation(observation), noise)
+        shape = HORIZON, ACTION_SIZE
+        noises = [random.standard_normal(shape, np.float32) for random in self._generators]
+        if not self._is_batched:
+            return ChunkFlow(self._checkpoint, parse_observation(observation), noises[0])
+        rows = np.stack([parse_observation(row) for row in observation])
+        return ChunkFlow(self._checkpoint, rows, np.stack(noises))
 
     def __call__(self, observation: np.ndarray) -> np.ndarray:
         return sample(self.flow(observation))

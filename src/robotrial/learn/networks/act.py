@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from robotrial.learn.networks.encoder import Encoder, Seen
 from robotrial.learn.networks.head import Head, mean_of_real
-from robotrial.learn.networks.runtime import Random, normal
+from robotrial.learn.networks.runtime import Noise, Random, normal
 from robotrial.learn.settings import ActArgs
 
 STEPS_A_TOKEN = 4
@@ -48,7 +48,7 @@ class Act(Head):
         error = mean_of_real((self.decode(seen, latent) - chunks).abs(), real)
         return error + self._args.kl_weight * divergence
 
-    def predict(self, seen: Seen, random: Random) -> Tensor:
+    def predict(self, seen: Seen, random: Noise) -> Tensor:
         return self.decode(seen, seen.summary.new_zeros(len(seen.summary), self._args.latent))
 
     def posterior(self, seen: Seen, chunks: Tensor) -> tuple[Tensor, Tensor]:

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from robotrial.learn.networks.encoder import Seen
 from robotrial.learn.networks.head import Head, mean_of_real
-from robotrial.learn.networks.runtime import Random
+from robotrial.learn.networks.runtime import Noise, Random
 from robotrial.learn.settings import BcArgs
 
 
@@ -29,7 +29,7 @@ class Bc(Head):
     def loss(self, seen: Seen, chunks: Tensor, real: Tensor, random: Random) -> Tensor:
         return mean_of_real((self.predict(seen, random) - chunks).abs(), real)
 
-    def predict(self, seen: Seen, random: Random) -> Tensor:
+    def predict(self, seen: Seen, random: Noise) -> Tensor:
         hidden = seen.summary
         for block in self.blocks:
             hidden = hidden + block(hidden)

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from robotrial.learn.networks.encoder import Seen
 from robotrial.learn.networks.head import Head, mean_of_real
-from robotrial.learn.networks.runtime import Random, normal
+from robotrial.learn.networks.runtime import Noise, Random, normal
 from robotrial.learn.settings import DiffusionArgs
 
 FREQUENCIES = 8
@@ -42,7 +42,7 @@ class Diffusion(Head):
         clean = self.unet(noisy, self._conditions(seen, angles[:, 0]))
         return mean_of_real((clean - chunks).square(), real)
 
-    def predict(self, seen: Seen, random: Random) -> Tensor:
+    def predict(self, seen: Seen, random: Noise) -> Tensor:
         """DDIM (Song et al. 2021, arXiv:2010.02502), with no noise but the first."""
         device = seen.summary.device
         angles = np.linspace(math.pi / 2, 0, self._steps + 1).tolist()

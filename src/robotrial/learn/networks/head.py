@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from torch import Tensor, nn
 
 from robotrial.learn.networks.encoder import Seen
-from robotrial.learn.networks.runtime import Random
+from robotrial.learn.networks.runtime import Noise, Random
 
 
 class Head(nn.Module, ABC):
@@ -15,7 +15,7 @@ class Head(nn.Module, ABC):
     def loss(self, seen: Seen, chunks: Tensor, real: Tensor, random: Random) -> Tensor: ...
 
     @abstractmethod
-    def predict(self, seen: Seen, random: Random) -> Tensor: ...
+    def predict(self, seen: Seen, random: Noise) -> Tensor: ...
 
 
 def mean_of_real(errors: Tensor, real: Tensor) -> Tensor:

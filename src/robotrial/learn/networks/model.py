@@ -11,7 +11,7 @@ from robotrial.learn.networks.diffusion import Diffusion
 from robotrial.learn.networks.encoder import Encoder
 from robotrial.learn.networks.head import Head
 from robotrial.learn.networks.inputs import InputLayout
-from robotrial.learn.networks.runtime import Random, normal, one_thread
+from robotrial.learn.networks.runtime import Noise, Random, normal, one_thread
 from robotrial.learn.networks.scales import Scales
 from robotrial.learn.networks.windows import Batch
 from robotrial.learn.observing import Array, ObservationPart
@@ -53,18 +53,19 @@ class Model(nn.Module):
         kept = random.random((len(state), 1)) >= self.args.state_dropout
         return (state + noise) * torch.from_numpy(kept).to(state.device)
 
-    def predict(self, state: Tensor, patches: Tensor, random: Random) -> Tensor:
+    def predict(self, state: Tensor, patches: Tensor, random: Noise) -> Tensor:
         """Chunks in units of action, (n, chunk, action size), for a batch of observations."""
         state = self.scales.state(state)
         seen = self.encoder(state, patches, self.scales)
         return self.scales.chunks(self.head.predict(seen, random), state)
 
-    def act(self, arrays: Mapping[str, Array], random: Random) -> Array:
-        """One observation's chunk. Without its images, it sees their average colour."""
-        rows = {name: array[None] for name, array in arrays.items()}
+    def act(self, rows: Mapping[str, Array], generators: list[Random]) -> Array:
+        """A chunk for each row of the observations, with the noise of that row's generator. Without
+        their images, it sees the average colour."""
+        count = len(generators)
         with one_thread(), torch.inference_mode():
             if all(name in rows for name in self.layout.cameras):
-                patches = self.layout.patches(rows, 1)
+                patches = self.layout.patches(rows, count)
             else:
-                patches = self.scales.patch_mean[:, None].expand(1, *self.layout.patches_shape)
-            return self.predict(self.layout.state(rows, 1), patches, random)[0].numpy()
+                patches = self.scales.patch_mean[:, None].expand(count, *self.layout.patches_shape)
+            return self.predict(self.layout.state(rows, count), patches, generators).numpy()

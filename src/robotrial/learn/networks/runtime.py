@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 Random = np.random.Generator
+Noise = Random | list[Random]  # one generator for all rows, or one for each
 
 
 def best_device() -> torch.device:
@@ -40,6 +41,8 @@ def no_denormals() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
-def normal(random: Random, shape: tuple[int, ...], device: torch.device) -> Tensor:
+def normal(random: Noise, shape: tuple[int, ...], device: torch.device) -> Tensor:
     """Standard normal noise, drawn by NumPy: the same on every device, and from no global state."""
+    if isinstance(random, list):
+        return torch.stack([normal(own, shape[1:], device) for own in random])
     return torch.from_numpy(random.standard_normal(shape, dtype=np.float32)).to(device)

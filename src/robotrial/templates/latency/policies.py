@@ -3,5 +3,5 @@
 from robotrial.learn.flow import FlowPolicy
 
 
-class Flow(FlowPolicy):
+class FlowBaseline(FlowPolicy):
     """A flow-matching policy that returns chunks of 16 actions, and that `rtc` can guide."""
