@@ -140,7 +140,8 @@ def judge(
         return scoring.by_rule(trace, setup.success, setup.success_when, reason)
     if reason == scoring.NON_FINITE_ACTION:
         return Outcome(success=False, reason=reason)
-    answer = load(setup.success)(Consulted.of(trace, read))
+    contract = setup.success if callable(setup.success) else load(setup.success)  # `evaluate`'s is.
+    answer = contract(Consulted.of(trace, read))
     if not isinstance(answer, bool | np.bool_):
         raise InputError(
             f'success "{setup.success}" returned {answer!r:.80}. Return True or False.'
