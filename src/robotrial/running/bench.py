@@ -174,6 +174,11 @@ class Bench:
         """Forget everything: after an exception, none of it can be trusted."""
         self.end_episode()
         self.forget_policies()
+        self.close_envs()
+
+    def close_envs(self) -> None:
+        """Forget the environments, and the policies that were built for one of them."""
+        self._policies = {key: policy for key, policy in self._policies.items() if key[1] is None}
         envs = [*self._envs.values(), *(env for own in self._copies.values() for env in own)]
         self._envs, self._copies = {}, {}
         for env in reversed(envs):

@@ -1,4 +1,4 @@
-"""What a worker sends, and the one thing that it is told besides its jobs."""
+"""What a worker sends, and what it is told besides its jobs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,6 +7,13 @@ from typing import Any, Literal
 Phase = Literal["loading", "resetting", "acting"]
 
 INTERRUPT = b""  # In the place of a job: end the episode that is under way.
+
+
+@dataclass(frozen=True)
+class UseGpu:
+    """Comes before a worker's first job: the only GPU that it is to see."""
+
+    name: str
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,7 @@ class Done:
 
     result: object
     seconds: float
+    holds_gpu: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,12 @@ class Fault:
 
 class BatchResults(dict[int, Any]):
     """What a batch gives: by reset, its trial's result or `Fault`."""
+
+
+def has_fault(result: object) -> bool:
+    """Whether a job's result is a fault, or has one in it."""
+    parts = result.values() if isinstance(result, BatchResults) else (result,)
+    return any(isinstance(part, Fault) for part in parts)
 
 
 def with_faults(result: Any, change: Callable[[Fault], Fault]) -> Any:

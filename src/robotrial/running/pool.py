@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Generic, NamedTuple, Protocol, 
 from robotrial.errors import EvidenceError, InputError, shortened
 from robotrial.evidence.secrets import without_secrets
 from robotrial.protocol.keys import SECRET_VARIABLES, marked_variables
+from robotrial.running.gpus import Gpus, Seat, visible_gpus
 from robotrial.running.messages import (
     INTERRUPT,
     Advanced,
@@ -27,6 +28,8 @@ from robotrial.running.messages import (
     BatchResults,
     Done,
     Fault,
+    UseGpu,
+    has_fault,
     with_faults,
 )
 
@@ -102,8 +105,7 @@ def run_jobs(
     `advanced` is for long jobs. It hears how far each has come, and none of them waits in one
     worker's queue while another worker could start it.
     """
-    count = available_cores() if workers is None else workers
-    with closing(Pool[K](count, partial(Worker, settings=(folder.resolve(), frozen)))) as pool:
+    with closing(_local_pool(folder, workers, frozen)) as pool:
         for batch in pool.run(jobs, advanced):
             yield from until_fatal(batch)
 
@@ -117,7 +119,7 @@ def session(
 
     Each worker keeps the processes of up to `isolations_kept` isolations, and runs one at a time.
     """
-    count, has_spare = available_cores() if workers is None else workers, False
+    has_spare = False
 
     def run(jobs: Iterable[tuple[Any, Any]]) -> Generator[list[tuple[Any, Any]], None, None]:
         nonlocal has_spare
@@ -127,9 +129,23 @@ def session(
                 has_spare = True
             yield from until_fatal(batch)
 
-    start = partial(Worker, settings=(folder.resolve(), frozen))
-    with closing(Pool[Any](count, start, most_resting=count * (isolations_kept - 1))) as pool:
+    with closing(_local_pool(folder, workers, frozen, isolations_kept)) as pool:
         yield run
+
+
+def _local_pool(
+    folder: Path, workers: int | None, frozen: Mapping[Path, str] | None, isolations_kept: int = 1
+) -> "Pool[Any]":
+    """By default a worker for each core, of which no two have a model on one GPU. A single worker
+    that was asked for sees every GPU, as a model may need several."""
+    count = available_cores() if workers is None else workers
+    return Pool(
+        count,
+        partial(Worker, settings=(folder.resolve(), frozen)),
+        most_resting=count * (isolations_kept - 1),
+        gpus=Gpus(() if workers == 1 else visible_gpus()),
+        shares_gpus=workers is not None,
+    )
 
 
 @contextmanager
@@ -231,6 +247,8 @@ class Worker(Generic[K]):
         self.silence_s = 0.0
         self.patience_s = STARTING_S
         self.job_s = 2 * QUEUED_WORK_S
+        self._seat: Seat | None = None
+        self._ended_for: str | None = None
         launch = _Launch.of(settings[0], log, defaults, overrides or {}, paths)
         is_started = bool(_head_starts) and _head_starts[0][0] == launch
         self.process = _head_starts.pop()[1] if is_started else launch.start()
@@ -248,6 +266,16 @@ class Worker(Generic[K]):
         self.jobs.append(job)
         self._outgoing.put(pickle.dumps(job[1]))
 
+    def sit(self, seat: Seat) -> None:
+        """Let it see only this GPU. It must not have had a job yet."""
+        self._seat = seat
+        self._outgoing.put(pickle.dumps(UseGpu(seat.gpu)))
+
+    def end(self, reason: str) -> None:
+        """Kill it, and have its job's fault give this reason."""
+        self._ended_for = reason
+        self.process.kill()
+
     def interrupt(self) -> None:
         self._outgoing.put(INTERRUPT)
 
@@ -263,6 +291,9 @@ class Worker(Generic[K]):
         self.process.kill()
         code = self.process.wait()
         self.kill_children()
+        if self._seat:
+            self._seat.leave()
+            self._seat = None
         return code
 
     def kill_children(self) -> None:
@@ -279,6 +310,8 @@ class Worker(Generic[K]):
                     os.killpg(self.process.pid, signal.SIGKILL)
 
     def fault(self, code: int, *, hung: bool) -> Fault:
+        if self._ended_for:
+            return Fault(self._ended_for)
         ending = f"signal {-code}" if code < 0 else f"exit code {code}"
         return Fault(
             f"the worker hung: no step for {self.patience_s:.0f} s. If a step can take that "
@@ -309,9 +342,20 @@ class Pool(Generic[K]):
 
     An idle worker gives way to a job of another isolation. Up to `most_resting` of those then
     rest, with their policies loaded, in case their isolation comes again. The others are ended.
+
+    A worker that may need a GPU gets one of `gpus`. Unless the pool `shares_gpus`, there are no
+    more such workers than GPUs, and none of them rests.
     """
 
-    def __init__(self, size: int, start: Callable[..., Worker[K]], most_resting: int = 0):
+    def __init__(
+        self,
+        size: int,
+        start: Callable[..., Worker[K]],
+        most_resting: int = 0,
+        gpus: Gpus | None = None,
+        shares_gpus: bool = False,
+    ):
+        self._gpus, self._shares_gpus = gpus or Gpus(), shares_gpus
         self._jobs: Iterator[tuple[K, Any]] = iter(())
         self._advanced: Callable[[K, int], None] | None = None
         self._returned: deque[tuple[K, Any]] = deque()
@@ -358,8 +402,13 @@ class Pool(Generic[K]):
         best = min(fitting, key=lambda worker: len(worker.jobs) / worker.depth, default=None)
         if best is not None and not best.jobs:
             return best
-        idle = next((worker for worker in self._workers if not worker.jobs), None)
-        if idle or len(self._workers) < self._size:
+        rivals, has_place = self._workers, len(self._workers) < self._size
+        if self._needs_own_gpu(isolation):
+            holders = [worker for worker in rivals if self._needs_own_gpu(worker.isolation)]
+            if len(holders) >= len(self._gpus.names):
+                rivals, has_place = holders, False
+        idle = next((worker for worker in rivals if not worker.jobs), None)
+        if idle or has_place:
             rested = self._wake(isolation)
             if idle:
                 self._rest(idle)  # First, so that the memory of one that ends is free for the next.
@@ -367,6 +416,9 @@ class Pool(Generic[K]):
             return self._workers[-1]
         has_room = best is not None and len(best.jobs) < best.depth
         return best if has_room and self._advanced is None else None
+
+    def _needs_own_gpu(self, isolation: str) -> bool:
+        return not self._shares_gpus and self._gpus.are_needed_by(isolation)
 
     def _wake(self, isolation: str) -> Worker[K] | None:
         """Take out a resting worker of this isolation, if one is alive."""
@@ -380,7 +432,9 @@ class Pool(Generic[K]):
         """Set an idle worker aside. If too many rest, the one that has rested longest ends."""
         self._workers.remove(worker)
         self._resting.append(worker)
-        if len(self._resting) > self._most_resting:
+        if self._needs_own_gpu(worker.isolation):
+            self._end_resting(worker)
+        elif len(self._resting) > self._most_resting:
             self._end_resting(self._resting[0])
 
     def _end_resting(self, worker: Worker[K]) -> None:
@@ -389,11 +443,13 @@ class Pool(Generic[K]):
         worker.wait()
 
     def _new_worker(self, isolation: str) -> Worker[K]:
-        while self._spares:
-            if (spare := self._spares.pop()).process.poll() is None:
-                spare.isolation = isolation
-                return spare
-        return self._start(isolation, answers=self._answers)
+        while self._spares and self._spares[-1].process.poll() is not None:
+            self._spares.pop()
+        worker = self._spares.pop() if self._spares else self._start("", answers=self._answers)
+        worker.isolation = isolation
+        if self._gpus.are_needed_by(isolation):
+            worker.sit(self._gpus.seat())
+        return worker
 
     def _collect(self) -> list[tuple[K, Any]]:
         """Gather results for one tick, or until a worker runs short of jobs."""
@@ -428,6 +484,8 @@ class Pool(Generic[K]):
             return []
         worker.job_s = max(1e-4, (worker.job_s + answer.seconds) / 2)
         key, _ = worker.jobs.popleft()
+        if self._gpus.names and not has_fault(answer.result):  # Or it may not have got that far.
+            self._gpus.note(worker.isolation, answer.holds_gpu)
         if isinstance(answer.result, Fault) and answer.result.exhausted:
             self._returned.extendleft(reversed(worker.jobs))
             worker.jobs.clear()

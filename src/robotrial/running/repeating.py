@@ -162,10 +162,6 @@ class Checked(OfRecipe):
         return self.job(bench)
 
 
-def CheckedPlay(recipe: Recipe, reset: int, precedents: tuple[Precedent, ...]) -> Checked:  # noqa: N802
-    return Checked(recipe, Play(recipe, reset), precedents)
-
-
 def _digest(trace: Trace, names: Iterable[str], salt: str) -> str:
     hasher = hashlib.sha256(salt.encode())
     for name in sorted(names):

@@ -23,7 +23,8 @@ from robotrial.errors import plain_warnings
 from robotrial.running.bench import Bench
 from robotrial.running.discretion import DiscreetWatch
 from robotrial.running.faults import fault_of
-from robotrial.running.messages import INTERRUPT, Advanced, Alive, Done, Fault
+from robotrial.running.gpus import VISIBLE, holds_gpu
+from robotrial.running.messages import INTERRUPT, Advanced, Alive, Done, Fault, UseGpu
 from robotrial.running.references import STUDY_FOLDER
 
 CLOSING_S = 2.0  # how long environments get to close
@@ -74,9 +75,12 @@ def serve() -> None:
         lambda done: send(pickle.dumps(Advanced(done))),
     )
     for job in messages:
+        if isinstance(job, UseGpu):
+            os.environ[VISIBLE] = job.name
+            continue
         began = time.monotonic()
         result = _attempt(job, bench, watch)
-        answer = pickle.dumps(Done(result, time.monotonic() - began))
+        answer = pickle.dumps(Done(result, time.monotonic() - began, holds_gpu()))
         if not isinstance(result, Fault) and watch.leaks(answer):
             answer = pickle.dumps(Done(Fault(SECRET_RETURNED), time.monotonic() - began))
         send(answer)

@@ -16,6 +16,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
+from queue import SimpleQueue
 from threading import Condition, Event, Lock, Thread
 from typing import Any
 
@@ -24,6 +25,7 @@ from distributed import get_worker
 from robotrial.errors import EvidenceError, InputError
 from robotrial.protocol.keys import mark_secret
 from robotrial.running.cluster.mirror import Mirror
+from robotrial.running.cluster.sharing import HostGpus, hold_to, memory_limit
 from robotrial.running.cluster.tasks import (
     ADVANCED,
     TASK_BYTES,
@@ -40,6 +42,7 @@ from robotrial.running.versions import own_code
 
 ASK_EVERY_S = 1.0  # whether the run is still on
 ANSWER_S = 10.0
+MEASURE_EVERY_S = 0.25  # the memory of the processes
 
 _workspaces: dict[tuple[str, str], "Workspace"] = {}  # by run and worker, which may share a process
 _opening = Lock()
@@ -106,18 +109,24 @@ class Workspace:
         # Dask clears this folder when the worker ends or, if it is killed, when another starts.
         root = Path(tempfile.mkdtemp(prefix="robotrial-", dir=worker.local_directory)).resolve()
         self._mirror = mirror = Mirror(root, task.manifest)
-        self._start = partial(
+        self._launch = partial(
             Worker,
             settings=(mirror.folder, mirror.frozen),
             overrides={**task.environment, MIRROR: str(root)},
             paths=mirror.import_roots,
         )
         self._idle: list[tuple[str, Pool[int]]] = []
+        self._busy: list[str] = []
+        """The isolations of the other pools."""
+        self._processes: list[Worker[int]] = []
+        self._gpus = HostGpus(Path(worker.local_directory).parent, run)
         self._users = 0
         self._state = Condition()
         self._fetching = Lock()
         self._arrived, self._closed = Event(), Event()
         Thread(target=self._close_when_abandoned, daemon=True).start()
+        if limit := memory_limit(worker):
+            Thread(target=self._limit_memory, args=(limit,), daemon=True).start()
 
     def run(self, task: ClusterTask) -> TaskResult:
         jobs = task.jobs
@@ -155,7 +164,8 @@ class Workspace:
         results, size = dict[int, Any](), 0
 
         def has_room(job: object) -> bool:
-            return not results or (size < TASK_BYTES and time.monotonic() < until)
+            is_due = not results or (size < TASK_BYTES and time.monotonic() < until)
+            return is_due and not self._closed.is_set()  # It may have waited long for a GPU.
 
         advanced = self._advanced if task.is_long else None
         with self._pool(jobs[0][1].isolation) as pool:
@@ -190,17 +200,43 @@ class Workspace:
 
     @contextmanager
     def _pool(self, isolation: str) -> Iterator[Pool[int]]:
-        """Of one process, so that there are as many processes as Dask has threads here."""
+        """Of one process, so that there are at most as many processes as Dask has threads here. Of
+        those that may need a GPU, there are at most as many as GPUs: the other threads wait."""
+        needs, gpus = self._gpus.are_needed_by, self._gpus
+
+        def has_place() -> bool:
+            return not needs(isolation) or sum(map(needs, self._busy)) < len(gpus.names)
+
         with self._state:
-            self._idle.sort(key=lambda idle: idle[0] == isolation)
-            pool = self._idle.pop()[1] if self._idle else Pool[int](1, self._start)
+            self._state.wait_for(has_place)
+            self._busy.append(isolation)
+            # A model takes the place of another, so that the two are never loaded together.
+            self._idle.sort(key=lambda i: (i[0] == isolation, needs(i[0]) == needs(isolation)))
+            pool = self._idle.pop()[1] if self._idle else Pool[int](1, self._start, gpus=gpus)
         try:
             yield pool
         except BaseException:
             pool.close()
             raise
+        else:
+            with self._state:
+                self._idle.append((isolation, pool))
+        finally:
+            with self._state:
+                self._busy.remove(isolation)
+                self._state.notify_all()
+
+    def _start(self, isolation: str, answers: SimpleQueue[Any]) -> Worker[int]:
+        worker: Worker[int] = self._launch(isolation, answers=answers)
         with self._state:
-            self._idle.append((isolation, pool))
+            alive = (other for other in self._processes if other.process.returncode is None)
+            self._processes = [*alive, worker]
+        return worker
+
+    def _limit_memory(self, limit: float) -> None:
+        """Dask measures only its own process, in which none of the study's code runs."""
+        while not self._closed.wait(MEASURE_EVERY_S):
+            hold_to(limit, self._processes)
 
     def _advanced(self, number: int, done: int) -> None:
         self._worker.log_event(self._run, {ADVANCED: (number, done)})
