@@ -42,6 +42,7 @@ def test_stage_columns_give_progress_and_a_funnel(desk, content, flags):
 def test_columns_with_other_names_are_not_taken_for_stages(desk):
     assert not desk.read(STAGED).graded
     assert not desk.read("success,stage,stage_name,stage_time\n1,1,a,3.5\n0,0,a,3.5\n").graded
+    assert not desk.read("success,stage_a,stage_b,progress\n1,,,\n0,,,\n").graded
 
 
 def test_the_outcome_may_be_the_last_stage(desk):
@@ -52,8 +53,9 @@ def test_the_outcome_may_be_the_last_stage(desk):
 
 
 def test_a_sheet_of_ticks_needs_no_crosses(desk):
-    table = desk.read("success,stage 1,stage 2\n1,✓,✓\n0,✓,\n0,,\n")
-    assert progress(table) == [[1, 0.5, 0]]
+    table = desk.read("success,Stage: grasp,Stage: lift\n1,✓,✓\n0,✓,\n0,,\n1,,\n")
+    assert table.stages == ("grasp", "lift")
+    np.testing.assert_equal(progress(table), [[1, 0.5, 0, np.nan]])
     assert any("A blank is a stage that it did not" in note for note in table.notes)
 
 

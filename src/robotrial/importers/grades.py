@@ -5,6 +5,7 @@ left unused if it is not, and a note says why.
 """
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -15,7 +16,15 @@ from robotrial.errors import InputError, listing
 from robotrial.importers import vocabulary as words
 from robotrial.importers.options import Options
 from robotrial.importers.sheet import Columns, Indices, Mask, Sheet
-from robotrial.importers.spelling import label_key, name_key, number, quoted, ratio, tidy
+from robotrial.importers.spelling import (
+    label_key,
+    may_be_thousands,
+    name_key,
+    number,
+    quoted,
+    ratio,
+    tidy,
+)
 from robotrial.protocol.metrics import (
     FAILURE_MODE,
     MOST_STAGES,
@@ -27,6 +36,7 @@ from robotrial.stats.checks import Floats
 
 MOST_FAILURE_MODES = 50
 _DONE = {w: float(s) for w, s in words.OUTCOME_WORDS.items() if s <= TrialStatus.SUCCESS}
+_BEFORE_A_NAME = re.compile(r"(?i)^stage[ _.:-]+(?=[^\W\d_])")
 
 Find = Callable[[str, str], int]
 """The column that a flag names, from that name and the flag."""
@@ -114,8 +124,11 @@ def _plainly_named(sheet: Sheet, options: Options, taken: Columns) -> GradeColum
     if PROGRESS in map(name_key, options.metrics):  # It is then a number like any other.
         return columns
     stages = tuple(column for column in free if _is_plain_stage(sheet, column))
-    if not 1 < len(stages) <= MOST_STAGES:
-        return replace(columns, progress=only(PROGRESS))
+    if not (1 < len(stages) <= MOST_STAGES and any(map(sheet.values, stages))):
+        progress = only(PROGRESS)
+        return replace(
+            columns, progress=progress if progress is not None and sheet.values(progress) else None
+        )
     return replace(columns, stages=stages, names=_stage_names([sheet.header[c] for c in stages]))
 
 
@@ -142,27 +155,18 @@ def _is_plain_stage(sheet: Sheet, column: int) -> bool:
 
 def _stage_names(written: Sequence[str]) -> tuple[str, ...]:
     """`stage_grasp` is the stage `grasp`, and `stage_2` stays as it is."""
-
-    def name(text: str) -> str:
-        rest = text[len(STAGE_COLUMN) :]
-        return (
-            rest
-            if text[: len(STAGE_COLUMN)].casefold() == STAGE_COLUMN and rest[:1].isalpha()
-            else text
-        )
-
-    names = tuple(name(tidy(text)) for text in written)
+    names = tuple(_BEFORE_A_NAME.sub("", tidy(text)) for text in written)
     return names if len(set(names)) == len(names) else tuple(map(tidy, written))
 
 
 def read_grades(sheet: Sheet, columns: GradeColumns, options: Options, counts: Indices) -> Grades:
     """`counts` has each row's status, as `read_counts` gives it."""
-    failed = counts[:, TrialStatus.FAILURE] > 0
-    judged = failed | (counts[:, TrialStatus.SUCCESS] > 0)
+    succeeded, failed = (counts[:, s] > 0 for s in (TrialStatus.SUCCESS, TrialStatus.FAILURE))
+    judged = succeeded | failed
     progress, modes, notes = None, None, list[str]()
     try:
         if columns.of_progress:
-            progress, note = _progress(sheet, columns, options, judged)
+            progress, note = _progress(sheet, columns, options, judged, succeeded)
             notes.append(note)
     except InputError as error:
         if options.stages or options.progress or sheet.study:
@@ -191,7 +195,7 @@ def _unused(sheet: Sheet, columns: Columns, role: str, error: InputError) -> str
 
 
 def _progress(
-    sheet: Sheet, columns: GradeColumns, options: Options, judged: Mask
+    sheet: Sheet, columns: GradeColumns, options: Options, judged: Mask, succeeded: Mask
 ) -> tuple[Floats, str]:
     """Each row's progress, and a note of how it was read."""
     if columns.progress is not None:
@@ -203,7 +207,7 @@ def _progress(
         completed = _last_stages(sheet, columns.last_stage, columns.names, judged)
         said = f"{sheet.name(columns.last_stage)} as the last completed of {listing(columns.names)}"
         return completed / len(columns.names), f"read {said}. {share}"
-    completed, blanks = _ticked_stages(sheet, columns.stages, judged)
+    completed, blanks = _ticked_stages(sheet, columns.stages, judged, succeeded)
     note = f"read {sheet.names(columns.stages)} as stages, in that order. {share}{blanks}"
     return completed / len(columns.stages), note
 
@@ -226,6 +230,9 @@ def _scores(sheet: Sheet, column: int, most: float | None, judged: Mask) -> Floa
         value = number(text.removesuffix("%"))
         return math.nan if value is None else float(value) / (100 if "%" in text else most or 1)
 
+    if most is not None and most >= 1000:
+        problem = "could have decimals or thousands. Write it with no thousands separator."
+        sheet.refuse(column, judged & (sheet.parsed(column, may_be_thousands) > 0), problem)
     scores = sheet.parsed(column, score)
     mend = "Correct it" if most else "Pass --progress with --out-of for another scale"
     sheet.refuse(
@@ -249,11 +256,13 @@ def _last_stages(sheet: Sheet, column: int, names: Sequence[str], judged: Mask) 
     return completed
 
 
-def _ticked_stages(sheet: Sheet, columns: Columns, judged: Mask) -> tuple[Floats, str]:
+def _ticked_stages(
+    sheet: Sheet, columns: Columns, judged: Mask, succeeded: Mask
+) -> tuple[Floats, str]:
     """How many stages each row completed, and what to say about blanks.
 
     Stages after one that was missed may be blank. So may all missed stages in a sheet of ticks,
-    where no cell says no.
+    where no cell says no. A success without a single tick was not graded.
     """
     said = np.stack([sheet.parsed(c, lambda t: _DONE.get(label_key(t), math.nan)) for c in columns])
     for column, own in zip(columns, said, strict=True):
@@ -263,9 +272,9 @@ def _ticked_stages(sheet: Sheet, columns: Columns, judged: Mask) -> tuple[Floats
     note = (
         " A blank is a stage that it did not." if ticks and np.isnan(said[:, judged]).any() else ""
     )
+    unknown = np.isnan(said).all(axis=0) & (succeeded | (not ticks))
     said = np.nan_to_num(said) if ticks else said
     completed = np.cumprod(said == 1, axis=0).sum(axis=0)
-    unknown = np.isnan(said).all(axis=0)
     for position, column in enumerate(columns):
         sheet.fault(
             judged & ~unknown & (completed == position) & np.isnan(said[position]),

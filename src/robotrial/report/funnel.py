@@ -1,6 +1,7 @@
 """The funnel: how many trials of each condition completed each stage, and their failure modes."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from robotrial.analysis.results import FunnelResult, Results, Share
 from robotrial.protocol.selection import label
@@ -20,7 +21,6 @@ from robotrial.report.naming import with_role
 from robotrial.report.rounding import MISSING, rate_scale
 
 RATE = rate_scale()
-AVERAGE = "average"
 
 
 def funnel_figure(results: Results) -> Iterator[Figure]:
@@ -50,80 +50,102 @@ def funnel_figure(results: Results) -> Iterator[Figure]:
 
 
 def funnel_tables(results: Results) -> Iterator[Table]:
-    if any(funnel.stages for funnel in results.funnel):
-        yield _stages(results)
-    if any(funnel.failure_modes for funnel in results.funnel):
-        yield _failure_modes(results)
-
-
-def _stages(results: Results) -> Table:
-    rows = [(funnel, stage) for funnel in results.funnel for stage in funnel.stages]
-    funnels, stages = zip(*rows, strict=True)
-    is_last = [stage is funnel.stages[-1] for funnel, stage in rows]
+    """The stages and then the failure modes, each by condition and averaged over tasks. Where there
+    are averages, a terminal spares a long table of conditions."""
     cells = [funnel for funnel in results.funnel if not funnel.averaged_over]
-    short = tally(
-        "Succeeded anyway", (f.successes_short * x for f, x in zip(funnels, is_last, strict=True))
-    )
-    through = tally(
-        "Failed after", (f.failures_through * x for f, x in zip(funnels, is_last, strict=True))
-    )
-    return table(
+    averages = [funnel for funnel in results.funnel if funnel.averaged_over]
+    if not cells:
+        return
+    for make, shares in ((_stages, cells[0].stages), (_failure_modes, cells[0].failure_modes)):
+        if shares:
+            own = make(results, cells)
+            yield replace(own, in_terminal=not averages or len(own.rows) <= MOST_ROWS)
+            if averages:
+                yield make(results, averages)
+
+
+def _stages(results: Results, funnels: Sequence[FunnelResult]) -> Table:
+    rows = [(funnel, stage) for funnel in funnels for stage in funnel.stages]
+    stages = [stage for _, stage in rows]
+
+    def at_last_stage(header: str, counts: Sequence[int]) -> Column:
+        above = [""] * (len(funnels[0].stages) - 1)
+        cells = (cell for count in tally(header, counts).cells for cell in (*above, count))
+        return Column(header, tuple(cells))
+
+    short, through = [f.successes_short for f in funnels], [f.failures_through for f in funnels]
+    return _table(
+        results,
         "funnel",
-        "Stages completed by condition",
-        *_conditions(results, funnels),
+        "Stages completed",
+        rows,
         Column("Stage", tuple(stage.name for stage in stages), "name"),
         Column("Completed", tuple(_count(stage, funnel) for funnel, stage in rows)),
         *_rates(results, stages),
         Column("Stopped here", tuple(str(stage.stopped) for stage in stages)),
-        _only(short, is_last),
-        _only(through, is_last),
-        method_column(stages),
+        at_last_stage("Succeeded anyway", short),
+        at_last_stage("Failed after", through),
         notes=(
-            method_note(stages),
             "A stage counts only after those above it. Stopped here are the trials that completed "
             "those, and not this one.",
             "Succeeded anyway are the successes that did not complete the last stage."
-            if any(cell.successes_short for cell in cells)
+            if any(short)
             else "",
-            "Failed after are the failures that completed every stage."
-            if any(cell.failures_through for cell in cells)
-            else "",
-            *_notes(results, stages),
+            "Failed after are the failures that completed every stage." if any(through) else "",
         ),
     )
 
 
-def _only(column: Column, shown: Sequence[bool]) -> Column:
-    return Column(column.header, tuple(c * x for c, x in zip(column.cells, shown, strict=True)))
-
-
-def _failure_modes(results: Results) -> Table:
-    rows = [(funnel, mode) for funnel in results.funnel for mode in funnel.failure_modes]
-    funnels, modes = zip(*rows, strict=True)
-    cells = (funnel for funnel in results.funnel if not funnel.averaged_over)
-    unnamed = sum(cell.failures_without_mode for cell in cells)
-    return table(
+def _failure_modes(results: Results, funnels: Sequence[FunnelResult]) -> Table:
+    rows = [(funnel, mode) for funnel in funnels for mode in funnel.failure_modes]
+    modes = [mode for _, mode in rows]
+    unnamed = sum(funnel.failures_without_mode for funnel in funnels)
+    return _table(
+        results,
         "failure-modes",
-        "Failure modes by condition",
-        *_conditions(results, funnels),
+        "Failure modes",
+        rows,
         Column("Failure mode", tuple(mode.name for mode in modes), "name"),
         Column("Trials", tuple(_count(mode, funnel) for funnel, mode in rows)),
         *_rates(results, modes),
-        method_column(modes),
         notes=(
-            method_note(modes),
             "Rates are of all trials, successes included.",
             f"Failures that were given no mode: {unnamed:,}." if unnamed else "",
-            *_notes(results, modes),
         ),
     )
 
 
-def _conditions(results: Results, funnels: Sequence[FunnelResult]) -> tuple[Column, ...]:
-    levels = [
-        ({**dict.fromkeys(f.averaged_over, f"({AVERAGE})"), **f.levels}, f.role) for f in funnels
-    ]
-    return level_columns(results.factors, levels)
+def _table(
+    results: Results,
+    name: str,
+    title: str,
+    rows: Sequence[tuple[FunnelResult, Share]],
+    *columns: Column,
+    notes: tuple[str, ...],
+) -> Table:
+    """A table of shares, with their conditions on the left and their methods on the right."""
+    funnels, shares = [funnel for funnel, _ in rows], [share for _, share in rows]
+    averaged = funnels[0].averaged_over
+    factors = [factor for factor in results.factors if factor not in averaged]
+    has_runs = any(len(cell.runs) > 1 for cell in results.cells)
+    units = [unit for unit, has in (("training run", has_runs), ("task", averaged)) if has]
+    weights = f"Counts are totals; the rate gives each {' and '.join(units)} equal weight."
+    has_errors = any(cell.errors for cell in results.cells)
+    return table(
+        f"{name}-averages" if averaged else name,
+        f"{title}, averaged over tasks" if averaged else f"{title} by condition",
+        *level_columns(factors, [(funnel.levels, funnel.role) for funnel in funnels]),
+        *columns,
+        method_column(shares),
+        notes=(
+            method_note(shares),
+            *notes,
+            weights if units else "",
+            "Trials that ended in an error are left out here." if has_errors else "",
+            missing_note(shares),
+            *role_notes(funnel.role for funnel in funnels),
+        ),
+    )
 
 
 def _rates(results: Results, shares: Sequence[Share]) -> tuple[Column, Column]:
@@ -131,15 +153,6 @@ def _rates(results: Results, shares: Sequence[Share]) -> tuple[Column, Column]:
         Column("Rate", tuple(RATE.number(share.mean) for share in shares)),
         Column(interval_header(results), tuple(RATE.interval(s.lower, s.upper) for s in shares)),
     )
-
-
-def _notes(results: Results, shares: Sequence[Share]) -> Iterator[str]:
-    if any(len(cell.runs) > 1 for cell in results.cells) or results.averages:
-        yield "Counts are totals; a rate gives each training run, and each task, equal weight."
-    if any(cell.errors for cell in results.cells):
-        yield "Trials that ended in an error are left out here."
-    yield missing_note(shares)
-    yield from role_notes(funnel.role for funnel in results.funnel)
 
 
 def _rate(share: Share) -> str:
