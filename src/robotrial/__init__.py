@@ -9,6 +9,7 @@ from robotrial.errors import EvidenceError, IncompleteError, InputError, Robotri
 if TYPE_CHECKING:
     from robotrial import latency, stats
     from robotrial.analysis.results import Results, Verdict
+    from robotrial.evaluation import evaluate
     from robotrial.evidence.traces import Trace
     from robotrial.plans import plan
     from robotrial.protocol.schedule import policy_seed
@@ -26,6 +27,7 @@ __all__ = [
     "Trace",
     "Verdict",
     "audit",
+    "evaluate",
     "latency",
     "plan",
     "policy_seed",
@@ -39,6 +41,7 @@ _HOMES = {
     "Study": "study",
     "Trace": "evidence.traces",
     "Verdict": "analysis.results",
+    "evaluate": "evaluation",
     "plan": "plans",
     "policy_seed": "protocol.schedule",
     "score": "scores",

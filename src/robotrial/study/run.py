@@ -22,6 +22,7 @@ from robotrial.evidence.lock import Frozen
 from robotrial.evidence.records import FORMAT
 from robotrial.operator.attendant import Attendant
 from robotrial.protocol.schedule import Trial
+from robotrial.running.gpus import visible_gpus
 from robotrial.running.messages import Fault
 from robotrial.running.pool import Runner, session
 from robotrial.running.progress import progress
@@ -266,6 +267,7 @@ def _turn(frozen: Frozen, recipes: Recipes) -> int | None:
     """How many resets each condition gets before the others have theirs. None for all at once."""
     if (stopping := frozen.protocol.stopping) is None:
         return None
-    if len({recipe.isolation for recipe in recipes.values()}) <= ISOLATIONS_KEPT:
+    kept = 1 if visible_gpus() else ISOLATIONS_KEPT  # A GPU holds one model at a time.
+    if len({recipe.isolation for recipe in recipes.values()}) <= kept:
         return stopping.every
     return stopping.every * math.ceil(len(frozen.by_position) / stopping.every / MOST_RELOADS)
