@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from robotrial.analysis.results import FunnelResult, Results, Share
+from robotrial.errors import joined
+from robotrial.protocol.schema import Protocol
 from robotrial.protocol.selection import label
 from robotrial.report.axes import RATE_AXIS
 from robotrial.report.columns import (
@@ -15,12 +17,35 @@ from robotrial.report.columns import (
     role_notes,
     tally,
 )
-from robotrial.report.document import Column, Figure, Panel, Row, Table, table
+from robotrial.report.document import Column, Figure, Panel, Paragraph, Row, Table, table
 from robotrial.report.figures import MOST_ROWS, interval_key, part_shown
 from robotrial.report.naming import with_role
 from robotrial.report.rounding import MISSING, rate_scale
 
 RATE = rate_scale()
+PROGRESS_MEANS = "Progress is the share of the stages that a trial completed, in that order."
+
+
+def planned_stages(protocol: Protocol) -> Iterator[Paragraph]:
+    """What a preregistration says of the stages, the failure modes and the counters."""
+    if protocol.stages:
+        named = " ".join(
+            f"{n}. {name}: {text.rstrip('.')}."
+            for n, (name, text) in enumerate(protocol.stages.items(), 1)
+        )
+        yield Paragraph(f"{named} {PROGRESS_MEANS}")
+    operator = protocol.operator
+    if operator and operator.failure_modes:
+        yield Paragraph(f"{'; '.join(operator.failure_modes)}.", "Failure modes:")
+    if operator and operator.counters:
+        yield Paragraph(f"{'; '.join(operator.counters)}.", "Counted in each trial:")
+
+
+def stage_methods(results: Results) -> Iterator[str]:
+    """What a methods paragraph says of the stages."""
+    if stages := next((funnel.stages for funnel in results.funnel), ()):
+        yield f"The stages were {joined(stage.name for stage in stages)}. {PROGRESS_MEANS}"
+        yield "Each stage's rate has the interval that a success rate would have."
 
 
 def funnel_figure(results: Results) -> Iterator[Figure]:
