@@ -17,6 +17,7 @@ PEERS = {
     "metaworld": "3.1.2",
     "fieldtrial": "0.3.0",
     "verdikt-eval": "0.3.1",
+    "sequentialized-barnard-tests": "0.0.9",
 }
 SIMULATING = ("inspect-robots", "vla-eval", "metaworld")
 EXTRA_TURNS = 6  # in each round

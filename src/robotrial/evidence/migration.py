@@ -41,6 +41,7 @@ _SETUP: dict[str, Any] = {
 }
 _CONTRAST: dict[str, Any] = {"first": {}, "second": {}, "each": [], "among": "all"}
 _CLAIM = {**_CONTRAST, "differs_in": [], "against_all": {}}
+_ASSUME = {"mean": None, "means": None, "sd": None, "task_sd": None}
 _OPERATOR = {"failure_modes": [], "counters": [], "stop_wait_s": 30.0, "review_share": 1.0}
 _METRIC = {"range": None}
 
@@ -85,7 +86,7 @@ def _resolved(resolved: dict[str, Any]) -> dict[str, Any]:
             "analysis": _ANALYSIS | resolved["analysis"],
             "operator": resolved["operator"] and _OPERATOR | resolved["operator"],
             "conditions": [_SETUP | setup for setup in resolved["conditions"]],
-            "claims": [_CLAIM | claim for claim in resolved["claims"]],
+            "claims": [_claim(claim) for claim in resolved["claims"]],
             "contrasts": [_CONTRAST | contrast for contrast in resolved["contrasts"]],
             **{
                 table: {name: _METRIC | metric for name, metric in resolved[table].items()}
@@ -93,6 +94,10 @@ def _resolved(resolved: dict[str, Any]) -> dict[str, Any]:
             },
         }
     )
+
+
+def _claim(claim: dict[str, Any]) -> dict[str, Any]:
+    return _CLAIM | claim | {"assume": claim["assume"] and _ASSUME | claim["assume"]}
 
 
 def _cannot_repeat(setup: dict[str, Any]) -> bool:
