@@ -12,7 +12,7 @@ from pathlib import Path
 from robotrial.analysis import analyse
 from robotrial.analysis.results import Results
 from robotrial.arguments import checked, optional_path
-from robotrial.errors import MOST_NAMED, InputError, listing
+from robotrial.errors import MOST_NAMED, InputError, listing, refusal
 from robotrial.importers import Options, Source, parse_options, parse_sources, read_table
 from robotrial.protocol.metrics import PROGRESS
 from robotrial.protocol.schema import Analysis
@@ -46,6 +46,7 @@ def score(
     sheet: str | None = None,
     records: str | None = None,
     confidence: float = 0.95,
+    tasks: str = "fixed",
     report: Place | None = None,
     paper: Place | None = None,
 ) -> Results:
@@ -73,6 +74,7 @@ def score(
         sheet: The table to read, if a workbook or a Markdown file has several.
         records: The key under which a JSON object holds the results, such as "results".
         confidence: The two-sided level of every interval.
+        tasks: With "sample", averages are about tasks like these, and not only about these.
         report: An HTML file to write.
         paper: A folder for Markdown and LaTeX tables, figures and a methods paragraph.
     """
@@ -96,7 +98,7 @@ def score(
         sheet=sheet,
         records=records,
     )
-    return Scoring.of(sources, options, confidence, report=report, paper=paper).results
+    return Scoring.of(sources, options, confidence, tasks=tasks, report=report, paper=paper).results
 
 
 @dataclass(frozen=True)
@@ -113,11 +115,12 @@ class Scoring:
         options: Options,
         confidence: float = 0.95,
         *,
+        tasks: str = "fixed",
         report: Place | None = None,
         paper: Place | None = None,
     ) -> "Scoring":
         """Score the sources, and write the report and the paper's files if they are asked for."""
-        settings, sources = _settings(confidence), parse_sources(given)
+        settings, sources = _settings(confidence, tasks), parse_sources(given)
         inputs = [source.content for source in sources if isinstance(source.content, Path)]
         page, folder = _page(report, inputs), optional_path(paper, "--paper")
         table = read_table(sources, options)
@@ -144,10 +147,13 @@ class Scoring:
         return scoring
 
 
-def _settings(confidence: object) -> Analysis:
+def _settings(confidence: object, tasks: object) -> Analysis:
+    if tasks not in ("fixed", "sample"):
+        raise refusal("--tasks", tasks, "Give fixed or sample. The column of tasks is --task.")
     mend = "Give a fraction from 0.5 to 0.9999, like 0.95."
     return Analysis(
-        confidence=checked(confidence, float, "The confidence", mend, ge=0.5, le=0.9999)
+        confidence=checked(confidence, float, "The confidence", mend, ge=0.5, le=0.9999),
+        tasks="sample" if tasks == "sample" else "fixed",
     )
 
 

@@ -33,7 +33,7 @@ def test_a_study_gets_only_the_defaults_that_its_claims_leave(build):
     cells = [build.cell(f"{p} lag={lag}", "10") for p in "ab" for lag in ("0", "1", "2")]
     claims = [build.claim(compare={"policy": ["a", "b"]}, where={"lag": "1"})]
     results = build.results(*cells, mode="confirmatory", claims=claims)
-    assert names(results) == ["b minus a, 0", "b minus a, 2"]
+    assert names(results) == ["a minus b, 0", "a minus b, 2"]
     asked = [Contrast(name="mine", compare={"lag": ["2", "0"]})]
     assert names(build.results(*cells, mode="confirmatory", contrasts=asked)) == ["mine"]
 

@@ -7,7 +7,7 @@ from robotrial.analysis.results import Prerequisite
 from robotrial.protocol.rules import Rule
 from robotrial.protocol.schema import Contrast, Protocol
 from robotrial.report import Preregistration
-from robotrial.report.bounds import clauses
+from robotrial.report.clauses import clauses
 from robotrial.report.document import Figure, Table
 from robotrial.report.figures import MOST_ROWS
 from robotrial.report.outline import outline

@@ -13,9 +13,10 @@ from robotrial.analysis.diagnostics import diagnose
 from robotrial.analysis.funnel import about_funnel, funnel
 from robotrial.analysis.grid import Grid, Selection, selector
 from robotrial.analysis.joints import Channels
-from robotrial.analysis.notes import Note
+from robotrial.analysis.notes import Caveat, Note
 from robotrial.analysis.outcomes import Outcomes
 from robotrial.analysis.pairing import describe
+from robotrial.analysis.ranking import Comparison, compare_all
 from robotrial.analysis.results import ClaimResult, MetricResult, Mode, Results, Verdict
 from robotrial.analysis.table import TrialStatus, TrialTable, check_table
 from robotrial.errors import InputError, suggest
@@ -28,6 +29,7 @@ Errors = Literal["missing", "failures"]
 class _Agenda:
     """Everything to estimate. It follows from the table's levels, never from its outcomes."""
 
+    grid: Grid
     cells: dict[str, list[Selection]]
     """By metric, success first."""
     averages: list[Selection]
@@ -35,6 +37,7 @@ class _Agenda:
     contrasts: list[Selection]
     audits: Sequence[ClaimResult]
     notes: tuple[Note, ...]
+    ranked: bool
 
 
 def analyse(
@@ -49,6 +52,7 @@ def analyse(
     errors: Errors = "missing",
     first_minus_second: bool = False,
     channels: Channels | None = None,
+    ranked: bool = True,
 ) -> Results:
     """Analyse any study, or any imported results.
 
@@ -60,11 +64,14 @@ def analyse(
             in exploratory mode.
         metrics: Numeric metrics that get a table of their own, and each comparison over again.
         audits: Claims that were decided elsewhere. They come first, and count in the verdict.
-        settings: The confidence level and the bootstrap's draws and seed; `Analysis()` if None.
+        settings: The confidence level, the bootstrap's draws and seed, and whether tasks are a
+            sample; `Analysis()` if None.
         errors: "missing" leaves a cell with an error incomplete. "failures" counts errors as
             failures and, where there are any, puts the analysis without them in `without_errors`.
         first_minus_second: Default contrasts subtract the later level from the earlier one.
         channels: Per-step diagnostics, for each difference of two sides.
+        ranked: False leaves out the ranking and the simultaneous intervals, which decide no claim.
+            A progress report never has them.
     """
     for name, value, valid in (("mode", mode, Mode), ("errors", errors, Errors)):
         if value not in get_args(valid):
@@ -77,6 +84,7 @@ def analyse(
     if mode == "exploratory" or not contrasts:
         obvious = defaults.default_contrasts(
             grid,
+            (*claims, *contrasts),
             only_two_levels=bool(claims) and mode != "exploratory",
             first_minus_second=first_minus_second,
         )
@@ -86,12 +94,22 @@ def analyse(
     planned = _planned(averages, mode)
     unplanned = [average for average in averages if average not in planned]
     agenda = _Agenda(
+        grid=grid,
         cells={metric: _cells(grid, metric, claimed + compared) for metric in (SUCCESS, *numeric)},
         averages=planned,
         claims=list(zip(claims, claimed, strict=True)),
         contrasts=compared + defaults.unasked(map(grid.select, secondary), claimed + compared),
         audits=audits,
-        notes=(*table.notes, *caveats.about_skips(unplanned)),
+        notes=(
+            *table.notes,
+            *caveats.about_skips(unplanned),
+            *(
+                [Caveat("no tasks to sample")]
+                if settings.tasks == "sample" and not averages
+                else []
+            ),
+        ),
+        ranked=ranked and mode != "progress",
     )
     outcomes = Outcomes(table, mode, errors)
     results = _results(agenda, outcomes, settings)
@@ -113,7 +131,7 @@ def claim_methods(table: TrialTable, claims: Sequence[Claim]) -> dict[str, str]:
     Given back as the claim's `interval`, it changes no result.
     """
     grid, outcomes = Grid(table), Outcomes(table, "progress", "missing")
-    questions = {claim.name: question_of(grid.select(claim), outcomes) for claim in claims}
+    questions = {c.name: question_of(grid.select(c), outcomes, Analysis()) for c in claims}
     return {name: asked.method(describe(asked.terms))[0] for name, asked in questions.items()}
 
 
@@ -144,7 +162,18 @@ def _results(agenda: _Agenda, outcomes: Outcomes, settings: Analysis) -> Results
     asked = [*(selection for _, selection in agenda.claims), *agenda.contrasts]
     answers = answer([*asked, *chain(*agenda.cells.values()), *agenda.averages], outcomes, settings)
     found = contrast_results([answers[s] for s in asked], table.units, confidence)
-    compared = dict(zip(asked, found, strict=True))
+    families = {
+        metric: compare_all(agenda.grid, outcomes, settings, metric, agenda.contrasts)
+        if agenda.ranked
+        else Comparison()
+        for metric in dict.fromkeys((*agenda.cells, *(s.contrast.metric for s in agenda.contrasts)))
+    }
+    simultaneous = {s: ends for f in families.values() for s, ends in f.simultaneous.items()}
+    compared = {
+        s: replace(result, simultaneous=simultaneous.get(s))
+        for s, result in zip(asked, found, strict=True)
+    }
+    adjusted = bool(simultaneous) or any(family.ranking for family in families.values())
     claims = (
         *(a if decides(mode) else replace(a, verdict=Verdict.INCOMPLETE) for a in agenda.audits),
         *(
@@ -153,7 +182,7 @@ def _results(agenda: _Agenda, outcomes: Outcomes, settings: Analysis) -> Results
         ),
     )
     cells = tuple(cell_result(answers[s], outcomes, confidence) for s in agenda.cells[SUCCESS])
-    funnels = funnel([*agenda.cells[SUCCESS], *agenda.averages], outcomes, confidence)
+    funnels = funnel([*agenda.cells[SUCCESS], *agenda.averages], outcomes, settings)
     return Results(
         mode=mode,
         verdict=study_verdict(claims, mode, complete=all(cell.complete for cell in cells)),
@@ -167,11 +196,13 @@ def _results(agenda: _Agenda, outcomes: Outcomes, settings: Analysis) -> Results
         cells=cells,
         averages=tuple(average_result(answers[s]) for s in agenda.averages),
         contrasts=tuple(compared[s] for s in agenda.contrasts),
+        ranking=families[SUCCESS].ranking,
         metrics=tuple(
             MetricResult(
                 name=metric,
                 unit=table.units.get(metric),
                 cells=tuple(metric_cell(answers[s]) for s in selections),
+                ranking=families[metric].ranking,
             )
             for metric, selections in agenda.cells.items()
             if metric != SUCCESS
@@ -181,6 +212,9 @@ def _results(agenda: _Agenda, outcomes: Outcomes, settings: Analysis) -> Results
             *agenda.notes,
             *about_funnel(funnels),
             *caveats.about_metrics(table.cells, dict.fromkeys(s.contrast.metric for s in answers)),
-            *caveats.about_design(outcomes, answers.values(), [answers[s] for s in asked]),
+            *caveats.about_design(
+                outcomes, answers.values(), [answers[s] for s in asked], adjusted=adjusted
+            ),
+            *dict.fromkeys(note for family in families.values() for note in family.notes),
         ),
     )

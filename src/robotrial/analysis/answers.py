@@ -9,7 +9,7 @@ from robotrial.analysis.outcomes import Outcomes
 from robotrial.analysis.pairing import Term
 from robotrial.errors import InputError
 from robotrial.protocol.schema import SUCCESS, Analysis
-from robotrial.protocol.selection import AMONG_NEEDS_A_METRIC, label, measure
+from robotrial.protocol.selection import AMONG_NEEDS_A_METRIC, Repetition, label, measure
 from robotrial.stats.crossed import Scale
 
 _SCALES: tuple[Scale, ...] = ("rate", "difference", "difference of differences")
@@ -31,7 +31,7 @@ class AnsweredContrast:
 def answer(
     selections: Sequence[Selection], outcomes: Outcomes, settings: Analysis
 ) -> dict[Selection, AnsweredContrast]:
-    questions = [question_of(selection, outcomes) for selection in selections]
+    questions = [question_of(selection, outcomes, settings) for selection in selections]
     complete = {cell for cell in outcomes.table.cells if outcomes.complete(cell)}
     return {
         s: AnsweredContrast(
@@ -43,7 +43,7 @@ def answer(
     }
 
 
-def question_of(selection: Selection, outcomes: Outcomes) -> Question:
+def question_of(selection: Selection, outcomes: Outcomes, settings: Analysis) -> Question:
     contrast, members = selection.contrast, selection.members
     name = contrast.name or name_of(selection)
     if not members:
@@ -54,7 +54,10 @@ def question_of(selection: Selection, outcomes: Outcomes) -> Question:
     metric, among = contrast.metric, contrast.among
     if among != "all" and metric == SUCCESS:
         raise InputError(f'"{name}": {AMONG_NEEDS_A_METRIC}')
-    terms = (Term(outcomes.sample(m.cell, metric, among), m.weight, m.stratum) for m in members)
+    terms = (
+        Term(outcomes.sample(m.cell, metric, among), m.weight, m.stratum, task)
+        for m, task in zip(members, sampled_tasks(selection, settings), strict=True)
+    )
     scale = _SCALES[contrast.order] if outcomes.binary(metric) else "numeric"
     interval = contrast.interval if selection.whole else None
     return Question(
@@ -69,13 +72,30 @@ def question_of(selection: Selection, outcomes: Outcomes) -> Question:
     )
 
 
-def name_of(selection: Selection) -> str:
-    """A selection's name, such as "ee minus native, PushSlider"."""
+def sampled_tasks(selection: Selection, settings: Analysis) -> list[str | None]:
+    """Each member's `Term.sampled_task`."""
+    factor = selection.task_factor
+    if factor is None or settings.tasks != "sample" or not selection.averages_tasks:
+        return [None] * len(selection.members)
+    return [member.cell.levels[factor] for member in selection.members]
+
+
+def short_name(selection: Selection) -> str:
+    """A selection's name without the task that it is in, or the words "task average"."""
+    contrast, task = selection.contrast, selection.task_factor
+    if isinstance(contrast, Repetition) and contrast.name:
+        return contrast.name_without(task)
+    return contrast.name or name_of(selection, without=task)
+
+
+def name_of(selection: Selection, without: str | None = None) -> str:
+    """A selection's name, such as "ee minus native, PushSlider", less one factor if asked."""
     contrast = selection.contrast
     levels = selection.levels_of(selection.sides[0])
     compared = contrast.compared
     fixed = {factor: level for factor, level in levels.items() if factor not in compared}
-    averaged = [f"{factor} average" for factor in selection.averaged_over if factor not in fixed]
+    averaged = [f"{f} average" for f in selection.averaged_over if f not in (*fixed, without)]
+    fixed = {factor: level for factor, level in fixed.items() if factor != without}
     differences = [" minus ".join(pair) for pair in compared.values()]
     if contrast.order > 1:
         differences = [" by ".join(f"({difference})" for difference in differences)]

@@ -44,9 +44,14 @@ _ABOUT_ESTIMATES: dict[Topic, Callable[[AnsweredContrast], bool]] = {
 
 
 def about_design(
-    outcomes: Outcomes, answers: Iterable[AnsweredContrast], asked: Sequence[AnsweredContrast]
+    outcomes: Outcomes,
+    answers: Iterable[AnsweredContrast],
+    asked: Sequence[AnsweredContrast],
+    *,
+    adjusted: bool,
 ) -> Iterator[Note]:
-    """The notes on cells and estimates. `asked` are the claims and contrasts among `answers`."""
+    """The notes on cells and estimates. `asked` are the claims and contrasts among `answers`, and
+    `adjusted` says that there are simultaneous intervals or letters beside them."""
     formed = [answer for answer in answers if answer.finding.method is not None]
     yield from _about_trials(outcomes)
     yield from _about_gaps(outcomes, asked)
@@ -57,7 +62,11 @@ def about_design(
         yield Caveat("paired by keys" if outcomes.table.pairing == "keys" else "paired by starts")
     if factors := dict.fromkeys(f for answer in formed for f in answer.selection.averaged_over):
         yield Caveat("equal weights", tuple(factors))
-    if sum(answer.finding.method is not None for answer in asked) > 1:
+    if any("task" in answer.finding.clustering.by for answer in formed):
+        yield Caveat("tasks sampled")
+    if adjusted:
+        yield Caveat("adjusted in part")
+    elif sum(answer.finding.method is not None for answer in asked) > 1:
         yield Caveat("not adjusted")
 
 
@@ -93,8 +102,9 @@ def _conclusion(result: ContrastResult) -> Verdict | Conclusion:
         return result.verdict
     if result.second is None or result.lower is None or result.upper is None:
         return "no comparison"
-    if result.lower > 0 or result.upper < 0:
-        return "positive" if result.lower > 0 else "negative"
+    lower, upper = result.simultaneous or (result.lower, result.upper)
+    if lower > 0 or upper < 0:
+        return "positive" if lower > 0 else "negative"
     return "no difference"
 
 

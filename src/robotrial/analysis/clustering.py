@@ -1,8 +1,8 @@
-"""What counts as one observation in an estimate: a start, and a reset id that tasks share."""
+"""What counts as one observation in an estimate: a start, a shared reset id, a sampled task."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
@@ -63,6 +63,11 @@ def cluster(samples: Sequence[Sample]) -> Clustering:
     if fixed == set(samples):
         words, label = (*words, "from one start, with noise after it"), ONE_START
     return Clustering(origins, words, label, tuple(reasons))
+
+
+def with_tasks_as_units(clustering: Clustering, tasks: int) -> Clustering:
+    reason = f"with {tasks:,} tasks as a sample"
+    return replace(clustering, reasons=(*clustering.reasons, reason), by=(*clustering.by, "task"))
 
 
 def tasks_share_ids(sets: Iterable[ResetSet]) -> bool:

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Literal
 
-from robotrial.analysis.answers import AnsweredContrast
+from robotrial.analysis.answers import AnsweredContrast, short_name
+from robotrial.analysis.collapse import collapse_of
 from robotrial.analysis.detectable import detectable_effects
 from robotrial.analysis.outcomes import Outcomes
 from robotrial.analysis.results import (
@@ -16,6 +17,7 @@ from robotrial.analysis.results import (
 )
 from robotrial.analysis.worst_case import objection
 from robotrial.errors import InputError, counted, joined
+from robotrial.protocol.rivals import whole_name
 from robotrial.protocol.schema import SUCCESS, Claim
 from robotrial.protocol.selection import confounding
 
@@ -47,9 +49,12 @@ def _result(
     means = tuple(_side(answer, side) for side in sides)
     among = among_label(contrast.among, means, estimated=finding.estimate is not None)
     labels = [confounding(contrast), among, finding.clustering.label]
+    short = short_name(selection) if selection.task_factor else answer.name
+    is_sampled = any(term.sampled_task is not None for term in finding.terms)
     return ContrastResult(
         **finding.fields,
         name=answer.name,
+        short_name=None if short == answer.name else short,
         kind=_KINDS[contrast.order],
         metric=contrast.metric,
         among=contrast.among,
@@ -61,6 +66,7 @@ def _result(
         changes=tuple(contrast.compared),
         labels=tuple(filter(None, labels)),
         averaged_over=selection.averaged_over,
+        tasks=("sample" if is_sampled else "fixed") if selection.averages_tasks else None,
         paired=finding.paired if contrast.order else None,
         pairs=finding.pairs if contrast.metric == SUCCESS else None,
         detectable=detectable,
@@ -95,6 +101,8 @@ def claim_result(
         supported_if=str(claim.supported_if),
         refuted_if=str(claim.refuted_if),
         pivot=claim.pivot,
+        part_of=whole_name(claim),
+        collapse=collapse_of(claim, answer, result, outcomes.table),
     )
 
 

@@ -20,10 +20,18 @@ def task_averages(grid: Grid) -> list[Selection]:
 
 
 def default_contrasts(
-    grid: Grid, *, only_two_levels: bool, first_minus_second: bool
+    grid: Grid, asked: Sequence[Contrast], *, only_two_levels: bool, first_minus_second: bool
 ) -> Iterator[Contrast]:
     """Levels of one factor compared, the rest held fixed: in each task, then over all tasks.
-    A reference is no baseline, so it is compared only where a contrast names it."""
+    A reference is no baseline, so it is compared only where a contrast names it.
+
+    Two levels come in the order of the first of `asked` that compares them, so that rows about
+    one difference all have one sign."""
+    orders = {
+        (factor, frozenset(pair)): (pair[0], pair[1])
+        for contrast in reversed(asked)
+        for factor, pair in contrast.compared.items()
+    }
     task = grid.table.task_factor
     several_tasks = task is not None and len(grid.open_levels(task)) > 1
     for factor in grid.table.factors:
@@ -37,7 +45,7 @@ def default_contrasts(
             for where, levels in _slices(grid, factor, fixed, only_primary=only_two_levels):
                 for earlier, later in _pairs(levels):
                     order = (earlier, later) if first_minus_second else (later, earlier)
-                    yield selector(where, {factor: order})
+                    yield selector(where, {factor: orders.get((factor, frozenset(order)), order)})
 
 
 def for_metrics(selections: Sequence[Selection], metrics: Sequence[str]) -> Iterator[Contrast]:
@@ -53,16 +61,17 @@ def for_metrics(selections: Sequence[Selection], metrics: Sequence[str]) -> Iter
 
 def unasked(candidates: Iterable[Selection], asked: Iterable[Selection]) -> list[Selection]:
     """The candidates that repeat neither an earlier estimate nor its mirror image."""
-    seen = {_identity(selection) for selection in asked}
+    seen = {identity(selection) for selection in asked}
     fresh = []
     for candidate in candidates:
-        if candidate.members and (identity := _identity(candidate)) not in seen:
-            seen.add(identity)
+        if candidate.members and (own := identity(candidate)) not in seen:
+            seen.add(own)
             fresh.append(candidate)
     return fresh
 
 
-def _identity(selection: Selection) -> Hashable:
+def identity(selection: Selection) -> Hashable:
+    """Equal for two selections of one estimate, or of its mirror image."""
     contrast, members = selection.contrast, selection.members
     cells = frozenset(member.cell for member in members)
     return contrast.metric, contrast.among, frozenset(contrast.compared), cells

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from robotrial.analysis.answers import AnsweredContrast, name_of
+from robotrial.analysis.answers import AnsweredContrast, name_of, sampled_tasks
 from robotrial.analysis.contrasts import contrast_results
 from robotrial.analysis.estimation import Question, estimate
 from robotrial.analysis.grid import Member, Selection
@@ -88,7 +88,12 @@ def _answers(
     for position, name in enumerate(names):
         changes = {"name": None, "metric": name, "among": "all", "interval": None}
         measured = replace(selection, contrast=selection.contrast.model_copy(update=changes))
-        terms = tuple(_term(member, own, position, outcomes) for member in selection.members)
+        terms = tuple(
+            replace(_term(member, own, position, outcomes), sampled_task=task)
+            for member, task in zip(
+                selection.members, sampled_tasks(selection, settings), strict=True
+            )
+        )
         asked[measured] = Question(
             name_of(measured),
             terms,

@@ -15,7 +15,7 @@ from typing import TypedDict
 import numpy as np
 
 from robotrial import stats
-from robotrial.analysis.clustering import Clustering, cluster
+from robotrial.analysis.clustering import Clustering, cluster, with_tasks_as_units
 from robotrial.analysis.methods import choose, design_of
 from robotrial.analysis.pairing import Design, Term, describe, pair
 from robotrial.analysis.results import Cluster
@@ -27,6 +27,7 @@ from robotrial.protocol.schema import Analysis
 from robotrial.stats.clusters import design_effect
 from robotrial.stats.crossed import CROSSED_T, SPANS, Scale, crossed_design_effect
 from robotrial.stats.intervals import ends_by
+from robotrial.stats.tasks import task_t
 
 DIGITS = 12
 """Significant digits, relative to the size of the data, that results keep. Doubles have 16, and
@@ -173,6 +174,8 @@ def _find(question: Question) -> FoundEstimate:
     decimals = _decimals(terms) if question.scale == "numeric" else DIGITS
     value = round(exact, decimals) if question.scale == "numeric" else exact
     clustering = cluster([term.sample for term in terms])
+    if tasks := {term.sampled_task for term in terms} - {None}:
+        clustering = with_tasks_as_units(clustering, len(tasks))
     return FoundEstimate(
         design=design,
         terms=terms,
@@ -200,7 +203,8 @@ def _intervals(
         yield from zip(alike, zip(lower.tolist(), upper.tolist(), strict=True), strict=True)
     for i, finding in enumerate(findings):
         if finding.method == CROSSED_T:
-            yield i, _crossed_ends(finding, questions[i].bounded or questions[i].scale, confidence)
+            ends = _over_tasks if "task" in finding.clustering.by else _crossed_ends
+            yield i, ends(finding, questions[i].bounded or questions[i].scale, confidence)
 
 
 def _with_ends(finding: FoundEstimate, lower: float, upper: float) -> FoundEstimate:
@@ -242,6 +246,23 @@ def _crossed_ends(finding: FoundEstimate, scale: Scale, confidence: float) -> tu
         )
     # A diverged simulation can give values whose squares overflow.
     return (-math.inf, math.inf) if np.isnan(lower) else (float(lower), float(upper))
+
+
+def _over_tasks(finding: FoundEstimate, scale: Scale, confidence: float) -> tuple[float, float]:
+    """The interval for tasks like these. It is never narrower than that for these tasks alone,
+    unless a task has too few trials for that one to exist."""
+    terms, origins = finding.terms, finding.clustering.origins or None
+    blocks: Sequence[stats.Block | stats.CountBlock] = (
+        [_count_block(term) for term in terms] if finding.design.counts_only else _blocks(terms)
+    )
+    tasks = [term.sampled_task for term in terms]
+    _, lower, upper = task_t(blocks, tasks, scale=scale, confidence=confidence, origins=origins)
+    if np.isnan(lower):
+        return -math.inf, math.inf
+    if any(term.sample.trials.max() == 1 for term in terms):
+        return float(lower), float(upper)
+    fixed = _crossed_ends(finding, scale, confidence)
+    return min(float(lower), fixed[0]), max(float(upper), fixed[1])
 
 
 def _blocks(terms: Sequence[Term]) -> list[stats.Block]:

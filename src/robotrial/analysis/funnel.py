@@ -18,12 +18,13 @@ from robotrial.analysis.results import FunnelResult, Share, StageResult
 from robotrial.analysis.samples import Sample
 from robotrial.analysis.table import Cell, TrialStatus
 from robotrial.protocol.metrics import PROGRESS, mode_metric
+from robotrial.protocol.schema import Analysis
 from robotrial.protocol.selection import label
 from robotrial.stats.checks import Floats
 
 
 def funnel(
-    selections: Sequence[Selection], outcomes: Outcomes, confidence: float
+    selections: Sequence[Selection], outcomes: Outcomes, settings: Analysis
 ) -> tuple[FunnelResult, ...]:
     """A result for each cell or average in `selections`, if the table has stages or failure modes.
     One whose trials are known only as counts has none."""
@@ -33,8 +34,10 @@ def funnel(
     known = [s for s in selections if all(m.cell.status is not None for m in s.members)]
     if not readers:
         return ()
-    questions = [_question(selection, read, outcomes) for selection in known for read in readers]
-    found = zip(questions, deciding_findings(questions, confidence), strict=True)
+    questions = [
+        _question(selection, read, outcomes, settings) for selection in known for read in readers
+    ]
+    found = zip(questions, deciding_findings(questions, settings.confidence), strict=True)
     return tuple(
         _result(selection, [_share(name, *next(found)) for name in (*stages, *modes)], outcomes)
         for selection in known
@@ -56,9 +59,11 @@ def _reached(cell: Cell, stages: int, stage: int) -> Floats:
     return np.clip(_completed(cell, stages) - stage, 0, 1)
 
 
-def _question(selection: Selection, read: Callable[[Cell], Floats], outcomes: Outcomes) -> Question:
+def _question(
+    selection: Selection, read: Callable[[Cell], Floats], outcomes: Outcomes, settings: Analysis
+) -> Question:
     """The selection's question about success, asked of other values of 0 or 1."""
-    asked = question_of(selection, outcomes)
+    asked = question_of(selection, outcomes, settings)
     terms = (
         replace(term, sample=Sample.of_values(member.cell, read(member.cell)))
         for term, member in zip(asked.terms, selection.members, strict=True)

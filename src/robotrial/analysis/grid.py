@@ -33,6 +33,7 @@ class Selection:
     """Whether the table has every cell that the levels call for."""
     whole: bool
     """Whether each of those is a member. An average over the rest would be another estimate."""
+    task_factor: str | None = None
 
     @property
     def obstacle(self) -> str | None:
@@ -45,6 +46,10 @@ class Selection:
     def averaged_over(self) -> tuple[str, ...]:
         several = (factor for factor, levels in self.levels.items() if len(levels) > 1)
         return tuple(factor for factor in several if factor not in self.contrast.compared)
+
+    @property
+    def averages_tasks(self) -> bool:
+        return self.task_factor in self.averaged_over
 
     @property
     def sides(self) -> list[tuple[str, ...]]:
@@ -90,7 +95,12 @@ class Grid:
         strata = math.prod(len(chosen) for f, chosen in levels.items() if f not in compared)
         needed = strata * len(sides)
         return Selection(
-            contrast, members, levels, present=len(found) == needed, whole=len(members) == needed
+            contrast,
+            members,
+            levels,
+            present=len(found) == needed,
+            whole=len(members) == needed,
+            task_factor=self.table.task_factor,
         )
 
     def repeat(self, contrasts: Sequence[Contrast]) -> list[Contrast]:

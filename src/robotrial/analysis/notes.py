@@ -31,6 +31,11 @@ Topic = Literal[
     "paired by keys",
     "paired by starts",
     "not adjusted",
+    "adjusted in part",
+    "no letters in tasks",
+    "too many to rank",
+    "tasks sampled",
+    "no tasks to sample",
     "diagnostics need a comparison",
     "diagnostics need traces",
     "amendment incomplete",
@@ -157,8 +162,20 @@ class FilesWithoutEntries:
     files: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class LittlePower:
+    """The plan's warning that a claim had little power, or was out of reach, as it was frozen."""
+
+    warning: str
+
+
 Prominent = (
-    Exclusions | UnbalancedExclusions | Corrections | TracesWithoutEntries | FilesWithoutEntries
+    LittlePower
+    | Exclusions
+    | UnbalancedExclusions
+    | Corrections
+    | TracesWithoutEntries
+    | FilesWithoutEntries
 )
 """The notes that bear on whether the verdict can be trusted."""
 

@@ -21,6 +21,8 @@ class Term:
     stratum: Hashable = None
     """Terms that are compared with each other have equal strata; those that are averaged do not.
     A trial with no value takes its pairs with it only inside a stratum."""
+    sampled_task: str | None = None
+    """Its task, in an average over tasks that are a sample."""
 
 
 @dataclass(frozen=True)

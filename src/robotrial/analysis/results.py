@@ -10,7 +10,7 @@ from robotrial.analysis.notes import Note
 from robotrial.protocol.selection import Levels
 
 Mode = Literal["confirmatory", "progress", "pilot", "exploratory"]
-Cluster = Literal["start", "reset id"]
+Cluster = Literal["start", "reset id", "task"]
 
 # Two of the values that `ContrastResult.labels` can hold.
 ONE_START = "holds for this one start"
@@ -105,6 +105,8 @@ class Side:
 @dataclass(frozen=True, kw_only=True)
 class ContrastResult(Estimate):
     name: str
+    short_name: str | None = None
+    """The name without its task, for a row under that task's heading. None where it is `name`."""
     kind: Literal["level", "difference", "difference of differences", "audit"]
     metric: str = "success"
     among: str = "all"
@@ -119,6 +121,11 @@ class ContrastResult(Estimate):
     labels: tuple[str, ...] = ()
     """Words that must go wherever the number goes, such as "changes two factors"."""
     averaged_over: tuple[str, ...] = ()
+    tasks: Literal["fixed", "sample"] | None = None
+    """For an average over tasks: whether it is about these tasks, or about tasks like them."""
+    simultaneous: tuple[float, float] | None = None
+    """Among three or more conditions: an interval that holds together with all others of its
+    metric. `lower` and `upper` hold alone."""
     paired: bool | None = None
     pairs: tuple[int, int, int, int] | None = None
     """Both, only the first, only the second, neither: for one checkpoint a side, when paired."""
@@ -133,6 +140,21 @@ class ContrastResult(Estimate):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Collapse:
+    """The trainings that would erase a claim by failing outright, unseen by the study."""
+
+    levels: Levels
+    """Of the side whose trainings these are."""
+    runs: int
+    """How many trainings that side had, over all its cells."""
+    share: float
+    chance_missed: float
+    """That none of `runs` trainings collapses, if `share` of all trainings do."""
+    runs_needed: int
+    """To bring that chance under 5%."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ClaimResult(ContrastResult):
     verdict: Verdict
     supported_if: str
@@ -143,6 +165,30 @@ class ClaimResult(ContrastResult):
     an audit: which checks failed or were skipped."""
     differs_in: tuple[str, ...] = ()
     """Keys of the setup in which the sides differ, as well as in the policy."""
+    part_of: str | None = None
+    """The name of the claim with `against_all`, where this is its part against one rival."""
+    collapse: Collapse | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskRank:
+    """A ranked condition in one task. Its letters can be compared within that task only."""
+
+    task: str
+    mean: float | None
+    letters: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rank:
+    """One condition of a ranking. `levels` has every factor but the task."""
+
+    levels: Levels
+    mean: float | None
+    """Over all tasks, with equal weights. Without one, the condition comes last, with no letter."""
+    letters: str
+    """Two conditions share a letter unless their simultaneous interval excludes zero."""
+    tasks: tuple[TaskRank, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -164,6 +210,7 @@ class MetricResult:
     name: str
     unit: str | None
     cells: tuple[MetricCell, ...]
+    ranking: tuple[Rank, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -304,6 +351,8 @@ class Results:
     cells: tuple[CellResult, ...]
     averages: tuple[AverageResult, ...]
     contrasts: tuple[ContrastResult, ...]
+    ranking: tuple[Rank, ...] = ()
+    """Three or more primary conditions, from the highest success rate down."""
     metrics: tuple[MetricResult, ...] = ()
     funnel: tuple[FunnelResult, ...] = ()
     diagnostics: tuple[DiagnosticResult, ...] = ()

@@ -63,6 +63,12 @@ def score(
     confidence: Annotated[
         float | None, typer.Option(metavar="P", help="Two-sided. Default: 0.95.")
     ] = None,
+    tasks: Annotated[
+        str | None,
+        typer.Option(
+            metavar="fixed|sample", help="With sample, averages are about tasks like these."
+        ),
+    ] = None,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a one-page report.")
     ] = None,
@@ -99,9 +105,11 @@ def score(
     options = parse_options(**columns, metrics=metric, stages=stage)
     level = 0.95 if confidence is None else confidence
     try:
-        scoring = Scoring.of(sources, options, level, report=report, paper=paper)
+        scoring = Scoring.of(
+            sources, options, level, tasks=tasks or "fixed", report=report, paper=paper
+        )
     except AmbiguousColumnError as error:
-        others = {"confidence": confidence, "report": report, "paper": paper}
+        others = {"confidence": confidence, "tasks": tasks, "report": report, "paper": paper}
         flags = [
             *_flags({**columns, "metric": metric, "stage": stage, **others}),
             *(["--json"] if as_json else []),

@@ -14,6 +14,7 @@ from robotrial.protocol.expressions import (
     OPERATORS,
     Comparison,
     Expression,
+    Name,
     comparisons,
     evaluate,
     parse,
@@ -97,3 +98,36 @@ def example(*rules: Rule, span: tuple[Number, Number]) -> dict[str, float] | Non
         return None
     typical = found[len(found) // 2]
     return {name: float(points[rank]) for name, rank in zip(QUANTITIES, typical, strict=True)}
+
+
+@dataclass(frozen=True)
+class Bound:
+    value: Fraction
+    strict: bool
+
+
+def bounds(rule: Rule, estimate: float) -> tuple[Bound | None, Bound | None]:
+    """The floor under the interval and the ceiling over it that follow from `rule` holding.
+
+    The estimate's sign picks the branch of a two-sided rule such as `lower > 0 or upper < 0`.
+    """
+    numbers = sorted({number for _, _, number in rule.thresholds})
+    sign = _rule("estimate", ">" if estimate > 0 else "<" if estimate < 0 else "==", Fraction(0))
+
+    def tightest(end: str, op: str, candidates: list[Fraction]) -> Bound | None:
+        if not any(quantity == end for quantity, _, _ in rule.thresholds):
+            return None
+        for number in candidates:
+            for strict in (True, False):
+                breach = _rule(end, f"{op}=" if strict else op, number)
+                if example(rule, sign, breach, span=(-math.inf, math.inf)) is None:
+                    return Bound(number, strict)
+        return None
+
+    if example(rule, sign, span=(-math.inf, math.inf)) is None:
+        return None, None
+    return tightest("lower", "<", numbers[::-1]), tightest("upper", ">", numbers)
+
+
+def _rule(quantity: str, op: str, number: Fraction) -> Rule:
+    return Rule(f"{quantity} {op} {number}", Comparison(Name(quantity), op, number))

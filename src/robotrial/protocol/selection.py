@@ -78,6 +78,17 @@ def confounding(contrast: Contrast) -> str:
     return f"changes {'two' if factors == 2 else factors} factors"
 
 
+class Repetition(Contrast):
+    """A contrast with `each`, at one level of each of those factors."""
+
+    written_name: str | None
+    at: dict[str, str]
+
+    def name_without(self, factor: str | None) -> str:
+        levels = (level for own, level in self.at.items() if own != factor)
+        return ", ".join([self.written_name or "", *levels])
+
+
 def repeated(
     contrasts: Iterable[Contrast], factors: Mapping[str, Iterable[str]]
 ) -> Iterator[Contrast]:
@@ -95,4 +106,11 @@ def repeated(
 def _at(contrast: Contrast, levels: Levels) -> Contrast:
     name = contrast.name and f"{contrast.name}, {label(levels)}"
     where = contrast.where | {factor: (level,) for factor, level in levels.items()}
-    return contrast.model_copy(update={"name": name, "where": where, "each": ()})
+    changes = {
+        "name": name,
+        "where": where,
+        "each": (),
+        "written_name": contrast.name,
+        "at": levels,
+    }
+    return Repetition.model_construct(None, **dict(contrast) | changes)

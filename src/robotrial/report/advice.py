@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from robotrial.analysis.results import Results, Verdict
 from robotrial.report.document import Block, Listing, Paragraph
 from robotrial.report.dossier import Dossier
+from robotrial.report.rivals import as_one
 from robotrial.report.standing import mode_of
 
 
@@ -33,7 +34,7 @@ def _after_verdict(results: Results, dossier: Dossier) -> Iterator[Block]:
             "A rehearsal shows that the steps work. For results to report, run the study itself, "
             "in a folder of its own."
         )
-    for claim in results.claims:
+    for claim in as_one(results.claims):
         if claim.verdict is Verdict.REFUTED and claim.pivot:
             yield Paragraph(claim.pivot, f'The pivot for "{claim.name}":')
     if any(claim.verdict is Verdict.INCONCLUSIVE for claim in results.claims):

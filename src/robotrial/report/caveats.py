@@ -4,11 +4,13 @@ and corrections included."""
 from collections import Counter
 from collections.abc import Callable, Iterator
 from fractions import Fraction
+from typing import cast
 
 from robotrial.analysis.notes import (
     Corrections,
     Exclusions,
     FilesWithoutEntries,
+    LittlePower,
     Note,
     TracesWithoutEntries,
     UnbalancedExclusions,
@@ -32,6 +34,7 @@ def caveats(history: History, frozen: Frozen) -> Iterator[Note]:
     outcomes = {n: outcome for n, outcome in history.outcomes.items() if n in frozen.trials}
     stages = Counter(outcome.stage for outcome in outcomes.values())
     ran_in = [history.stages[stage] for stage in sorted(stages)]
+    yield from power_warnings(frozen)
     yield from dict.fromkeys(note for stage in (frozen, *ran_in) for note in stage.lock.notes)
     if solved := sum(outcome.solved_at_reset for outcome in outcomes.values()):
         yield f"The success rule already held at the reset in {solved:,} of the trials."
@@ -60,6 +63,12 @@ def caveats(history: History, frozen: Frozen) -> Iterator[Note]:
     yield from _outdated_checks(history, frozen, ran_in)
     if ignored := _newly_ignored(history, frozen):
         yield f"An amendment after outcomes took {listing(ignored)} out of the start check."
+
+
+def power_warnings(frozen: Frozen) -> tuple[LittlePower, ...]:
+    """The frozen plan's warnings. A plan of format 1 has none."""
+    plans = cast(list[dict[str, str | None]], frozen.lock.plan["claims"])
+    return tuple(LittlePower(warning) for plan in plans if (warning := plan.get("warning")))
 
 
 def _about_sittings(history: History) -> Iterator[Note]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
+from robotrial.analysis.notes import LittlePower
 from robotrial.evidence.plans import Demonstrations
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.operator import Operator
@@ -115,6 +116,7 @@ class Preregistration:
     notes: tuple[str, ...]
     intervals: Mapping[str, str]
     """The method that each claim's plan took, by the claim's name."""
+    warnings: tuple[LittlePower, ...] = ()
     looks: tuple[Look, ...] = ()
     keys: frozenset[str] = frozenset()
     """Those that the protocol holds, as only one of format 1 can."""
@@ -124,6 +126,7 @@ class Preregistration:
 class Dossier:
     title: str
     hypothesis: str | None = None
+    suite: str | None = None
     protocol: str | None = None
     """The text of protocol.toml; None for `score`."""
     digest: str | None = None

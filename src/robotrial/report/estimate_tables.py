@@ -8,6 +8,7 @@ from robotrial.errors import joined
 from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label
 from robotrial.report.amounts import column_scale, counts_of, interval_of, scale_of
+from robotrial.report.collapse import collapse_cell
 from robotrial.report.columns import (
     NOT_APPLICABLE,
     bootstrap_column,
@@ -25,6 +26,7 @@ from robotrial.report.columns import (
 from robotrial.report.document import Column, Table, table
 from robotrial.report.findings import detectable, reading, subject
 from robotrial.report.naming import capitalised
+from robotrial.report.rivals import WholeClaim, as_one
 from robotrial.report.rounding import Scale, metric_scale
 from robotrial.report.standing import decides
 from robotrial.report.titles import (
@@ -70,7 +72,12 @@ def diagnostic_tables(results: Results) -> Iterator[Table]:
 
 
 def _verdicts(results: Results) -> Table:
-    claims = results.claims
+    claims = [
+        shown
+        for claim in as_one(results.claims)
+        for shown in (claim, *(claim.parts if isinstance(claim, WholeClaim) else ()))
+    ]
+    collapses = optional("Erased by collapse of", map(collapse_cell, claims))
     measured = [claim.kind != "audit" for claim in claims]
     unsupported = any(claim.verdict in ("refuted", "inconclusive") for claim in claims)
     return table(
@@ -79,7 +86,12 @@ def _verdicts(results: Results) -> Table:
         Column("Claim", tuple(map(title_of, claims)), "name"),
         Column("Verdict", tuple(str(claim.verdict) for claim in claims), "status"),
         Column("What it shows", tuple(map(reading, claims)), "text"),
+        collapses,
         notes=(
+            "A claim would be erased if that share of the better side's trainings failed outright. "
+            "In brackets is the share of studies of this size that would see none of them."
+            if any(collapses.cells)
+            else "",
             'Refuted and inconclusive both mean "not supported".' if unsupported else "",
             "" if all(measured) else "An audit passes when no check fails; it may skip checks.",
         ),
@@ -104,6 +116,7 @@ def _estimates(
 ) -> Table:
     scales = [scale_of(estimate) for estimate in estimates]
     bootstrap = bootstrap_column(estimates, scales)
+    simultaneous = optional("Simultaneous", map(_simultaneous, estimates, scales))
     mixed = len({(scale.unit, scale.symbol) for scale in scales}) > 1
     unit = f" ({scales[0].unit})" if scales[0].unit and not mixed else ""
     values = map(Scale.amount if mixed else Scale.number, scales, (e.estimate for e in estimates))
@@ -114,11 +127,16 @@ def _estimates(
         optional("Successes", map(counts_of, estimates)),
         Column(f"Estimate{unit}", tuple(values)),
         Column(interval_header(results), tuple(map(interval_of, estimates))),
+        simultaneous,
         optional(f"Detectable{unit}", (detectable(e, unit=mixed) for e in estimates)),
         bootstrap,
         method_column(estimates),
         notes=(
             method_note(estimates),
+            "The simultaneous intervals of a metric all hold together. Read those to pick out a "
+            "difference from among many."
+            if any(simultaneous.cells)
+            else "",
             *_weighting_notes(estimates),
             *label_notes(estimates),
             zero_note(estimates),
@@ -128,6 +146,10 @@ def _estimates(
             *role_notes("post hoc" for estimate in estimates if estimate.post_hoc),
         ),
     )
+
+
+def _simultaneous(estimate: ContrastResult, scale: Scale) -> str:
+    return scale.interval(*estimate.simultaneous) if estimate.simultaneous else ""
 
 
 def _weighting_notes(estimates: Sequence[ContrastResult]) -> Iterator[str]:

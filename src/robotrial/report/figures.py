@@ -1,7 +1,6 @@
 """The figures of claims, conditions, contrasts and diagnostics: rows of estimates on an axis."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -25,7 +24,7 @@ from robotrial.report.amounts import (
     thresholds_of,
 )
 from robotrial.report.axes import RATE_AXIS, Axis
-from robotrial.report.bounds import clauses
+from robotrial.report.clauses import clauses
 from robotrial.report.columns import interval_header, label_notes, method_note, role_notes
 from robotrial.report.document import Figure, Lane, Panel, Row, Tone
 from robotrial.report.naming import with_role
@@ -126,12 +125,15 @@ def _panel(
         reach = max(REACH[e.kind] if e.metric == SUCCESS else math.inf for e in estimates)
         axis = Axis.around(values if level else [0.0, *values], reach)
     rows = tuple(_estimate_row(estimate, axis, diagnostic) for estimate in estimates)
-    rows = _under_tasks(rows, estimates, task)
+    rows = _under_tasks(rows, estimates, task, diagnostic)
     return Panel(title, axis.ticks(scale_of(estimates[0])), None if level else axis.point(0), rows)
 
 
 def _under_tasks(
-    rows: tuple[Row, ...], estimates: Sequence[ContrastResult], task: str | None
+    rows: tuple[Row, ...],
+    estimates: Sequence[ContrastResult],
+    task: str | None,
+    diagnostic: Sequence[ContrastResult],
 ) -> tuple[Row, ...]:
     """The rows, grouped under their tasks as headings if the list is long."""
     if task is None or any(task in estimate.changes for estimate in estimates):
@@ -139,8 +141,8 @@ def _under_tasks(
     groups: dict[str, list[Row]] = {}
     for row, estimate in zip(rows, estimates, strict=True):
         level = estimate.first.get(task)
-        said = re.escape(level or f"{task} average")
-        words = re.sub(rf", {said}(?=$|, | \()", "", row.label, count=1)
+        short = replace(estimate, name=estimate.short_name or estimate.name)
+        words = comparison_title(short, diagnostic) if diagnostic else title_of(short)
         groups.setdefault(level or AVERAGE, []).append(replace(row, label=words))
     if len(rows) <= MOST_ROWS_WITHOUT_HEADINGS or len(rows) < 2 * len(groups):
         return rows

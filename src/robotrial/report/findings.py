@@ -11,14 +11,16 @@ from robotrial.analysis.results import (
     ContrastResult,
     Verdict,
 )
-from robotrial.errors import joined
-from robotrial.protocol.rules import Rule
+from robotrial.errors import MOST_NAMED, joined
+from robotrial.protocol.rules import Bound, Rule, bounds
 from robotrial.protocol.schema import SUCCESS
 from robotrial.protocol.selection import label, quantity_of
 from robotrial.report.amounts import counts_of, interval_of, scale_of
-from robotrial.report.bounds import Bound, bounds
+from robotrial.report.rivals import WholeClaim
 from robotrial.report.rounding import Scale, percent
 from robotrial.report.titles import setting_of, sides_of
+
+TASKS = {"fixed": "on these tasks", "sample": "for tasks like these"}
 
 
 def subject(estimate: ContrastResult) -> str:
@@ -51,6 +53,8 @@ def finding(claim: ClaimResult, confidence: float) -> str:
     if claim.kind == "audit":
         outcome = {Verdict.SUPPORTED: "no check failed", Verdict.REFUTED: "a check failed"}
         return f'{outcome.get(claim.verdict, "nothing was decided")} in the audit "{claim.name}"'
+    if isinstance(claim, WholeClaim):
+        return _against_all(claim, confidence)
     if claim.verdict is Verdict.INVALID:
         clause = f"these trials show nothing about {subject(claim)}"
     elif claim.verdict is Verdict.SUPPORTED and (shown := _shown(claim)):
@@ -62,10 +66,42 @@ def finding(claim: ClaimResult, confidence: float) -> str:
     return f"{clause}. {claim.detail.removesuffix('.')}" if claim.detail else clause
 
 
+def _against_all(claim: WholeClaim, confidence: float) -> str:
+    if claim.verdict is Verdict.SUPPORTED:
+        return (
+            f"{_standing(claim)}; against {sides_of(claim)[1]}, the strongest, the difference is "
+            f"estimated at {evidence(claim, confidence)}{_scope(claim)}"
+        )
+    part = next(part for part in claim.parts if part.second == claim.second)
+    return f"{_standing(claim)}; {finding(part, confidence)}"
+
+
+def _standing(claim: WholeClaim) -> str:
+    """Against which of its rivals a claim holds."""
+    ours, count = sides_of(claim)[0], len(claim.parts)
+    if claim.verdict is not Verdict.SUPPORTED:
+        rest = [sides_of(p)[1] for p in claim.parts if p.verdict is not Verdict.SUPPORTED]
+        holds = f"the claim for {ours} holds against"
+        if len(rest) == count:
+            return f"{holds} none of its {count:,} rivals"
+        which = joined(rest, "or") if len(rest) <= MOST_NAMED else "the rest"
+        return f"{holds} {count - len(rest):,} of its {count:,} rivals, but not against {which}"
+    rivals = [sides_of(part)[1] for part in claim.parts]
+    each = f"each of {joined(rivals) if count <= MOST_NAMED else f'its {count:,} rivals'}"
+    # The parts of a two-sided rule can hold in opposite directions.
+    shown = {
+        _shown(replace(part, second={**part.first, part.changes[0]: each})) for part in claim.parts
+    }
+    only = shown.pop() if len(shown) == 1 else ""
+    return only or f'{ours} meets "{claim.supported_if}" against {each}{setting_of(claim)}'
+
+
 def reading(claim: ClaimResult) -> str:
     """`finding` without its numbers, for a table that gives them alongside."""
     if claim.kind == "audit":
         sentence = "No check failed." if claim.verdict is Verdict.SUPPORTED else ""
+    elif isinstance(claim, WholeClaim):
+        return f"Taken together, {_standing(claim)}."
     elif claim.verdict is Verdict.INVALID:
         sentence = "These trials show nothing about the claim."
     elif claim.verdict is Verdict.SUPPORTED and (shown := _shown(claim)):
@@ -90,6 +126,8 @@ def _scope(estimate: ContrastResult) -> str:
         for words in (ONE_START, ONE_START_IN_PART)
         if words in estimate.labels
     ]
+    if estimate.tasks:
+        limits.append(f"the result holds {TASKS[estimate.tasks]}")
     if isinstance(estimate, ClaimResult) and estimate.differs_in:
         limits.append(f"the sides also differ in {joined(estimate.differs_in)}")
     return "".join(f"; {limit}" for limit in limits)

@@ -10,6 +10,8 @@ from robotrial.protocol.schema import SUCCESS
 from robotrial.report.columns import label_notes
 from robotrial.report.dossier import Dossier, Operation
 from robotrial.report.operator_rules import blocking, exclusion_rule
+from robotrial.report.ranking import is_adjusted, ranking_methods
+from robotrial.report.rivals import WholeClaim, as_one
 from robotrial.report.rounding import percent
 from robotrial.report.standing import mode_of
 from robotrial.report.stopping import stopping_methods
@@ -18,6 +20,7 @@ from robotrial.report.titles import measured_claims, title_of
 CLUSTERS = {
     "start": "Trials that began from the same start were counted as one cluster.",
     "reset id": "In averages over tasks, trials with one reset id were counted as one cluster.",
+    "task": "Averages over tasks took the tasks as a sample, with a t interval across them.",
 }
 STANDING = {
     "exploratory": "This analysis is exploratory: it followed no preregistered protocol.",
@@ -30,6 +33,7 @@ def methods(results: Results, dossier: Dossier) -> str:
     parts = (
         _standing(results, dossier),
         _design(results),
+        [f"The tasks came from the suite {dossier.suite}."] if dossier.suite else [],
         _operation(dossier.operation),
         _intervals(results),
         stopping_methods(results),
@@ -154,7 +158,9 @@ def _intervals(results: Results) -> Iterator[str]:
     yield from (sentence for by, sentence in CLUSTERS.items() if by in clustered)
     if "crossed-t" in uses:
         yield "The crossed t interval is approximate, with no guarantee of its coverage."
-    if len((*claims, *results.contrasts, *results.diagnostics)) > 1:
+    if is_adjusted(results):
+        yield from ranking_methods(results)
+    elif len((*claims, *results.contrasts, *results.diagnostics)) > 1:
         yield "No interval is adjusted for multiple comparisons."
     if any(estimate.bootstrap for estimates in groups.values() for estimate in estimates):
         yield (
@@ -167,7 +173,14 @@ def _rules(results: Results) -> Iterator[str]:
     if mode_of(results) != "confirmatory":
         return
     claims = measured_claims(results)
-    for claim in claims:
+    for claim in as_one(claims):
+        if isinstance(claim, WholeClaim):
+            yield (
+                f'The claim "{claim.name}" was to be supported if {claim.supported_if} against '
+                f"each of {len(claim.parts):,} rivals, which needs no adjustment for their number "
+                f"(Berger 1982), and refuted if {claim.refuted_if} against any."
+            )
+            continue
         yield (
             f'The claim "{title_of(claim)}" was to be supported if {claim.supported_if}, and '
             f"refuted if {claim.refuted_if}."

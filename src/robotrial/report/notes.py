@@ -79,6 +79,25 @@ _CAVEATS: dict[notes.Topic, str] = {
         "could still differ."
     ),
     "not adjusted": "Each interval stands alone: none is adjusted for multiple comparisons.",
+    "adjusted in part": (
+        "Letters and simultaneous intervals are adjusted for multiple comparisons, metric by "
+        "metric. Every other interval stands alone."
+    ),
+    "no letters in tasks": (
+        "There are too many pairs of conditions for letters in each task, so only the averages "
+        "have them."
+    ),
+    "too many to rank": (
+        "There are too many pairs of conditions for a ranking. Simultaneous intervals cover only "
+        "the contrasts that are listed."
+    ),
+    "tasks sampled": (
+        "Intervals of averages take the tasks as a random sample. They hold for other tasks only "
+        "as far as those are like these, and a rare kind of task can be missing altogether."
+    ),
+    "no tasks to sample": (
+        "Tasks were to be taken as a sample, but nothing here is an average over tasks."
+    ),
     "diagnostics need a comparison": "No diagnostics are shown: they need two levels to compare.",
     "diagnostics need traces": (
         "No diagnostics are shown: they are computed from the traces, which this copy of the study "
@@ -115,6 +134,8 @@ def among_caveats(found: Iterable[Note]) -> tuple[str, ...]:
 
 def _paragraph(note: Prominent) -> Paragraph:
     match note:
+        case notes.LittlePower(warning):
+            return Paragraph(warning, "Known at the freeze:", "open")
         case notes.Exclusions(counts, what_if):
             named = listing(f'{count} in "{name}"' for name, count in counts)
             text = f"{named}.{_with('those counted as failures', what_if)}"

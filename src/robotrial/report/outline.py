@@ -33,6 +33,7 @@ from robotrial.report.methods import methods
 from robotrial.report.notes import among_caveats, sentences
 from robotrial.report.operation import operation_sections
 from robotrial.report.preregistration import preregistration
+from robotrial.report.ranking import ranking_tables
 from robotrial.report.record import record
 from robotrial.report.standing import MARKS, decides, mark_of, mode_of
 from robotrial.report.stopping import stopping_blocks
@@ -80,6 +81,7 @@ def _result_sections(results: Results) -> Iterator[Section]:
         return
     yield Section("Claims", (*claim_figure(results), *claim_tables(results)))
     yield Section("Stopping", tuple(stopping_blocks(results)))
+    yield Section("Ranking", tuple(ranking_tables(results)))
     yield Section("Conditions", (*condition_figure(results), *cell_tables(results)))
     yield Section("Where trials fail", (*funnel_figure(results), *funnel_tables(results)))
     forest = forest_plot(results, results.contrasts, "contrasts", "Contrasts")
@@ -92,6 +94,7 @@ def _tables(results: Results) -> Iterator[Table]:
     for tables in (claim_tables, rule_table, cell_tables, contrast_tables, diagnostic_tables):
         yield from tables(results)
     yield from funnel_tables(results)
+    yield from ranking_tables(results)
 
 
 def _variant(results: Results, other: Results | None, title: str, prefix: str) -> Section:

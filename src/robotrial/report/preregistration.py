@@ -3,6 +3,7 @@ hold the order of trials."""
 
 import json
 from collections.abc import Collection, Iterator, Mapping
+from itertools import groupby
 from typing import Any
 
 from robotrial.analysis.results import Results
@@ -11,6 +12,7 @@ from robotrial.evidence.sources import MODULE
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.keys import hide, occurrences
 from robotrial.protocol.resets import format_resets
+from robotrial.protocol.rivals import whole_name
 from robotrial.protocol.schema import TASK, Protocol
 from robotrial.protocol.selection import estimand
 from robotrial.protocol.suites import shared_keys
@@ -28,6 +30,7 @@ from robotrial.report.document import (
 from robotrial.report.dossier import Dossier, Preregistration
 from robotrial.report.learning import prerequisite_tables, recipes
 from robotrial.report.naming import clock, method_name
+from robotrial.report.notes import beside_verdict
 from robotrial.report.operator_rules import blocking, exclusion_rule, rubric
 from robotrial.report.rounding import percent
 from robotrial.report.standing import REHEARSAL
@@ -71,6 +74,7 @@ def preregistration(frozen: Preregistration, dossier: Dossier, results: Results)
         mark=mark,
         summary=(
             Paragraph(standing, f"{opening}Preregistration:"),
+            *beside_verdict(frozen.warnings),
             *timestamps(dossier.stamps),
         ),
         sections=tuple(
@@ -141,14 +145,22 @@ def _success(protocol: Protocol) -> Iterator[Paragraph]:
 
 
 def _claims(protocol: Protocol, planned: Mapping[str, str]) -> Iterator[Paragraph]:
-    for claim in protocol.claims:
+    for name, group in groupby(protocol.claims, lambda claim: whole_name(claim) or claim.name):
+        claim, *rest = group
         method = f"{method_name(claim.interval)} " if claim.interval else ""
         interval = f"two-sided {percent(protocol.analysis.confidence)} {method}interval"
         if not claim.interval and claim.name in planned:
             interval += f" (the default, planned as {method_name(planned[claim.name])})"
-        yield Paragraph(
-            f"{estimand(claim, protocol.factors)}, with a {interval}.", f'"{claim.name}":'
-        )
+        text = f"{estimand(claim, protocol.factors)}, with a {interval}."
+        if rest:
+            rivals = joined(rival for other in rest for _, rival in other.compare.values())
+            text += (
+                f" The same is estimated against {rivals}. The claim is supported if its rule "
+                "holds against every rival, and refuted if it is against any."
+            )
+        if protocol.analysis.tasks == "sample":
+            text += " An average over tasks takes them as a sample."
+        yield Paragraph(text, f'"{name}":')
         yield Paragraph(f"{claim.supported_if}.", "Supported if", "good")
         yield Paragraph(f"refuted if {claim.refuted_if}.", "Kill criterion:", "bad")
         if claim.pivot:

@@ -11,9 +11,12 @@ from robotrial.protocol.selection import label
 from robotrial.report import notes, stopping
 from robotrial.report.amounts import count_of
 from robotrial.report.checks import beside_verdict
+from robotrial.report.collapse import collapse_paragraph
 from robotrial.report.document import Paragraph, tone_of
-from robotrial.report.findings import description, finding, includes_zero, not_equivalence
+from robotrial.report.findings import TASKS, description, finding, includes_zero, not_equivalence
 from robotrial.report.naming import capitalised
+from robotrial.report.ranking import ranking_clause
+from robotrial.report.rivals import as_one
 from robotrial.report.rounding import percent, rate_scale
 from robotrial.report.standing import MARKS, REHEARSAL, decides, mode_of, verdict_words
 from robotrial.report.titles import measured_claims, title_of
@@ -32,6 +35,7 @@ def summary(results: Results) -> tuple[Paragraph, ...]:
         *stopping.beside_verdict(results),
         *notes.beside_verdict(results.caveats),
         *_caveats(results),
+        *collapse_paragraph(results),
         *beside,
     )
 
@@ -68,8 +72,8 @@ def _without_errors(results: Results) -> Iterator[Paragraph]:
         yield Paragraph(f"{verdict_words(other.verdict)}; {decided(other)}.", lead)
     others = {(c.name, c.metric): c for c in (*other.claims, *other.contrasts)}
     changes = [
-        f'for "{title_of(one)}" the interval {_stance(one)} with them, and '
-        f"{_stance(two)} without them"
+        f'for "{title_of(one)}" the {"simultaneous " * bool(one.simultaneous)}interval '
+        f"{_stance(one)} with them, and {_stance(two)} without them"
         for one in (*results.claims, *results.contrasts)
         if (two := others.get((one.name, one.metric))) and _stance(one) != _stance(two)
     ]
@@ -87,9 +91,10 @@ def _stance(estimate: ContrastResult) -> str:
         return ""
     if estimate.lower is None or estimate.upper is None:
         return "is missing"
-    if includes_zero(estimate):
+    lower, upper = estimate.simultaneous or (estimate.lower, estimate.upper)
+    if lower <= 0 <= upper:
         return "includes zero"
-    return "lies above zero" if estimate.lower > 0 else "lies below zero"
+    return "lies above zero" if lower > 0 else "lies below zero"
 
 
 def _amended(results: Results) -> Iterator[Paragraph]:
@@ -99,7 +104,7 @@ def _amended(results: Results) -> Iterator[Paragraph]:
     lead = f"As amended after outcomes existed, {line.lead[0].lower()}{line.lead[1:]}"
     added = [
         f'The post hoc claim "{claim.name}" is {verdict_words(claim.verdict)}.'
-        for claim in results.amended.claims
+        for claim in as_one(results.amended.claims)
         if decides(results.amended) and claim not in deciding_claims(results.amended)
     ]
     closing = "The result above, as first frozen, stays the headline."
@@ -143,9 +148,10 @@ def _progress(results: Results) -> str:
 
 def deciding_claims(results: Results) -> tuple[ClaimResult, ...]:
     """The planned claims, unless the verdict can only be explained with the post hoc ones."""
-    planned = tuple(claim for claim in results.claims if not claim.post_hoc)
+    claims = as_one(results.claims)
+    planned = tuple(claim for claim in claims if not claim.post_hoc)
     explained = any(claim.verdict is results.verdict for claim in planned)
-    return planned if explained else results.claims
+    return planned if explained else claims
 
 
 def decided(results: Results) -> str:
@@ -155,14 +161,18 @@ def decided(results: Results) -> str:
         return finding(claims[0], results.confidence) + _post_hoc(claims[0])
     if results.verdict is Verdict.SUPPORTED:
         everything = "both" if len(claims) == 2 else f"all {len(claims)}"
-        planned = "" if claims == results.claims else "planned "
+        planned = "" if claims == as_one(results.claims) else "planned "
         kind = "post hoc " if claims[0].post_hoc else planned
         met = f"{everything} {kind}claims meet their rules for support"
         if featured := _telling(results):
             return f"{met}, and {finding(featured, results.confidence)}"
         trials = counted(sum(cell.trials for cell in results.cells), "trial")
         audits = sum(claim.kind == "audit" for claim in claims)
-        return f"{met}, on {trials}" + (f" and {counted(audits, 'audit')}" if audits else "")
+        return (
+            f"{met}, on {trials}"
+            + (f" and {counted(audits, 'audit')}" if audits else "")
+            + _tasks(claims)
+        )
     tally = Counter(claim.verdict for claim in claims)
     names = [f'"{title_of(claim)}"' for claim in claims if claim.verdict is results.verdict]
     parts = [f"{len(names)} {_is(len(names))} {results.verdict} ({listing(names, MOST_NAMED)})"]
@@ -170,7 +180,13 @@ def decided(results: Results) -> str:
     counts = f"of {len(claims)} claims, {joined(parts)}"
     if featured := _telling(results):
         return f"{counts}; in the {featured.verdict} one, {finding(featured, results.confidence)}"
-    return counts
+    return counts + _tasks(claims)
+
+
+def _tasks(claims: Sequence[ClaimResult]) -> str:
+    """Which tasks the claims are about, where the headline spells out none of them."""
+    scope = next((claim.tasks for claim in claims if claim.tasks), None)
+    return f"; averages hold {TASKS[scope]}" if scope else ""
 
 
 def _telling(results: Results) -> ClaimResult | None:
@@ -212,8 +228,16 @@ def described(results: Results) -> str:
         return _one_rate(results.cells[0], results.confidence)
     trials = sum(cell.trials for cell in results.cells)
     size = f"{counted(trials, 'trial')} in {counted(len(results.cells), 'condition')}"
+    if ranking := ranking_clause(results):
+        return f"from {counted(trials, 'trial')}, {ranking}"
     if averages := _averages(results):
         return f"from {size}, {averages}"
+    if adjusted := [c for c in results.contrasts if c.simultaneous and c.metric == SUCCESS]:
+        clear = sum(_stance(contrast) != "includes zero" for contrast in adjusted)
+        return (
+            f"from {size}, the simultaneous {percent(results.confidence)} interval excludes zero "
+            f"for {clear:,} of {counted(len(adjusted), 'contrast')} of success"
+        )
     differences = [c for c in results.contrasts if c.kind != "level" and c.lower is not None]
     if len(differences) < 2:
         return f"the tables describe {size}"

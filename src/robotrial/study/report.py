@@ -23,7 +23,7 @@ from robotrial.report import (
     render_html,
     write_paper,
 )
-from robotrial.report.caveats import robotrial_versions
+from robotrial.report.caveats import power_warnings, robotrial_versions
 from robotrial.report.ledger_details import (
     disagreements,
     operation,
@@ -87,6 +87,7 @@ def dossier(history: History, found: Results, has_extracts: bool) -> Dossier:
     return Dossier(
         title=frozen.protocol.title,
         hypothesis=frozen.protocol.hypothesis,
+        suite=frozen.protocol.suite.name if frozen.protocol.suite else None,
         protocol=hidden(frozen.lock.protocol),
         digest=history.digest,
         stamps=stamp_sentences(history),
@@ -132,6 +133,7 @@ def _preregistration(history: History) -> Preregistration:
         protocol=frozen.protocol,
         time=history.stages[0].lock.frozen_at,
         notes=frozen.lock.notes,
+        warnings=power_warnings(frozen),
         looks=frozen.lock.looks,
         intervals={plan["name"]: plan["interval"] for plan in plans},
         keys=frozenset(stored_keys([frozen])),

@@ -107,7 +107,7 @@ def analysed(
     methods: Mapping[str, str] | None = None,
     **more: Any,
 ) -> Results:
-    """The protocol's analysis. `quick` leaves out most of the bootstrap, which never decides.
+    """The protocol's analysis. `quick` leaves out the ranking and most of the bootstrap.
     `methods` are the intervals that were frozen, by claim."""
     claims = [
         claim.model_copy(update={"interval": (methods or {}).get(claim.name, claim.interval)})
@@ -125,6 +125,7 @@ def analysed(
         contrasts=protocol.contrasts,
         metrics=[name for name in protocol.secondary_metrics if name in wanted],
         settings=protocol.analysis.model_copy(update=draws),
+        ranked=not quick,
         **more,
     )
 

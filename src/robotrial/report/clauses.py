@@ -1,20 +1,13 @@
-"""What a rule shows when it holds: the bounds that it forces on the interval."""
+"""A rule taken apart into its comparisons, for a figure to draw one by one."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from robotrial.protocol.expressions import Comparison, Expression, Junction, Name
-from robotrial.protocol.rules import Rule, example
+from robotrial.protocol.expressions import Comparison, Expression, Junction
+from robotrial.protocol.rules import Rule
 
 _NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
-
-
-@dataclass(frozen=True)
-class Bound:
-    value: Fraction
-    strict: bool
 
 
 @dataclass(frozen=True)
@@ -28,36 +21,9 @@ class Clause:
     after: str = ""
 
 
-def bounds(rule: Rule, estimate: float) -> tuple[Bound | None, Bound | None]:
-    """The floor under the interval and the ceiling over it that follow from `rule` holding.
-
-    The estimate's sign picks the branch of a two-sided rule such as `lower > 0 or upper < 0`.
-    """
-    numbers = sorted({number for _, _, number in rule.thresholds})
-    sign = _rule("estimate", ">" if estimate > 0 else "<" if estimate < 0 else "==", Fraction(0))
-
-    def tightest(end: str, op: str, candidates: list[Fraction]) -> Bound | None:
-        if not any(quantity == end for quantity, _, _ in rule.thresholds):
-            return None
-        for number in candidates:
-            for strict in (True, False):
-                breach = _rule(end, f"{op}=" if strict else op, number)
-                if example(rule, sign, breach, span=(-math.inf, math.inf)) is None:
-                    return Bound(number, strict)
-        return None
-
-    if example(rule, sign, span=(-math.inf, math.inf)) is None:
-        return None, None
-    return tightest("lower", "<", numbers[::-1]), tightest("upper", ">", numbers)
-
-
 def clauses(rule: Rule) -> tuple[Clause, ...]:
     """The rule comparison by comparison, with each `not` worked into the operators under it."""
     return tuple(_clauses(_without_not(rule.expression, negate=False)))
-
-
-def _rule(quantity: str, op: str, number: Fraction) -> Rule:
-    return Rule(f"{quantity} {op} {number}", Comparison(Name(quantity), op, number))
 
 
 def _without_not(expression: Expression, *, negate: bool) -> Expression:

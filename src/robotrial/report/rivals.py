@@ -1,0 +1,40 @@
+"""A claim with `against_all`, put together again from its parts to be told as one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from robotrial.analysis.results import ClaimResult, Verdict
+
+_WORST_FIRST = (
+    Verdict.INCOMPLETE,
+    Verdict.INVALID,
+    Verdict.REFUTED,
+    Verdict.INCONCLUSIVE,
+    Verdict.SUPPORTED,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WholeClaim(ClaimResult):
+    """It has the verdict and the numbers of its deciding part: the one with the worst verdict, and
+    among those the one against the strongest rival."""
+
+    parts: tuple[ClaimResult, ...]
+
+
+def as_one(claims: Sequence[ClaimResult]) -> tuple[ClaimResult, ...]:
+    """The claims as the protocol writes them. A part against a post hoc rival stays apart."""
+    found: list[ClaimResult] = []
+    for name, group in groupby(claims, key=lambda claim: None if claim.post_hoc else claim.part_of):
+        parts = tuple(group)
+        if name is None or len(parts) == 1:
+            found += parts
+            continue
+        # The rule is on the upper end where less is better, as with time.
+        sign = 1 if "lower" in parts[0].supported_if else -1
+        deciding = min(
+            parts, key=lambda p: (_WORST_FIRST.index(p.verdict), sign * (p.estimate or 0))
+        )
+        found.append(WholeClaim(**vars(deciding) | {"name": name}, parts=parts))
+    return tuple(found)
