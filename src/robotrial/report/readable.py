@@ -16,6 +16,15 @@ class ReadableResults(Results):
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 
+    def _repr_html_(self) -> str:
+        from robotrial.report.dossier import Dossier
+        from robotrial.report.formats.notebook import notebook_html
+        from robotrial.report.outline import outline
+
+        document = outline(self, Dossier(title=""))
+        shown = tuple(section for section in document.sections if section.in_terminal)
+        return notebook_html(replace(document, sections=shown))
+
 
 def readable(results: Results) -> Results:
     """The results as users get them: with their notes in words, and printing as a report."""

@@ -16,11 +16,14 @@ if TYPE_CHECKING:
 def render_html(results: Results, dossier: Dossier) -> str:
     """The whole report. Equal input gives equal text."""
     document = outline(results, dossier)
-    return _template().render(document=document, tables=count(1), figures=count(1))
+    return template("report.html.jinja").render(
+        document=document, tables=count(1), figures=count(1)
+    )
 
 
 @cache
-def _template() -> "Template":
+def template(name: str) -> "Template":
+    """One of the files in report/templates."""
     import jinja2
 
     environment = jinja2.Environment(
@@ -38,4 +41,4 @@ def _template() -> "Template":
         next=next,
         tone=tone_of,
     )
-    return environment.get_template("report.html.jinja")
+    return environment.get_template(name)
