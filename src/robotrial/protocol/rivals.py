@@ -81,10 +81,8 @@ def _against(claim: "Claim", rival: str, rivals: list[str]) -> "Claim":
         "name": claim.name + _suffix(rival),
         "compare": {factor: (ours, rival)},
     }
-    if claim.assume and claim.assume.rates:
-        others = set(rivals) - {rival}
-        rates = {level: rate for level, rate in claim.assume.rates.items() if level not in others}
-        changes["assume"] = claim.assume.model_copy(update={"rates": rates})
+    if claim.assume:
+        changes["assume"] = claim.assume.without(set(rivals) - {rival})
     return claim.model_copy(update=changes)
 
 
