@@ -6,9 +6,11 @@ from collections.abc import Iterable, Iterator
 from robotrial.analysis.results import Estimate, Results, Verdict
 from robotrial.errors import counted, joined
 from robotrial.extensions import interval_method
+from robotrial.protocol.metrics import PROGRESS, mode_metric
 from robotrial.protocol.schema import SUCCESS
 from robotrial.report.columns import label_notes
 from robotrial.report.dossier import Dossier, Operation
+from robotrial.report.funnel import stage_methods
 from robotrial.report.operator_rules import blocking, exclusion_rule
 from robotrial.report.ranking import is_adjusted, ranking_methods
 from robotrial.report.rivals import WholeClaim, as_one
@@ -33,6 +35,7 @@ def methods(results: Results, dossier: Dossier) -> str:
     parts = (
         _standing(results, dossier),
         _design(results),
+        stage_methods(results),
         [f"The tasks came from the suite {dossier.suite}."] if dossier.suite else [],
         _operation(dossier.operation),
         _intervals(results),
@@ -187,10 +190,13 @@ def _rules(results: Results) -> Iterator[str]:
         )
     if claims:
         yield "In these rules, lower and upper are the interval's ends, and rates are fractions."
-    if any(claim.metric != SUCCESS for claim in claims):
+    if metrics := {claim.metric for claim in claims} - {SUCCESS}:
+        shares = [s for funnel in results.funnel for s in (*funnel.stages, *funnel.failure_modes)]
+        whole = {PROGRESS, *(name for s in shares for name in (s.name, mode_metric(s.name)))}
+        broke_off = "" if shares and metrics <= whole else "broke off, or "
         yield (
-            "Support for a claim on a metric had to hold with any episode that broke off, or had "
-            "no finite value, counted at its worst."
+            f"Support for a claim on a metric had to hold with any episode that {broke_off}had "
+            f"no finite value{',' if broke_off else ''} counted at its worst."
         )
     if audits := len(results.claims) - len(measured_claims(results)):
         yield f"Support also required {counted(audits, 'environment audit')} with no failed check."

@@ -28,6 +28,7 @@ from robotrial.report.document import (
     table,
 )
 from robotrial.report.dossier import Dossier, Preregistration
+from robotrial.report.funnel import planned_stages
 from robotrial.report.learning import prerequisite_tables, recipes
 from robotrial.report.naming import clock, method_name
 from robotrial.report.notes import beside_verdict
@@ -55,6 +56,7 @@ def preregistration(frozen: Preregistration, dossier: Dossier, results: Results)
         "Training": tuple(recipes(dossier.trainings)),
         "Prerequisites": tuple(prerequisite_tables(gates)),
         "Rubric": tuple(rubric(operator) if operator else _success(protocol)),
+        "Stages": tuple(planned_stages(protocol)),
         "Claims": tuple(_claims(protocol, frozen.intervals)),
         "Trials and power": tuple(map(Paragraph, (_size(protocol), *dossier.plan))),
         "Stopping": tuple(planned_looks(frozen.looks)),
