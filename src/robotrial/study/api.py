@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from robotrial.study.stamp import Stamp
     from robotrial.study.status import Status
     from robotrial.study.verify import Verification
-    from robotrial.training.demos import Demos
+    from robotrial.training.demos import Recordings
     from robotrial.training.train import Trainings
 
     Dask = str | Client | Cluster
@@ -81,7 +81,7 @@ class Study:
         format: str | None = None,
         output: str | Path | None = None,
         instruction: str | None = None,
-    ) -> Demos:
+    ) -> Recordings:
         """Record the demonstrations that the protocol needs and lacks, and replay their gates.
         With a `format`, also write them into the new folder `output` for another trainer."""
         from robotrial.training.demos import demos

@@ -49,7 +49,7 @@ class RecordedFolder:
 
 
 @dataclass(frozen=True)
-class Demos:
+class Recordings:
     """The result of `demos`: each folder, and each replay gate."""
 
     folders: tuple[RecordedFolder, ...]
@@ -67,7 +67,7 @@ class Demos:
 
 def demos(
     folder: Folder, workers: int | None, show_progress: bool, export: Export | None = None
-) -> Demos:
+) -> Recordings:
     """Record the missing folders, check that the others still repeat, and replay the open gates."""
     with exclusively(folder):
         resolved = conditions(draft(folder)[0])
@@ -100,7 +100,7 @@ def demos(
         recorded = {name: (recording, datasets[name]) for name, recording in wanted.items()}
         exported = export.write(folder, recorded, rates) if export else {}
     gates = settled | replayed
-    return Demos(
+    return Recordings(
         folders=tuple(
             _recorded(*recorded[name], name not in absent, exported.get(name)) for name in wanted
         ),
