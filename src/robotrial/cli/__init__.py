@@ -11,6 +11,7 @@ import typer
 
 from robotrial.cli import evidence, learning, lifecycle, operating, results
 from robotrial.cli.audit import audit
+from robotrial.cli.compare import compare
 from robotrial.cli.console import console
 from robotrial.cli.options import CheckedCommand
 from robotrial.cli.output import print_json
@@ -36,7 +37,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(lifecycle.demo, lifecycle.new, learning.demos, lifecycle.pilot, plan, lifecycle.freeze),
+    *(lifecycle.demo, compare, lifecycle.new, learning.demos, lifecycle.pilot, plan),
+    lifecycle.freeze,
     *(learning.train, lifecycle.run, status, results.verdict, results.report, results.export),
     *(evidence.verify, evidence.stamp, evidence.amend, evidence.replay, audit, score),
     *(console, operating.sheet, operating.import_sheet, operating.correct, schema),

@@ -20,6 +20,7 @@ from robotrial.errors import IncompleteError, counted
 from robotrial.study import Study
 
 if TYPE_CHECKING:
+    from robotrial.analysis.results import Results
     from robotrial.study.freeze import Freeze
     from robotrial.study.status import Status
 
@@ -39,14 +40,22 @@ def demo(
     study = Study.new(folder or next(name for name in names if not name.exists()), "drawer")
     print(f"Freezing the drawer study in {study.path}", file=sys.stderr)
     print(f"Digest: {study.freeze().digest}", file=sys.stderr)
+    run_to_report(study, workers, json)
+    if not json:
+        say("Your own study: robotrial new my-study --template compare")
+
+
+def run_to_report(study: Study, workers: int | None, json: bool) -> "Results":
+    """Run a frozen study, write its report and show its results. Exits if it stays incomplete."""
     finished = _run(study, workers, None)
     if not finished.complete:
         show_status(finished, study.path, json)
         raise typer.Exit(IncompleteError.exit_code)
-    page = study.report()
-    show_results(study.verdict(), json)
+    page, results = study.report(), study.verdict()
+    show_results(results, json)
     if not json:
-        say("", f"Report: {page}", "Your own study: robotrial new my-study --template compare")
+        say("", f"Report: {page}")
+    return results
 
 
 def new(

@@ -41,10 +41,15 @@ def copy_template(path: Path, template: str, quick: bool) -> None:
             f'The template "{template}" has no quick size. Leave out --quick, or choose one of '
             f"{listing(sized)}."
         )
-    _write_all(path, contents | ({PROTOCOL_FILE: reduced} if quick and reduced else {}))
+    write_all(path, contents | ({PROTOCOL_FILE: reduced} if quick and reduced else {}))
 
 
 def write_protocol(path: Path, tables: Mapping[str, Any]) -> None:
+    write_all(path, protocol_files(tables))
+
+
+def protocol_files(tables: Mapping[str, Any]) -> dict[str, bytes]:
+    """A checked protocol from Python values, and the live objects that it names, by file name."""
     objects: dict[str, bytes] = {}
     declared: list[str] = []
     try:
@@ -73,7 +78,7 @@ def write_protocol(path: Path, tables: Mapping[str, Any]) -> None:
         )
     protocol = parse_protocol(text)
     check_new(protocol, conditions(protocol))
-    _write_all(path, {**objects, PROTOCOL_FILE: text.encode()})
+    return {**objects, PROTOCOL_FILE: text.encode()}
 
 
 def _unwrapped(value: Any, declared: list[str]) -> Any:
@@ -95,7 +100,8 @@ def _commented(line: str, declared: list[str]) -> str:
     return f"{line}  {ALLOWLIST}" if any(text in line for text in declared) else line
 
 
-def _write_all(path: Path, contents: Mapping[str, bytes]) -> None:
+def write_all(path: Path, contents: Mapping[str, bytes]) -> None:
+    """Write the files of a new study, or none if the folder has one of them."""
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file. Name a folder for the study.")
     if taken := [name for name in (*contents, "lock.json") if (path / name).exists()]:
