@@ -30,6 +30,8 @@ nav:
   - Guides:
       - first-study.md
       - planning.md
+      - stopping.md
+      - stages.md
       - running.md
       - publishing.md
       - scoring.md
