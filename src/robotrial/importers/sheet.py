@@ -63,7 +63,8 @@ class Sheet:
     numbers: Indices
     """Each row's number, for `describe`."""
     describe: Callable[[int], str] = "row {}".format
-    notes: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+    """What to tell the reader. Each continues a sentence after the file's name."""
     outcome: int | None = None
     """The outcome's column, where the format fixes it. Every row is then one trial."""
     one_checkpoint: bool = False
@@ -75,6 +76,11 @@ class Sheet:
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The remarks as whole sentences."""
+        return tuple(f"{self.origin}: {remark}" for remark in self.remarks)
 
     def text(self, column: int) -> pl.Series:
         """The column as it is shown. A missing value is blank."""
@@ -200,9 +206,9 @@ class Sheet:
         kept._texts.update((key, texts.filter(rows)) for key, texts in self._texts.items())
         return kept
 
-    def noting(self, *notes: str) -> "Sheet":
-        """The same sheet with more to say. Each note continues a sentence after the file's name."""
-        noted = replace(self, notes=(*self.notes, *(f"{self.origin}: {note}" for note in notes)))
+    def noting(self, *remarks: str) -> "Sheet":
+        """The same sheet with more to say."""
+        noted = replace(self, remarks=(*self.remarks, *remarks))
         noted._texts.update(self._texts)
         return noted
 

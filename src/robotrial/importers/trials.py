@@ -84,14 +84,12 @@ def read_trials(source: Source, options: Options, run: str | None) -> Trials:
     read, spare = describe(sheet, roles, options, apart)
     sheet = sheet if source.typed_in else sheet.noting(read)
     whole = sheet
-    sheet, totals, emptied = _rows(whole, roles, options, passed)
+    sheet, totals, emptied, left_out = _rows(whole, roles, options, passed)
+    sheet = sheet.noting(*left_out)
     why_empty = ""
     if not len(sheet):
-        why_empty = (
-            f"{sheet.origin}: {_no_row_passes(whole, options, passed)}"
-            if passed
-            else sheet.notes[-1]
-        )
+        why = _no_row_passes(whole, options, passed) if passed else " ".join(left_out)
+        why_empty = f"{sheet.origin}: {why}"
     frames, failures, grades = [], [], []
     for outcome in roles.outcomes:
         counts, notes = read_counts(sheet, roles, outcome, options.success_value)
@@ -120,6 +118,7 @@ def read_trials(source: Source, options: Options, run: str | None) -> Trials:
         )
     units = {name: split_unit(sheet.header[column])[1] for name, column in metrics.items()}
     path = str(source.content) if isinstance(source.content, Path) else source.short_path
+    origin = sheet.origin.replace(path, source.short_path, 1)
     return Trials(
         source=source,
         sheet=sheet,
@@ -127,10 +126,8 @@ def read_trials(source: Source, options: Options, run: str | None) -> Trials:
         frame=pl.concat(frames, how="diagonal"),
         units={name: unit for name, unit in units.items() if unit},
         grades=grades,
-        notes=[note.replace(path, source.short_path, 1) for note in sheet.notes],
-        failure_values=[
-            f"{sheet.origin}: {n}".replace(path, source.short_path, 1) for n in failures
-        ],
+        notes=[f"{origin}: {remark}" for remark in sheet.remarks],
+        failure_values=[f"{origin}: {remark}" for remark in failures],
         why_empty=why_empty,
         by_file=by_file,
     )
@@ -166,8 +163,9 @@ def _filters(sheet: Sheet, options: Options) -> dict[int, Mask]:
 
 def _rows(
     sheet: Sheet, roles: Roles, options: Options, passed: Mapping[int, Mask]
-) -> tuple[Sheet, Sheet, Sheet]:
-    """The rows that are trials, the totals, and one row of each run that --where left empty."""
+) -> tuple[Sheet, Sheet, Sheet, list[str]]:
+    """The rows that are trials, the totals, one row of each run that --where left empty, and
+    remarks on what was left out."""
     totals, statistics = summary_rows(sheet, roles, tuple(passed))
     filled = sheet.any(~sheet.blank(c) for c in (*roles.keys, *roles.counts, *roles.marks))
     remarks = ~filled & ~totals & ~statistics & (bool(roles.keys) and filled.any())
@@ -183,7 +181,7 @@ def _rows(
     notes += [
         f"set aside {sheet.places(rows)}: {why}." for why, rows in reasons.items() if rows.any()
     ]
-    return sheet.keep(data & kept).noting(*notes), sheet.keep(totals & kept), sheet.keep(emptied)
+    return sheet.keep(data & kept), sheet.keep(totals & kept), sheet.keep(emptied), notes
 
 
 def _filtered(

@@ -43,7 +43,7 @@ def read(sheet: Sheet, options: Options) -> Sheet | None:
     header = (*(sheet.header[column] for column in axes), "policy", *metrics)
     long = sheet_of(sheet.origin, zip(header, pl.concat(frames), strict=True))
     long = replace(
-        long, numbers=np.concatenate(numbers), describe=sheet.describe, notes=sheet.notes
+        long, numbers=np.concatenate(numbers), describe=sheet.describe, remarks=sheet.remarks
     )
     return long.noting(note)
 
