@@ -20,7 +20,7 @@ from robotrial.protocol.schedule import policy_seed
 from robotrial.running import worker
 from robotrial.running.actions import NonFiniteActionError, conform
 from robotrial.running.bench import Bench
-from robotrial.running.environments import Env, control_period, outermost
+from robotrial.running.environments import Env, control_period, instruction_of, outermost
 from robotrial.running.episode import Episode
 from robotrial.running.policies import Policy, reset_policy
 from robotrial.running.recipe import Recipe
@@ -66,7 +66,7 @@ class Prepare:
             if self.recipe.setup.deterministic and is_guidable(policy):
                 _require_one_policy(partial(bench.policy, self.recipe, env, self.reset), env)
                 policy = bench.policy(self.recipe, env, self.reset)
-        reset_policy(policy, policy_seed(self.reset, self.recipe.noise_seed))
+        reset_policy(policy, policy_seed(self.reset, self.recipe.noise_seed), instruction_of(env))
         _check_files(bench)
         _prepared.append(policy)
 
@@ -158,7 +158,7 @@ def _require_one_policy(fresh: Callable[[], Policy], env: Env) -> None:
     try:
         space = deepcopy(env.observation_space)
         space.seed(0)
-        require_one_policy(fresh, space.sample())
+        require_one_policy(fresh, space.sample(), instruction_of(env))
     except RobotrialError:
         raise
     except Exception as error:  # A rig's declared space need not be what its policy reads.
