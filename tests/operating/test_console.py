@@ -9,6 +9,7 @@ import shutil
 import socket
 import sys
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -40,6 +41,14 @@ trap '' INT
 while [ ! -e enough ]; do sleep 0.02; done &
 exit 3
 """
+HOMING = """
+trap 'heard="$heard INT"' INT
+trap 'heard="$heard TERM"' TERM
+touch moving
+while [ ! -e home ] || [ -z "$heard" ]; do sleep 0.02; done
+printf "GIF89a$heard" >"$1"
+"""
+LEROBOT_STOPS_IN_S = 6  # It waits 3 s for its inference thread, and takes 3 s to go home.
 
 
 class Operator:
@@ -57,7 +66,8 @@ class Operator:
 
     def send(self, name, view=None, **fields):
         view = view or self.view
-        body = {"turn": view["turn"], "code": (view["current"] or {}).get("code", "")} | fields
+        code = (view["current"] or {}).get("code", "")
+        body = {"turn": view["turn"], "id": uuid.uuid4().hex, "code": code} | fields
         answer = self.request("POST", name, json=body)
         assert "aardvark" not in answer.text
         assert "zebra" not in answer.text
@@ -136,7 +146,7 @@ def test_statements_are_confirmed_at_each_start_and_after_a_long_break(operated,
         assert "Exposure is locked." in operator.refusal("confirm", statements=[])
         before = operator.do("confirm", statements=["Exposure is locked."])
         monkeypatch.setattr(sitting, "LONGEST_BREAK_S", -1)
-        assert operator.send("start", before).json()["view"]["phase"] == "confirm"
+        assert operator.send("start", before).json()["view"]["state"] == "confirm"
     assert [e["confirmed"] for e in recorded(operated, "sitting")] == [["Exposure is locked."]] * 2
     assert not recorded(operated, "start")
 
@@ -148,19 +158,22 @@ def test_of_simultaneous_taps_one_counts(operator, operated):
             taps = [pool.submit(operator.send, name, view, **fields) for _ in range(4)]
         assert sorted(tap.result().status_code for tap in taps) == [200, 409, 409, 409]
     kinds = [entry["kind"] for entry in entries(operated.path)]
-    assert kinds[-4:] == ["sitting", "start", "judgement", "correction"]
+    assert kinds[-5:] == ["sitting", "start", "stop", "judgement", "correction"]
 
 
 def test_a_late_duplicate_neither_reverses_an_undo_nor_touches_the_next_trial(operator, operated):
     running = operator.do("start")
-    operator.do("judge", status="success", note="Slow.")
+    operator.do("stop")
+    operator.do("note", text="Slow.")
+    operator.do("judge", status="success")
     reopened = operator.do("undo")["current"]
     assert (reopened["code"], reopened["note"]) == (running["current"]["code"], "Slow.")
     assert operator.send("judge", running, status="success").status_code == 409
     operator.do("judge", status="failure")
     operator.do("start")
     assert operator.send("judge", running, status="success").status_code == 409
-    assert operator.do("stop", running)["phase"] == "running"
+    late = operator.send("stop", running).json()
+    assert ("for an earlier trial" in late["error"], late["view"]["state"]) == (True, "running")
     first, second = recorded(operated)
     assert (second["status"], second["seconds"]) == ("failure", first["seconds"])
 
@@ -169,8 +182,8 @@ def test_a_trial_is_run_once_and_then_judged(operator):
     assert operator.send("judge", status="success").status_code == 409
     behind = operator.do("start")
     operator.do("zero")
-    assert operator.do("stop", behind)["phase"] == "stopped"
-    assert "has been run" in operator.refusal("start")
+    assert operator.do("stop", behind)["state"] == "stopped"
+    assert "cannot be done now" in operator.refusal("start")
     assert operator.send("undo").status_code == 409
     assert "trial to judge is" in operator.refusal("judge", status="success", code="T002-CCC")
 
@@ -182,14 +195,15 @@ def test_an_outcome_withdrawn_from_a_sheet_can_be_judged_or_run(operated):
         desk.record([Judgement(code, "success")])
         desk.withdraw(code, "The wrong row.")
     with seated(operated) as operator:
-        assert (operator.view["phase"], operator.view["current"]["code"]) == ("stopped", code)
-        assert operator.do("start")["phase"] == "running"
+        assert (operator.view["state"], operator.view["current"]["code"]) == ("withdrawn", code)
+        assert operator.do("start")["state"] == "running"
 
 
 def test_a_change_of_nuisance_level_is_pointed_out(operator):
     changes = []
     for _ in range(10):
-        changes += [n["changed"] for n in operator.do("start")["current"]["nuisances"]]
+        changes += [n["changed"] for n in operator.view["current"]["nuisances"]]
+        operator.do("start")
         operator.do("judge", status="failure")
     assert changes == [False] * 8 + [True, False]
 
@@ -229,7 +243,7 @@ def test_a_bad_exclusion_records_nothing(operator, operated, fields, message):
 def test_only_the_consoles_own_page_is_obeyed(operator, operated, headers, status):
     request = Operator(operator.sitting, "token").request
     usual = {"Authorization": "Bearer token", "Content-Type": "application/json"}
-    body = json.dumps({"turn": operator.view["turn"]})
+    body = json.dumps({"turn": operator.view["turn"], "id": "1"})
     assert request("POST", "start", content=body, headers=usual | headers).status_code == status
     assert len(recorded(operated, "start")) == (status == 200)
     assert request("GET", "view").status_code == 401
@@ -239,7 +253,7 @@ def test_a_command_runs_in_the_study_folder_with_no_shell_and_into_the_log(launc
     with seated(launched) as operator:
         code = operator.do("start")["current"]["code"]
         wait_for_exit(operator)
-        assert operator.do("judge", status="success")["progress"] == {"done": 1, "trials": 4}
+        assert operator.do("judge", status="success")["count"] == "1 of 4 trials are done"
     policy = launched.trials()["policy"][0]
     assert f"running {policy}; touch shell {code} in {launched.path}" in log(launched)
     assert not (launched.path / "shell").exists()
@@ -249,12 +263,16 @@ def test_a_command_runs_in_the_study_folder_with_no_shell_and_into_the_log(launc
 @pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere only the process group is stopped.")
 @pytest.mark.parametrize(
     ("ignored", "patience_s", "ended_by"),
-    [("HUP", (60, 60), -2), ("INT", (0, 60), -15), ("INT TERM", (0, 0), -9)],
+    [("HUP", (60, 60), -2), ("INT", (0.01, 60), -15), ("INT TERM", (0.01, 0), -9)],
 )
 def test_a_command_is_stopped_gently_then_firmly_with_all_that_it_started(
     launched, monkeypatch, ignored, patience_s, ended_by
 ):
-    monkeypatch.setattr(launching, "PATIENCE_S", patience_s)
+    monkeypatch.setattr(launching, "TERMINATE_WAIT_S", patience_s[1])
+    edit(
+        launched.path / "protocol.toml", "[operator]", f"[operator]\nstop_wait_s = {patience_s[0]}"
+    )
+    launched.amend("Another time to stop.")
     (launched.path / "behaviour").write_text(STUBBORN.format(ignored=ignored))
     os.mkfifo(launched.path / "alive")
     with seated(launched) as operator:
@@ -273,20 +291,25 @@ def test_a_crash_is_no_outcome_unless_a_note_says_why(launched):
         for _ in range(2):
             operator.do("start")
             wait_for_exit(operator)
-            assert operator.view["current"]["trouble"] == "crashed"
+            assert operator.view["state"] == "crashed"
             assert "Add a note" in operator.refusal("judge", status="failure")
-        operator.do("judge", status="failure", note="It crashed after the mug fell.")
-    assert (len(recorded(launched, "start")), len(recorded(launched))) == (2, 1)
+        operator.do("note", text="It crashed after the mug fell.")
+        operator.do("judge", status="failure")
+        reopened = operator.do("undo")
+        assert (reopened["state"], "start" in reopened["actions"]) == ("crashed", True)
+        operator.do("judge", status="failure")
+    notes = [entry["note"] for entry in recorded(launched)]
+    assert notes == ["It crashed after the mug fell. (The launch command crashed.)"] * 2
+    assert [entry["ending"] for entry in recorded(launched, "stop")] == ["crashed"] * 2
 
 
-def test_a_crash_shows_while_what_it_started_is_still_being_stopped(launched, monkeypatch):
-    monkeypatch.setattr(launching, "PATIENCE_S", (60, 60))
+def test_a_crash_shows_while_what_it_started_is_still_being_stopped(launched):
     (launched.path / "behaviour").write_text(LINGERING)
     with seated(launched) as operator:
         operator.do("start")
         try:
             deadline = time.monotonic() + 30
-            while operator.view["current"]["trouble"] != "crashed":
+            while operator.view["state"] != "crashed":
                 assert time.monotonic() < deadline
             assert operator.sitting.launcher.alive
         finally:
@@ -297,8 +320,8 @@ def test_a_command_that_cannot_start_gives_no_outcome(launched):
     (launched.path / "run").write_bytes(b"\0not a program")
     launched.amend("Another launcher.")
     with seated(launched) as operator:
-        assert operator.do("start")["current"]["trouble"] == "not started"
-        assert "never ran" in operator.refusal("judge", status="failure", note="Nothing moved.")
+        assert operator.do("start")["state"] == "not started"
+        assert "cannot be done" in operator.refusal("judge", status="failure")
         (launched.path / "run").chmod(0o644)
         assert "cannot be found" in operator.refusal("start")
     assert "Exec format error" in log(launched)
@@ -336,27 +359,45 @@ def test_an_unforeseen_error_goes_to_the_log_alone(operator, operated, monkeypat
         raise OSError(28, "No space left on device", "zebra")
 
     operator.do("start")
+    operator.do("stop")
     monkeypatch.setattr(operator.sitting.desk.history, "append", fail)
     answer = operator.send("judge", status="success").json()
     assert "No space left" in answer["error"]
-    assert (answer["view"]["phase"], answer["view"]["last"]) == ("stopped", None)
+    assert (answer["view"]["state"], answer["view"]["last"]) == ("stopped", None)
     assert "zebra" in log(operated)
 
 
-def test_a_rehearsal_is_marked_can_be_resumed_and_reaches_a_verdict(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    study = Study(rehearsal_study())
-    assert rehearsal_study(study.path) == study.path
+def test_a_stop_that_overtakes_its_start_or_a_cancel_keeps_the_robot_still(operator, operated):
+    for name in ("stop", "cancel"):
+        ready = operator.view
+        operator.do(name, ready)
+        assert operator.send("start", ready).status_code == 409
+    assert not recorded(operated, "start")
+    ready = operator.view
+    operator.do("start", ready, id="lost")
+    assert operator.do("cancel", ready)["done"][-1] == "lost"
+    assert [operator.do("stop", ready, id="resent")["state"] for _ in range(2)] == ["stopped"] * 2
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="The robot is a shell script.")
+def test_a_command_that_goes_home_slowly_gets_one_signal_and_its_video_joins_the_judgement(
+    operated_study, tmp_path
+):
+    (tmp_path / "robot.sh").write_text(HOMING)
+    launch = f'launch = ["sh", "{tmp_path}/robot.sh", "{{recording}}", "{{policy}}{{light}}"]'
+    study = operated_study(tmp_path / "study", ("[setup]", f"[setup]\n{launch}"))
     with seated(study) as operator:
-        while (view := operator.view)["current"]:
-            assert (view["rules"]["rehearsal"], view["current"]["scene"]) == (
-                True,
-                {"ending": None},
-            )
-            ending = operator.do("start")["current"]["scene"]["ending"]
-            operator.do("judge", status="success" if ending == "placed" else "failure")
-    results = study.verdict()
-    assert (results.rehearsal, [cell.trials for cell in results.cells]) == (True, [8, 8])
+        assert operator.sitting.desk.operator.stop_wait_s >= 5 * LEROBOT_STOPS_IN_S
+        operator.do("start")
+        while not (study.path / "moving").exists():
+            time.sleep(0.01)
+        view = operator.do("judge", status="success")
+        assert (view["state"], view["actions"], view["stopping"]) == ("saving", [], True)
+        assert not recorded(study)
+        (study.path / "home").touch()
+    (entry,) = recorded(study)
+    assert (study.path / entry["recording"]).read_bytes() == b"GIF89a INT"
+    assert not list((study.path / ".robotrial" / "drafts").iterdir())
 
 
 def test_what_cannot_be_served_is_refused_with_its_mend(operated, monkeypatch):

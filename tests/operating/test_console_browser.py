@@ -5,7 +5,6 @@ import json
 import os
 import re
 import select
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,31 +12,23 @@ from urllib.parse import urlsplit
 
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from browsing import chromium, needs_chromium
 from toy_study import entries
 
-CHROMIUM = shutil.which("chromium")
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
 SECRET = re.compile("aardvark|zebra|noonday|twilight|Mugs|one policy is better")
 MARKUP = "<img src=x onerror=alert(1)>"
 # The robot tells the test, as an operator would see it, whether it succeeds.
 ROBOT = "echo {policy} {light}; exec 3>seen; echo {policy} >&3; exec sleep 600"
 
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="There is no chromium on PATH.")
-expect.set_options(timeout=60_000)
+pytestmark = needs_chromium
 
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
@@ -76,9 +67,9 @@ def console():
         process.stdout.close()
 
 
-def reach(page, phase):
-    """Wait for the phase, then let the rest that follows every change go by."""
-    expect(page.locator("body")).to_have_attribute("data-phase", phase)
+def reach(page, state):
+    """Wait for the state, then let the rest that follows every change go by."""
+    expect(page.locator("body")).to_have_attribute("data-state", state)
     page.clock.fast_forward(700)
 
 
@@ -148,7 +139,7 @@ def test_a_two_by_two_study_goes_from_freeze_to_verdict_blind(
     reach(page, "stopped")
     assert has_stopped(robot)
     page.get_by_label("harness crash").check()
-    page.locator("#note").press_sequentially("usb fell off")  # U, S and F are keys elsewhere.
+    page.locator("#happened").press_sequentially("usb fell off")  # U, S and F are keys elsewhere.
     page.set_input_files("#photo", photo_with_a_place())
     page.tap("#submit")
     reach(page, "ready")
@@ -173,27 +164,29 @@ def test_a_two_by_two_study_goes_from_freeze_to_verdict_blind(
     reach(page, "running")
     first.kill()
     assert has_stopped(robot)
-    poll_until(page, "#offline")
+    poll_until(page, "#warning")
     second, _ = console(study, "--port", urlsplit(url).port)
     poll_until(page, "#sitting")
-    begin(page, "stopped")
-    expect(page.locator("#notice")).to_contain_text("went down during this trial")
+    begin(page, "interrupted")
+    expect(page.locator("#trouble")).to_contain_text("went down during this trial")
     page.keyboard.press("n")
     page.fill("#note", MARKUP)
-    page.reload()  # The half-made note outlives this.
-    reach(page, "stopped")
+    page.tap("#submit")
+    expect(page.locator("#noted")).to_contain_text(MARKUP)
+    page.reload()
+    reach(page, "interrupted")
     page.tap(f"#{outcome}")
     reach(page, "ready")
 
-    for phase in ["ready"] * 5 + ["done"]:
+    for state in ["ready"] * 5 + ["done"]:
         robot, outcome = run(page, study)
         page.keyboard.press(outcome[0])
-        reach(page, phase)
+        reach(page, state)
         assert has_stopped(robot)
-    expect(page.locator("#count")).to_have_text("8 of 8 done")
+    expect(page.locator("#count")).to_have_text("8 of 8 trials are done")
     context.close()
     traffic = json.loads((tmp_path / "traffic.har").read_text(encoding="utf-8"))["log"]["entries"]
-    assert all(exchange["request"]["url"].startswith(url) for exchange in traffic)
+    assert all(e["request"]["url"].removeprefix("blob:").startswith(url) for e in traffic)
     heard = [json.dumps(exchange["response"]) for exchange in traffic]
     second.send_signal(signal.SIGINT)
     said = first.said + first.stdout.read() + second.said + second.stdout.read()
@@ -224,12 +217,12 @@ def test_two_tabs_behind_a_token_record_one_outcome(operated_study, tmp_path, co
     reach(phone, "running")
     laptop = context.new_page()
     laptop.goto(url.partition("#")[0])
-    expect(laptop.locator("#offline")).to_contain_text("Scan the console's QR code")
+    expect(laptop.locator("#warning")).to_contain_text("Scan the console's QR code")
     laptop.goto(url)
     poll_until(laptop, "#failure:enabled")
 
     laptop.route("**/api/view", lambda route: route.abort())
-    poll_until(laptop, "#offline")
+    poll_until(laptop, "#warning")
     expect(laptop.locator("#limit")).to_have_text("of 5:00")
     laptop.clock.fast_forward(300_000)
     expect(laptop.locator("#limit")).to_have_text("Time is up")
@@ -237,5 +230,5 @@ def test_two_tabs_behind_a_token_record_one_outcome(operated_study, tmp_path, co
     reach(phone, "ready")
     laptop.click("#failure")
     expect(laptop.locator("#error")).to_contain_text("out of date")
-    expect(laptop.locator("#receipt")).to_contain_text("is recorded as success")
+    expect(laptop.locator("#receipt")).to_contain_text(": success")
     assert [entry["status"] for entry in entries(study.path) if "status" in entry] == ["success"]

@@ -34,14 +34,14 @@ AWKWARD = 'a "b" & c\\'
 @pytest.fixture
 def launcher(tmp_path):
     (tmp_path / "robot.py").write_text(ROBOT)
-    rubric = {"rubric": "It works.", "rubric_version": "1"}
+    rubric = {"rubric": "It works.", "rubric_version": "1", "stop_wait_s": 1}
     study = Study.create(tmp_path, title="Launched", setup={"resets": "1"}, operator=rubric)
     study.freeze()
     return launching.Launcher(open_study(study._folder))
 
 
 def test_ctrl_c_comes_first_and_a_deaf_orphan_is_killed(launcher, tmp_path, monkeypatch):
-    monkeypatch.setattr(launching, "PATIENCE_S", (1, 0))
+    monkeypatch.setattr(launching, "TERMINATE_WAIT_S", 0)
     assert launcher.start("T1", (sys.executable, "-S", "robot.py", AWKWARD))
     try:
         deadline = time.monotonic() + 60

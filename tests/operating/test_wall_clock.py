@@ -487,7 +487,7 @@ def test_an_excluded_episode_is_exported_with_its_reason(arm, monkeypatch):
     entry = JudgementEntry(trial=1, attempt=1, **EXCLUDED._asdict(), **left)
     history.judgements.take(entry)
     monkeypatch.setattr(exporting, "sound_evidence", lambda _: Mock(history=history))
-    assert arm.trials().select("status", "reason", "note").row(0) == EXCLUDED
+    assert arm.trials().select("status", "reason", "note").row(0) == EXCLUDED[:3]
 
 
 def test_a_pilot_keeps_whole_blocks_where_conditions_have_unequal_resets(tmp_path, monkeypatch):

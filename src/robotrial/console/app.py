@@ -1,33 +1,31 @@
-"""The page and its few requests. Each is answered with the view as it then stands."""
+"""The operator's page and its few requests. Each is answered with the view as it then stands."""
 
-import mimetypes
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Literal
+from tempfile import TemporaryDirectory
+from typing import Annotated, Literal
 
-from fastapi import FastAPI, Request
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
-from fastapi.staticfiles import StaticFiles
+from fastapi import FastAPI, Query, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import FileResponse, JSONResponse, Response
 from pydantic import Base64Bytes, BaseModel, Field
 from starlette.types import ASGIApp
 
-from robotrial.console.blinding import concealed
-from robotrial.console.guard import Guard
-from robotrial.console.sitting import Sitting, StaleError
-from robotrial.errors import InputError, RobotrialError
+from robotrial.console.sitting import Sitting, Tap
+from robotrial.console.web import answer, guarded, new_app
 from robotrial.operator.desk import Judgement
-
-# Some systems map these endings to other types, which a browser then refuses to run.
-_PAGE = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 
 
 class Action(BaseModel):
     """A request from the page. `turn` is that of the view on which it was chosen."""
 
     turn: str
-    code: str = ""
+    id: str = Field(max_length=64)
+
+    @property
+    def tap(self) -> Tap:
+        return Tap(self.turn, self.id)
 
 
 class Confirmation(Action):
@@ -36,59 +34,90 @@ class Confirmation(Action):
     statements: tuple[str, ...]
 
 
+class Count(Action):
+    """A counter's new value."""
+
+    name: str
+    value: int
+
+
+class Note(Action):
+    """The note that is to go with the outcome."""
+
+    text: str
+
+
 class Ruling(Action):
     """The operator's judgement of the current attempt."""
 
+    code: str
     status: Literal["success", "failure", "excluded"]
+    stages: int | None = None
+    failure_mode: str | None = Field(default=None, max_length=10_000)
     reason: str | None = Field(default=None, max_length=10_000)
     note: str | None = None
     photo: Base64Bytes | None = None
 
     def judgement(self) -> Judgement:
-        return Judgement(self.code, self.status, self.reason, self.note, self.photo)
+        return Judgement(**{key: value for key, value in self if key not in Action.model_fields})
 
 
 def make_app(sitting: Sitting, hosts: frozenset[str], token: str | None = None) -> ASGIApp:
     """The web application, which answers only to `hosts`, and only with `token` if there is one."""
-    app = FastAPI(openapi_url=None, exception_handlers={RequestValidationError: _malformed})
+    app, folder = new_app(), sitting.desk.history.folder
+
+    def act(action: Callable[[], None]) -> JSONResponse:
+        return answer(folder, action, lambda: asdict(sitting.view()))
+
+    _serve_files(app, sitting, act)
 
     @app.get("/api/view")
     def view() -> JSONResponse:
-        return _answer(sitting, lambda: None)
+        return act(lambda: None)
 
     @app.post("/api/confirm")
     def confirm(action: Confirmation) -> JSONResponse:
-        return _answer(sitting, lambda: sitting.confirm(action.turn, action.statements))
+        return act(lambda: sitting.confirm(action.tap, action.statements))
+
+    @app.post("/api/count")
+    def count(action: Count) -> JSONResponse:
+        return act(lambda: sitting.count(action.tap, action.name, action.value))
+
+    @app.post("/api/note")
+    def note(action: Note) -> JSONResponse:
+        return act(lambda: sitting.note(action.tap, action.text))
 
     @app.post("/api/judge")
     def judge(action: Ruling) -> JSONResponse:
-        return _answer(sitting, lambda: sitting.judge(action.turn, action.judgement()))
-
-    @app.post("/api/stop")
-    def stop(action: Action) -> JSONResponse:
-        return _answer(sitting, lambda: sitting.stop(action.code))
+        return act(lambda: sitting.judge(action.tap, action.judgement()))
 
     @app.post("/api/{name}")
-    def act(name: Literal["start", "zero", "undo"], action: Action) -> JSONResponse:
-        return _answer(sitting, lambda: getattr(sitting, name)(action.turn))
+    def press(name: Literal["start", "stop", "zero", "undo", "cancel"], action: Action) -> Response:
+        return act(lambda: getattr(sitting, name)(action.tap))
 
-    for ending, kind in _PAGE.items():
-        mimetypes.add_type(kind, f".{ending}")
-    app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
-    return Guard(app, hosts, token)
+    return guarded(app, "console.html", hosts, token)
 
 
-def _answer(sitting: Sitting, action: Callable[[], None]) -> JSONResponse:
-    folder, status, problem = sitting.desk.history.folder, 200, None
-    try:
-        with concealed(folder, InputError):
-            action()
-    except RobotrialError as error:
-        status, problem = 409 if isinstance(error, StaleError) else 400, str(error)
-    return JSONResponse({"view": asdict(sitting.view()), "error": problem}, status)
+def _serve_files(
+    app: FastAPI, sitting: Sitting, act: Callable[[Callable[[], None]], JSONResponse]
+) -> None:
+    """The requests that carry a picture or a video."""
 
+    @app.get("/api/scene")
+    def scene() -> Response:
+        film = sitting.scene()
+        return Response(film, 200 if film else 404, media_type="image/gif")
 
-async def _malformed(_: Request, error: RequestValidationError) -> JSONResponse:
-    first = error.errors()[0]
-    problem = f"The request is malformed at {first['loc'][-1]!r:.40}: {first['msg']}."
-    return JSONResponse({"error": problem}, 422)
+    @app.get("/api/photo")
+    def photo() -> Response:
+        path = sitting.photo()
+        return FileResponse(path) if path else Response(status_code=404)
+
+    @app.put("/api/recording")
+    async def attach(action: Annotated[Action, Query()], request: Request) -> JSONResponse:
+        with TemporaryDirectory(dir=sitting.desk.history.folder.scratch) as scratch:
+            upload = Path(scratch, "upload")
+            with upload.open("wb") as file:
+                async for chunk in request.stream():
+                    file.write(chunk)
+            return await run_in_threadpool(act, lambda: sitting.attach(action.tap, upload))

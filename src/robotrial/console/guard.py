@@ -8,12 +8,13 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from robotrial.operator.desk import LARGEST_PHOTO
+from robotrial.operator.recordings import LARGEST_RECORDING
 
 LARGEST_REQUEST = LARGEST_PHOTO * 4 // 3 + 100_000  # bytes: a photo in base64, and its note
 
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; "
-    "form-action 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src data: blob:; media-src blob:; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     "Cache-Control": "no-store",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -35,8 +36,8 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        headers = Headers(scope=scope)
-        refusal = self._stranger(headers, scope["path"]) or _unbounded(headers, scope["method"])
+        headers, path = Headers(scope=scope), scope["path"]
+        refusal = self._stranger(headers, path) or _unbounded(headers, scope["method"], path)
         answer = JSONResponse({"error": refusal[1]}, refusal[0]) if refusal else self.app
         await answer(scope, receive, send_with_headers)
 
@@ -54,13 +55,17 @@ class Guard:
         return None
 
 
-def _unbounded(headers: Headers, method: str) -> tuple[int, str] | None:
+def _unbounded(headers: Headers, method: str, path: str) -> tuple[int, str] | None:
     """The server reads no more than the stated length."""
     if "transfer-encoding" in headers:
         return 411, "State the request's length."
-    if int(headers.get("content-length", 0)) > LARGEST_REQUEST:
-        return 413, f"The request is too large. A photo may have {LARGEST_PHOTO // 10**6} MB."
-    # Another site's form cannot send this type.
+    largest = LARGEST_RECORDING if (method, path) == ("PUT", "/api/recording") else LARGEST_REQUEST
+    if int(headers.get("content-length", 0)) > largest:
+        return 413, (
+            f"The request is too large. A photo may have {LARGEST_PHOTO // 10**6} MB, and a video "
+            f"{LARGEST_RECORDING // 10**9} GB."
+        )
+    # Another site's form can send neither this type nor a PUT.
     if method == "POST" and headers.get("content-type", "").partition(";")[0] != "application/json":
         return 415, "Send application/json."
     return None

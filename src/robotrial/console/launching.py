@@ -6,9 +6,12 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 from threading import Thread
 from typing import IO
+
+from filelock import Timeout
 
 from robotrial.console.blinding import ASK, concealed, log, log_path
 from robotrial.errors import EvidenceError, InputError
@@ -16,7 +19,8 @@ from robotrial.evidence.access import protocol_fault
 from robotrial.evidence.history import History
 from robotrial.trials.jobs import require_unchanged
 
-PATIENCE_S = (5.0, 2.0)  # after Ctrl-C, and then after SIGTERM or Ctrl-Break
+TERMINATE_WAIT_S = 2.0  # after SIGTERM or Ctrl-Break, and before the kill
+MUTEX = "launch"  # which a keeper holds for as long as its command lives
 
 Stamps = dict[Path, tuple[int, int, int, int]]
 
@@ -27,12 +31,21 @@ class Launcher:
     def __init__(self, history: History) -> None:
         self._history, self._folder = history, history.folder
         self._keeper: subprocess.Popen[bytes] | None = None
-        self._failure: list[bytes] = []
-        """What the keeper has said since the start."""
+        self._failure: list[float] = []
+        """When the keeper said that the command had failed."""
         self._hashed: Stamps | None = None
+        self._inherited = True
+        """Until it is seen that no command of an earlier console is left."""
 
     @property
     def alive(self) -> bool:
+        """Whether a command lives, be it that of a console which was killed."""
+        if self._inherited:
+            try:
+                with self._folder.mutex(MUTEX).acquire(timeout=0):
+                    self._inherited = False
+            except Timeout:
+                return True
         return self._keeper is not None and self._keeper.poll() is None
 
     @property
@@ -40,8 +53,14 @@ class Launcher:
         """Whether the last command ended with an error before it was told to stop."""
         return self._keeper is not None and bool(self._failure or self._keeper.poll())
 
-    def check(self, arguments: tuple[str, ...]) -> None:
-        """The files of every condition are checked, so that the wait tells nothing."""
+    @property
+    def failed_at(self) -> float | None:
+        """On the monotonic clock."""
+        return self._failure[0] if self._failure else None
+
+    def check(self) -> None:
+        """Raise unless the files are as frozen. Those of every condition are checked, so that the
+        wait tells nothing."""
         with concealed(self._folder):
             if fault := protocol_fault(self._history):
                 raise EvidenceError(fault)
@@ -49,8 +68,6 @@ class Launcher:
             stamps = self._checkpoint_stamps()
             require_unchanged(self._history, checkpoints=stamps != self._hashed)
             self._hashed = stamps
-        if arguments:
-            self.require_program(arguments[0])
 
     def require_program(self, name: str) -> str:
         is_path = "/" in name or os.sep in name
@@ -81,8 +98,10 @@ class Launcher:
             )
         assert keeper.stdin
         assert keeper.stdout
-        mutex = str(self._folder.scratch.absolute() / "launch")
-        order = {"arguments": command, "mutex": mutex, "patience_s": PATIENCE_S}
+        mutex, operator = self._folder.scratch / MUTEX, self._history.current.protocol.operator
+        assert operator
+        patience_s = operator.stop_wait_s, TERMINATE_WAIT_S
+        order = {"arguments": command, "mutex": str(mutex.absolute()), "patience_s": patience_s}
         keeper.stdin.write(json.dumps(order).encode() + b"\n")
         keeper.stdin.flush()
         started, self._failure = bool(keeper.stdout.readline()), []
@@ -113,6 +132,7 @@ class Launcher:
         }
 
 
-def _listen(channel: IO[bytes], heard: list[bytes]) -> None:
+def _listen(channel: IO[bytes], heard: list[float]) -> None:
     with channel:
-        heard.extend(channel)
+        for _ in channel:
+            heard.append(time.monotonic())

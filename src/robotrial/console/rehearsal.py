@@ -1,13 +1,12 @@
-"""A small study on a simulated robot, which the page draws, for trying the console at once."""
+"""A small study on a simulated robot, which is a drawing, for trying the console at once."""
 
 import random
-from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from itertools import count
 from pathlib import Path
-from typing import Literal
 
+from robotrial.console.drawing import Fate, drawn
 from robotrial.errors import InputError
 from robotrial.evidence.access import is_frozen
 from robotrial.evidence.folder import Folder
@@ -19,16 +18,7 @@ from robotrial.study import Study
 DEFAULT_FOLDER = "robotrial-rehearsal"
 RATES = {"baseline": 0.25, "candidate": 0.9}
 FAULT_RATE = 0.08  # so that most rehearsals meet an exclusion
-
-Ending = Literal["placed", "missed", "toppled", "fault"]
-
-
-@dataclass(frozen=True)
-class RehearsalScene:
-    """What the page draws of the simulated robot."""
-
-    ending: Ending | None
-    """What the drawn robot does. It is not told before the start."""
+FAILURES: tuple[Fate, ...] = ("slipped", "missed", "toppled")
 
 
 def rehearsal_study(path: Path | None = None) -> Path:
@@ -50,20 +40,28 @@ def rehearsal_study(path: Path | None = None) -> Path:
     return folder.path
 
 
-def scene(history: History, ticket: Ticket, *, has_run: bool) -> RehearsalScene | None:
-    """A trial's scene in the console's own rehearsal study. None in any other study."""
-    frozen = history.current
-    if frozen.lock.protocol != _protocol():
+def is_own(history: History) -> bool:
+    """Whether the study is the console's own rehearsal."""
+    return history.current.lock.protocol == _protocol()
+
+
+def film(history: History, ticket: Ticket) -> bytes | None:
+    """An attempt as a GIF, which gives nothing away before its start. None in any other study."""
+    if not is_own(history):
         return None
-    if not has_run:
-        return RehearsalScene(None)
+    has_run = (ticket.trial, ticket.attempt) in history.judgements.last_starts
+    shown = fate(history, ticket) if has_run else None
+    return drawn(ticket.placement, ticket.nuisances["mug"], shown)
+
+
+def fate(history: History, ticket: Ticket) -> Fate:
+    """What the simulated robot does in an attempt."""
+    frozen = history.current
     policy = frozen.conditions[frozen.trials[ticket.trial].condition].levels["policy"]
     draws = random.Random(stream_seed("rehearsal", history.digest, ticket.code))
     if draws.random() < FAULT_RATE:
-        return RehearsalScene("fault")
-    if draws.random() < RATES[policy]:
-        return RehearsalScene("placed")
-    return RehearsalScene("missed" if draws.random() < 0.5 else "toppled")
+        return "fault"
+    return "placed" if draws.random() < RATES[policy] else draws.choice(FAILURES)
 
 
 @cache

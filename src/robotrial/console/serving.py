@@ -1,34 +1,51 @@
-"""`console`: open the study, listen, and stop the robot on the way out."""
+"""`console` and `review`: open the study, listen, and stop the robot on the way out."""
 
 import secrets
-import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from robotrial.console.blinding import concealed
 from robotrial.console.network import LOOPBACK, lan_address, listen
 from robotrial.console.sitting import Sitting
-from robotrial.console.view import Progress
 from robotrial.errors import InputError, require_extra
 from robotrial.evidence.access import command, find_study
 from robotrial.evidence.folder import Folder
-from robotrial.operator.desk import open_desk
+from robotrial.operator.desk import TrialCount, open_desk
+from robotrial.operator.review import open_review
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
 
 
-def serve(path: Path, *, port: int, lan: bool = False, address: str | None = None) -> Progress:
-    """Serve until Ctrl-C. Port 0 takes any free one."""
+def serve(path: Path, *, port: int, lan: bool = False, address: str | None = None) -> TrialCount:
+    """Serve the operator's page until Ctrl-C. Port 0 takes any free one."""
     require_extra("console", "The console")
-    if address and not lan:
-        raise InputError(f"--address {address} needs --lan too.")
-    token = secrets.token_urlsafe(16) if lan else None
-    with (
-        open_sitting(find_study(path)) as sitting,
-        listen(address or (lan_address() if lan else LOOPBACK), port) as listener,
-        suppress(KeyboardInterrupt),
-    ):
-        _run(sitting, listener, token)
-    return sitting.progress
+    from robotrial.console.app import make_app
+
+    host = _host(lan, address)
+    with open_sitting(find_study(path)) as sitting:
+        notice = "Console: {}\nCtrl-C stops it, and any command that it launched."
+        _run(partial(make_app, sitting), host, port, lan, notice)
+    return sitting.desk.progress
+
+
+def serve_review(
+    path: Path, *, port: int, lan: bool = False, address: str | None = None
+) -> tuple[int, int]:
+    """Serve the second judge's page until Ctrl-C. Gives how many recordings are judged, and how
+    many there are."""
+    require_extra("console", "The review")
+    from robotrial.console.review_app import make_app
+
+    host, folder = _host(lan, address), find_study(path)
+    with ExitStack() as stack:
+        with concealed(folder, InputError):
+            review = stack.enter_context(open_review(folder))
+        _run(partial(make_app, review), host, port, lan, "Review: {}\nCtrl-C stops it.")
+    return review.done, len(review.trials)
 
 
 @contextmanager
@@ -47,20 +64,30 @@ def open_sitting(folder: Folder) -> Iterator[Sitting]:
         commands = (desk.launch_command(ticket.code) for ticket in desk.open_tickets())
         for program in {arguments[0] for arguments in commands if arguments}:
             sitting.launcher.require_program(program)
-        stack.callback(sitting.launcher.finish)
+        stack.callback(sitting.close)
         yield sitting
 
 
-def _run(sitting: Sitting, listener: socket.socket, token: str | None) -> None:
+def _host(lan: bool, address: str | None) -> str:
+    if address and not lan:
+        raise InputError(f"--address {address} needs --lan too.")
+    return address or (lan_address() if lan else LOOPBACK)
+
+
+def _run(
+    make_app: Callable[[frozenset[str], str | None], "ASGIApp"],
+    host: str,
+    port: int,
+    lan: bool,
+    notice: str,
+) -> None:
+    """Serve until Ctrl-C. `notice` is printed first, with the page's address for its braces."""
     import segno
     import uvicorn
 
-    from robotrial.console.app import make_app
-
-    host, port = listener.getsockname()
-    hosts = frozenset({host, "localhost"} if host == LOOPBACK else {host})
+    token = secrets.token_urlsafe(16) if lan else None
     config = uvicorn.Config(
-        make_app(sitting, hosts, token),
+        make_app(frozenset({host, "localhost"} if host == LOOPBACK else {host}), token),
         log_level="critical",  # A traceback could name a condition.
         lifespan="off",
         ws="none",
@@ -68,9 +95,10 @@ def _run(sitting: Sitting, listener: socket.socket, token: str | None) -> None:
         limit_concurrency=64,
         timeout_graceful_shutdown=1,
     )
-    # Browsers keep the fragment to themselves, so the token is in no request line.
-    url = f"http://{host}:{port}/{f'#{token}' if token else ''}"
-    if token:
-        segno.make_qr(url).terminal(compact=True)
-    print(f"Console: {url}\nCtrl-C stops it, and any command that it launched.", flush=True)
-    uvicorn.Server(config).run([listener])
+    with listen(host, port) as listener, suppress(KeyboardInterrupt):
+        # Browsers keep the fragment to themselves, so the token is in no request line.
+        url = f"http://{host}:{listener.getsockname()[1]}/{f'#{token}' if token else ''}"
+        if token:
+            segno.make_qr(url).terminal(compact=True)
+        print(notice.format(url), flush=True)
+        uvicorn.Server(config).run([listener])

@@ -1,13 +1,9 @@
 """All that the browser is ever told of a study. No field may name a condition or count outcomes."""
 
 from dataclasses import dataclass
-from typing import Literal
 
-from robotrial.console.rehearsal import RehearsalScene
-from robotrial.protocol.operator import Operator
-
-Phase = Literal["confirm", "ready", "running", "stopped", "done"]
-Trouble = Literal["not started", "crashed", "interrupted"]
+from robotrial.console.states import Action, State
+from robotrial.operator.desk import Desk, TrialCount
 
 
 @dataclass(frozen=True)
@@ -19,28 +15,26 @@ class Rules:
     statements: tuple[str, ...]
     exclusions: tuple[str, ...]
     replace_excluded: bool
+    stages: tuple[tuple[str, str], ...]
+    """The name and description of each."""
+    failure_modes: tuple[str, ...]
     time_limit_s: float | None
     rehearsal: bool
 
     @classmethod
-    def of(cls, operator: Operator) -> "Rules":
+    def of(cls, desk: Desk) -> "Rules":
+        operator = desk.operator
         return cls(
             rubric=operator.rubric,
             rubric_version=operator.rubric_version,
             statements=operator.confirm,
             exclusions=operator.exclusions,
             replace_excluded=operator.replace_excluded,
+            stages=tuple(desk.grading.stages.items()),
+            failure_modes=operator.failure_modes,
             time_limit_s=operator.time_limit_s,
             rehearsal=operator.rehearsal,
         )
-
-
-@dataclass(frozen=True)
-class Progress:
-    """How many of the trials are done."""
-
-    done: int
-    trials: int
 
 
 @dataclass(frozen=True)
@@ -50,7 +44,16 @@ class Nuisance:
     name: str
     level: str
     changed: bool
-    """Since the last judged trial."""
+    """Since the last trial that was run."""
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """One that was withdrawn, with which its form is filled in again."""
+
+    reason: str | None
+    note: str | None
+    has_photo: bool
 
 
 @dataclass(frozen=True)
@@ -58,18 +61,21 @@ class Current:
     """The attempt that is to be run or judged now."""
 
     code: str
+    start: str
+    """Tells one start of the attempt from the next."""
     placement: int
     description: str | None
     block: int
     nuisances: tuple[Nuisance, ...]
     replacement: bool
     reopened: bool
-    repeatable: bool
-    note: str | None
-    """Of the judgement that was withdrawn."""
     seconds: float | None
-    trouble: Trouble | None
-    scene: RehearsalScene | None
+    note: str | None
+    counts: tuple[tuple[str, int], ...]
+    has_recording: bool
+    exclusion: Exclusion | None
+    has_scene: bool
+    """Whether there is a drawing of a simulated robot."""
 
 
 @dataclass(frozen=True)
@@ -78,18 +84,34 @@ class Receipt:
 
     code: str
     status: str
+    stages: int | None
+    lacks_recording: bool
+    """The launch command should have written one."""
 
 
 @dataclass(frozen=True)
 class PageView:
     """All that the page shows."""
 
+    sitting: str
+    """New each time the console starts."""
+    serial: int
+    """Grows with each view of a sitting, so that the page can drop one that comes late."""
     turn: str
     """Changes with every action. An action must name the turn at which it was chosen."""
-    phase: Phase
+    done: tuple[str, ...]
+    """The ids of the last actions that were carried out, for a page whose answer was lost."""
+    state: State
+    actions: tuple[Action, ...]
+    """What the operator may do now."""
+    stopping: bool
+    """A launch command has been told to stop, and the robot may still move."""
+    problem: str | None
+    """Why a judgement that waited for its recording was not recorded."""
     rules: Rules
-    progress: Progress
+    progress: TrialCount
+    count: str
+    """The progress in words."""
     current: Current | None
     last: Receipt | None
-    stopping: bool
-    """The launch command has been told to stop, and the robot may still move."""
+    verdict_command: str

@@ -163,7 +163,7 @@ def _stage_objection(entry: JudgementEntry | ReviewEntry, protocol: Protocol) ->
     """A success has completed every stage, and a failure any number of them."""
     last = len(protocol.stages)
     allowed = {"success": [last], "failure": range(last + 1)}.get(entry.status) if last else None
-    if entry.stages in (allowed or [None]):
+    if entry.stages in allowed if allowed else entry.stages is None:
         return None
     given = "no" if entry.stages is None else entry.stages
     return f"gives trial {entry.trial} ({entry.status}) {given} of the protocol's {last} stages"

@@ -46,7 +46,8 @@ class Tickets:
     def __init__(self, history: History, operator: Operator) -> None:
         self.history, self.operator = history, operator
         original = history.primary
-        self._blocks = blocks(original.protocol.operator or operator, original.conditions)
+        rules = original.protocol.operator or operator
+        self._blocks = blocks(rules, original.conditions, original.protocol.stopping)
         self._positions = {
             (condition.key, reset): position
             for condition in original.conditions

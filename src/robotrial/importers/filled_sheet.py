@@ -1,4 +1,5 @@
-"""An operator's sheet as it comes back: a code, an outcome, a reason and a note in each row."""
+"""An operator's sheet as it comes back: each row's code, outcome, reason and note, and whatever
+else the protocol asks for."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -26,6 +27,8 @@ _FORMULA_ERROR = re.compile(r"#[A-Z][A-Z/0]+[?!]|Err:\d{3}")
 
 @dataclass(frozen=True, kw_only=True)
 class FilledRow:
+    """One row, as text but for its outcome."""
+
     place: str
     code: str
     status: TrialStatus
@@ -33,10 +36,14 @@ class FilledRow:
     note: str
     printed: Mapping[str, str]
     """What stands in the columns that were written for the operator to read, where not blank."""
+    asked: Mapping[str, str]
+    """The same of the further columns that the operator may fill in."""
 
 
 @dataclass(frozen=True)
 class FilledSheet:
+    """The rows of a sheet, and what there is to say of the rest of it."""
+
     origin: str
     rows: tuple[FilledRow, ...]
     unused: tuple[str, ...]
@@ -44,14 +51,28 @@ class FilledSheet:
     notes: tuple[str, ...]
 
 
-def read_filled(path: Path, printed: Sequence[str], rules_sheet: str) -> FilledSheet:
+def is_own_column(name: str) -> bool:
+    """Whether a column of this name is read as the code, the outcome, the reason or the note."""
+    return any(vocabulary.plain_name(name) in names for names in _NAMES.values())
+
+
+def read_filled(
+    path: Path, printed: Sequence[str], asked: Sequence[str], rules_sheet: str
+) -> FilledSheet:
+    """Read a sheet. `printed` and `asked` name the other columns that it may have."""
     sheet = read_file(path, replace(_OPTIONS, expected_sheets=(rules_sheet,)))
     columns = _columns(sheet)
     totals = sheet.matches(columns["code"], lambda code: name_key(code) in vocabulary.TOTAL_WORDS)
     sheet = sheet.set_aside(totals, "a total")
-    given = {name: column for name in printed if (column := sheet.lookup(name)) is not None}
+    given = {
+        name: column for name in (*printed, *asked) if (column := sheet.lookup(name)) is not None
+    }
     cells = {name: _texts(sheet, columns.get(name)) for name in _NAMES}
     beside = {name: _texts(sheet, column) for name, column in given.items()}
+
+    def written(names: Sequence[str], row: int) -> dict[str, str]:
+        return {name: beside[name][row] for name in names if name in beside and beside[name][row]}
+
     rows = tuple(
         FilledRow(
             place=sheet.place(row),
@@ -59,7 +80,8 @@ def read_filled(path: Path, printed: Sequence[str], rules_sheet: str) -> FilledS
             status=_status(sheet, columns["outcome"], row),
             reason=cells["reason"][row],
             note=_intact(sheet, row, cells["note"][row]),
-            printed={name: texts[row] for name, texts in beside.items() if texts[row]},
+            printed=written(printed, row),
+            asked=written(asked, row),
         )
         for row in range(len(sheet))
     )

@@ -5,9 +5,10 @@ from typing import Literal, NamedTuple
 
 from robotrial.errors import InputError
 from robotrial.evidence.tickets import Ticket
+from robotrial.operator.grading import Grading
 from robotrial.protocol.operator import Operator
 
-__all__ = ["Answer", "Attendant", "Ticket"]
+__all__ = ["Answer", "Attendant", "Grading", "Ticket"]
 
 
 class Answer(NamedTuple):
@@ -18,6 +19,11 @@ class Answer(NamedTuple):
     """Of an exclusion: one that the protocol lists."""
     note: str | None = None
     """An exclusion needs one."""
+    stages: int | None = None
+    """How many of the protocol's stages the robot completed. A failure needs it, if it has any."""
+    failure_mode: str | None = None
+    counters: dict[str, int] | None = None
+    """An outcome needs a count for each of the protocol's counters."""
 
 
 class Attendant(ABC):
@@ -38,6 +44,11 @@ class Attendant(ABC):
 
     @abstractmethod
     def judge(self, ticket: Ticket) -> Answer: ...
+
+    def grade(self, ticket: Ticket, answer: Answer, grading: Grading) -> Answer:
+        """The outcome with its stages, failure mode and counters, where the protocol has those.
+        It also follows a non-finite action, which is a failure that `judge` is not asked about."""
+        return answer
 
     @abstractmethod
     def recover(self, ticket: Ticket) -> Answer | None:

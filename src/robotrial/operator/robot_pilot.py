@@ -13,7 +13,7 @@ from robotrial.evidence.folder import Folder
 from robotrial.evidence.outcomes import Outcome
 from robotrial.evidence.scoring import measure
 from robotrial.evidence.traces import Trace
-from robotrial.operator.attendant import Answer, Attendant, Ticket
+from robotrial.operator.attendant import Answer, Attendant, Grading, Ticket
 from robotrial.operator.desk import exclusion_reason
 from robotrial.operator.station import Station, open_station
 from robotrial.protocol.metrics import latency_metrics
@@ -61,7 +61,9 @@ def _outcome(station: Station, ticket: Ticket, trial: Trial, recipe: Recipe) -> 
     while played := station.play(ticket, recipe, start=lambda: None, keep=lambda _: None):
         if isinstance(played, Fault):  # A pilot is there to find these.
             station.attendant.tell(played.reason)
-        answer = station.ask(ticket, played, partial(_check_answer, station.operator, ticket))
+        answer = station.ask(
+            ticket, played, Grading({}, (), ()), partial(_check_answer, station.operator, ticket)
+        )
         if isinstance(played, UnjudgedEpisode) and answer and answer.status != "excluded":
             success = answer.status == "success"
             trace = judged(Trace.decode(played.trace), success)
@@ -78,7 +80,7 @@ def _check_channels(trace: Trace, recipe: Recipe, attendant: Attendant) -> None:
         if metric == latency_metrics().get(name):
             continue
         try:
-            scoring.reduce(trace, metric, trace.steps)
+            scoring.require_channels(trace, metric)
         except InputError as error:
             attendant.tell(f'Warning: the metric "{name}" has no value: {error}')
 

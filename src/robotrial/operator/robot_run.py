@@ -38,12 +38,12 @@ def attend(
 ) -> None:
     """Run the open trials with the operator, until none is left or the operator leaves."""
     desk = Desk(history)
+    desk.take_looks()
     attendant = confirmed(attendant, desk.operator)
     desk.confirm("run")
     with open_station(history.folder, recipes.values(), frozen, attendant, desk.operator) as at:
         while tickets := desk.open_tickets():
-            total = len(history.current.trials)
-            attendant.tell(f"\n{total - len(tickets):,} of {total:,} trials are done.")
+            attendant.tell(f"\n{desk.progress}.")
             trial = history.current.trials[tickets[0].trial]
             if not _attempt(desk, at, tickets[0], recipes[trial.condition, trial.run]):
                 return
@@ -63,7 +63,7 @@ def _attempt(desk: Desk, station: Station, ticket: Ticket, recipe: Recipe) -> bo
     if played is None:
         return False
     judgement = partial(_judgement, desk.history, ticket, recipe, played)
-    if answer := station.ask(ticket, played, lambda given: desk.check(judgement(given)[0])):
+    if answer := station.ask(ticket, played, desk.grading, lambda a: desk.check(judgement(a)[0])):
         _record(desk, ticket, *judgement(answer))
     return True
 
@@ -82,7 +82,7 @@ def _judgement(
     played: UnjudgedEpisode | Fault,
     answer: Answer,
 ) -> tuple[Judgement, bytes]:
-    plain = Judgement(ticket.code, *answer)
+    plain = Judgement(ticket.code, **answer._asdict())
     if isinstance(played, Fault):
         return plain, b""
     trace = judged(Trace.decode(played.trace), answer.status == "success")

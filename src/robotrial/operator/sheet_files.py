@@ -8,12 +8,15 @@ from typing import Any
 
 import xlsxwriter
 
+from robotrial.errors import joined
 from robotrial.importers.spelling import FORMULA
-from robotrial.protocol.operator import Operator
+from robotrial.operator.desk import Desk
 
 KINDS = (".csv", ".xlsx")
 RULES = "rubric"  # the name of the second worksheet
-TO_FILL = {"outcome": 12, "reason": 28, "note": 40}  # with their widths, in characters
+STAGE, MODE = "stage completed", "failure mode"
+NO_STAGE = "none"
+WIDTHS = {"outcome": 12, STAGE: 18, MODE: 22, "reason": 28, "note": 40}  # characters
 SPARE_ROWS = 8  # ruled and empty, for replacements
 ROW_HEIGHT = 24  # points: room for handwriting
 WIDEST = 36  # characters
@@ -36,15 +39,17 @@ def _guarded(text: str) -> str:
     return f"'{text}" if re.match(FORMULA, text) else text
 
 
-def workbook(rows: Rows, heading: str, operator: Operator | None = None) -> bytes:
-    """The rows as an Excel workbook. With an operator's rules, it is a sheet to fill in."""
+def workbook(rows: Rows, heading: str, desk: Desk | None = None) -> bytes:
+    """The rows as an Excel workbook. With a desk's rules, it is a sheet to fill in."""
     buffer = io.BytesIO()
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
-        spare = [dict.fromkeys(rows[0], "")] * (SPARE_ROWS if operator else 0)
+        spare = [dict.fromkeys(rows[0], "")] * (SPARE_ROWS if desk else 0)
         table = _table(book, [*rows, *spare])
-        if operator:
-            _rules(book, operator)
-            _offer_choices(table, list(rows[0]), len(rows) + SPARE_ROWS, operator)
+        if desk:
+            for name, source in _rules(book, desk).items():
+                column = list(rows[0]).index(name)
+                offer = {"validate": "list", "source": source, "show_error": False}
+                table.data_validation(1, column, len(rows) + SPARE_ROWS, column, offer)
         for page in book.worksheets():
             page.set_paper(9)  # A4
             page.fit_to_pages(1, 0)
@@ -60,7 +65,7 @@ def _table(book: Any, rows: Rows) -> Any:
     page, heights = book.add_worksheet("trials"), [ROW_HEIGHT] * len(rows)
     for column, name in enumerate(rows[0]):
         longest = max(len(name), *(len(row[name]) for row in rows))
-        width = TO_FILL.get(name, min(longest + 4, WIDEST))
+        width = WIDTHS.get(name, min(longest + 4, WIDEST))
         page.set_column(column, column, width, plain)
         page.write_string(0, column, name, bold)
         for index, row in enumerate(rows):
@@ -84,46 +89,55 @@ def _height(text: str, width: int) -> int:
     return 15 * sum(len(line) // (width - 3) + 1 for line in text.split("\n")) + 3
 
 
-def _rules(book: Any, operator: Operator) -> None:
+def _rules(book: Any, desk: Desk) -> dict[str, object]:
+    """Write the page of rules. Gives the choices that each column offers, most of them from it."""
     page = book.add_worksheet(RULES)
     page.set_column(0, 0, RULES_WIDTH)
     looks = [book.add_format({"text_wrap": True, "valign": "top", "bold": b}) for b in (0, 1)]
-    for row, (text, is_heading) in enumerate(_rule_lines(operator)):
-        _write(page, row, 0, text, looks[is_heading])
-        page.set_row(row, _height(text, RULES_WIDTH))
+    outcomes = ["success", "failure", *(["excluded"] if desk.operator.exclusions else [])]
+    choices: dict[str, object] = {"outcome": outcomes}
+    row = 0
+    for heading, lines, column in _rule_parts(desk):
+        if not lines:
+            continue
+        if column:
+            choices[column] = f"={RULES}!$A${row + 2}:$A${row + 1 + len(lines)}"
+        for position, text in enumerate((heading, *lines, "")):
+            _write(page, row, 0, text, looks[position == 0])
+            page.set_row(row, _height(text, RULES_WIDTH))
+            row += 1
+    return choices
 
 
-def _rule_lines(operator: Operator) -> Iterator[tuple[str, bool]]:
-    """The reasons for exclusion come last, where the list of choices looks for them."""
-    steps = ["Run the trials in order. Write success or failure under outcome."]
+def _rule_parts(desk: Desk) -> Iterator[tuple[str, Sequence[str], str | None]]:
+    """Each heading with its lines, and the column whose choices those are."""
+    operator, stages = desk.operator, desk.grading.stages
+    limit = [f"Time limit: {operator.time_limit_s:g} s."] if operator.time_limit_s else []
+    yield f"Rubric, version {operator.rubric_version}", [operator.rubric, *limit], None
+    described = [f"{n}. {name}: {text}" for n, (name, text) in enumerate(stages.items(), 1)]
+    yield "Stages", described, None
+    yield "Confirm at each sitting", operator.confirm, None
+    yield "Filling in the sheet", list(_steps(desk)), None
+    yield f"To write under {STAGE}", [NO_STAGE, *stages] if stages else [], STAGE
+    yield "Failure modes", operator.failure_modes, MODE
+    yield "Reasons for exclusion", operator.exclusions, "reason"
+
+
+def _steps(desk: Desk) -> Iterator[str]:
+    operator = desk.operator
+    yield "Run the trials in order. Write success or failure under outcome."
+    if desk.grading.stages:
+        yield "For a failure, write the last stage that the robot completed, or its number."
+    if operator.failure_modes:
+        yield "For a failure, you may also write one of the failure modes below."
+    if operator.counters:
+        yield f"With every outcome, write the count of {joined(operator.counters)}, even 0."
     if operator.exclusions:
-        steps.append("For a reason listed below, write excluded, with the reason and a note.")
+        yield "For a reason listed below, write excluded, with the reason and a note."
     if operator.exclusions and operator.replace_excluded:
-        steps.append(
+        yield (
             "Then run the same placement again at once, under the code in the replacement column. "
             "Write that code and its outcome in a new row."
         )
-    limit = [f"Time limit: {operator.time_limit_s:g} s."] if operator.time_limit_s else []
-    parts = {
-        f"Rubric, version {operator.rubric_version}": [operator.rubric, *limit],
-        "Confirm at each sitting": operator.confirm,
-        "Filling in the sheet": steps,
-        "Reasons for exclusion": operator.exclusions,
-    }
-    for heading, lines in parts.items():
-        if lines:
-            yield from ((heading, True), *((line, False) for line in lines), ("", False))
-
-
-def _offer_choices(page: Any, header: list[str], rows: int, operator: Operator) -> None:
-    choices: dict[str, object] = {"outcome": ["success", "failure"]}
-    if operator.exclusions:
-        last = len(list(_rule_lines(operator))) - 1
-        choices = {
-            "outcome": ["success", "failure", "excluded"],
-            "reason": f"={RULES}!$A${last - len(operator.exclusions) + 1}:$A${last}",
-        }
-    for name, source in choices.items():
-        column = header.index(name)
-        offer = {"validate": "list", "source": source, "show_error": False}
-        page.data_validation(1, column, rows, column, offer)
+    if desk.progress.may_stop_early:
+        yield "The study may end early. Import the sheet after each block or day to find out."

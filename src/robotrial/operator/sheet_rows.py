@@ -1,21 +1,25 @@
 """A filled-in sheet, checked row by row against the schedule and the ledger."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from robotrial.analysis.table import TrialStatus
-from robotrial.errors import InputError, listing
+from robotrial.errors import InputError, listing, suggest
 from robotrial.evidence.tickets import Ticket
-from robotrial.importers.filled_sheet import FilledRow, read_filled
+from robotrial.importers import vocabulary
+from robotrial.importers.filled_sheet import FilledRow, is_own_column, read_filled
 from robotrial.importers.spelling import label_key, name_key, quoted, tidy
 from robotrial.operator.desk import Desk, Judgement
-from robotrial.operator.sheet_files import RULES, TO_FILL
+from robotrial.operator.sheet_files import MODE, NO_STAGE, RULES, STAGE, WIDTHS
+from robotrial.protocol.operator import MOST_COUNTED
 
 MOST_ROWS_NAMED = 5
-_OWN_COLUMNS = ("code", "block", "placement", "description", "replacement", *TO_FILL)
+RECORDING = "recording"  # A column that is read but not written: the path of a trial's video.
+_OWN_COLUMNS = ("code", "block", "placement", "description", "replacement", RECORDING, *WIDTHS)
 _WORDS: dict[TrialStatus, Literal["success", "failure", "excluded"]] = {
     TrialStatus.SUCCESS: "success",
     TrialStatus.FAILURE: "failure",
@@ -27,11 +31,29 @@ def printed(desk: Desk, ticket: Ticket) -> dict[str, str]:
     """The columns that the operator reads beside a code."""
     row = {"block": str(ticket.block)}
     for name, level in ticket.nuisances.items():
-        row[f"scheduled {name}" if name_key(name) in _OWN_COLUMNS else name] = level
+        row[f"scheduled {name}" if _is_taken(name) else name] = level
     row["placement"] = str(ticket.placement)
     if desk.operator.placements:
         row["description"] = ticket.description or ""
     return row | replacement(desk, ticket)
+
+
+def to_fill(desk: Desk) -> list[str]:
+    """The columns that the operator fills in."""
+    return ["outcome", *_graded(desk), "reason", "note"]
+
+
+def _graded(desk: Desk) -> list[str]:
+    wanted = {STAGE: desk.grading.stages, MODE: desk.grading.failure_modes}
+    return [*filter(wanted.get, wanted), *map(_counter_column, desk.grading.counters)]
+
+
+def _counter_column(name: str) -> str:
+    return f"count of {name}" if _is_taken(name) or is_own_column(name) else name
+
+
+def _is_taken(name: str) -> bool:
+    return name_key(name) in map(name_key, _OWN_COLUMNS)
 
 
 def replacement(desk: Desk, ticket: Ticket) -> dict[str, str]:
@@ -46,9 +68,10 @@ class CheckedSheet:
     be recorded. It records nothing itself."""
 
     def __init__(self, desk: Desk, path: Path) -> None:
-        self._desk = desk
+        self._desk, self._home = desk, path.parent
         any_ticket = desk.ticket(min(desk.history.current.trials), 1)
-        self._sheet = read_filled(path, list(printed(desk, any_ticket)), RULES)
+        asked = [*_graded(desk), RECORDING]
+        self._sheet = read_filled(path, list(printed(desk, any_ticket)), asked, RULES)
         self._rows: dict[tuple[int, int], tuple[Ticket, FilledRow]] = {}
         self._remarks: defaultdict[str, list[str]] = defaultdict(list)
         self.new: list[Judgement] = []
@@ -122,10 +145,14 @@ class CheckedSheet:
     def _judge(self, ticket: Ticket, row: FilledRow) -> None:
         note = self._note(row)
         if row.status is TrialStatus.PENDING:
-            if note:
-                self._remarks["a note is recorded only with an outcome."].append(row.place)
+            for what in ["note"] * bool(note) + [f'value under "{name}"' for name in row.asked]:
+                self._remarks[f"a {what} is recorded only with an outcome."].append(row.place)
             return
         judgement = Judgement(ticket.code, _WORDS[row.status], row.reason, note)
+        if row.status is not TrialStatus.EXCLUDED:
+            judgement = self._with_grades(judgement, row.asked)
+        if (video := row.asked.get(RECORDING, "")).casefold() not in vocabulary.NOTHING:
+            judgement = replace(judgement, recording=self._home / video)
         if self._desk.check(judgement):
             self._require_excluded_before(ticket)
             self._remark_if_withdrawn(ticket, row)
@@ -135,6 +162,21 @@ class CheckedSheet:
         standing = self._desk.standing(ticket)
         if standing and note and note != tidy(standing.note or ""):
             self._remarks["the note is new, and the ledger keeps its own."].append(row.place)
+        if standing and judgement.recording and not standing.recording:
+            remark = "a recording is taken only with a new outcome. To add it, correct the trial."
+            self._remarks[remark].append(row.place)
+
+    def _with_grades(self, judgement: Judgement, asked: Mapping[str, str]) -> Judgement:
+        grading = self._desk.grading
+        modes = {label_key(tidy(mode)): mode for mode in grading.failure_modes}
+        mode = label_key(asked.get(MODE, ""))
+        columns = {name: _counter_column(name) for name in grading.counters}
+        return replace(
+            judgement,
+            stages=_completed(asked.get(STAGE, ""), list(grading.stages)),
+            failure_mode=modes.get(mode, None if mode in vocabulary.NOTHING else asked[MODE]),
+            counters={name: _count(asked[c], c) for name, c in columns.items() if c in asked},
+        )
 
     def _note(self, row: FilledRow) -> str:
         """People also write why a trial failed under `reason`."""
@@ -168,6 +210,32 @@ class CheckedSheet:
         if this in ((entry.trial, entry.attempt, entry.status) for entry in withdrawn):
             remark = "the outcome is one that was withdrawn before. Check that it is meant."
             self._remarks[remark].append(row.place)
+
+
+def _completed(written: str, stages: Sequence[str]) -> int | None:
+    """How many stages a cell says were completed. None if it is blank or struck out."""
+    names = [NO_STAGE, *stages]
+    known = {str(number): number for number in range(len(names))}
+    known |= {label_key(tidy(name)): number for number, name in enumerate(names)}
+    key = label_key(written)
+    if key in known:
+        return known[key]
+    if key in vocabulary.NOTHING:
+        return None
+    raise InputError(
+        f"{quoted(written)} is not a stage. Write the last one that the robot completed, or its "
+        f"number. {suggest(written, names)}"
+    )
+
+
+def _count(written: str, column: str) -> int:
+    key = label_key(written)
+    if not (key.isascii() and key.isdigit() and len(key) <= len(str(MOST_COUNTED))):
+        raise InputError(
+            f"{quoted(written)} under {quoted(column)} is not a count. Write a whole number from 0 "
+            f"to {MOST_COUNTED}."
+        )
+    return int(key)
 
 
 def _differs(written: str, scheduled: str) -> bool:

@@ -14,8 +14,8 @@ from robotrial.evidence.tickets import Ticket
 from robotrial.importers.files import read_file
 from robotrial.importers.options import Options
 from robotrial.operator.desk import Desk, open_desk
-from robotrial.operator.sheet_files import KINDS, TO_FILL, Rows, csv_file, workbook
-from robotrial.operator.sheet_rows import CheckedSheet, printed, replacement
+from robotrial.operator.sheet_files import KINDS, Rows, csv_file, workbook
+from robotrial.operator.sheet_rows import CheckedSheet, printed, replacement, to_fill
 from robotrial.protocol.operator import Operator
 
 _KEY_COLUMNS = ("code", "placement", "condition", "run", "checkpoint")
@@ -55,7 +55,7 @@ def write_sheet(folder: Folder, output: Path, key: Path | None = None) -> Path:
             _require_old_key(key)
             _write(key, list(_key_rows(desk, tickets)), f"Key to {study}: not for the operator")
         rows = [_sheet_row(desk, ticket) for ticket in tickets]
-        _write(output, rows, f"Trials of {study}", desk.operator)
+        _write(output, rows, f"Trials of {study}", desk)
     return output
 
 
@@ -67,7 +67,17 @@ def import_sheet(folder: Folder, file: Path, confirm: bool | Callable[[str], boo
             _require_confirmed(desk.operator, confirm)
             desk.confirm("sheet")
             desk.record(sheet.new)
-        return Imported(len(sheet.new), sheet.known, len(desk.open_tickets()), sheet.notes)
+        notes = (*sheet.notes, *_ending(desk))
+        return Imported(len(sheet.new), sheet.known, len(desk.open_tickets()), notes)
+
+
+def _ending(desk: Desk) -> Iterator[str]:
+    """That an early stop has ended the study, and never why."""
+    history = desk.history
+    if len(history.counted.trials) < len(history.current.trials):
+        yield "The study has ended, so run no more of its trials."
+        if late := len(history.completion.settled - history.counted.trials.keys()):
+            yield f"Trials that came after its end are kept, and decide nothing: {late:,}."
 
 
 @contextmanager
@@ -91,7 +101,7 @@ def _require_confirmed(operator: Operator, confirm: bool | Callable[[str], bool]
 
 
 def _sheet_row(desk: Desk, ticket: Ticket) -> dict[str, str]:
-    return {"code": ticket.code, **printed(desk, ticket), **dict.fromkeys(TO_FILL, "")}
+    return {"code": ticket.code, **printed(desk, ticket), **dict.fromkeys(to_fill(desk), "")}
 
 
 def _key_rows(desk: Desk, tickets: Sequence[Ticket]) -> Iterator[dict[str, str]]:
@@ -135,10 +145,10 @@ def _require_old_key(path: Path) -> None:
             raise InputError(f"{path} exists, and is not a key. Choose another name.")
 
 
-def _write(path: Path, rows: Rows, heading: str, operator: Operator | None = None) -> None:
+def _write(path: Path, rows: Rows, heading: str, desk: Desk | None = None) -> None:
     is_csv = path.suffix.lower() == ".csv"
     try:
-        write_whole(path, csv_file(rows) if is_csv else workbook(rows, heading, operator))
+        write_whole(path, csv_file(rows) if is_csv else workbook(rows, heading, desk))
     except OSError as error:
         raise InputError(
             f"{path} cannot be written ({error.strerror}). Close it, or choose another name."

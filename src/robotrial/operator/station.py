@@ -11,7 +11,7 @@ from robotrial.evidence.folder import Folder
 from robotrial.evidence.records import now
 from robotrial.evidence.scoring import NON_FINITE_ACTION
 from robotrial.evidence.traces import Trace
-from robotrial.operator.attendant import Answer, Attendant, Ticket
+from robotrial.operator.attendant import Answer, Attendant, Grading, Ticket
 from robotrial.operator.terminal import Terminal
 from robotrial.protocol.operator import Operator
 from robotrial.running.live import STOPPED, Perform, UnjudgedEpisode
@@ -77,21 +77,29 @@ class Station:
             self.attendant.tell("It was stopped before the policy's first command.")
 
     def ask(
-        self, ticket: Ticket, played: UnjudgedEpisode | Fault, check: Callable[[Answer], object]
+        self,
+        ticket: Ticket,
+        played: UnjudgedEpisode | Fault,
+        grading: Grading,
+        check: Callable[[Answer], object],
     ) -> Answer | None:
         """None to try again after a fault. `check` raises for an answer that will not do."""
-        if isinstance(played, UnjudgedEpisode) and played.reason == NON_FINITE_ACTION:
+        question = self.attendant.recover if isinstance(played, Fault) else self.attendant.judge
+        has_failed = isinstance(played, UnjudgedEpisode) and played.reason == NON_FINITE_ACTION
+        if has_failed:
             self.attendant.tell(f"{ticket.code} ended on a non-finite action. That is a failure.")
-            return Answer("failure")
         if isinstance(played, Fault):
             self.attendant.tell(f"{ticket.code} ended in an error, with no outcome. {self._where}")
-        question = self.attendant.recover if isinstance(played, Fault) else self.attendant.judge
         while True:
-            answer = question(ticket)
-            if answer is None and isinstance(played, Fault):
+            given = Answer("failure") if has_failed else question(ticket)
+            if given is None and isinstance(played, Fault):
                 return None
             try:
-                check(_fitting(answer, played))
+                answer = _fitting(given, played)
+                if grading and answer.status != "excluded":
+                    graded = _fitting(self.attendant.grade(ticket, answer, grading), played)
+                    answer = graded._replace(status=answer.status)
+                check(answer)
             except InputError as error:
                 self.attendant.refused(error)
             else:

@@ -1,10 +1,11 @@
 """The operator at a terminal. Questions go to stderr, which leaves stdout to the results."""
 
 import sys
+from collections.abc import Sequence
 
 from robotrial.errors import InputError, printable
-from robotrial.operator.attendant import Answer, Attendant, Ticket
-from robotrial.protocol.operator import Operator
+from robotrial.operator.attendant import Answer, Attendant, Grading, Ticket
+from robotrial.protocol.operator import MOST_COUNTED, Operator
 
 if sys.platform == "win32":
     import msvcrt
@@ -73,6 +74,19 @@ class Terminal(Attendant):
             if exclusion := self._exclusion():
                 return exclusion
 
+    def grade(self, ticket: Ticket, answer: Answer, grading: Grading) -> Answer:
+        if answer.status == "failure" and grading.stages:
+            stages = ["none", *(f"{name}: {text}" for name, text in grading.stages.items())]
+            self._list(stages, 0)
+            options = {str(number): name for number, name in enumerate(["none", *grading.stages])}
+            completed = self._choose("Which was the last stage that it completed?", options)
+            answer = answer._replace(stages=int(completed))
+        if answer.status == "failure" and grading.failure_modes:
+            modes = self._list(grading.failure_modes, 1)
+            choice = self._choose("Which failure mode, if any?", modes | {"": ""})
+            answer = answer._replace(failure_mode=modes.get(choice))
+        return answer._replace(counters={name: self._count(name) for name in grading.counters})
+
     def recover(self, ticket: Ticket) -> Answer | None:
         options = {"r": "retry"} | self._exclude
         while self._choose(f"{ticket.code}: {_menu(options)}? Ctrl-C quits.", options) == "e":
@@ -91,8 +105,7 @@ class Terminal(Attendant):
         return {"e": "exclude"} if self._exclusions else {}
 
     def _exclusion(self) -> Answer | None:
-        reasons = {str(number): reason for number, reason in enumerate(self._exclusions, 1)}
-        self.tell("\n".join(f"  {number}. {reason}" for number, reason in reasons.items()))
+        reasons = self._list(self._exclusions, 1)
         choice = self._choose("Which reason, or [b]ack?", reasons | {"b": "back"})
         if choice == "b":
             return None
@@ -100,9 +113,22 @@ class Terminal(Attendant):
             pass
         return Answer("excluded", reasons[choice], note)
 
+    def _list(self, texts: Sequence[str], first: int) -> dict[str, str]:
+        """Show the texts with numbers, and give them by their numbers."""
+        numbered = {str(number): text for number, text in enumerate(texts, first)}
+        for number, text in numbered.items():
+            self.tell(f"  {number}. {text}")
+        return numbered
+
+    def _count(self, name: str) -> int:
+        counts = set(map(str, range(MOST_COUNTED + 1)))
+        while (typed := self._ask(f"Count of {name}:")) not in counts:
+            pass
+        return int(typed)
+
     def _choose(self, question: str, options: dict[str, str]) -> str:
         """The key of the option whose key or word is typed."""
-        keys = {text.casefold(): key for key, word in options.items() for text in (word, key)}
+        keys = {word.casefold(): key for key, word in options.items()} | {k: k for k in options}
         while (typed := self._ask(question).casefold()) not in keys:
             pass
         return keys[typed]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from robotrial.errors import suggest
 from robotrial.protocol.conditions import Condition
@@ -10,12 +11,16 @@ from robotrial.protocol.places import ProtocolError
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_][\w-]*)\}")  # Other braces, as in JSON, are left alone.
 
 
-def launch_command(condition: Condition, run: str | None, reset: int, code: str) -> tuple[str, ...]:
+def launch_command(
+    condition: Condition, run: str | None, reset: int, code: str, recording: Path | None = None
+) -> tuple[str, ...]:
+    """The condition's command for one attempt, with its placeholders filled in."""
     given = {
         "run": run,
         "checkpoint": condition.checkpoints[run],
         "reset": str(reset),
         "code": code,
+        "recording": str(recording or "{recording}"),
     }
     values = {name: value for name, value in {**given, **condition.levels}.items() if value}
 
@@ -29,6 +34,20 @@ def launch_command(condition: Condition, run: str | None, reset: int, code: str)
         return values[found[1]]
 
     return tuple(_PLACEHOLDER.sub(value_of, argument) for argument in condition.setup.launch)
+
+
+def records(condition: Condition) -> bool:
+    """Whether the condition's command is given a file to write a video to."""
+    is_named = any("{recording}" in argument for argument in condition.setup.launch)
+    return is_named and "recording" not in condition.levels
+
+
+def check_recorded_alike(conditions: Sequence[Condition]) -> None:
+    """Refuse a study in which having a recording would tell the condition."""
+    if any(map(records, conditions)) and not all(map(records, conditions)):
+        raise ProtocolError(
+            ("setup", "launch"), 'put "{recording}" into every condition\'s, or it would show.'
+        )
 
 
 def check_placeholders(condition: Condition) -> None:

@@ -7,11 +7,19 @@ from robotrial.protocol.blocks import blocks
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.operator import Operator
 from robotrial.report.document import Paragraph
+from robotrial.report.rounding import percent
 
 
 def rubric(operator: Operator) -> Iterator[Paragraph]:
     limit = f" The time limit is {operator.time_limit_s:g} s." if operator.time_limit_s else ""
     yield Paragraph(operator.rubric + limit, f"Version {operator.rubric_version}.")
+    if operator.failure_modes:
+        yield Paragraph(f"{'; '.join(operator.failure_modes)}.", "Failure modes:")
+    if operator.counters:
+        yield Paragraph(f"{joined(operator.counters)}.", "Counted in each trial:")
+    if operator.review_share < 1:
+        text = f"{percent(operator.review_share)} of each condition's trials, drawn at random."
+        yield Paragraph(text, "For a second judge:")
 
 
 def blocking(operator: Operator, conditions: Sequence[Condition]) -> str:
