@@ -14,7 +14,10 @@ from robotrial.protocol.reading import parse_protocol
 PACKAGE = Path(robotrial.__file__).parent
 SHIPPED = (PACKAGE / "protocol.schema.json").read_text(encoding="utf-8")
 VALIDATOR = Draft7Validator(json.loads(SHIPPED))
-PROTOCOLS = [*PACKAGE.rglob("*.toml"), *Path(__file__).parents[2].glob("studies/*/protocol.toml")]
+PROTOCOLS = [
+    *PACKAGE.glob("templates/*/*.toml"),
+    *Path(__file__).parents[2].glob("studies/*/protocol.toml"),
+]
 COMPARE = (PACKAGE / "templates/compare/protocol.toml").read_text(encoding="utf-8")
 
 
@@ -48,7 +51,7 @@ def test_it_accepts_the_short_forms_that_a_protocol_may_use():
         ("max_steps =", "max_step =", "max_step"),
         ("policy_args = { gain", "policy_arg = { gain", "policy_arg"),
         ("pivot =", "pivott =", "pivott"),
-        ('refuted_if = "estimate > 0.05"', "", "refuted_if"),
+        ('refuted_if = "lower > 0.25"', "", "refuted_if"),
         ('= "last_step"', '= "last"', "last"),
         ("max_steps = 60", 'max_steps = "60"', "integer"),
     ],
