@@ -13,9 +13,9 @@ from robotrial.stats.sequential.normal import Shape, crossings
 
 LEVEL, POWER = 0.025, 0.8
 LOOKS = (25, 125)
-LARGEST_CAP = 1.40  # times the fixed design's size
+LARGEST_CAP = 1.41  # times the fixed design's size
 EFFECTS = (1.0, 0.0, 2.0)  # times the effect that the study has power for
-WEIGHTS = (1.0, 1.0, 0.3)  # of the logarithms of the mean sizes at those effects
+WEIGHTS = (1.0, 1.5, 0.2)  # of the logarithms of the mean sizes at those effects
 
 
 def sizes(numbers: np.ndarray, looks: int) -> tuple[float, list[float]]:

@@ -16,6 +16,7 @@ from robotrial.analysis.planning.truths import as_written
 from robotrial.errors import MOST_NAMED, listing
 from robotrial.protocol.rules import Rule
 from robotrial.protocol.selection import label
+from robotrial.report.planning.readable import ReadablePlan, ReadableStudyPlan
 from robotrial.report.planning.sentences import (
     NO_CLAIMS,
     answer,
@@ -88,12 +89,13 @@ _ASSUMED: dict[AssumedTopic, str] = {
 def worded(plan: Plan) -> Plan:
     """The plan as users get it, with `assumptions` and `notes` as sentences."""
     notes = (*findings(plan), *caveats(plan))
-    return replace(plan, assumptions=tuple(assumptions(plan)), notes=notes, warning=warning(plan))
+    words = replace(plan, assumptions=tuple(assumptions(plan)), notes=notes, warning=warning(plan))
+    return ReadablePlan(**vars(words))
 
 
 def worded_study(study: StudyPlan) -> StudyPlan:
     """The study's plan with each claim `worded`, as users get it and as a lock stores it."""
-    return replace(study, claims=tuple(map(worded, study.claims)))
+    return replace(ReadableStudyPlan(**vars(study)), claims=tuple(map(worded, study.claims)))
 
 
 def lock_text(study: StudyPlan) -> tuple[str, ...]:

@@ -90,7 +90,7 @@ class Shapes:
         return max(found, self.scale(shares, level))
 
 
-EARLY = Shapes(Shape(0.36, 0.34, 0.57), Shape(0.43, 1.23, 0.42))
+EARLY = Shapes(Shape(0.41, 0.23, 0.46), Shape(0.43, 0.75, 0.29))
 """For the fewest trials on average. `benchmarks/stopping_shapes.py` finds these numbers."""
 
 LATE = Shapes(Shape(1, 0, 1), Shape(1, 0, 1))
