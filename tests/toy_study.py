@@ -179,3 +179,13 @@ def robotrial(*arguments, **options):
     done = subprocess.run(command(*arguments), capture_output=True, text=True, **options)
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def write_candidates(folder, **changes):
+    """The toy's noisy policy alone, with three candidates, of which step-20.txt is the best."""
+    protocol = PROTOCOL[: PROTOCOL.index("[factors")] + (
+        'policy = "policies.py:Noisy"\ncheckpoint = "step-{candidate}.txt"\n'
+        'choose.resets = "50-57"\n'
+    )
+    speeds = {"step-5_txt": "0.2", "step-20_txt": "1.0", "step-100_txt": "0.75"}
+    return write(folder, **{"protocol_toml": protocol} | speeds | changes)

@@ -2,10 +2,11 @@
 
 import itertools
 
+import numpy as np
 import pytest
 
 import toy_study
-from robotrial import EvidenceError, Study
+from robotrial import EvidenceError, InputError, Study
 
 KEY = "s3cret-key-0123456789"
 PROTOCOL = """\
@@ -32,6 +33,9 @@ def test_a_study_survives_faults_stops_at_a_new_model_and_replays_alone(
     server.metadata = lambda: {"session": next(sessions), "client": KEY, **model}
     folder = toy_study.write(tmp_path / "study", protocol_toml=PROTOCOL.format(url=server.url))
     study = Study(folder)
+    with pytest.raises(InputError, match=r"whatever it observes.*open_loop = true"):
+        study.freeze()
+    server.answer = lambda seen, _: np.float32([1 - 1e-3 * np.tanh(seen["state"][0]) ** 2])
     assert any("cannot be seeded" in note for note in study.freeze().notes)
 
     episodes = itertools.count()
@@ -53,6 +57,7 @@ def test_a_study_survives_faults_stops_at_a_new_model_and_replays_alone(
     assert marks == ["episode_start", "episode_end"] * 10
     assert set(study.trials()["status"]) == {"success"}
 
+    assert ("blind_server", "pass") in [(c.name, c.status) for c in study.verdict().checks]
     study.report()
     assert "cannot be seeded" in (folder / "report.html").read_text(encoding="utf-8")
     assert not any(KEY.encode() in p.read_bytes() for p in folder.rglob("*") if p.is_file())

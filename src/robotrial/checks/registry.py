@@ -7,6 +7,7 @@ from robotrial.analysis.results import CellResult, CheckResult, ClaimResult, Res
 from robotrial.checks import (
     action_range,
     blank_frames,
+    blind_server,
     checkpoints_differ,
     leaking_state,
     like_with_like,
@@ -26,6 +27,7 @@ CHECKS: Mapping[str, Callable[[Measurement], Finding | None]] = {
     "same_code": same_code.check,
     "leaking_state": leaking_state.check,
     "blank_frames": blank_frames.check,
+    "blind_server": blind_server.check,
     "action_range": action_range.check,
     "checkpoints_differ": checkpoints_differ.check,
     "success_detectable": success_detectable.check,

@@ -1,4 +1,4 @@
-"""pilot.json: which resets have been piloted, and what the last pilot gave."""
+"""pilot.json: what has been played outside the ledger, and what the last pilot gave."""
 
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal
@@ -6,9 +6,11 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationError
 
 from robotrial.errors import InputError
-from robotrial.evidence.folder import Folder
+from robotrial.evidence.choices import Checkpoint
+from robotrial.evidence.folder import Folder, write_whole
 from robotrial.evidence.hashing import text_digest
 from robotrial.evidence.records import Record
+from robotrial.protocol.choosing import ChoiceRule
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.resets import LARGEST_RESET, format_resets
 from robotrial.protocol.schema import Setup
@@ -29,6 +31,14 @@ _SCORED = set(Setup.model_fields) - {
 }
 
 
+class Validation(Record):
+    """A choice of a checkpoint, as it was laid down before its episodes were played."""
+
+    rule: ChoiceRule
+    resets: tuple[Reset, ...]
+    candidates: tuple[Checkpoint, ...]
+
+
 class Pilots(Record):
     """The content of pilot.json."""
 
@@ -37,6 +47,15 @@ class Pilots(Record):
     """Of every pilot so far."""
     outcomes: dict[str, Played] = {}  # noqa: RUF012
     """By `setup_key`."""
+    checkpoints: tuple[Checkpoint, ...] = ()
+    """Of every pilot so far."""
+    validations: tuple[Validation, ...] = ()
+    """Every one that a freeze or an amendment has begun."""
+
+    @property
+    def shown_resets(self) -> set[int]:
+        """Those of the pilots and the validations, none of which can be tested."""
+        return set(self.resets).union(*(validation.resets for validation in self.validations))
 
 
 def setup_key(condition: Condition) -> str:
@@ -59,6 +78,10 @@ def read_pilots(folder: Folder) -> Pilots:
         return Pilots.model_validate_json(folder.pilot.read_bytes())
     except ValidationError:
         raise _damaged(folder) from None
+
+
+def write_pilots(folder: Folder, pilots: Pilots) -> None:
+    write_whole(folder.pilot, pilots.model_dump_json().encode() + b"\n")
 
 
 def last_pilot(folder: Folder, resolved: Sequence[Condition]) -> list[Played] | None:

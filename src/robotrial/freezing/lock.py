@@ -14,6 +14,7 @@ from robotrial.analysis.table import TrialStatus
 from robotrial.checks.measurement import TrialRow
 from robotrial.errors import InputError
 from robotrial.evidence.amendments import stopping_objection
+from robotrial.evidence.choices import with_winners
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Lock
@@ -24,9 +25,12 @@ from robotrial.evidence.warnings import new_warnings
 from robotrial.extensions import INTERVALS, installed
 from robotrial.freezing import contracts
 from robotrial.freezing.borrowed_checkpoints import borrowed, code_notes
+from robotrial.freezing.choosing import dropped_checkpoints, make_choices
 from robotrial.freezing.pilot_starts import require_unpiloted
 from robotrial.freezing.tryout import Findings, try_out
+from robotrial.freezing.workers import Workers
 from robotrial.parts import parts_used
+from robotrial.protocol.candidates import validation_resets
 from robotrial.protocol.checks import check_new
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.defaults import resolve
@@ -50,13 +54,19 @@ def make_lock(
     resolved: Sequence[Condition],
     text: str,
     trials: Sequence[Trial],
+    workers: Workers,
     history: History | None = None,
 ) -> Lock:
     """Check and try the study, and give its lock. `history` is that of one being amended."""
     if not (history and history.has_begun):  # From then on, a factor cannot be renamed.
         check_new(protocol, resolved)
-    piloted = read_pilots(folder).resets
-    require_apart(resolved, piloted, f"were used in a pilot ({folder.pilot})")
+    pilots = read_pilots(folder)
+    require_apart(resolved, pilots.resets, f"were used in a pilot ({folder.pilot})")
+    require_apart(resolved, pilots.shown_resets, f"were used for validation ({folder.pilot})")
+    looks = _looks(protocol, resolved, history)
+    made = make_choices(folder, protocol, resolved, history, workers)
+    validating = {reset for condition in resolved for reset in validation_resets(condition)}
+    resolved = with_winners(resolved, made, folder.lock.name)
     settled = _unchanged_checkpoints(folder, history)
     lenders = borrowed(folder, resolved, settled)
     checkpoints = inventory.checkpoint_digests(folder, resolved)
@@ -73,9 +83,10 @@ def make_lock(
         tables=False,
         post_hoc=history.added(resolved) if history else (),
     )
-    looks = _looks(protocol, resolved, history)
-    findings, learning = _try(folder, protocol, resolved, checkpoints, history)
-    require_unpiloted(folder, protocol, resolved, piloted, history)
+    findings, learning = _try(folder, protocol, resolved, checkpoints, history, workers)
+    # A first freeze has just compared the starts of its own validation resets.
+    shown = pilots.shown_resets - (set() if history else validating.difference(pilots.resets))
+    require_unpiloted(folder, protocol, resolved, shown, history, workers.count)
     arguments = dict(findings.arguments)
     sources = inventory.source_digests(folder, protocol, resolved, findings.used, arguments)
     sources |= contracts.still_needed(history, resolved) if history else {}
@@ -100,6 +111,8 @@ def make_lock(
         unpublished=unpublished,
         source_text=inventory.source_texts(folder, (n for n in sources if n not in unpublished)),
         checkpoints=checkpoints,
+        choices=made,
+        dropped_checkpoints=dropped_checkpoints(folder, checkpoints, made, history),
         arguments=arguments,
         demonstrations=learning.demonstrations if learning else {},
         trainings=learning.trainings if learning else {},
@@ -154,13 +167,15 @@ def _try(
     resolved: Sequence[Condition],
     checkpoints: dict[str, str],
     history: History | None,
+    workers: Workers,
 ) -> tuple[Findings, "Prepared | None"]:
     if not recordings(resolved):
-        return try_out(folder, protocol, resolved, checkpoints, {}, history), None
+        return try_out(folder, protocol, resolved, checkpoints, {}, history, workers), None
     from robotrial.training.stand_ins import prepare
 
     with TemporaryDirectory(dir=folder.scratch) as scratch:
         learning = prepare(folder, resolved, Path(scratch).resolve(), history)
-        found = try_out(folder, protocol, resolved, checkpoints, learning.stand_ins, history)
+        stand_ins = learning.stand_ins
+        found = try_out(folder, protocol, resolved, checkpoints, stand_ins, history, workers)
     notes = (*found.notes, *learning.notes)
     return replace(found, used=found.used | learning.used, notes=notes), learning

@@ -1,6 +1,6 @@
-"""Keep pilots off the test starts, by the starts themselves: two ids can give the same one."""
+"""Keep pilots and validations off the test starts, by the starts: two ids can give the same one."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from robotrial.checks.pilot_starts import MEND, shared
@@ -54,6 +54,7 @@ def require_unpiloted(
     conditions: Sequence[Condition],
     piloted_resets: Collection[int],
     history: History | None,
+    workers: int | None,
 ) -> None:
     """Refuse test resets whose starts a pilot has shown. Those that are frozen already stay."""
     frozen = history.current.conditions if history else ()
@@ -61,7 +62,8 @@ def require_unpiloted(
     new = [c for c in conditions if not settled.issuperset(c.setup.resets)]
     if protocol.operator or not piloted_resets:
         return
-    for condition, piloted, tested in _starts(folder, protocol, new, [piloted_resets] * len(new)):
+    pilots = [piloted_resets] * len(new)
+    for condition, piloted, tested in _starts(folder, protocol, new, pilots, workers):
         both = shared(piloted, tested)
         if shown := {reset for reset, key in tested.items() if key in both} - settled:
             rest = ", ".join(reset_ranges(r for r in condition.setup.resets if r not in shown))
@@ -73,12 +75,42 @@ def require_unpiloted(
             )
 
 
+def require_validation_apart(
+    folder: Folder,
+    protocol: Protocol,
+    conditions: Sequence[Condition],
+    resets: Mapping[int, Sequence[int]],
+    workers: int | None,
+) -> None:
+    """Refuse validation resets, given by condition, that give any test start of their task."""
+    by_task: dict[str | None, dict[int, None]] = {}
+    for position, own in resets.items():
+        by_task.setdefault(conditions[position].task, {}).update(dict.fromkeys(own))
+    tested = [condition for condition in conditions if condition.task in by_task]
+    asked = [by_task[condition.task] for condition in tested]
+    for condition, validated, keys in _starts(folder, protocol, tested, asked, workers, None):
+        both = shared(validated, keys)
+        if shown := {reset for reset, key in validated.items() if key in both}:
+            rest = ", ".join(reset_ranges(r for r in by_task[condition.task] if r not in shown))
+            raise InputError(
+                f"Validation resets {format_resets(sorted(shown))} give starts that test resets "
+                f'of "{condition.name}" give too. A checkpoint cannot be tested on a start that it '
+                "was chosen for: "
+                + (
+                    f'write choose.resets = "{rest}".'
+                    if rest
+                    else "choose resets that give others."
+                )
+            )
+
+
 def _starts(
     folder: Folder,
     protocol: Protocol,
     conditions: Sequence[Condition],
     pilots: Sequence[Collection[int]],
-    workers: int | None = 1,
+    workers: int | None,
+    most_compared: int | None = MOST_COMPARED,
 ) -> Iterator[tuple[Condition, Keys, Keys]]:
     """The pilot and test starts of one condition for all that are paired. No step is taken."""
     groups: dict[object, tuple[Condition, set[int]]] = {}
@@ -87,7 +119,7 @@ def _starts(
     jobs, found = [], [dict[int, Start]() for _ in groups]
     for number, (condition, piloted) in enumerate(groups.values()):
         setup = recipe(folder, protocol, condition, next(iter(condition.checkpoints)))
-        resets = (*sorted(piloted), *condition.setup.resets[:MOST_COMPARED])
+        resets = (*sorted(piloted), *condition.setup.resets[:most_compared])
         parts = (resets[at : at + RESETS_A_JOB] for at in range(0, len(resets), RESETS_A_JOB))
         jobs += [(number, Starts(setup, part)) for part in parts]
     with one_by_one(run_jobs(jobs, folder.path, workers=workers)) as finished:

@@ -1,13 +1,12 @@
-"""Try every condition on pilot resets, to find before the freeze what would spoil the study."""
+"""Try the study on pilot resets, to find before the freeze what would spoil the study."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
-from typing import Any
 
-from robotrial.checks import checkpoints_differ, one_start, pilot_starts, success_when
-from robotrial.checks.measurement import Measurement
+from robotrial.checks import checkpoints_differ, one_start, success_when
+from robotrial.checks.measurement import Finding, Measurement
 from robotrial.checks.registry import findings
 from robotrial.errors import InputError, listing
 from robotrial.evidence import scoring, starts
@@ -18,33 +17,36 @@ from robotrial.evidence.pairing import mismatch, reset_group
 from robotrial.evidence.traces import Trace
 from robotrial.extensions import is_baseline
 from robotrial.freezing.argument_files import named_files, unwritten
+from robotrial.freezing.coverage import Coverage, Slot
 from robotrial.freezing.tryout_findings import (
     REPEATS_LAST,
     SAME_COMMAND,
     condition_notes,
+    episode_notes,
     require_sound_use,
     server_notes,
     stage_notes,
 )
+from robotrial.freezing.workers import Key, Workers
 from robotrial.protocol.conditions import Condition, spare_resets
 from robotrial.protocol.launch import sample_commands
 from robotrial.protocol.metrics import LATENCY_METRICS, python_metrics
+from robotrial.protocol.resets import format_resets
 from robotrial.protocol.schedule import Trial
 from robotrial.protocol.schema import Protocol
-from robotrial.running.messages import Fault
 from robotrial.running.playing import ScoredEpisode
-from robotrial.running.pool import one_by_one, run_jobs
 from robotrial.running.probe import (
     Inventory,
     Probe,
+    ProbeTwice,
     Survey,
-    TryEpisode,
+    TryEpisodes,
     Tryout,
     Used,
     replay_of,
     require_same_start,
 )
-from robotrial.running.recipe import Recipe
+from robotrial.running.recipe import OfRecipe, Recipe
 from robotrial.running.repeating import RandomEpisode, freeze_episode
 from robotrial.running.replay import first_difference
 from robotrial.trials.jobs import Inspect, recipe
@@ -58,8 +60,6 @@ _ENVIRONMENT_LEAKS = (
     "The environment keeps state between episodes or draws unseeded numbers. Make its reset clear "
     "that state, and draw from self.np_random."
 )
-
-Slot = tuple[int, str | None]  # condition and run
 
 
 @dataclass(frozen=True)
@@ -105,8 +105,9 @@ def try_out(
     checkpoints: Mapping[str, str],
     stand_ins: Mapping[str, str],
     history: History | None,
+    workers: Workers,
 ) -> Findings:
-    """Play or import every condition, refuse what would spoil the study, and give what the lock is
+    """Play or import the conditions, refuse what would spoil the study, and give what the lock is
     to record. `checkpoints` are hashes by path, and `history` is that of a study which is being
     amended."""
     begun = history.primary if history and history.has_begun else None
@@ -122,10 +123,10 @@ def try_out(
         checkpoints=checkpoints,
     )
     if protocol.operator is not None:
-        found = _without_moving(folder, protocol, conditions)
+        found = _without_moving(folder, protocol, conditions, workers)
         _require_no_flaw(replace(unplayed, apparatus=found.apparatus), fixed)
         return replace(found, arguments=unwritten(folder, named))
-    trying = _Trying(folder, protocol, conditions, stand_ins, not history or history.bounds_traces)
+    trying = _Trying(folder, protocol, conditions, stand_ins, history, workers)
     found = replace(trying.findings(fixed), arguments=unwritten(folder, named))
     unplayed = replace(unplayed, apparatus=found.apparatus, arguments=found.arguments)
     _require_no_flaw(trying.measured(unplayed, fixed), fixed)
@@ -133,9 +134,9 @@ def try_out(
 
 
 class _Trying:
-    """The tryout of simulated conditions. One process plays each condition afresh, and another
-    plays it after other episodes. Only if the two agree are outcomes independent of how trials are
-    shared among workers."""
+    """The tryout of simulated conditions. Each one that `Coverage` picks is played afresh, and
+    then built again and played after other episodes. Only if the two agree are outcomes independent
+    of how trials are shared among workers."""
 
     def __init__(
         self,
@@ -143,74 +144,115 @@ class _Trying:
         protocol: Protocol,
         conditions: Sequence[Condition],
         stand_ins: Mapping[str, str],
-        bounded: bool,
+        history: History | None,
+        workers: Workers,
     ) -> None:
         self.folder, self.protocol, self.conditions = folder, protocol, conditions
+        self.results = partial(workers.results, folder)
         spare = spare_resets({reset for c in conditions for reset in c.setup.resets})
         self.resets = [_resets(condition, spare) for condition in conditions]
-        self.firsts: list[Slot] = [(p, next(iter(c.checkpoints))) for p, c in enumerate(conditions)]
         self.recipes: dict[Slot, Recipe] = {}
         self.untrained: set[Slot] = set()
         for position, condition in enumerate(conditions):
-            for run, path in condition.checkpoints.items():
+            for number, (run, path) in enumerate(condition.checkpoints.items()):
                 if path in stand_ins:
                     self.untrained.add((position, run))
                 is_learned = path in stand_ins or is_baseline(condition.setup.policy)
-                self.recipes[position, run] = replace(
-                    recipe(folder, protocol, condition, run, stand_ins),
-                    stop_after=LEARNED_STEPS if is_learned else None,
-                    bounded=bounded,
-                )
-        # Every run is tried, so that no checkpoint turns out unreadable.
-        slots = [slot for slot in self.recipes if slot in self.firsts or slot not in self.untrained]
-        jobs: dict[tuple[str, object], Any] = {
-            self._key(slot, again): self._probe(slot, again)
-            for slot in slots
-            for again in ((False, True) if slot in self.firsts else (False,))
+                if number == 0 or path not in stand_ins:  # One stand-in serves for all runs.
+                    self.recipes[position, run] = replace(
+                        recipe(folder, protocol, condition, run, stand_ins),
+                        stop_after=LEARNED_STEPS if is_learned else None,
+                        bounded=not history or history.bounds_traces,
+                    )
+        self.coverage = Coverage(conditions, list(self.recipes))
+        self.fresh: dict[Slot, Tryout] = {}
+        self.later: dict[Slot, Tryout] = {}
+        """Of one run of each condition that is tried."""
+        self.random: dict[int, FrozenEpisode | None] = {}
+        self._try(self.coverage.at_first() | set(self._tried_before(history)))
+        spaces = {self.coverage.worlds[slot[0]]: tried.spaces for slot, tried in self.fresh.items()}
+        one_scene = {conditions[position].task for position in self._with_one_scene()}
+        self._try(self.coverage.further(self.fresh, spaces, one_scene))
+        audits = {
+            Key(f'audit "{audit.name}"'): Inventory(Recipe(Inspect.of(audit, protocol).setup, 0))
+            for audit in protocol.audits
         }
-        for slot in self.untrained.intersection(self.firsts):
-            jobs[self._key(slot, "random")] = RandomEpisode(
-                self.recipes[slot], self.resets[slot[0]][0]
-            )
-        for audit in protocol.audits:
-            setup = Inspect.of(audit, protocol).setup
-            jobs[f'audit "{audit.name}"', None] = Inventory(Recipe(setup, 0))
-        self.found = _each(folder, jobs)
-        self.fresh: dict[Slot, Tryout] = {
-            slot: self.found[self._key(slot, False)] for slot in slots
+        self.audited: list[Used] = list(self.results("Audited environments", audits).values())
+
+    def _tried_before(self, history: History | None) -> Iterator[Slot]:
+        """An amendment plays the frozen episodes again, to show whether it has changed them."""
+        if history is None:
+            return
+        for position, run in self.recipes:
+            then = history.current.positions.get(self.conditions[position].key)
+            if then is not None and (run or "") in history.current.lock.apparatus[then].tryouts:
+                yield position, run
+
+    def _try(self, wanted: Collection[Slot]) -> None:
+        slots = [slot for slot in self.recipes if slot in wanted]
+        done = {position for position, _ in self.later}
+        twice = {slot[0]: slot for slot in reversed(slots) if slot[0] not in done}.values()
+        probes, loaded = {}, {self.coverage.players[slot] for slot in self.fresh}
+        for slot in slots:
+            resets, player = self.resets[slot[0]][:RESETS_TRIED], self.coverage.players[slot]
+            probes[slot] = Probe(self.recipes[slot], resets, keeps_policy=player in loaded)
+            loaded.add(player)
+        jobs: dict[Key, OfRecipe] = {self._key(slot): probe for slot, probe in probes.items()}
+        jobs |= {self._key(slot): ProbeTwice(self.recipes[slot], probes[slot]) for slot in twice}
+        untrained = [slot for slot in slots if slot in self.untrained]
+        jobs |= {
+            self._key(slot, "random"): RandomEpisode(self.recipes[slot], self.resets[slot[0]][0])
+            for slot in untrained
         }
-        self.later: list[Tryout] = [self.found[self._key(slot, True)] for slot in self.firsts]
+        found = self.results("Tryout", jobs)
+        self.random |= {slot[0]: found[self._key(slot, "random")] for slot in untrained}
+        again = {}
+        for slot in slots:
+            tried = found[self._key(slot)]
+            self.fresh[slot], later = tried if isinstance(tried, tuple) else (tried, None)
+            if later:
+                self.later[slot] = later
+            elif isinstance(tried, tuple):
+                again[self._key(slot)] = replace(probes[slot], after_others=True)
+        repeated = self.results("Tryout, in a second process", again)
+        self.later |= {key.detail[0]: later for key, later in repeated.items()}
 
     def findings(self, fixed: Collection[int]) -> Findings:
         """What the episodes show, after refusing a condition that does not repeat or pair. `fixed`
         are the conditions that outcomes have put beyond an amendment."""
         paired, notes, apparatus = PairedStarts(self.conditions), dict[str, list[str]](), []
-        for slot, later in zip(self.firsts, self.later, strict=True):
-            position, fresh = slot[0], self.fresh[slot]
-            condition, reset = self.conditions[position], self.resets[position][0]
+        own = {slot[0]: slot for slot in self.later}
+        of_world = {self.coverage.worlds[slot[0]]: slot for slot in reversed(self.later)}
+        of_player = {self.coverage.players[slot]: slot for slot in reversed(self.fresh)}
+        for position, condition in enumerate(self.conditions):
+            first = position, next(iter(condition.checkpoints))
+            slot = own.get(position, of_world[self.coverage.worlds[position]])
+            fresh, later, reset = self.fresh[slot], self.later[slot], self.resets[position][0]
             try:
                 require_sound_use(condition.setup, fresh, fixed=position in fixed)
-                _require_repeatable(fresh, later, self.recipes[slot], reset)
-                self._require_no_leak(slot, later)
+                if position in own:
+                    _require_repeatable(fresh, later, self.recipes[slot], reset)
+                    self._require_no_leak(slot, later)
             except InputError as error:
-                raise InputError(f"{self._key(slot)[0]}: {error}") from None
+                raise InputError(f"{self._key(own.get(position, first)).name}: {error}") from None
             paired.add(position, reset, fresh.episode.start)
-            apparatus.append(self._apparatus(slot, later))
-            of_stages = stage_notes(later, self.recipes[slot])
-            for note in (*condition_notes(fresh, later, condition), *of_stages):
+            served = self.fresh[own.get(position, of_player[self.coverage.players[first]])]
+            apparatus.append(self._apparatus(position, fresh, later, served.apparatus))
+            for note in (
+                *condition_notes(fresh, later, condition, apparatus[-1]),
+                *(episode_notes(fresh, later, condition.setup) if position in own else ()),
+                *stage_notes(later, self.recipes[first]),
+            ):
                 notes.setdefault(note, []).append(f'"{condition.name}"')
-        fresh_ones = [self.fresh[slot] for slot in self.firsts]
-        probes = [self._probe(slot, False) for slot in self.firsts]
-        _require_channels(self.folder, self.protocol, fresh_ones, probes)
-        tried = (*self.fresh.values(), *self.later)
-        audited = [found for found in self.found.values() if isinstance(found, Used)]
+        self._require_channels()
+        tried, firsts = (*self.fresh.values(), *self.later.values()), self.fresh.values()
         return Findings(
             apparatus=tuple(apparatus),
-            used=reduce(or_, (*(t.used for t in tried), *audited)),
+            used=reduce(or_, (*(t.used for t in tried), *self.audited)),
             notes=tuple(note.format(listing(which, 4)) for note, which in notes.items()),
             warnings=tuple(w for t in tried for e in t.episodes.values() for w in e.warnings),
-            used_by_envs=reduce(or_, (*(t.used_by_env for t in tried), *audited)),
-            used_by_policies=reduce(or_, (t.used_by_policy for t in tried)),
+            used_by_envs=reduce(or_, (*(t.used_by_env for t in firsts), *self.audited)),
+            used_by_policies=reduce(or_, (t.used_by_policy for t in firsts)),
         )
 
     def measured(self, unplayed: Measurement, fixed: Collection[int]) -> Measurement:
@@ -218,28 +260,33 @@ class _Trying:
         they may be by chance, more are played first."""
         episodes = {
             Trial(0, *slot, reset): episode
-            for slot, tried in (*zip(self.firsts, self.later, strict=True), *self.fresh.items())
+            for slot, tried in (*self.later.items(), *self.fresh.items())
             for reset, episode in tried.episodes.items()
         }
         first = (trial for trial in episodes if trial.reset == self.resets[trial.condition][0])
         on_first = self._with(unplayed, {trial: episodes[trial] for trial in first})
-        suspicions = (
-            checkpoints_differ.check(on_first, fewest=1),
-            one_start.check(self._with(unplayed, episodes), fewest=1),
-        )
-        suspects = {p for s in suspicions if s for flaw in s.flaws for p in flaw.conditions}
-        wanted = (
-            Trial(0, *slot, reset)
-            for slot in self.fresh
-            if slot[0] in suspects and slot[0] not in fixed
-            for reset in self.resets[slot[0]]
-        )
-        more = {trial: TryEpisode(self.recipes[trial[1:3]], trial.reset) for trial in wanted}
-        jobs = {self._key(t[1:3], t, t.reset): job for t, job in more.items() if t not in episodes}
-        for (_, trial), (episode, _) in _each(self.folder, jobs).items():
-            assert isinstance(trial, Trial)
-            episodes[trial] = episode
+        suspects = _flawed(checkpoints_differ.check(on_first, fewest=1))
+        # A batched policy's episodes differ in length, which would pass for noise.
+        batched = {slot[0] for slot in self.later if self.recipes[slot].batch}
+        one_course = _flawed(one_start.check(self._with(unplayed, episodes), fewest=1))
+        suspects |= (one_course | batched).intersection(self._with_one_scene())
+        jobs = {}
+        for slot, tried in self.recipes.items():
+            if slot[0] in suspects and slot[0] not in fixed:
+                resets = self.resets[slot[0]]
+                new = tuple(r for r in resets if tried.batch or Trial(0, *slot, r) not in episodes)
+                jobs[self._key(slot, resets=new)] = TryEpisodes(tried, new)
+        for key, (more, _) in self.results("Tryout, on more resets", jobs).items():
+            slot = key.detail[0]
+            episodes |= {Trial(0, *slot, reset): episode for reset, episode in more.items()}
         return self._with(unplayed, episodes)
+
+    def _with_one_scene(self) -> Iterator[int]:
+        """The conditions in which all the resets that were tried gave the same scene."""
+        for (position, _), later in self.later.items():
+            ignores = self.conditions[position].setup.start_ignores
+            if len({starts.scene(s, ignores, reset) for reset, s in later.starts.items()}) == 1:
+                yield position
 
     def _with(self, unplayed: Measurement, episodes: Mapping[Trial, ScoredEpisode]) -> Measurement:
         """The measurement with these episodes, less what must not count. A throw-away checkpoint
@@ -266,51 +313,79 @@ class _Trying:
         if later.replays or tried.setup.can_repeat:
             return
         job = replay_of(tried, reset, self.fresh[slot].episode)
-        if _each(self.folder, {self._key(slot): job})[self._key(slot)] is None:
+        if self.results("Tryout, from its actions", {self._key(slot): job}).popitem()[1] is None:
             raise InputError(
                 "an episode repeats from its actions in a fresh process, and not after other "
                 f"episodes. {_ENVIRONMENT_LEAKS}"
             )
 
-    def _apparatus(self, first: Slot, later: Tryout) -> Apparatus:
-        position, measured = first[0], self.fresh[first].apparatus
-        setup = self.conditions[position].setup
+    def _require_channels(self) -> None:
+        """Refuse a metric that has no value in any episode. What a shortened episode lacks may come
+        at the end of a whole one."""
+        tried = (*self.fresh.values(), *self.later.values())
+        traces = [Trace.decode(e.trace) for found in tried for e in found.episodes.values()]
+        if _lacking_channel(traces, self.protocol):
+            shortened = {
+                self.recipes[s].env_key: s for s in self.later if self.recipes[s].stop_after
+            }
+            whole = {
+                self._key(slot): TryEpisodes(
+                    replace(self.recipes[slot], stop_after=None), self.resets[slot[0]][:1]
+                )
+                for slot in shortened.values()
+            }
+            for played, _ in self.results("Tryout, to the end", whole).values():
+                traces += [Trace.decode(episode.trace) for episode in played.values()]
+        if fault := _lacking_channel(traces, self.protocol):
+            raise InputError(fault)
+
+    def _apparatus(
+        self, position: int, fresh: Tryout, later: Tryout, served: Apparatus
+    ) -> Apparatus:
+        """A condition's, from tryouts in its world, and for its server from one of its policy."""
+        measured, setup = fresh.apparatus, self.conditions[position].setup
         piloted = later.starts.items() if setup.pilot_resets else ()
         scenes = (starts.scene(start, setup.start_ignores, reset) for reset, start in piloted)
         return measured.model_copy(
             update={
                 "model": measured.model if measured.model == later.apparatus.model else None,
-                "tryouts": dict(self._frozen_episodes(first)) if setup.can_repeat else {},
+                "server": served.server,
+                "server_sees": served.server_sees,
+                "tryouts": dict(self._frozen_episodes(position)) if setup.can_repeat else {},
                 "replays": later.replays,
                 "pilot_scenes": tuple(dict.fromkeys(filter(None, scenes))),
             }
         )
 
-    def _frozen_episodes(self, first: Slot) -> Iterator[tuple[str, FrozenEpisode]]:
-        position, reset = first[0], self.resets[first[0]][0]
+    def _frozen_episodes(self, position: int) -> Iterator[tuple[str, FrozenEpisode]]:
+        reset = self.resets[position][0]
         for run in self.conditions[position].checkpoints:
-            if (position, run) not in self.untrained:
-                tried = self.fresh[position, run]
+            if (position, run) in self.untrained:
+                if random := self.random.get(position):
+                    yield run or "", random
+            elif tried := self.fresh.get((position, run)):
                 played = replace(self.recipes[position, run], stop_after=tried.stop_after)
                 episode, trace = tried.episode, Trace.decode(tried.episode.trace)
                 yield (
                     run or "",
                     freeze_episode(played, reset, episode.start, trace, episode.info_read),
                 )
-            elif random := self.found.get(self._key(first, "random")):
-                yield run or "", random
 
-    def _probe(self, slot: Slot, after_others: bool) -> Probe:
-        return Probe(self.recipes[slot], self.resets[slot[0]][:RESETS_TRIED], after_others)
-
-    def _key(self, slot: Slot, kind: object = None, reset: int | None = None) -> tuple[str, object]:
-        """A job's name for messages, and what tells it from others of that name."""
+    def _key(self, slot: Slot, kind: str = "", resets: Sequence[int] = ()) -> Key:
+        """A job's name, with its slot and kind. By default it is on the first reset."""
         position, run = slot
         condition = self.conditions[position]
-        which = self.resets[position][0] if reset is None else reset
         noun = "pilot reset" if condition.setup.pilot_resets else "reset"
-        name = f'"{condition.name}", {noun} {which}'
-        return name if slot in self.firsts else f"{name}, run {run}", kind
+        which = format_resets(resets or self.resets[position][:1])
+        name = f'"{condition.name}", {noun}{"s" * (len(resets) > 1)} {which}'
+        is_first = run == next(iter(condition.checkpoints))
+        return Key(name if is_first else f"{name}, run {run}", (slot, kind))
+
+
+def _flawed(finding: Finding | None) -> set[int]:
+    return (
+        {position for flaw in finding.flaws for position in flaw.conditions} if finding else set()
+    )
 
 
 def _require_no_flaw(measurement: Measurement, fixed: Collection[int]) -> None:
@@ -323,16 +398,16 @@ def _require_no_flaw(measurement: Measurement, fixed: Collection[int]) -> None:
 
 
 def _without_moving(
-    folder: Folder, protocol: Protocol, conditions: Sequence[Condition]
+    folder: Folder, protocol: Protocol, conditions: Sequence[Condition], workers: Workers
 ) -> Findings:
     """The tryout of a study with an operator. No robot moves without its operator, so its code is
     imported and nothing is built."""
-    jobs: dict[tuple[str, object], Any] = {
-        (f'"{c.name}"', None): Survey(recipe(folder, protocol, c, next(iter(c.checkpoints))))
+    jobs = {
+        Key(f'"{c.name}"', c.key): Survey(recipe(folder, protocol, c, next(iter(c.checkpoints))))
         for c in conditions
         if c.setup.env
     }
-    found = list(_each(folder, jobs).values())
+    found = list(workers.results(folder, "Imports", jobs).values())
     blank = Apparatus(model=None, horizon=None, rate_hz=None, env_id=None)
     apparatus = tuple(surveyed for surveyed, _ in found) or (blank,) * len(conditions)
     notes = [note for own in map(server_notes, conditions, apparatus) for note in own]
@@ -354,21 +429,6 @@ def _resets(condition: Condition, spare: tuple[int, ...]) -> tuple[int, ...]:
     if len(given) == 1:
         return tuple(dict.fromkeys(given + spare[:2]))
     return (given or condition.setup.resets)[:MOST_RESETS_TRIED]
-
-
-def _each(folder: Folder, jobs: Mapping[tuple[str, object], Any]) -> dict[tuple[str, object], Any]:
-    """Run the jobs and give their results by key. They run one at a time, as two large models may
-    not fit. A key begins with its job's name."""
-    results, order = {}, list(dict.fromkeys(job.isolation for job in jobs.values()))
-    ordered = sorted(jobs.items(), key=lambda item: order.index(item[1].isolation))
-    with one_by_one(run_jobs(ordered, folder.path, workers=1)) as finished:
-        for key, result in finished:
-            if isinstance(result, Fault):
-                is_unknown = result.phase == "resetting" and "pilot reset" in key[0]
-                hint = f"\n{pilot_starts.MEND}" if is_unknown else ""
-                raise InputError(f"{key[0]}: {result.reason}{hint}")
-            results[key] = result
-    return results
 
 
 def _require_repeatable(fresh: Tryout, later: Tryout, tried: Recipe, reset: int) -> None:
@@ -411,25 +471,6 @@ def _require_same_server(first: str, second: str) -> None:
             f"the server's metadata changed during the freeze:{lines}\nList a field that says "
             "nothing about the model in policy_args.metadata_ignores."
         )
-
-
-def _require_channels(
-    folder: Folder, protocol: Protocol, tried: Sequence[Tryout], probes: Sequence[Probe]
-) -> None:
-    """Refuse a metric that has no value in any episode. What a shortened episode lacks may come at
-    the end of a whole one."""
-    traces = [Trace.decode(found.episode.trace) for found in tried]
-    if _lacking_channel(traces, protocol):
-        whole: dict[tuple[str, object], Probe] = {
-            (p.recipe.setup.env, p.recipe.env_key): replace(
-                p, recipe=replace(p.recipe, stop_after=None)
-            )
-            for p in probes
-            if p.recipe.stop_after
-        }
-        traces += [Trace.decode(found.episode.trace) for found in _each(folder, whole).values()]
-    if fault := _lacking_channel(traces, protocol):
-        raise InputError(fault)
 
 
 def _lacking_channel(traces: Sequence[Trace], protocol: Protocol) -> str | None:

@@ -73,9 +73,12 @@ def server_notes(condition: Condition, apparatus: Apparatus) -> Iterator[str]:
         yield from caveats(condition.setup, apparatus.server)
 
 
-def condition_notes(fresh: Tryout, later: Tryout, condition: Condition) -> Iterator[str]:
-    """Sentences with a place for the conditions that they are about."""
-    for note in server_notes(condition, fresh.apparatus):
+def condition_notes(
+    fresh: Tryout, later: Tryout, condition: Condition, apparatus: Apparatus
+) -> Iterator[str]:
+    """Sentences with a place for the conditions that they are about. They follow from the setup
+    and the environment, so the episodes may be those of another policy."""
+    for note in server_notes(condition, apparatus):
         yield note.replace("{", "{{").replace("}", "}}")
     if later.solved_at_reset:
         yield (
@@ -88,11 +91,17 @@ def condition_notes(fresh: Tryout, later: Tryout, condition: Condition) -> Itera
             "Different resets gave the same start in {}. The intervals allow for that, so the "
             "study may have less power than its plan says."
         )
-    if condition.setup.pilot_resets:  # Otherwise the episode was on a test start.
-        yield from _ending_notes(fresh)
     yield from _repeating_notes(fresh, later, condition.setup)
     if condition.setup.scheduler:
         yield from _latency_notes(fresh, condition.setup)
+
+
+def episode_notes(fresh: Tryout, later: Tryout, setup: Setup) -> Iterator[str]:
+    """Such sentences about what the condition's own policy did."""
+    if setup.pilot_resets:  # Otherwise the episode was on a test start.
+        yield from _ending_notes(fresh)
+    if setup.scheduler and fresh.episode.metrics.get("deadline_miss_rate", 0) > STARVED:
+        yield "An action was seldom ready in a pilot episode of {}. Does the delay outlast a chunk?"
     if later.rebuild_s > SLOW_BUILD_S:
         yield "The policy of {} has no reset(seed), so it is built anew for every episode."
 
@@ -151,5 +160,3 @@ def _latency_notes(fresh: Tryout, setup: Setup) -> Iterator[str]:
             f"The control rate of {{}} is taken to be {fresh.apparatus.rate_hz:g} Hz, though its "
             f"render_fps is {fresh.render_fps:g}. If its dt is only a physics step, set control_hz."
         )
-    if fresh.episode.metrics.get("deadline_miss_rate", 0) > STARVED:
-        yield "An action was seldom ready in a pilot episode of {}. Does the delay outlast a chunk?"

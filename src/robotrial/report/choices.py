@@ -53,10 +53,7 @@ def selection_warnings(selection: Selection | None) -> Iterator[str]:
         )
     if selection.dropped:
         names = (f"{c.checkpoint} ({c.sha256[:SHOWN_DIGITS]})" for c in selection.dropped)
-        yield (
-            "These checkpoints were played before the test and then dropped, so the tested ones "
-            f"were selected by hand: {joined(names)}."
-        )
+        yield f"Checkpoints that were played before the freeze, and then dropped: {joined(names)}."
 
 
 def _rule(rule: ChoiceRule) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import gymnasium
 
@@ -29,19 +30,24 @@ from robotrial.running.environments import (
     control_period,
     declares,
     env_source,
+    instruction_of,
+    interface_of,
     outermost,
     own_period,
     steps_allowed,
 )
 from robotrial.running.episode import begin
-from robotrial.running.playing import Play, ScoredEpisode
+from robotrial.running.lockstep import Broken, NeighbourError, Played, play_in_step
+from robotrial.running.playing import Play, ScoredEpisode, scored
 from robotrial.running.policies import is_reusable, kind_modules
 from robotrial.running.recipe import OfRecipe, Recipe
 from robotrial.running.recording import Recorder
 from robotrial.running.references import load
 from robotrial.running.replay import Replay, Rescore, recorded_policy
+from robotrial.running.watching import is_users
 
 TOLERANCE = 0.02  # A period that is no whole number of physics steps is rounded.
+BATCHED_STEPS = 31  # A prime, so that some of a chunk of actions is left over to leak.
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,9 @@ class Tryout:
     used_by_env: "Used"
     used_by_policy: "Used"
     """What building each of them brought in, the environment first."""
+    spaces: str
+    """Equal for environments whose observations have the same shapes, and whose actions the same
+    bounds and meaning."""
     own_period_s: float | None
     """From the environment's `control_hz` or `dt`."""
     render_fps: float | None
@@ -75,48 +84,72 @@ class Tryout:
 
 
 @dataclass(frozen=True)
-class TryEpisode(OfRecipe):
-    """One episode of a tryout. Gives it with the length at which it was to stop."""
+class TryEpisodes(OfRecipe):
+    """Some episodes of a tryout, by reset, with the length at which they were to stop."""
 
-    reset: int
+    resets: tuple[int, ...]
 
-    def __call__(self, bench: Bench) -> tuple[ScoredEpisode, int | None]:
+    def __call__(self, bench: Bench) -> tuple[dict[int, ScoredEpisode], int | None]:
         try:
-            return Play(self.recipe, self.reset)(bench), self.recipe.stop_after
+            return dict(self._play(bench, self.recipe)), self.recipe.stop_after
         except InputError:
             if self.recipe.stop_after is None:
                 raise
         # The success rule may read something that only the end of an episode gives.
-        return Play(replace(self.recipe, stop_after=None), self.reset)(bench), None
+        return dict(self._play(bench, replace(self.recipe, stop_after=None))), None
+
+    def _play(self, bench: Bench, recipe: Recipe) -> Iterator[tuple[int, ScoredEpisode]]:
+        if not recipe.batch:
+            yield from ((reset, Play(recipe, reset)(bench)) for reset in self.resets)
+            return
+        for first in range(0, len(self.resets), recipe.batch):
+            members = self.resets[first : first + recipe.batch]
+            found = play_in_step(bench, recipe, members, members)
+            broken = [one for one in found.values() if isinstance(one, Broken)]
+            for one in sorted(broken, key=lambda one: isinstance(one.error, NeighbourError)):
+                bench.phase = one.phase
+                raise one.error
+            for reset in members:
+                played = found[reset]
+                assert isinstance(played, Played)
+                yield reset, scored(bench, recipe, played, None)
 
 
 @dataclass(frozen=True)
-class Probe:
-    """Play the first reset: on a new environment and policy, or `after_others`."""
+class Probe(OfRecipe):
+    """Build the environment and the policy, and play the first reset at once or `after_others`.
 
-    recipe: Recipe
+    Each step of a batched policy costs as much as a whole batch's. So its first reset, which every
+    sitting repeats too, is played only in part, and the others go to their end in one batch.
+    """
+
     resets: tuple[int, ...]
-    after_others: bool
-
-    @property
-    def isolation(self) -> str:
-        return f"{self.after_others} {self.recipe.isolation}"
+    after_others: bool = False
+    keeps_policy: bool = False
+    """For a policy that is probed on another task too: it is not loaded again if it is there."""
 
     def __call__(self, bench: Bench) -> Tryout:
         recipe, reset = self.recipe, self.resets[0]
-        bench.clear()
+        if not self.keeps_policy:
+            bench.forget_policies()
+        bench.close_envs()
         env = bench.env(recipe)
         apparatus, by_env = _apparatus(env, recipe.setup.control_hz), used_by(bench, ())
         if not is_server(recipe.setup.policy):
             bench.policy(recipe, env, reset)
         by_policy = used_by(bench, ()) - by_env
         seen, solved = self._try_resets(bench, env) if self.after_others else ({}, 0)
-        episodes = {
-            other: TryEpisode(recipe, other)(bench)[0] for other in self.resets[1:2] if seen
-        }
-        episodes[reset], stop_after = TryEpisode(recipe, reset)(bench)
-        replays = not self.after_others or replay_of(recipe, reset, episodes[reset])(bench) is None
-        began = time.perf_counter()
+        others = self.resets[1 : 1 + min(2, recipe.batch or 1)] if self.after_others else ()
+        episodes, _ = TryEpisodes(recipe, others)(bench)
+        first = replace(recipe, stop_after=BATCHED_STEPS) if recipe.batch else recipe
+        last, stop_after = TryEpisodes(first, (reset,))(bench)
+        episodes |= last
+        replays = not self.after_others or self._replays(bench, episodes)
+        if is_server(recipe.setup.policy) and not self.after_others:
+            observation = begin(env, recipe.setup, reset)[0]
+            sees = bench.server(recipe, env).sees(observation, instruction_of(env))
+            apparatus = apparatus.model_copy(update={"server_sees": sees})
+        interface, began = interface_of(env, recipe.setup.env_args), time.perf_counter()
         kept = is_reusable(bench.policy(recipe, env, reset))
         rebuild_s = 0.0 if kept else time.perf_counter() - began
         return Tryout(
@@ -129,6 +162,7 @@ class Probe:
             used=used_by(bench, (*env_modules(env), *self._named_modules())),
             used_by_env=by_env,
             used_by_policy=by_policy,
+            spaces=repr((_shapes(env.observation_space), env.action_space, interface)),
             own_period_s=checked_period(
                 env, recipe.setup, Trace.decode(episodes[reset].trace), reset
             ),
@@ -136,6 +170,22 @@ class Probe:
             has_hold=declares(env, "hold_action") is not None,
             replays=replays,
         )
+
+    def _replays(self, bench: Bench, episodes: dict[int, ScoredEpisode]) -> bool:
+        """Whether the last episode repeats from its actions, and one that had others beside it."""
+        recipe, (*others, last) = self.recipe, episodes
+        if replay_of(recipe, last, episodes[last])(bench) is not None:
+            return False
+        for reset in others[:1] if recipe.batch else ():
+            if difference := replay_of(recipe, reset, episodes[reset])(bench):
+                if recipe.setup.deterministic and len(others) > 1:
+                    raise InputError(
+                        f"played alone with the actions that it had in a batch, reset {reset} "
+                        f"{difference}. So copies of the environment in one process share state. "
+                        "Keep it in the instance and draw from self.np_random, or remove batch."
+                    )
+                return False
+        return True
 
     def _try_resets(self, bench: Bench, env: Env) -> tuple[dict[int, starts.Start], int]:
         """Their starts, and on how many the success rule holds already."""
@@ -149,11 +199,11 @@ class Probe:
             trace = Recorder(observation, info).trace()
             if isinstance(setup.success, StepRule) and solved_at_reset(trace, setup.success):
                 solved.add(reset)
-        if setup.scheduler and setup.deterministic:
+        if setup.scheduler and setup.deterministic and not self.recipe.batch:
             from robotrial.running.scheduled import require_one_policy
 
             fresh = partial(bench.policy, self.recipe, env, self.resets[0])
-            require_one_policy(fresh, observation)
+            require_one_policy(fresh, observation, instruction_of(env))
         return seen, len(solved)
 
     def _named_modules(self) -> Iterator[str]:
@@ -164,6 +214,24 @@ class Probe:
                 place, _, attribute = name.rpartition(":")
                 target = getattr(sys.modules.get(place), attribute, None)
                 yield from (place, getattr(target, "__module__", place))
+
+
+@dataclass(frozen=True)
+class ProbeTwice(OfRecipe):
+    """A probe at once and one after others, or only the first where the user's own code took part.
+
+    That code may draw a number as it is imported, which only a second process shows. An installed
+    package can take seconds to import, so it is left to `run`, which repeats the episode in a new
+    process before any trial.
+    """
+
+    probe: Probe
+
+    def __call__(self, bench: Bench) -> tuple[Tryout, Tryout | None]:
+        fresh = self.probe(bench)
+        if any(is_users(path) and path.is_file() for _, path in fresh.used.modules):
+            return fresh, None
+        return fresh, replace(self.probe, after_others=True)(bench)
 
 
 def replay_of(recipe: Recipe, reset: int, episode: ScoredEpisode) -> Replay:
@@ -188,14 +256,8 @@ class Starts(OfRecipe):
 
 
 @dataclass(frozen=True)
-class Inventory:
+class Inventory(OfRecipe):
     """Build an environment, to find which files it needs."""
-
-    recipe: Recipe
-
-    @property
-    def isolation(self) -> str:
-        return f"True {self.recipe.isolation}"
 
     def __call__(self, bench: Bench) -> "Used":
         return used_by(bench, env_modules(bench.env(self.recipe)))
@@ -296,6 +358,14 @@ def env_modules(env: Env) -> Iterator[str]:
     return (
         kind.__module__ for kind in type(env.unwrapped).__mro__ if kind not in gymnasium.Env.__mro__
     )
+
+
+def _shapes(space: gymnasium.Space[Any]) -> object:
+    if isinstance(space, gymnasium.spaces.Dict):
+        return {name: _shapes(part) for name, part in space.items()}
+    if isinstance(space, gymnasium.spaces.Tuple):
+        return [_shapes(part) for part in space]
+    return (space.shape, space.dtype) if isinstance(space, gymnasium.spaces.Box) else space
 
 
 def _apparatus(env: Env, control_hz: float | None) -> Apparatus:

@@ -24,11 +24,15 @@ from robotrial.evidence.secrets import (
 )
 from robotrial.freezing import contracts, python_metrics
 from robotrial.freezing.lock import make_lock
+from robotrial.freezing.workers import Workers
+from robotrial.protocol.candidates import validation_resets
 from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.defaults import resolve, with_old_defaults
 from robotrial.protocol.reading import PROTOCOL_FILE, parse_frozen
 from robotrial.protocol.schedule import Trial, draw_schedule
 from robotrial.protocol.schema import Protocol
+from robotrial.report.choices import selection_warnings
+from robotrial.trials.choices import selection
 from robotrial.trials.inventory import unpublished
 from robotrial.trials.results import record_results
 from robotrial.trials.rows import amended_rows, is_reanalysed, rescored_conditions
@@ -62,7 +66,9 @@ class Amendment:
         return asdict(self)
 
 
-def amend(folder: Folder, reason: str) -> Amendment:
+def amend(
+    folder: Folder, reason: str, workers: int | None = None, show_progress: bool = False
+) -> Amendment:
     """Record the edits to a frozen study's protocol and files, with the reason for them."""
     if not reason.strip() or len(reason) > LONGEST_REASON:
         raise InputError(
@@ -77,7 +83,8 @@ def amend(folder: Folder, reason: str) -> Amendment:
         values = with_old_defaults(values, frozen.protocol, frozen.resolved)
         protocol, resolved = parse_frozen(text, str(folder.protocol), values)
         _require_fresh_resets(history, protocol)
-        lock = make_lock(folder, protocol, resolved, text, _numbered(history, protocol), history)
+        trials, working = _numbered(history, protocol), Workers(workers, show_progress)
+        lock = make_lock(folder, protocol, resolved, text, trials, working, history)
         known = _known_secrets(history, lock)
         changes = "\n".join(_changes(folder, frozen, lock, known))
         if not changes:
@@ -104,7 +111,7 @@ def amend(folder: Folder, reason: str) -> Amendment:
         history.append([entry])
         record_results(history)
     pending = len(history.completion.open_trials(history.current))
-    notes = list(lock.notes)
+    notes = [*lock.notes, *selection_warnings(selection(lock))]
     if voided:
         notes.append(CODES_VOID)
     if pending and _is_split(history):
@@ -132,6 +139,8 @@ def _require_fresh_resets(history: History, protocol: Protocol) -> None:
     for stage in history.stages:
         piloted = (reset for c in stage.conditions for reset in c.setup.pilot_resets)
         require_apart(resolved, piloted, "were frozen as pilot resets")
+        validated = (reset for c in stage.conditions for reset in validation_resets(c))
+        require_apart(resolved, validated, "were frozen as validation resets")
         piloted = (reset for c in resolved for reset in c.setup.pilot_resets)
         require_apart(stage.conditions, piloted, "are frozen")
 

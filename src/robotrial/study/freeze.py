@@ -1,7 +1,7 @@
 """`freeze`: check the study, try it out, and write the lock."""
 
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from robotrial.errors import InputError
 from robotrial.evidence.access import command, draft, exclusively, is_frozen
@@ -11,11 +11,11 @@ from robotrial.evidence.hashing import digest
 from robotrial.evidence.ledger import seal
 from robotrial.evidence.lock import encode
 from robotrial.freezing.lock import make_lock
+from robotrial.freezing.workers import Workers
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.schedule import draw_schedule
-
-if TYPE_CHECKING:
-    pass
+from robotrial.report.choices import chosen_sentences, selection_warnings
+from robotrial.trials.choices import selection
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Freeze:
     warnings: tuple[str, ...]
     """Those that the policies and environments raised."""
     plan: tuple[str, ...]
+    choices: tuple[str, ...]
+    """A sentence for each checkpoint that was chosen among candidates."""
     notes: tuple[str, ...]
     operated: bool
     """Whether a person runs the trials, through `console` or on paper."""
@@ -50,7 +52,7 @@ class Freeze:
         return asdict(self)
 
 
-def freeze(folder: Folder) -> Freeze:
+def freeze(folder: Folder, workers: int | None = None, show_progress: bool = False) -> Freeze:
     """Freeze a draft. A study is frozen only once."""
     with exclusively(folder):
         if is_frozen(folder):
@@ -64,7 +66,8 @@ def freeze(folder: Folder) -> Freeze:
                 f"its {folder.lock.name} and {folder.ledger.name}, or freeze it in a new folder."
             )
         protocol, text = draft(folder)
-        lock = make_lock(folder, protocol, conditions(protocol), text, draw_schedule(protocol))
+        trials, working = draw_schedule(protocol), Workers(workers, show_progress)
+        lock = make_lock(folder, protocol, conditions(protocol), text, trials, working)
         content = encode(lock)
         first = FreezeEntry(time=lock.frozen_at, format=lock.format, lock=digest(content))
         write_whole(folder.ledger, seal(first, "")[0])
@@ -81,7 +84,8 @@ def freeze(folder: Folder) -> Freeze:
         unpublished=lock.unpublished,
         warnings=lock.warnings,
         plan=lock.plan_text,
-        notes=lock.notes,
+        choices=tuple(chosen_sentences(selection(lock))),
+        notes=(*lock.notes, *selection_warnings(selection(lock))),
         operated=not conditions(protocol)[0].setup.env,
         trainings=len(lock.trainings),
         rehearsal=protocol.is_rehearsal,

@@ -11,14 +11,17 @@ from robotrial.checks.measurement import Measurement, TrialRow
 from robotrial.checks.registry import checked
 from robotrial.errors import IncompleteError, InputError
 from robotrial.evidence.access import command, draft, is_frozen, require_env
-from robotrial.evidence.folder import Folder, write_whole
+from robotrial.evidence.choices import Checkpoint
+from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
-from robotrial.evidence.pilots import Pilots, Played, read_pilots, require_apart, setup_key
+from robotrial.evidence.pilots import Played, read_pilots, require_apart, setup_key, write_pilots
 from robotrial.evidence.warnings import new_warnings
 from robotrial.freezing.borrowed_checkpoints import borrowed
+from robotrial.freezing.choosing import with_last_candidates
 from robotrial.freezing.pilot_starts import without_test_starts
 from robotrial.freezing.tryout import PairedStarts
 from robotrial.operator.attendant import Attendant
+from robotrial.protocol.candidates import choices
 from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.learning import trainings
 from robotrial.protocol.operator import Operator
@@ -28,10 +31,13 @@ from robotrial.running.messages import Fault
 from robotrial.running.playing import ScoredEpisode
 from robotrial.running.pool import one_by_one, run_jobs
 from robotrial.running.progress import progress
+from robotrial.trials.batches import unpacked
 from robotrial.trials.inventory import checkpoint_digests
 from robotrial.trials.jobs import Recipes, recipe
 from robotrial.trials.order import plays
 from robotrial.trials.table import analysed, episode_rows, tabulate
+
+LAST_CANDIDATE = "Where there are candidates, the pilot played the last one. `freeze` chooses."
 
 
 def pilot(
@@ -41,6 +47,8 @@ def pilot(
     protocol, _ = draft(folder)
     resolved = conditions(protocol)
     require_env(folder, resolved)
+    has_candidates = bool(choices(resolved))
+    resolved = with_last_candidates(folder, resolved)
     borrowed(folder, resolved)
     checkpoints = checkpoint_digests(folder, resolved)
     for condition in (c for c in resolved if not c.setup.pilot_resets):
@@ -65,8 +73,14 @@ def pilot(
 
         stand_ins = pilot_checkpoints(folder, resolved, workers, show_progress)
     # Written first, since an interrupted pilot has shown its resets too.
-    used = tuple(sorted(resets.union(read_pilots(folder).resets)))
-    _save(folder, Pilots(resets=used))
+    before = read_pilots(folder)
+    loaded = (Checkpoint(path=path, sha256=sha256) for path, sha256 in checkpoints.items())
+    _save(
+        folder,
+        resets=tuple(sorted(resets.union(before.resets))),
+        checkpoints=tuple(dict.fromkeys((*before.checkpoints, *loaded))),
+        outcomes={},
+    )
     recipes = {
         (position, run): recipe(folder, protocol, condition, run, stand_ins)
         for position, condition in enumerate(resolved)
@@ -80,7 +94,7 @@ def pilot(
         episodes = _simulated(folder, resolved, trials, recipes, workers, show_progress)
         rows = episode_rows(resolved, episodes)
         warnings = new_warnings(folder, (w for e in episodes.values() for w in e.warnings), ())
-    _save(folder, Pilots(resets=used, outcomes=_outcomes(resolved, rows)))
+    _save(folder, outcomes=_outcomes(resolved, rows))
     table = tabulate(protocol, resolved, rows, checkpoints | stand_ins)
     found = analysed(protocol, table, mode="pilot")
     if not protocol.operator:
@@ -88,7 +102,7 @@ def pilot(
             conditions=resolved, claims=protocol.claims, rows=rows, checkpoints=checkpoints
         )
         found = checked(found, measured)
-    own: list[Note] = []
+    own: list[Note] = [LAST_CANDIDATE] if has_candidates else []
     if any(name != path for name, path in stand_ins.items()):
         own.append(Caveat("pilot trained its own checkpoints"))
     if skipped := sorted(planned - resets):
@@ -114,8 +128,7 @@ def _attended(
     with closing(piloted_blocks(folder, trials, recipes, attendant, operator)) as blocks:
         for block in blocks:
             rows += block
-            used = read_pilots(folder).resets
-            _save(folder, Pilots(resets=used, outcomes=_outcomes(resolved, rows)))
+            _save(folder, outcomes=_outcomes(resolved, rows))
     if not rows:
         raise IncompleteError("The pilot ended before every condition had a trial.")
     return rows
@@ -131,8 +144,9 @@ def _simulated(
 ) -> dict[Trial, ScoredEpisode]:
     """Without their traces."""
     episodes, paired = {}, PairedStarts(resolved)
+    results = unpacked(run_jobs(plays(trials, recipes), folder.path, workers=workers))
     with (
-        one_by_one(run_jobs(plays(trials, recipes), folder.path, workers=workers)) as finished,
+        one_by_one(results) as finished,
         progress("Pilot trials", len(trials), shown=show_progress) as advance,
     ):
         for trial, episode in finished:
@@ -153,5 +167,5 @@ def _outcomes(resolved: tuple[Condition, ...], rows: list[TrialRow]) -> dict[str
     return {setup_key(c): tuple(group) for c, group in zip(resolved, grouped, strict=True)}
 
 
-def _save(folder: Folder, pilots: Pilots) -> None:
-    write_whole(folder.pilot, pilots.model_dump_json().encode() + b"\n")
+def _save(folder: Folder, **changes: object) -> None:
+    write_pilots(folder, read_pilots(folder).model_copy(update=changes))
