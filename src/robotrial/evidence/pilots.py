@@ -12,8 +12,9 @@ from robotrial.evidence.hashing import text_digest
 from robotrial.evidence.records import Record
 from robotrial.protocol.choosing import ChoiceRule
 from robotrial.protocol.conditions import Condition
+from robotrial.protocol.metrics import PROGRESS, Progress
 from robotrial.protocol.resets import LARGEST_RESET, format_resets
-from robotrial.protocol.schema import Setup
+from robotrial.protocol.schema import BUILT_IN_METRICS, Protocol, Setup
 
 LARGEST_PILOTS = 100_000_000  # bytes
 
@@ -47,6 +48,8 @@ class Pilots(Record):
     """Of every pilot so far."""
     outcomes: dict[str, Played] = {}  # noqa: RUF012
     """By `setup_key`."""
+    metrics: dict[str, dict[str, tuple[float | None, ...]]] = {}  # noqa: RUF012
+    """By `setup_key` and then by `metric_keys`: a value for each of the outcomes."""
     checkpoints: tuple[Checkpoint, ...] = ()
     """Of every pilot so far."""
     validations: tuple[Validation, ...] = ()
@@ -66,6 +69,17 @@ def setup_key(condition: Condition) -> str:
     as_scored = setup.model_copy(update={"success_when": setup.success_when or "any_step"})
     values = as_scored.model_dump_json(include=_SCORED - unused)
     return text_digest(f"{sorted(condition.levels.items())} {values}")
+
+
+def metric_keys(protocol: Protocol) -> dict[str, str]:
+    """For each metric, a key that changes with its definition."""
+    defined = {
+        name: metric.model_dump_json()
+        for name, metric in protocol.all_metrics.items()
+        if not isinstance(metric, Progress)
+    } | ({PROGRESS: str(protocol.stages)} if protocol.stages else {})
+    names = (*BUILT_IN_METRICS, *protocol.all_metrics, *protocol.noted_metrics)
+    return {name: text_digest(f"{name} {defined.get(name)}") for name in names}
 
 
 def read_pilots(folder: Folder) -> Pilots:
@@ -93,6 +107,23 @@ def last_pilot(folder: Folder, resolved: Sequence[Condition]) -> list[Played] | 
         if not {run for run, _, _ in outcomes[key]} <= condition.checkpoints.keys():
             raise _damaged(folder)
     return [outcomes[key] for key in keys]
+
+
+def last_metrics(
+    folder: Folder, protocol: Protocol, resolved: Sequence[Condition]
+) -> list[list[dict[str, float]]]:
+    """The metrics of each outcome that `last_pilot` gives, without those redefined since."""
+    pilots, keys, found = read_pilots(folder), metric_keys(protocol), []
+    for setup in map(setup_key, resolved):
+        trials: list[dict[str, float]] = [{} for _ in pilots.outcomes[setup]]
+        for name, key in keys.items():
+            values = pilots.metrics.get(setup, {}).get(key, (None,) * len(trials))
+            if len(values) != len(trials):
+                raise _damaged(folder)
+            for trial, value in zip(trials, values, strict=True):
+                trial.update({} if value is None else {name: value})
+        found.append(trials)
+    return found
 
 
 def _damaged(folder: Folder) -> InputError:

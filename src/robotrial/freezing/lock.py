@@ -82,6 +82,7 @@ def make_lock(
         pilot_table(folder, protocol),
         tables=False,
         post_hoc=history.added(resolved) if history else (),
+        looks=looks,
     )
     findings, learning = _try(folder, protocol, resolved, checkpoints, history, workers)
     # A first freeze has just compared the starts of its own validation resets.

@@ -277,8 +277,8 @@ class _Trying:
                 new = tuple(r for r in resets if tried.batch or Trial(0, *slot, r) not in episodes)
                 jobs[self._key(slot, resets=new)] = TryEpisodes(tried, new)
         for key, (more, _) in self.results("Tryout, on more resets", jobs).items():
-            slot = key.detail[0]
-            episodes |= {Trial(0, *slot, reset): episode for reset, episode in more.items()}
+            position, run = key.detail[0]
+            episodes |= {Trial(0, position, run, reset): more[reset] for reset in more}
         return self._with(unplayed, episodes)
 
     def _with_one_scene(self) -> Iterator[int]:

@@ -1,7 +1,7 @@
 """`freeze`: check the study, try it out, and write the lock."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, cast
 
 from robotrial.errors import InputError
 from robotrial.evidence.access import command, draft, exclusively, is_frozen
@@ -39,6 +39,8 @@ class Freeze:
     warnings: tuple[str, ...]
     """Those that the policies and environments raised."""
     plan: tuple[str, ...]
+    power_warnings: tuple[str, ...]
+    """A sentence for each claim that has little power, or that a ceiling puts out of reach."""
     choices: tuple[str, ...]
     """A sentence for each checkpoint that was chosen among candidates."""
     notes: tuple[str, ...]
@@ -72,6 +74,7 @@ def freeze(folder: Folder, workers: int | None = None, show_progress: bool = Fal
         first = FreezeEntry(time=lock.frozen_at, format=lock.format, lock=digest(content))
         write_whole(folder.ledger, seal(first, "")[0])
         write_whole(folder.lock, content)
+    plans = cast(list[dict[str, str]], lock.plan["claims"])
     return Freeze(
         digest=first.lock,
         conditions=len(lock.apparatus),
@@ -84,6 +87,7 @@ def freeze(folder: Folder, workers: int | None = None, show_progress: bool = Fal
         unpublished=lock.unpublished,
         warnings=lock.warnings,
         plan=lock.plan_text,
+        power_warnings=tuple(plan["warning"] for plan in plans if plan["warning"]),
         choices=tuple(chosen_sentences(selection(lock))),
         notes=(*lock.notes, *selection_warnings(selection(lock))),
         operated=not conditions(protocol)[0].setup.env,

@@ -1,5 +1,6 @@
 """`pilot`: the whole study on its pilot resets, outside the ledger."""
 
+import math
 from contextlib import closing
 from dataclasses import replace
 
@@ -14,7 +15,13 @@ from robotrial.evidence.access import command, draft, is_frozen, require_env
 from robotrial.evidence.choices import Checkpoint
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
-from robotrial.evidence.pilots import Played, read_pilots, require_apart, setup_key, write_pilots
+from robotrial.evidence.pilots import (
+    metric_keys,
+    read_pilots,
+    require_apart,
+    setup_key,
+    write_pilots,
+)
 from robotrial.evidence.warnings import new_warnings
 from robotrial.freezing.borrowed_checkpoints import borrowed
 from robotrial.freezing.choosing import with_last_candidates
@@ -24,8 +31,8 @@ from robotrial.operator.attendant import Attendant
 from robotrial.protocol.candidates import choices
 from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.learning import trainings
-from robotrial.protocol.operator import Operator
 from robotrial.protocol.schedule import Trial, schedule
+from robotrial.protocol.schema import Protocol
 from robotrial.report.readable import readable
 from robotrial.running.messages import Fault
 from robotrial.running.playing import ScoredEpisode
@@ -80,6 +87,7 @@ def pilot(
         resets=tuple(sorted(resets.union(before.resets))),
         checkpoints=tuple(dict.fromkeys((*before.checkpoints, *loaded))),
         outcomes={},
+        metrics={},
     )
     recipes = {
         (position, run): recipe(folder, protocol, condition, run, stand_ins)
@@ -89,12 +97,12 @@ def pilot(
     warnings: tuple[str, ...] = ()
     if protocol.operator:
         assert attendant is not None
-        rows = _attended(folder, resolved, trials, recipes, attendant, protocol.operator)
+        rows = _attended(folder, resolved, trials, recipes, attendant, protocol)
     else:
         episodes = _simulated(folder, resolved, trials, recipes, workers, show_progress)
         rows = episode_rows(resolved, episodes)
         warnings = new_warnings(folder, (w for e in episodes.values() for w in e.warnings), ())
-    _save(folder, outcomes=_outcomes(resolved, rows))
+    _save_outcomes(folder, protocol, resolved, rows)
     table = tabulate(protocol, resolved, rows, checkpoints | stand_ins)
     found = analysed(protocol, table, mode="pilot")
     if not protocol.operator:
@@ -119,16 +127,18 @@ def _attended(
     trials: list[Trial],
     recipes: Recipes,
     attendant: Attendant,
-    operator: Operator,
+    protocol: Protocol,
 ) -> list[TrialRow]:
     """Saved block by block, since a robot's trials are too dear to lose to Ctrl-C."""
     from robotrial.operator.robot_pilot import piloted_blocks
 
+    operator = protocol.operator
+    assert operator is not None
     rows: list[TrialRow] = []
     with closing(piloted_blocks(folder, trials, recipes, attendant, operator)) as blocks:
         for block in blocks:
             rows += block
-            _save(folder, outcomes=_outcomes(resolved, rows))
+            _save_outcomes(folder, protocol, resolved, rows)
     if not rows:
         raise IncompleteError("The pilot ended before every condition had a trial.")
     return rows
@@ -160,11 +170,23 @@ def _simulated(
     return episodes
 
 
-def _outcomes(resolved: tuple[Condition, ...], rows: list[TrialRow]) -> dict[str, Played]:
-    grouped: list[list[tuple[str | None, int, bool]]] = [[] for _ in resolved]
-    for trial, status, *_ in sorted(rows, key=lambda row: row.trial.number):
-        grouped[trial.condition].append((trial.run, trial.reset, status is TrialStatus.SUCCESS))
-    return {setup_key(c): tuple(group) for c, group in zip(resolved, grouped, strict=True)}
+def _save_outcomes(
+    folder: Folder, protocol: Protocol, resolved: tuple[Condition, ...], rows: list[TrialRow]
+) -> None:
+    """Keep the outcomes and the values of each metric, for `plan`."""
+    keys, outcomes, metrics = metric_keys(protocol), {}, {}
+    grouped: list[list[TrialRow]] = [[] for _ in resolved]
+    for row in sorted(rows, key=lambda row: row.trial.number):
+        grouped[row.trial.condition].append(row)
+    for setup, own in zip(map(setup_key, resolved), grouped, strict=True):
+        outcomes[setup] = tuple(
+            (row.trial.run, row.trial.reset, row.status is TrialStatus.SUCCESS) for row in own
+        )
+        values = {key: [r.metrics.get(name, math.nan) for r in own] for name, key in keys.items()}
+        metrics[setup] = {
+            key: tuple(x if math.isfinite(x) else None for x in xs) for key, xs in values.items()
+        }
+    _save(folder, outcomes=outcomes, metrics=metrics)
 
 
 def _save(folder: Folder, **changes: object) -> None:
