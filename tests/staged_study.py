@@ -1,5 +1,7 @@
 """A small study with stages, in which each reset and policy stops at a known stage."""
 
+from robotrial import Study
+
 ENVIRONMENT = """
 import gymnasium
 import numpy as np
@@ -86,4 +88,11 @@ def write(folder):
     folder.mkdir(exist_ok=True)
     for name, text in FILES.items():
         (folder / name).write_bytes(text.encode())
+    return folder
+
+
+def finished(folder):
+    study = Study(write(folder))
+    study.freeze()
+    study.run(workers=1, progress=False)
     return folder

@@ -24,10 +24,7 @@ def episode(a, b, *, whole=True):
 
 @pytest.fixture(scope="module")
 def ladder(tmp_path_factory):
-    study = Study(staged_study.write(tmp_path_factory.mktemp("ladder") / "study"))
-    study.freeze()
-    study.run(workers=1, progress=False)
-    return study.path
+    return staged_study.finished(tmp_path_factory.mktemp("ladder") / "study")
 
 
 @pytest.fixture
