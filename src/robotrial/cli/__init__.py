@@ -12,7 +12,7 @@ import typer
 from robotrial.cli import evidence, learning, lifecycle, operating, results
 from robotrial.cli.audit import audit
 from robotrial.cli.compare import compare
-from robotrial.cli.console import console
+from robotrial.cli.console import console, review
 from robotrial.cli.options import CheckedCommand
 from robotrial.cli.output import print_json
 from robotrial.cli.plan import plan
@@ -41,7 +41,7 @@ for command in (
     lifecycle.freeze,
     *(learning.train, lifecycle.run, status, results.verdict, results.report, results.export),
     *(evidence.verify, evidence.stamp, evidence.amend, evidence.replay, audit, score),
-    *(console, operating.sheet, operating.import_sheet, operating.correct, schema),
+    *(console, operating.sheet, operating.import_sheet, operating.correct, review, schema),
 ):
     app.command("import" if command is operating.import_sheet else None, cls=CheckedCommand)(
         command

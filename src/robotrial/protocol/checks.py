@@ -7,7 +7,7 @@ from itertools import product
 from robotrial.errors import listing, suggest
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.fields import is_server
-from robotrial.protocol.launch import check_placeholders, sample_commands
+from robotrial.protocol.launch import check_placeholders, check_recorded_alike, sample_commands
 from robotrial.protocol.merging import merge
 from robotrial.protocol.metrics import LATENCY_METRICS
 from robotrial.protocol.places import Place, ProtocolError
@@ -57,6 +57,7 @@ def check(protocol: Protocol) -> None:
 def check_operated(protocol: Protocol, conditions: Sequence[Condition]) -> None:
     assert protocol.operator is not None
     list(sample_commands(conditions))
+    check_recorded_alike(conditions)
     if any(condition.setup.batch for condition in conditions):
         raise ProtocolError(("operator",), "an operator runs one trial at a time. Remove batch.")
     if (

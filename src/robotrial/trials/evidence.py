@@ -116,14 +116,15 @@ def _files(
 
 
 def _operated(history: History) -> Iterator[EvidenceCheck]:
-    """Photos and traces, each of which may be left out as a whole."""
+    """Photos, recordings and traces, each of which may be left out as a whole."""
     folder, judged = history.folder, history.judgements
     entries = (*judged.order, *(withdrawn for _, withdrawn in judged.corrections))
     photos = {e.photo: PurePosixPath(e.photo).stem for e in entries if e.photo}
+    recordings = {e.recording: PurePosixPath(e.recording).stem for e in entries if e.recording}
     traces = {
         trace_name(n): outcome.trace for n, outcome in history.outcomes.items() if outcome.trace
     }
-    for kind, files in (("photos", photos), ("traces", traces)):
+    for kind, files in (("photos", photos), ("recordings", recordings), ("traces", traces)):
         if files and not any((folder.path / kind).glob("*")):
             yield EvidenceCheck(
                 kind, "not checked", f"The {kind} were not shipped with the folder."
