@@ -36,6 +36,7 @@ nav:
       - publishing.md
       - scoring.md
       - real-robots.md
+      - choosing-checkpoints.md
       - training.md
   - Reference:
       - installation.md

@@ -83,6 +83,7 @@ ENFORCED = {
     "Bytes in a folder's `manifest.json`": "learn.dataset.LARGEST_MANIFEST",
     "Characters in the name of a factor, level or metric": "protocol.fields.LONGEST_LABEL",
     "Resets in a list": "protocol.resets.MOST_RESETS",
+    "Validation episodes of a freeze": "freezing.choosing.MOST_EPISODES",
     "Bytes in a lock": "evidence.lock.LARGEST_LOCK",
     "Episodes in a recording": "protocol.schema.MOST_DEMONSTRATIONS",
     "Windows in a training": "protocol.schema.MOST_WINDOWS",

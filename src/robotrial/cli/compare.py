@@ -61,7 +61,7 @@ def compare(
     write_comparison(study.path, named, where, setup)
     if not study.status().frozen:
         _show_rule(study)
-        print(f"Digest: {study.freeze().digest}\n", file=sys.stderr)
+        print(f"Digest: {study.freeze(workers=workers).digest}\n", file=sys.stderr)
     results = run_to_report(study, workers, json)
     raise typer.Exit(EXIT_CODES.get(results.verdict or "", 0))
 

@@ -74,10 +74,11 @@ def stamp(
 def amend(
     folder: Folder,
     reason: Reason,
+    workers: Workers = None,
     json: JsonFlag = False,
 ) -> None:
     """Record the edits made to a frozen study."""
-    made = Study(folder).amend(reason)
+    made = Study(folder).amend(reason, workers=workers)
     if json:
         return print_json(made.to_json())
     shown = "results had been shown or could be read" if made.results_shown else "no results shown"

@@ -39,7 +39,7 @@ def demo(
     names = (Path(DEMO_FOLDER + (f"-{n}" if n > 1 else "")) for n in count(1))
     study = Study.new(folder or next(name for name in names if not name.exists()), "drawer")
     print(f"Freezing the drawer study in {study.path}", file=sys.stderr)
-    print(f"Digest: {study.freeze().digest}", file=sys.stderr)
+    print(f"Digest: {study.freeze(workers=workers).digest}", file=sys.stderr)
     run_to_report(study, workers, json)
     if not json:
         say("Your own study: robotrial new my-study --template compare")
@@ -94,15 +94,19 @@ def pilot(folder: Folder, workers: Workers = None, json: JsonFlag = False) -> No
     show_results(Study(folder).pilot(workers=workers), json)
 
 
-def freeze(folder: Folder, json: JsonFlag = False) -> None:
-    """Check the study, try each condition, and write the lock."""
-    frozen = Study(folder).freeze()
+def freeze(folder: Folder, workers: Workers = None, json: JsonFlag = False) -> None:
+    """Check the study, try it out, and write the lock."""
+    from robotrial.running.pool import head_start
+
+    with head_start(Path(folder)):
+        frozen = Study(folder).freeze(workers=workers)
     if json:
         return print_json(frozen.to_json())
     trainings = f" and {frozen.trainings:,} trainings" if frozen.trainings else ""
     return say(
         f"Frozen: {frozen.trials:,} trials{trainings}. The freeze covers:",
         *_covered(frozen),
+        *frozen.choices,
         *([REHEARSAL] if frozen.rehearsal else []),
         *(f"Warning: {note}" for note in frozen.notes),
         *(f"Raised in the tryout: {warning}" for warning in frozen.warnings),

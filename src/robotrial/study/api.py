@@ -113,11 +113,13 @@ class Study:
 
         return plan(self._folder)
 
-    def freeze(self) -> Freeze:
-        """Check the protocol, try every condition on pilot resets, and write the lock."""
+    def freeze(self, *, workers: int | None = None, progress: bool = True) -> Freeze:
+        """Check the protocol, choose among candidates, try the study out, and write the lock."""
         from robotrial.study.freeze import freeze
 
-        return freeze(self._folder)
+        return freeze(
+            self._folder, arguments.workers(workers), arguments.flag(progress, "progress")
+        )
 
     def train(
         self,
@@ -232,11 +234,12 @@ class Study:
 
         return stamp(self._folder, arguments.text(authority, "authority"))
 
-    def amend(self, reason: str) -> Amendment:
+    def amend(self, reason: str, *, workers: int | None = None, progress: bool = True) -> Amendment:
         """Record in the ledger what has been edited since the freeze or the last amendment."""
         from robotrial.study.amend import amend
 
-        return amend(self._folder, arguments.text(reason, "reason"))
+        working = arguments.workers(workers), arguments.flag(progress, "progress")
+        return amend(self._folder, arguments.text(reason, "reason"), *working)
 
     def replay(
         self, trial: int, *, beside: int | None = None, output: Location | None = None

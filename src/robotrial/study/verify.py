@@ -24,6 +24,7 @@ from robotrial.protocol.defaults import by_todays_defaults, differences
 from robotrial.protocol.places import dotted
 from robotrial.protocol.schema import TASK
 from robotrial.running.versions import own_version
+from robotrial.trials.choices import choice_checks
 from robotrial.trials.evidence import evidence_checks, sound_evidence, stray_faults
 
 if TYPE_CHECKING:
@@ -76,6 +77,7 @@ def verify(
         check_from("protocol", [fault] if fault else [], "protocol.toml is the frozen text."),
         *_ledger(history),
         *evidence_checks(history),
+        *choice_checks(history),
         *_gates(history),
     ]
     today, compared = (
