@@ -104,6 +104,7 @@ def freeze(folder: Folder, workers: Workers = None, json: JsonFlag = False) -> N
         return print_json(frozen.to_json())
     trainings = f" and {frozen.trainings:,} trainings" if frozen.trainings else ""
     return say(
+        *(f"Warning: {warning}" for warning in frozen.power_warnings),
         f"Frozen: {frozen.trials:,} trials{trainings}. The freeze covers:",
         *_covered(frozen),
         *frozen.choices,
