@@ -32,6 +32,10 @@ def strong(observation):
 """
 
 METRICS = """
+import os
+
+assert "LADDER_UNTRUSTED" not in os.environ
+
 def height(trace):
     return trace["info.rung"].max()
 """

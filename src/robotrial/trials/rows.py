@@ -67,7 +67,9 @@ def as_judged(row: TrialRow, entry: JudgementEntry, protocol: Protocol) -> Trial
         seconds=entry.seconds,
     )
     status = TrialStatus(entry.status == "success")
-    return row._replace(status=status, metrics={**row.metrics, **values})
+    replaced = protocol.noted_metrics
+    traced = {name: value for name, value in row.metrics.items() if name not in replaced}
+    return row._replace(status=status, metrics=traced | values)
 
 
 def channels(history: History, frozen: Frozen) -> Channels:
