@@ -16,7 +16,7 @@ from robotrial.evidence import scoring, starts
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.lock import Apparatus, Lock
 from robotrial.evidence.outcomes import RecordedOutcome
-from robotrial.evidence.pilots import last_pilot
+from robotrial.evidence.pilots import last_metrics, last_pilot
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.conditions import conditions as conditions_of
 from robotrial.protocol.metrics import PROGRESS, SECONDS, Metric, stage_values
@@ -241,9 +241,10 @@ def pilot_table(folder: Folder, protocol: Protocol) -> TrialTable | None:
     resolved = conditions_of(protocol)
     if (outcomes := last_pilot(folder, resolved)) is None:
         return None
+    metrics = last_metrics(folder, protocol, resolved)
     rows = (
-        TrialRow(Trial(0, position, run, reset), TrialStatus(success), {})
+        TrialRow(Trial(0, position, run, reset), TrialStatus(success), values)
         for position, played in enumerate(outcomes)
-        for run, reset, success in played
+        for (run, reset, success), values in zip(played, metrics[position], strict=True)
     )
     return tabulate(protocol, resolved, rows, {})
