@@ -86,7 +86,7 @@ def _parse(
         check_choosing(protocol, resolved)
         check_learning(protocol, resolved)
         if protocol.operator is not None:
-            blocks(protocol.operator, resolved)
+            blocks(protocol.operator, resolved, protocol.stopping)
             check_operated(protocol, resolved)
     except ValidationError as error:
         faults = list(_faults(error))
