@@ -85,8 +85,11 @@ def _scenes(tasks: tuple[str, ...], seed: int) -> tuple[list[Any], Any]:
         np.random.set_state(outside)
 
 
-def _stand_still(*_: Any, **__: Any) -> None:
-    """Takes the place of a step of the physics."""
+def _stand_still(sawyer: Any, *_: Any, **__: Any) -> None:
+    """Takes the place of a step of the physics. A reset still reads where the bodies are."""
+    import mujoco
+
+    mujoco.mj_kinematics(sawyer.model, sawyer.data)
 
 
 class _Task(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -101,6 +104,10 @@ class _Task(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._sawyer, self._scenes, self._stops = env, scenes, stop_at_success
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        import mujoco
+
+        # Its reset places the goal's marker before it clears the last episode's state.
+        mujoco.mj_resetData(self._sawyer.model, self._sawyer.data)
         if self._scenes is None:
             if seed is not None:
                 self._sawyer.seed(seed)
