@@ -10,15 +10,17 @@ from robotrial.errors import InputError
 from robotrial.evidence import scoring
 from robotrial.evidence.access import exclusively
 from robotrial.evidence.folder import Folder
-from robotrial.evidence.outcomes import Outcome
+from robotrial.evidence.outcomes import Outcome, noted
 from robotrial.evidence.scoring import measure
 from robotrial.evidence.traces import Trace
-from robotrial.operator.attendant import Answer, Attendant, Grading, Ticket
+from robotrial.operator.attendant import Answer, Attendant, Ticket
 from robotrial.operator.desk import exclusion_reason
+from robotrial.operator.grading import Grades, Grading
 from robotrial.operator.station import Station, open_station
 from robotrial.protocol.metrics import latency_metrics
 from robotrial.protocol.operator import Operator
 from robotrial.protocol.schedule import Trial
+from robotrial.protocol.schema import Protocol
 from robotrial.running.live import UnjudgedEpisode
 from robotrial.running.messages import Fault
 from robotrial.running.recipe import Recipe
@@ -31,9 +33,11 @@ def piloted_blocks(
     trials: Sequence[Trial],
     recipes: Recipes,
     attendant: Attendant,
-    operator: Operator,
+    protocol: Protocol,
 ) -> Generator[list[TrialRow], None, None]:
     """The rows of each block that every condition has finished, until the operator leaves."""
+    operator = protocol.operator
+    assert operator is not None
     played: Counter[tuple[int, str | None]] = Counter()
     rows: list[TrialRow] = []
     sizes = Counter((trial.condition, trial.run) for trial in trials)
@@ -47,7 +51,7 @@ def piloted_blocks(
             code, description = f"P{trial.number:03d}", operator.placements.get(trial.reset)
             ticket = Ticket(code, trial.number, 1, trial.reset, description, played[slot], {})
             attendant.tell(f"\n{trial.number - 1:,} of {len(trials):,} pilot trials are done.")
-            if (row := _outcome(station, ticket, trial, recipes[slot])) is None:
+            if (row := _outcome(station, protocol, ticket, trial, recipes[slot])) is None:
                 return
             rows.append(row)
             # A condition with fewer pilot resets is in fewer blocks.
@@ -56,19 +60,23 @@ def piloted_blocks(
                 rows = []
 
 
-def _outcome(station: Station, ticket: Ticket, trial: Trial, recipe: Recipe) -> TrialRow | None:
+def _outcome(
+    station: Station, protocol: Protocol, ticket: Ticket, trial: Trial, recipe: Recipe
+) -> TrialRow | None:
     """An excluded trial is run again."""
+    grading = Grading.of(protocol)
+    check = partial(_grades, station.operator, grading, ticket)
     while played := station.play(ticket, recipe, start=lambda: None, keep=lambda _: None):
         if isinstance(played, Fault):  # A pilot is there to find these.
             station.attendant.tell(played.reason)
-        answer = station.ask(
-            ticket, played, Grading({}, (), ()), partial(_check_answer, station.operator, ticket)
-        )
+        answer = station.ask(ticket, played, grading, check)
         if isinstance(played, UnjudgedEpisode) and answer and answer.status != "excluded":
             success = answer.status == "success"
             trace = judged(Trace.decode(played.trace), success)
             _check_channels(trace, recipe, station.attendant)
             metrics = {"steps": trace.steps, **measure(trace, recipe.metrics)}
+            seconds = float(trace.table["motion.duration_s"][-1])
+            metrics |= noted(protocol, **check(answer)._asdict(), seconds=seconds)
             outcome = Outcome(success=success, reason=played.reason)
             return TrialRow(trial, TrialStatus(success), metrics, outcome=outcome)
     return None
@@ -85,6 +93,9 @@ def _check_channels(trace: Trace, recipe: Recipe, attendant: Attendant) -> None:
             attendant.tell(f'Warning: the metric "{name}" has no value: {error}')
 
 
-def _check_answer(operator: Operator, ticket: Ticket, answer: Answer) -> None:
+def _grades(operator: Operator, grading: Grading, ticket: Ticket, answer: Answer) -> Grades:
+    """Raises for an answer that a frozen study would refuse."""
     if answer.status == "excluded":
         exclusion_reason(operator, ticket.code, answer.reason, answer.note)
+    given = Grades(answer.stages, answer.failure_mode, answer.counters)
+    return grading.checked(ticket.code, answer.status, given)

@@ -132,10 +132,8 @@ def _attended(
     """Saved block by block, since a robot's trials are too dear to lose to Ctrl-C."""
     from robotrial.operator.robot_pilot import piloted_blocks
 
-    operator = protocol.operator
-    assert operator is not None
     rows: list[TrialRow] = []
-    with closing(piloted_blocks(folder, trials, recipes, attendant, operator)) as blocks:
+    with closing(piloted_blocks(folder, trials, recipes, attendant, protocol)) as blocks:
         for block in blocks:
             rows += block
             _save_outcomes(folder, protocol, resolved, rows)
