@@ -24,7 +24,9 @@ def sizes(numbers: np.ndarray, looks: int) -> tuple[float, list[float]]:
     shares = np.arange(1, looks + 1) / looks
     support, futility = Shape(*numbers[:3])(shares), Shape(*numbers[3:])(shares)
     never = np.full(len(shares), -np.inf)
-    scale = brentq(lambda c: crossings(shares, c * support, never)[0].sum() - LEVEL, 1.9, 5, xtol=1e-7)
+    scale = brentq(
+        lambda c: crossings(shares, c * support, never)[0].sum() - LEVEL, 1.9, 5, xtol=1e-7
+    )
 
     def stops(drift: float, effect: float) -> tuple[np.ndarray, np.ndarray]:
         lower = drift * np.sqrt(shares) - (drift - scale) * futility
@@ -37,7 +39,9 @@ def sizes(numbers: np.ndarray, looks: int) -> tuple[float, list[float]]:
 
 def cost(numbers: np.ndarray) -> float:
     found = (sizes(numbers, looks) for looks in LOOKS)
-    return sum(np.log(means) @ WEIGHTS + 50 * max(cap - LARGEST_CAP, 0) ** 2 for cap, means in found)
+    return sum(
+        np.log(means) @ WEIGHTS + 50 * max(cap - LARGEST_CAP, 0) ** 2 for cap, means in found
+    )
 
 
 if __name__ == "__main__":
