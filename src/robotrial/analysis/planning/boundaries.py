@@ -24,13 +24,16 @@ from robotrial.protocol.schema import Protocol
 from robotrial.protocol.stopping import MOST_LOOKS, Look
 from robotrial.stats.checks import Floats
 from robotrial.stats.crossed import CROSSED_T
-from robotrial.stats.sequential.counts import Bound, worst_level
+from robotrial.stats.sequential.counts import Bound, rare_corner, worst_level
 from robotrial.stats.sequential.normal import EARLY, LATE, Shapes, least_scale
 
 EXACT_UP_TO = {"one rate": 5000, "paired": 400, "unpaired": 400}
 """The largest cap whose every outcome is summed. With two counts, time grows as its cube."""
 
 _SMALL_TWIN = 200  # the cap of the study that stands for one too large to sum
+# The limit on summing its rare outcomes: resets times places, where a reset alone costs as much
+# as `_OVERHEAD` places.
+_MOST_STEPS, _OVERHEAD = 200_000_000, 5000
 _BETWEEN_NULLS = 0.998  # of the level, which leaves room for a peak between two null points
 _HOPELESS_Z = 5.5  # A look that would need more than this is not taken.
 
@@ -83,8 +86,17 @@ class WatchedClaim:
             return 1
         if not self.design.numeric:
             return _FEWEST_FOR_RATES
-        compares = len({cell.side for cell in self.design.cells}) > 1
-        return _FEWEST_FOR_DIFFERENCE if compares else _FEWEST_FOR_MEAN
+        return _FEWEST_FOR_DIFFERENCE if self._compares else _FEWEST_FOR_MEAN
+
+    @property
+    def may_be_skewed(self) -> bool:
+        """Whether it is the mean of a metric without limits. A t interval then errs on one side,
+        and more so at the high levels of early looks."""
+        return not self.design.bounded and not self._compares
+
+    @property
+    def _compares(self) -> bool:
+        return len({cell.side for cell in self.design.cells}) > 1
 
     @property
     def fixed_df(self) -> int | None:
@@ -105,7 +117,8 @@ class StoppingRule:
 
     @property
     def shapes(self) -> Shapes:
-        return LATE if any(claim.fixed_df for claim in self.claims) else EARLY
+        late = any(claim.fixed_df or claim.may_be_skewed for claim in self.claims)
+        return LATE if late else EARLY
 
     @property
     def level(self) -> float:
@@ -191,7 +204,10 @@ def _scales(rule: StoppingRule, claim: WatchedClaim, sizes: tuple[int, ...]) -> 
     inside = [bound for bound in claim.bounds if lowest < bound.value < 1]
     if claim.fixed_df:
         yield rule.shapes.scale_with_few(shares, rule.level, claim.fixed_df, claim.design.seed)
-    elif method == CROSSED_T or not inside:
+    elif method == CROSSED_T:
+        sets = len({cell.ids for cell in claim.design.simulated_cells(1)})
+        yield rule.shapes.scale_with_t(np.array(sizes) * sets, rule.level, claim.design.seed)
+    elif not inside:
         yield rule.shapes.scale(shares, rule.level)
     else:
         yield from (_exact_scale(rule.shapes, rule.level, method, b, sizes) for b in inside)
@@ -204,12 +220,15 @@ def _exact_scale(
     cap, design = sizes[-1], interval_method(method).design
     shares: Floats = np.array(sizes) / cap
     normal = shapes.scale(shares, level)
-    if cap <= EXACT_UP_TO[design]:
 
+    def calibrated(guess: float, *, rare: bool) -> float:
         def false_positives(scale: float) -> float:
-            return worst_level(method, bound, sizes, shapes.support_z(shares, scale))
+            return worst_level(method, bound, sizes, shapes.support_z(shares, scale), rare=rare)
 
-        return least_scale(false_positives, level * _BETWEEN_NULLS, normal)
+        return least_scale(false_positives, level * _BETWEEN_NULLS, guess, guess * rare)
+
+    if cap <= EXACT_UP_TO[design]:
+        return calibrated(normal, rare=False)
     # Whole counts matter where few are expected. A smaller study that expects as few shows by how
     # much the normal boundary must be raised.
     small = tuple(sorted({math.ceil(size * _SMALL_TWIN / cap) for size in sizes}))
@@ -217,7 +236,9 @@ def _exact_scale(
     half = Fraction(1, 2)
     value = edge + min(max((bound.value - edge) * cap / _SMALL_TWIN, -half), half)
     exact = _exact_scale(shapes, level, method, Bound(bound.end, value), small)
-    return round(normal * max(exact / shapes.scale(np.array(small) / _SMALL_TWIN, level), 1), 3)
+    raised = normal * max(exact / shapes.scale(np.array(small) / _SMALL_TWIN, level), 1)
+    steps = cap * (math.prod(rare_corner(design, bound, cap)[1]) + _OVERHEAD)
+    return calibrated(raised, rare=True) if steps <= _MOST_STEPS else round(raised, 3)
 
 
 def bounds_of(rule: Rule) -> tuple[Bound, ...]:

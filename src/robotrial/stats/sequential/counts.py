@@ -17,10 +17,11 @@ from scipy.special import gammaln, ndtr
 
 from robotrial.extensions import interval_method
 from robotrial.stats.checks import Floats
-from robotrial.stats.power.outcomes import Interval, Rows
+from robotrial.stats.power.outcomes import Interval, Rows, likely_range
 from robotrial.stats.power.signs import Counts, Flags
 
 _NULLS_PER_ROOT = 12  # null points, for each square root of the resets
+_RARE = 12  # A count is rare if so many are expected of it, or fewer.
 _MOST_AT_ONCE = 2_000_000  # places times rates, which bounds memory
 _LOG_OF_ZERO = -1e4
 _TIE = 1e-9
@@ -77,11 +78,18 @@ class Stops:
         return np.vstack([np.exp(np.maximum(p @ powers + ways, -100)) @ values.T for p in parts])
 
 
-def stops(design: str, sizes: Sequence[int], ends: Callable[[int, Counts, Counts], Flags]) -> Stops:
-    """Where a study stops, if `ends(look, count, against)` says at which counts a look ends it."""
+def stops(
+    design: str,
+    sizes: Sequence[int],
+    ends: Callable[[int, Counts, Counts], Flags],
+    corner: tuple[int, int] | None = None,
+) -> Stops:
+    """Where a study stops, if `ends(look, count, against)` says at which counts a look ends it.
+    With a `corner`, only the studies whose (against, count) stay under it are followed."""
+    rows, columns = corner or (None, None)
     share, found, looks = np.ones((1, 1)), [], {size: look for look, size in enumerate(sizes)}
     for n in range(1, sizes[-1] + 1):
-        share = _one_more(design, share, n)
+        share = _one_more(design, share, n)[:rows, :columns]
         if n in looks:
             against, count = np.nonzero(share)
             ended = ends(looks[n], count, against)
@@ -95,21 +103,18 @@ def stops(design: str, sizes: Sequence[int], ends: Callable[[int, Counts, Counts
 def _one_more(design: str, share: Floats, n: int) -> Floats:
     """The (against, count) shares after reset n. Of the orders with a count of k, k / n end with
     an outcome that raised it."""
-    part = np.arange(1, n + 1) / n
-    grown = np.zeros((len(share) + (design == "paired"), n + 1))
-    if design == "paired":
-        tallies = np.arange(n)
-        grown[:-1, :-1] = share * ((n - tallies[:, None] - tallies) / n)
-        grown[:-1, 1:] += share * part
-        grown[1:, :-1] += share * part[:, None]
+    against, count = np.arange(len(share))[:, None], np.arange(share.shape[1])
+    paired = design == "paired"
+    grown = np.zeros((len(against) + paired, len(count) + 1))
+    grown[: len(against), :-1] = share * ((n - count - (against if paired else 0)) / n)
+    grown[: len(against), 1:] += share * ((count + 1) / n)
+    if paired:
+        grown[1:, :-1] += share * ((against + 1) / n)
+    if design != "unpaired":
         return grown
-    grown[:, :-1] = share * part[::-1]
-    grown[:, 1:] += share * part
-    if design == "one rate":
-        return grown
-    both = np.zeros((n + 1, n + 1))
-    both[:-1] = grown * part[::-1, None]
-    both[1:] += grown * part[:, None]
+    both = np.zeros((len(against) + 1, len(count) + 1))
+    both[:-1] = grown * ((n - against) / n)
+    both[1:] += grown * ((against + 1) / n)
     return both
 
 
@@ -123,35 +128,57 @@ def rows_at(resets: int, against: Counts) -> Rows:
     return Rows.observed(against, np.full(len(against), resets))
 
 
-def null_rates(design: str, effect: float, points: int) -> Floats:
+def null_rates(design: str, effect: float, points: int, most: float = 1) -> Floats:
     """(2, points) rates for `Stops.means`, over all that have this effect. For pairs, that covers
-    every correlation. They lie closer at the ends, where counts vary less."""
+    every correlation. They lie closer at the ends, where counts vary less. `most` limits the
+    lesser of the two."""
     if design == "one rate":
         return np.array([[effect], [0.0]])
-    room = (1 - abs(effect)) / (2 if design == "paired" else 1)
+    room = min((1 - abs(effect)) / (2 if design == "paired" else 1), most)
     lesser = room * np.sin(np.linspace(0, np.pi / 2, points)) ** 2
     return np.array([lesser + max(effect, 0), lesser + max(-effect, 0)])
 
 
-def worst_level(method: str, bound: Bound, sizes: Sequence[int], z: Floats) -> float:
-    """The highest chance that the bound holds at some look, when the truth is on its value."""
-    design = interval_method(method).design
-    firsts = _first_counts(method, bound, sizes, z)
+def worst_level(
+    method: str, bound: Bound, sizes: Sequence[int], z: Floats, *, rare: bool = False
+) -> float:
+    """The highest chance that the bound holds at some look, when the truth is on its value.
+
+    `rare` takes only the rates at which one of the counts stays small. That is where whole numbers
+    matter most, and it is quick to sum in a large study.
+    """
+    design, cap = interval_method(method).design, sizes[-1]
+    bound, corner = rare_corner(design, bound, cap) if rare else (bound, (cap + 1, cap + 1))
+    firsts = _first_counts(method, bound, sizes, z, corner[0])
 
     def holds(look: int, count: Counts, against: Counts) -> Flags:
         return np.asarray((count >= firsts[look][against]) == (bound.side > 0))
 
-    crossed = stops(design, sizes, holds)
-    points = math.ceil(_NULLS_PER_ROOT * math.sqrt(sizes[-1]))
-    nulls = null_rates(design, float(bound.value), points)
+    crossed = stops(design, sizes, holds, corner)
+    expected = _RARE if rare else cap
+    points = math.ceil(_NULLS_PER_ROOT * math.sqrt(expected))
+    nulls = null_rates(design, float(bound.value), points, expected / cap)
     return float(crossed.means(np.ones((1, len(crossed.look))), nulls).max())
 
 
-def _first_counts(method: str, bound: Bound, sizes: Sequence[int], z: Floats) -> list[Counts]:
+def rare_corner(design: str, bound: Bound, cap: int) -> tuple[Bound, tuple[int, int]]:
+    """The bound, mirrored if that makes its counts small, and the (against, count) that rare
+    outcomes all but never reach."""
+    mirror = 1 - bound.value if design == "one rate" else -bound.value
+    if 0 <= mirror < abs(bound.value) or bound.value < 0:
+        bound = Bound("upper" if bound.end == "lower" else "lower", mirror)
+    rates = np.minimum(np.array([0, float(bound.value)]) + _RARE / cap, 1)
+    against, count = (likely_range(np.full(2, cap), rates)[1] + 1).tolist()
+    return bound, (1 if design == "one rate" else against, count)
+
+
+def _first_counts(
+    method: str, bound: Bound, sizes: Sequence[int], z: Floats, most_rows: int
+) -> list[Counts]:
     """For each look and count against: the least count whose end is past the bound's value. A tie
     goes the way of the bound, so that `>=` is served too."""
     record = interval_method(method)
-    widths = [1 if record.design == "one rate" else size + 1 for size in sizes]
+    widths = [1 if record.design == "one rate" else min(size + 1, most_rows) for size in sizes]
     look = np.repeat(np.arange(len(sizes)), widths)
     against = np.concatenate([np.arange(width) for width in widths])
     n = np.asarray(sizes)[look]

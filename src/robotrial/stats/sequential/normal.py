@@ -6,7 +6,7 @@ look to look (Armitage, McPherson and Rowe 1969, JRSS A 132).
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,13 +14,14 @@ from scipy.special import ndtr, ndtri, stdtr
 
 from robotrial.errors import InputError
 from robotrial.stats.checks import Floats
+from robotrial.stats.power.signs import Counts
 
 HIGHEST_Z = 7.5  # Beyond it, a double cannot tell the confidence from 1.
 
 _STEPS = 500  # A scale is a whole number of these parts of 1, and so the same on any platform.
 _REACH = 6.0  # SDs of the motion and of its steps that are followed
 _CELLS_PER_SD = 10
-_PATHS = 60_000
+_PATHS = 100_000
 _MOST_DF = 8  # More cost time and change little. Taking fewer is on the safe side.
 
 
@@ -74,20 +75,47 @@ class Shapes:
 
         return _least(misses, 1 - power, scale, scale + float(ndtri(power)), 3 * HIGHEST_Z)
 
+    def scale_with_t(self, values: Counts, level: float, seed: int) -> float:
+        """`scale` for a t interval on so many normal values at each look. Its estimated spread
+        wanders from look to look, which gives it more chances to cross."""
+        rng = np.random.default_rng(seed)
+
+        def statistics() -> Iterator[tuple[Floats, int]]:
+            total, squares = np.zeros(_PATHS), np.zeros(_PATHS)
+            for n, step in zip(values.tolist(), np.diff(values, prepend=0), strict=True):
+                added = math.sqrt(step) * rng.standard_normal(_PATHS)
+                total = total + added
+                squares = squares + added**2 / step + rng.gamma((step - 1) / 2, 2, _PATHS)
+                yield total / np.sqrt(n * (squares - total**2 / n) / (n - 1)), n - 1
+
+        shares = values / values[-1]
+        return self._simulated_scale(shares, level, statistics())
+
     def scale_with_few(self, shares: Floats, level: float, df: int, seed: int) -> float:
-        """`scale` for a t interval whose degrees of freedom do not grow from look to look, as
-        those of training runs do not. Its estimated spread wanders, so each look risks more."""
+        """`scale_with_t` where the degrees of freedom do not grow, as those of training runs do
+        not. The worst case is taken, in which the runs do not differ."""
         rng, df = np.random.default_rng(seed), min(df, _MOST_DF)
-        paths, highest = np.zeros((df + 1, _PATHS)), np.zeros(_PATHS)
-        for step, course in zip(np.diff(shares, prepend=0), self.support(shares), strict=True):
-            paths += math.sqrt(step) * rng.standard_normal(paths.shape, dtype=np.float32)
-            t = paths[0] / np.sqrt((paths[1:] ** 2).mean(axis=0))
-            far = np.flatnonzero(np.abs(t) > -ndtri(level) * course)
-            z = -ndtri(stdtr(df, -np.abs(t[far])))
-            highest[far] = np.maximum(highest[far], z / course)
+
+        def statistics() -> Iterator[tuple[Floats, int]]:
+            paths = np.zeros((df + 1, _PATHS))
+            for step in np.diff(shares, prepend=0):
+                paths += math.sqrt(step) * rng.standard_normal(paths.shape, dtype=np.float32)
+                yield paths[0] / np.sqrt((paths[1:] ** 2).mean(axis=0)), df
+
+        return self._simulated_scale(shares, level, statistics())
+
+    def _simulated_scale(
+        self, shares: Floats, level: float, statistics: Iterator[tuple[Floats, int]]
+    ) -> float:
+        """From many studies' t statistic at each look, with its degrees of freedom."""
+        normal, highest = self.scale(shares, level), np.zeros(_PATHS)
+        if len(shares) == 1:
+            return normal
+        for (t, df), course in zip(statistics, self.support(shares), strict=True):
+            far = np.flatnonzero(np.abs(t) > normal * course)
+            highest[far] = np.maximum(highest[far], -ndtri(stdtr(df, -np.abs(t[far]))) / course)
         # Either end is crossed as often as the other, and hardly ever are both.
-        found = least_scale(lambda scale: float(np.mean(highest > scale)) / 2, level)
-        return max(found, self.scale(shares, level))
+        return least_scale(lambda scale: float(np.mean(highest > scale)) / 2, level, normal, normal)
 
 
 EARLY = Shapes(Shape(0.41, 0.23, 0.46), Shape(0.43, 0.75, 0.29))
@@ -95,7 +123,8 @@ EARLY = Shapes(Shape(0.41, 0.23, 0.46), Shape(0.43, 0.75, 0.29))
 
 LATE = Shapes(Shape(1, 0, 1), Shape(1, 0, 1))
 """O'Brien and Fleming's (1979, Biometrics 35), which leaves nearly all the level to the last look.
-It is for studies in which more resets cannot buy back the power that early looks cost."""
+It is for studies in which more resets cannot buy back the power that early looks cost, or whose
+early intervals cannot be trusted."""
 
 
 def crossings(
@@ -120,10 +149,13 @@ def crossings(
     return above, below
 
 
-def least_scale(false_positives: Callable[[float], float], level: float, guess: float = 0) -> float:
-    """The least last z at which the level holds. It is never under that of a single look."""
+def least_scale(
+    false_positives: Callable[[float], float], level: float, guess: float = 0, lowest: float = 0
+) -> float:
+    """The least last z at which the level holds. It is never under `lowest`, nor under that of a
+    single look."""
     single = -float(ndtri(level))
-    return _least(false_positives, level, single, guess or 1.15 * single, HIGHEST_Z)
+    return _least(false_positives, level, max(single, lowest), guess or 1.15 * single, HIGHEST_Z)
 
 
 def _least(
