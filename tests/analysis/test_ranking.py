@@ -94,7 +94,7 @@ def test_a_chance_difference_among_five_makes_no_headline(build):
     results = build.results(*counted(build, a=31, b=25, c=25, d=25, e=20))
     assert any(c.upper < 0 for c in results.contrasts)
     assert {rank.letters for rank in results.ranking} == {"a"}
-    assert "tell no two of the policies apart" in said(results)
+    assert "tell no two policies apart in success rate (estimated at 40.0% to 62.0%)" in said(results)
 
 
 def test_the_headline_names_whom_the_best_is_told_apart_from(build):

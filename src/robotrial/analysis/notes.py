@@ -164,9 +164,9 @@ class FilesWithoutEntries:
 
 @dataclass(frozen=True)
 class LittlePower:
-    """The plan's warning that a claim had little power, or was out of reach, as it was frozen."""
+    """The frozen plan's warnings: one for each claim that had little power or was out of reach."""
 
-    warning: str
+    warnings: tuple[str, ...]
 
 
 Prominent = (

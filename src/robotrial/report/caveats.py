@@ -66,9 +66,10 @@ def caveats(history: History, frozen: Frozen) -> Iterator[Note]:
 
 
 def power_warnings(frozen: Frozen) -> tuple[LittlePower, ...]:
-    """The frozen plan's warnings. A plan of format 1 has none."""
+    """A note with the frozen plan's warnings, if it has any. A plan of format 1 has none."""
     plans = cast(list[dict[str, str | None]], frozen.lock.plan["claims"])
-    return tuple(LittlePower(warning) for plan in plans if (warning := plan.get("warning")))
+    warnings = tuple(warning for plan in plans if (warning := plan.get("warning")))
+    return (LittlePower(warnings),) if warnings else ()
 
 
 def _about_sittings(history: History) -> Iterator[Note]:

@@ -42,7 +42,7 @@ from robotrial.report.titles import (
 def claim_tables(results: Results) -> Iterator[Table]:
     if decides(results) and results.claims:
         # The headline has said all there is to say about a single claim.
-        yield replace(_verdicts(results), in_terminal=len(results.claims) > 1)
+        yield replace(_verdicts(results), in_terminal=len(as_one(results.claims)) > 1)
     # An invalid claim's trials could detect nothing, whatever the design could.
     claims = [
         replace(c, detectable=None) if c.verdict == "invalid" else c

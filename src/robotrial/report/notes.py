@@ -134,8 +134,10 @@ def among_caveats(found: Iterable[Note]) -> tuple[str, ...]:
 
 def _paragraph(note: Prominent) -> Paragraph:
     match note:
-        case notes.LittlePower(warning):
-            return Paragraph(warning, "Known at the freeze:", "open")
+        case notes.LittlePower(warnings):
+            rest = len(warnings) - MOST_NAMED
+            more = [f"The plan warns of {counted(rest, 'more claim')}."] if rest > 0 else []
+            return Paragraph(" ".join([*warnings[:MOST_NAMED], *more]), "Known at the freeze:", "open")
         case notes.Exclusions(counts, what_if):
             named = listing(f'{count} in "{name}"' for name, count in counts)
             text = f"{named}.{_with('those counted as failures', what_if)}"

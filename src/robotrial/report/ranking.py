@@ -145,7 +145,11 @@ def ranking_clause(results: Results) -> str:
     if all(rank.letters == top.letters for rank in others):
         in_tasks = any(own.letters not in ("", "a") for r in ranked for own in r.tasks)
         caveat = "though they do in some tasks" if in_tasks else "which does not show them equal"
-        return f"{intervals} tell no two of the {levels} apart in {what}, {caveat}"
+        ends = dict.fromkeys(RATE.number(rank.mean) for rank in (ranked[-1], top))
+        return (
+            f"{intervals} tell no two {levels} apart in {what} (estimated at {' to '.join(ends)}), "
+            f"{caveat}"
+        )
     close = [rank for rank in others if set(rank.letters) & set(top.letters)]
     apart = [rank for rank in others if rank not in close]
     if close and apart:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from robotrial.analysis.results import ClaimResult, Verdict
+from robotrial.protocol.rules import Rule
 
 _WORST_FIRST = (
     Verdict.INCOMPLETE,
@@ -32,7 +33,8 @@ def as_one(claims: Sequence[ClaimResult]) -> tuple[ClaimResult, ...]:
             found += parts
             continue
         # The rule is on the upper end where less is better, as with time.
-        sign = 1 if "lower" in parts[0].supported_if else -1
+        ends = {quantity for quantity, _, _ in Rule.parse(parts[0].supported_if).thresholds}
+        sign = -1 if "upper" in ends and "lower" not in ends else 1
         deciding = min(
             parts, key=lambda p: (_WORST_FIRST.index(p.verdict), sign * (p.estimate or 0))
         )

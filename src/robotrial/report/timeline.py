@@ -54,10 +54,7 @@ def _event(history: History, entry: LedgerEvent, outcomes: int) -> Event:
         text = f"`{entry.command}` showed outcomes when {existing}."
         return Event(time=entry.time, kind="early look", text=text)
     if isinstance(entry, InterimEntry):
-        text = f"The planned look at {counted(entry.resets, 'reset')} ended the study."
-        if not any(entry is look for look in history.completion.looks):
-            text += " A correction later withdrew it."
-        return Event(time=entry.time, kind="stop", text=text)
+        return _stop_event(history, entry)
     if isinstance(entry, AmendmentEntry):
         shown = "had been shown or could be read" if entry.results_shown else "had not been shown"
         stage = next(i for i, other in enumerate(history.amendments) if other is entry)
@@ -74,6 +71,13 @@ def _event(history: History, entry: LedgerEvent, outcomes: int) -> Event:
     if entry.unrecorded:
         text += f" It found {entry.unrecorded:,} traces with no ledger entry, and ran them again."
     return Event(time=entry.time, kind="run", text=text)
+
+
+def _stop_event(history: History, entry: InterimEntry) -> Event:
+    text = f"The planned look at {counted(entry.resets, 'reset')} ended the study."
+    if not any(entry is look for look in history.completion.looks):
+        text += " A correction later withdrew it."
+    return Event(time=entry.time, kind="stop", text=text)
 
 
 def correction_event(history: History, entry: CorrectionEntry) -> Event:
