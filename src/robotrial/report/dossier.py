@@ -12,6 +12,7 @@ from robotrial.protocol.operator import Operator
 from robotrial.protocol.schema import Protocol
 from robotrial.protocol.selection import Levels
 from robotrial.protocol.stopping import Look
+from robotrial.report.second_judge import SecondJudging
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,6 +142,7 @@ class Dossier:
     disagreements: tuple[Disagreement, ...] = ()
     trial: TrialTimeline | None = None
     operation: Operation | None = None
+    second_judging: SecondJudging | None = None
     demonstrations: Mapping[str, Demonstrations] = field(default_factory=dict)
     trainings: tuple[TrainingRecord, ...] = ()
     preregistration: Preregistration | None = None

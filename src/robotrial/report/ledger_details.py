@@ -15,7 +15,6 @@ from robotrial.evidence.lock import Frozen
 from robotrial.evidence.pairing import reset_group
 from robotrial.evidence.tickets import Tickets
 from robotrial.evidence.traces import read_trace
-from robotrial.protocol.blocks import blocks
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.learning import trainings
 from robotrial.report import Disagreement, JudgedAttempt, Operation
@@ -139,20 +138,18 @@ def operation(history: History) -> Operation | None:
     frozen = history.primary
     if (operator := frozen.protocol.operator) is None:
         return None
-    tickets, plan = Tickets(history, operator), blocks(operator, frozen.conditions)
+    tickets = Tickets(history, operator)
     # A judgement that is corrected days later still belongs to the time of its trial.
     first = {(e.trial, e.attempt): e.time for _, e in reversed(history.judgements.corrections)}
 
     def attempt(entry: JudgementEntry) -> JudgedAttempt:
-        trial = frozen.trials[entry.trial]
-        resets = frozen.conditions[trial.condition].setup.resets
-        block = resets.index(trial.reset) // plan.placements
+        ticket = tickets.ticket(entry.trial, entry.attempt)
         return JudgedAttempt(
-            code=tickets.ticket(entry.trial, entry.attempt).code,
-            condition=trial.condition,
-            placement=trial.reset,
-            block=block + 1,
-            nuisances=plan.nuisances[block],
+            code=ticket.code,
+            condition=frozen.trials[entry.trial].condition,
+            placement=ticket.placement,
+            block=ticket.block,
+            nuisances=ticket.nuisances,
             time=first.get((entry.trial, entry.attempt), entry.time),
             **entry.model_dump(include={"status", "reason", "note", "photo"}),
         )

@@ -35,6 +35,7 @@ from robotrial.report.operation import operation_sections
 from robotrial.report.preregistration import preregistration
 from robotrial.report.ranking import ranking_tables
 from robotrial.report.record import record
+from robotrial.report.second_judge import second_judge_section
 from robotrial.report.standing import MARKS, decides, mark_of, mode_of
 from robotrial.report.stopping import stopping_blocks
 from robotrial.report.summary import summary, timestamps
@@ -58,6 +59,7 @@ def outline(results: Results, dossier: Dossier) -> Document:
         _variant(results, results.without_errors, "Without errors", "without-errors"),
         _variant(results, results.amended, "As amended", "amended"),
         Section("Caveats", (Bullets(caveats),) if caveats else ()),
+        second_judge_section(dossier.second_judging, results),
         *operation_sections(results, dossier.operation),
         Section("What to do next", tuple(advice(results, dossier))),
         Section("Methods", (Paragraph(paragraph), *rule_table(results)), in_terminal=False),

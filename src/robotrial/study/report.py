@@ -33,6 +33,7 @@ from robotrial.report.ledger_details import (
 from robotrial.report.timeline import timeline
 from robotrial.study.verdict import results
 from robotrial.trials.evidence import TRACES_NOT_SHIPPED, Evidence, sound_evidence
+from robotrial.trials.reviews import second_judging
 from robotrial.trials.rows import needs_traces, rescored_conditions
 
 WITHOUT_TRACES = "report-without-traces.html"
@@ -107,6 +108,7 @@ def dossier(history: History, found: Results, has_extracts: bool) -> Dossier:
         disagreements=tuple(disagreements(history, found)),
         trial=trial_timeline(history) if has_extracts else None,
         operation=operation(history),
+        second_judging=second_judging(history, found, quick=False),
         demonstrations=frozen.lock.demonstrations | history.current.lock.demonstrations,
         trainings=training_records(history, history.current),
         preregistration=None if history.has_begun else _preregistration(history),

@@ -16,8 +16,10 @@ from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
 from robotrial.report.caveats import caveats, operator_notes
 from robotrial.report.readable import readable
+from robotrial.report.second_judge import agreement_note
 from robotrial.trials.evidence import Evidence, sound_evidence
 from robotrial.trials.results import as_amended, audit_claim, beside_record, decided, supposing
+from robotrial.trials.reviews import second_judging
 from robotrial.trials.rows import (
     amended_rows,
     channels,
@@ -90,6 +92,8 @@ def _results(
         notes.append(Retried(len(retried), what_if(dict.fromkeys(retried, TrialStatus.FAILURE))))
     if frozen.protocol.operator:
         notes += operator_notes(history, frozen, what_if)
+    if frozen is history.primary and (judging := second_judging(history, found, quick=True)):
+        notes.append(agreement_note(judging, found))
     return _noted(_with_record(found, history, frozen), *notes)
 
 
