@@ -17,6 +17,7 @@ from robotrial.evidence.lock import Frozen
 from robotrial.report.caveats import caveats, operator_notes
 from robotrial.report.readable import readable
 from robotrial.report.second_judge import agreement_note
+from robotrial.trials.choices import selection
 from robotrial.trials.evidence import Evidence, sound_evidence
 from robotrial.trials.results import as_amended, audit_claim, beside_record, decided, supposing
 from robotrial.trials.reviews import second_judging
@@ -100,6 +101,7 @@ def _results(
 def _with_record(found: Results, history: History, frozen: Frozen) -> Results:
     return replace(
         found,
+        selection=selection(frozen.lock, history.current.lock),
         prerequisites=prerequisites(history, frozen),
         amendments=len(history.amendments),
         early_looks=sum(isinstance(event, LookEntry) for event, _ in history.events),
