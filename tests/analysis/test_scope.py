@@ -1,5 +1,8 @@
 """What a result covers: which tasks, and how many collapsed trainings."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import pytest
 from scipy.stats import ttest_1samp
 
@@ -9,6 +12,7 @@ from robotrial.analysis.table import TrialTable
 from robotrial.errors import InputError
 from robotrial.protocol.schema import Analysis
 from robotrial.report import results_text
+from robotrial.report.caveats import power_warnings
 
 PAIR = {"policy": ["new", "old"]}
 
@@ -99,3 +103,26 @@ def test_no_collapse_is_given_where_none_could_erase_the_claim(build, design):
     results = trained(build, **design)
     assert results.claims[0].collapse is None
     assert "collapse" not in said(results)
+
+
+def test_a_sample_of_tasks_needs_only_one_episode_of_each(build):
+    outcomes = {"new": "1111111101", "old": "0010000100"}
+    cells = tuple(
+        build.cell(f"{policy} task=t{task}", outcome)
+        for policy, row in outcomes.items()
+        for task, outcome in enumerate(row)
+    )
+    (claim,) = analyse(
+        TrialTable(("policy", "task"), cells, "task"),
+        mode="confirmatory",
+        claims=[build.claim(compare=PAIR)],
+        settings=Analysis(tasks="sample", bootstrap_draws=100),
+    ).claims
+    assert claim.lower == pytest.approx(ttest_1samp([1] * 7 + [0] * 3, 0).confidence_interval().low)
+
+
+def test_the_top_of_a_report_repeats_the_plans_warnings(build):
+    plans = [{"warning": "Claim x is out of reach."}, {"warning": None}, {}]
+    frozen = SimpleNamespace(lock=SimpleNamespace(plan={"claims": plans}))
+    results = replace(trained(build), caveats=power_warnings(frozen))
+    assert results_text(results).split("\n\n")[1] == "Known at the freeze: Claim x is out of reach."

@@ -1,8 +1,7 @@
 """A claim with `against_all`, put together again from its parts to be told as one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, replace
 
 from robotrial.analysis.results import ClaimResult, Verdict
 from robotrial.protocol.rules import Rule
@@ -26,17 +25,16 @@ class WholeClaim(ClaimResult):
 
 def as_one(claims: Sequence[ClaimResult]) -> tuple[ClaimResult, ...]:
     """The claims as the protocol writes them. A part against a post hoc rival stays apart."""
-    found: list[ClaimResult] = []
-    for name, group in groupby(claims, key=lambda claim: None if claim.post_hoc else claim.part_of):
-        parts = tuple(group)
-        if name is None or len(parts) == 1:
-            found += parts
-            continue
-        # The rule is on the upper end where less is better, as with time.
-        ends = {quantity for quantity, _, _ in Rule.parse(parts[0].supported_if).thresholds}
-        sign = -1 if "upper" in ends and "lower" not in ends else 1
-        deciding = min(
-            parts, key=lambda p: (_WORST_FIRST.index(p.verdict), sign * (p.estimate or 0))
-        )
-        found.append(WholeClaim(**vars(deciding) | {"name": name}, parts=parts))
-    return tuple(found)
+    groups: dict[str | int, list[ClaimResult]] = {}
+    for position, claim in enumerate(claims):
+        whole = None if claim.post_hoc else claim.part_of
+        groups.setdefault(whole or position, []).append(claim)
+    return tuple(_whole(parts) if parts[1:] else parts[0] for parts in groups.values())
+
+
+def _whole(parts: Sequence[ClaimResult]) -> WholeClaim:
+    # The rule is on the upper end where less is better, as with time.
+    ends = {quantity for quantity, _, _ in Rule.parse(parts[0].supported_if).thresholds}
+    sign = -1 if "upper" in ends and "lower" not in ends else 1
+    deciding = min(parts, key=lambda p: (_WORST_FIRST.index(p.verdict), sign * (p.estimate or 0)))
+    return replace(WholeClaim(**vars(deciding), parts=tuple(parts)), name=str(deciding.part_of))
