@@ -102,6 +102,23 @@ def test_the_export_has_it_all_and_scores_as_the_study_does(judged, tmp_path):
     ]
 
 
+def test_a_correction_of_stages_alone_shows_in_what_the_first_judgements_give(tmp_path):
+    claim = CLAIM.format("progress", "estimate > 0.1")
+    (tmp_path / "protocol.toml").write_text(PROTOCOL + claim)
+    Study(tmp_path).freeze()
+    counters = {"recoveries": 0}
+    with open_desk(Folder(tmp_path)) as desk:
+        desk.confirm("test")
+        frozen, tickets = desk.history.current, desk.open_tickets()
+        desk.record([Judgement(t.code, "failure", stages=0, counters=counters) for t in tickets])
+        new = next(t for t in tickets if frozen.trials[t.trial].condition == 1)
+        desk.withdraw(new.code, "It did get there.")
+        desk.record([Judgement(new.code, "failure", stages=2, counters=counters)])
+    results = Study(tmp_path).verdict()
+    assert results.verdict == "supported"
+    assert "With the first judgements, the verdict would be refuted" in " ".join(results.notes)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "fault"),
     [

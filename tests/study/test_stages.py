@@ -84,6 +84,7 @@ def test_claims_use_progress_and_a_stages_rate(staged):
     heights = next(metric for metric in results.metrics if metric.name == "height")
     assert [cell.mean for cell in heights.cells] == pytest.approx([2, 3.4])
     printed = " ".join(str(results).split())
+    assert "the grasp rate of strong is above 80%" in printed
     assert "Trials that completed the stage" in printed
 
 

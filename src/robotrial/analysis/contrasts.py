@@ -17,6 +17,7 @@ from robotrial.analysis.results import (
 )
 from robotrial.analysis.worst_case import objection
 from robotrial.errors import InputError, counted, joined
+from robotrial.protocol.metrics import PROGRESS
 from robotrial.protocol.rivals import whole_name
 from robotrial.protocol.schema import SUCCESS, Claim
 from robotrial.protocol.selection import confounding
@@ -57,6 +58,7 @@ def _result(
         short_name=None if short == answer.name else short,
         kind=_KINDS[contrast.order],
         metric=contrast.metric,
+        is_rate=answer.question.bounded is not None and contrast.metric != PROGRESS,
         among=contrast.among,
         unit=units.get(contrast.metric),
         first=selection.levels_of(sides[0]),

@@ -109,6 +109,8 @@ class ContrastResult(Estimate):
     """The name without its task, for a row under that task's heading. None where it is `name`."""
     kind: Literal["level", "difference", "difference of differences", "audit"]
     metric: str = "success"
+    is_rate: bool = False
+    """Whether the metric is a stage or a failure mode, which is worded as success is."""
     among: str = "all"
     """The trials over which a metric is averaged: "all" or "successes"."""
     unit: str | None = None

@@ -43,8 +43,10 @@ def measure(metric: str, among: str) -> str:
     return metric if among == "all" else f"{metric} among {among}"
 
 
-def quantity_of(metric: str, among: str) -> str:
-    return "success rate" if metric == SUCCESS else f"mean {measure(metric, among)}"
+def quantity_of(metric: str, among: str, *, is_rate: bool = False) -> str:
+    if is_rate or metric == SUCCESS:
+        return measure(f"{metric} rate", among)
+    return f"mean {measure(metric, among)}"
 
 
 def estimand(contrast: Contrast, factors: Iterable[str]) -> str:

@@ -17,7 +17,7 @@ from robotrial.report.rounding import Scale, metric_scale, points_scale, rate_sc
 
 def scale_of(estimate: ContrastResult) -> Scale:
     thresholds = thresholds_of(estimate)
-    if estimate.metric == SUCCESS:
+    if estimate.metric == SUCCESS or estimate.is_rate:
         return rate_scale(thresholds) if estimate.kind == "level" else points_scale(thresholds)
     values = (estimate.estimate, estimate.lower, estimate.upper)
     signed = estimate.kind != "level"

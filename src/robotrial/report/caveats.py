@@ -16,11 +16,10 @@ from robotrial.analysis.notes import (
     UnbalancedExclusions,
     WhatIf,
 )
-from robotrial.analysis.table import TrialStatus
 from robotrial.errors import EvidenceError, joined, listing
 from robotrial.evidence import scoring
 from robotrial.evidence.amendments import code_of
-from robotrial.evidence.entries import SittingEntry
+from robotrial.evidence.entries import JudgementEntry, SittingEntry
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
 from robotrial.evidence.seal import seal_of
@@ -128,24 +127,25 @@ def _newly_ignored(history: History, frozen: Frozen) -> list[str]:
 def operator_notes(
     history: History,
     frozen: Frozen,
-    what_if: Callable[[dict[int, TrialStatus]], WhatIf | None],
+    what_if: Callable[[dict[int, JudgementEntry]], WhatIf | None],
 ) -> Iterator[Note]:
     """The notes on an operator's exclusions, corrections and restarts.
 
-    `what_if` decides the study again with other statuses for some trials, given by number.
+    `what_if` decides the study again with other judgements of some trials, given by number.
     """
     judged = history.judgements
     totals = _totals(history, frozen)
     if any(totals):
         names = (condition.name for condition in frozen.conditions)
-        excluded = {e.trial: TrialStatus.FAILURE for e in judged.order if e.status == "excluded"}
+        failure = {"status": "failure", "stages": 0}
+        excluded = {
+            e.trial: e.model_copy(update=failure) for e in judged.order if e.status == "excluded"
+        }
         yield Exclusions(tuple(zip(names, totals, strict=True)), what_if(excluded))
     if name := _most_excluded(frozen, totals):
         yield UnbalancedExclusions(name)
     if judged.corrections:
-        first = {
-            e.trial: _status(e.status) for _, e in reversed(judged.corrections) if not e.replaced
-        }
+        first = {e.trial: e for _, e in reversed(judged.corrections) if not e.replaced}
         yield Corrections(len(judged.corrections), history.late_corrections, what_if(first))
     if restarts := sum(count - 1 for count in judged.starts.values()):
         yield f"Trials were started again with no judgement of the earlier start: {restarts}."
@@ -169,10 +169,6 @@ def _most_excluded(frozen: Frozen, totals: list[int]) -> str | None:
     expected = min(rates) * runs[most]
     unbalanced = totals[most] >= max(expected + LEAST_IMBALANCE, 2 * expected)
     return frozen.conditions[most].name if unbalanced else None
-
-
-def _status(word: str) -> TrialStatus:
-    return TrialStatus[word.upper()]
 
 
 def made_from_lost_entries(history: History) -> Iterator[str]:

@@ -102,6 +102,9 @@ def _panels(estimates: Sequence[ContrastResult], task: str | None = None) -> tup
 def _axis_title(estimate: ContrastResult) -> str:
     if estimate.metric == SUCCESS:
         return "Success rate" if estimate.kind == "level" else "Difference in success rate (points)"
+    if estimate.is_rate:
+        rate = f"{estimate.metric} rate"
+        return rate if estimate.kind == "level" else f"Difference in {rate} (points)"
     unit = f" ({estimate.unit})" if estimate.unit else ""
     return f"{'Mean' if estimate.kind == 'level' else 'Difference in'} {estimate.metric}{unit}"
 
@@ -119,10 +122,11 @@ def _panel(
     level = estimates[0].kind == "level"
     values = [value for e in estimates for value in (e.estimate, e.lower, e.upper)]
     values += [float(number) for estimate in estimates for number in thresholds_of(estimate)]
-    if level and estimates[0].metric == SUCCESS:
+    is_rate = estimates[0].metric == SUCCESS or estimates[0].is_rate
+    if level and is_rate:
         axis = RATE_AXIS
     else:
-        reach = max(REACH[e.kind] if e.metric == SUCCESS else math.inf for e in estimates)
+        reach = max(REACH[e.kind] if is_rate else math.inf for e in estimates)
         axis = Axis.around(values if level else [0.0, *values], reach)
     rows = tuple(_estimate_row(estimate, axis, diagnostic) for estimate in estimates)
     rows = _under_tasks(rows, estimates, task, diagnostic)

@@ -25,7 +25,7 @@ TASKS = {"fixed": "on these tasks", "sample": "for tasks like these"}
 
 def subject(estimate: ContrastResult) -> str:
     """What is estimated: "the success rate of A minus that of B"."""
-    quantity = quantity_of(estimate.metric, estimate.among)
+    quantity = quantity_of(estimate.metric, estimate.among, is_rate=estimate.is_rate)
     if estimate.kind == "difference":
         first, second = sides_of(estimate)
         return f"the {quantity} of {first} minus that of {second}{setting_of(estimate)}"
@@ -226,5 +226,5 @@ def _comparison(claim: ClaimResult, floor: Bound | None, ceiling: Bound | None) 
             relation = f"at most {size} {away}"
     if claim.metric == SUCCESS:
         return f"{first} is {relation} than {second}{setting_of(claim)}"
-    quantity = quantity_of(claim.metric, claim.among)
+    quantity = quantity_of(claim.metric, claim.among, is_rate=claim.is_rate)
     return f"{quantity} is {relation} for {first} than for {second}{setting_of(claim)}"

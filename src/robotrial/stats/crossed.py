@@ -39,9 +39,9 @@ def crossed_t(
     """`(estimate, lower, upper)` of the weighted sum of the blocks' means.
 
     Each result has the blocks' leading shape, so one call can analyse many simulated studies.
-    `scale` says what the estimate is: all but "numeric" are for 0/1 outcomes. Where a set has one
-    reset nothing is known of its variance, and the interval is the scale's whole range. `origins`,
-    by the label of each set of resets, says which resets repeat a start or share an id.
+    `scale` says what the estimate is: all but "numeric" are for values from 0 to 1. Where a set has
+    one reset nothing is known of its variance, and the interval is the scale's whole range.
+    `origins`, by the label of each set of resets, says which resets repeat a start or share an id.
 
         first = Block(y1, runs="DP", resets="drawer")
         second = Block(y0, runs="ACT", resets="drawer", weight=-1)

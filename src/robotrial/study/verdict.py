@@ -10,7 +10,7 @@ from robotrial.analysis.table import TrialStatus
 from robotrial.checks.measurement import TrialRow
 from robotrial.checks.prerequisites import failed_gates, learning_caveats, prerequisites
 from robotrial.evidence.access import record_look
-from robotrial.evidence.entries import LookEntry
+from robotrial.evidence.entries import JudgementEntry, LookEntry
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
@@ -23,6 +23,7 @@ from robotrial.trials.results import as_amended, audit_claim, beside_record, dec
 from robotrial.trials.reviews import second_judging
 from robotrial.trials.rows import (
     amended_rows,
+    as_judged,
     channels,
     diagnoses_more,
     is_reanalysed,
@@ -81,7 +82,7 @@ def _results(
             Caveat("diagnostics need a comparison" if is_read else "diagnostics need traces")
         )
 
-    def what_if(statuses: dict[int, TrialStatus]) -> WhatIf | None:
+    def what_if(statuses: dict[int, TrialStatus], rows: list[TrialRow] = rows) -> WhatIf | None:
         """The verdict with these statuses for some trials. None if no claim was decided."""
         is_decided = found.mode == "confirmatory" and found.verdict is not Verdict.INVALID
         if not (is_decided and frozen.protocol.claims):
@@ -89,10 +90,18 @@ def _results(
         other = supposing(history, frozen, rows, post_hoc, statuses).verdict
         return WhatIf(str(other), differs=other is not found.verdict)
 
+    def if_judged(entries: dict[int, JudgementEntry]) -> WhatIf | None:
+        """The same with these judgements, and so with their stages and counters."""
+        other = (
+            as_judged(r, e, frozen.protocol) if (e := entries.get(r.trial.number)) else r
+            for r in rows
+        )
+        return what_if({}, list(other))
+
     if retried := history.errors.keys() & history.outcomes.keys() & frozen.trials.keys():
         notes.append(Retried(len(retried), what_if(dict.fromkeys(retried, TrialStatus.FAILURE))))
     if frozen.protocol.operator:
-        notes += operator_notes(history, frozen, what_if)
+        notes += operator_notes(history, frozen, if_judged)
     if frozen is history.primary and (judging := second_judging(history, found, quick=True)):
         notes.append(agreement_note(judging, found))
     return _noted(_with_record(found, history, frozen), *notes)
