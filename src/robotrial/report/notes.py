@@ -137,7 +137,9 @@ def _paragraph(note: Prominent) -> Paragraph:
         case notes.LittlePower(warnings):
             rest = len(warnings) - MOST_NAMED
             more = [f"The plan warns of {counted(rest, 'more claim')}."] if rest > 0 else []
-            return Paragraph(" ".join([*warnings[:MOST_NAMED], *more]), "Known at the freeze:", "open")
+            return Paragraph(
+                " ".join([*warnings[:MOST_NAMED], *more]), "Known at the freeze:", "open"
+            )
         case notes.Exclusions(counts, what_if):
             named = listing(f'{count} in "{name}"' for name, count in counts)
             text = f"{named}.{_with('those counted as failures', what_if)}"
