@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from unittest import mock
 
+import gymnasium
 import lerobot_drawer  # noqa: F401 (registers --env.type=drawer)
 import numpy as np
 import pytest
@@ -173,6 +174,22 @@ def test_chunks_with_no_delay_are_the_actions_of_lerobot_eval_and_a_delay_change
         late = scheduled(scheduler=scheduler, latency={"mean_ms": 200})
         np.testing.assert_allclose(late[:5], theirs[:5], atol=1e-3)
         assert not np.allclose(late, theirs, atol=1e-3)
+
+
+def test_push_t_gives_its_own_pixels_however_late_they_are_read():
+    ours, theirs = pusht(), gymnasium.make(PUSHT, obs_type="pixels_agent_pos")
+    seen, contacts = [], 0
+    for reset in (1, 2):
+        seen.append((ours.reset(seed=reset)[0], theirs.reset(seed=reset)[0]))
+        for _ in range(40):
+            at_block = np.array(theirs.unwrapped.block.position, np.float32)
+            (late, *_), (prompt, *_, info) = ours.step(at_block), theirs.step(at_block)
+            seen.append((late, prompt))
+            contacts += info["n_contacts"]
+    assert contacts
+    assert seen[-1][0].made("pixels") is None
+    for late, prompt in seen:
+        np.testing.assert_equal(dict(late), prompt)
 
 
 def test_an_image_is_rendered_only_for_an_inference(checkpoints):

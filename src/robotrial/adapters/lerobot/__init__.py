@@ -3,6 +3,10 @@
 Written against LeRobot 0.7.1. Importing this package imports neither LeRobot nor PyTorch.
 """
 
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -36,7 +40,8 @@ def policy(env: Env, checkpoint: str | Path | None = None, **arguments: Any) -> 
     settings = validated(Settings, arguments, "policy_args")
     folder = _folder(checkpoint)
     require_lerobot('policy "lerobot"')
-    from robotrial.adapters.lerobot.acting import Policy
+    with _uncollected():
+        from robotrial.adapters.lerobot.acting import Policy
 
     return Policy(env, folder, settings)
 
@@ -53,6 +58,20 @@ def require_lerobot(what: str) -> None:
             f"{what} needs LeRobot {oldest} or later, and {version or 'none'} is installed. On "
             f'Python 3.12 or later, run `pip install "lerobot>={oldest}"`.'
         )
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """For importing LeRobot, whose million objects the collector would search again and again."""
+    if "lerobot.policies" in sys.modules or not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _folder(checkpoint: str | Path | None) -> Path:

@@ -166,7 +166,9 @@ def _model(folder: Path, config: Any) -> Any:
         model = kind.from_pretrained(folder, config=config, strict=True)
     if failures:
         raise failures[0]
-    return model.to(config.device).eval()
+    model = model.to(config.device).eval()
+    model.eval = lambda: model  # Policies call it on every step, and it visits every layer.
+    return model
 
 
 def _unscaled(checkpoint: Checkpoint) -> Iterator[str]:
