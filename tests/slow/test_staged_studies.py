@@ -53,6 +53,11 @@ def test_freeze_refuses_what_would_measure_nothing(draft, name, old, new, fault)
         draft.freeze()
 
 
+def test_freeze_says_when_doing_nothing_makes_progress(draft):
+    edit(draft.path / "protocol.toml", "info.rung >= 1", "info.rung >= 0")
+    assert "first stage already holds at a reset" in " ".join(draft.freeze().notes)
+
+
 def test_a_pilot_has_the_funnel(draft):
     edit(draft.path / "protocol.toml", "max_steps", 'pilot_resets = "0-4"\nmax_steps')
     counts = [[stage.count for stage in funnel.stages] for funnel in draft.pilot().funnel]
