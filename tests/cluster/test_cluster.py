@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import toy_learning
+from cluster_jobs import HalfBroken, Hoard, Infer
 from robotrial import EvidenceError, IncompleteError, InputError, Study
 from robotrial.evidence.access import open_study
 from robotrial.evidence.lock import Apparatus
@@ -345,3 +346,48 @@ def test_robots_and_servers_that_take_turns_stay_off_clusters(tmp_path):
         require_portable(Some(current=served, folder=robot))
     setup.policy_args["concurrent"] = True
     require_portable(Some(current=served, folder=robot))
+
+
+def results_of(client, study, jobs):
+    cluster = clustering.for_trials(open_study(study._folder), SchedulerLink(client, None))
+    return [result for batch in cluster.run_jobs(enumerate(jobs)) for _, result in batch]
+
+
+def test_a_batch_comes_back_with_each_trials_own_result(client, frozen):
+    [results] = results_of(client, frozen, [HalfBroken()])
+    assert results[1] == b"sound"
+    assert results[2].reason == f"no file in {frozen.path.resolve()}"
+
+
+def test_the_dask_workers_of_a_machine_take_different_gpus(client, scratch, frozen):
+    with on_workers(client, CUDA_VISIBLE_DEVICES="3,5"):
+        seen = dict(results_of(client, frozen, [Infer()] * 4))
+    assert sorted(seen.values()) == ["3", "5"]
+    assert not list(scratch.rglob("*-gpu-*"))
+
+
+def test_a_dask_worker_has_no_more_models_than_gpus(tmp_path, frozen):
+    options = {"n_workers": 1, "threads_per_worker": 3, "local_directory": str(tmp_path)}
+    with (
+        distributed.LocalCluster(**options, **LOOPBACK) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+        on_workers(client, CUDA_VISIBLE_DEVICES="3,5"),
+    ):
+        seen = dict(results_of(client, frozen, [Infer()] * 6))
+    assert sorted(seen.values()) == ["3", "5"]
+
+
+def test_a_workers_memory_limit_counts_its_processes(client, frozen):
+    def set_limit(limit, dask_worker):
+        manager = dask_worker.memory_manager
+        before, manager.memory_limit = manager.memory_limit, limit
+        return before
+
+    pids, before = client.run(os.getpid), client.run(set_limit, 600 << 20)
+    try:
+        assert results_of(client, frozen, [Hoard(0)]) == [0]
+        [fault] = results_of(client, frozen, [Hoard(600)])
+    finally:
+        client.run(set_limit, max(before.values()))
+    assert "memory limit allows 570 MiB" in fault.reason
+    assert client.run(os.getpid) == pids

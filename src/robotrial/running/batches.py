@@ -35,11 +35,13 @@ class PlayBatch(OfRecipe):
         waiting = {reset for reset, error in errors.items() if isinstance(error, NeighbourError)}
         if waiting and (causes := errors.keys() - waiting):
             note = (
-                " The policy's actions in one slot depend on the others, so this holds up "
+                ". The policy's actions in one slot depend on the others, so this holds up "
                 f"{counted(len(waiting), 'other trial')} of its batch."
             )
             for reset in causes:
-                results[reset] = replace(results[reset], reason=results[reset].reason + note)
+                results[reset] = replace(
+                    results[reset], reason=results[reset].reason.rstrip(".") + note
+                )
             for reset in waiting:
                 del results[reset]
         return results
