@@ -139,6 +139,7 @@ def test_the_latency_study(follow):
         ("arms", 0, "info['is_success']"),
         ("arms", 1, "info['is_success']"),
         ("checks", 0, "result.passed"),
+        ("evaluating", 0, "results.cells[0].successes == 10"),
         ("latency", 0, "actions == [0] * 5 + [0, 1, 2, 3, 4, 10, 11]"),
         ("reports", 0, "Path('paper/report.tex').exists()"),
         ("scoring", 0, "[cell.successes for cell in results.cells] == [24, 33]"),
