@@ -18,6 +18,7 @@ from robotrial.running.references import FreshLoader, anchored
 AMEND = "Restore it, or record the change with `robotrial amend`."
 INTERFACE_EVENT = "robotrial.action_interface"  # which a checkpoint raises, through sys.audit
 MOST_WARNINGS = 20
+_INSTALLED = f"{os.sep}site-packages{os.sep}"
 _LIBRARIES = (
     Path(sysconfig.get_path("stdlib")).resolve(),
     Path(sys.base_prefix, "DLLs").resolve(),  # The standard library's compiled part, on Windows.
@@ -128,6 +129,8 @@ class Watch:
 
     def _new_reads(self) -> set[Path]:
         opened, self._opened = self._opened, []
+        # A large library opens thousands of its own files, and paths are slow to compare.
+        opened = [(name, writing) for name, writing in opened if _INSTALLED not in name]
         paths = {(Path(name), writing) for name, writing in opened}
         # The search for entry points reads the metadata of every package on the path.
         paths = {(p, w) for p, w in paths if p.parent.suffix not in (".dist-info", ".egg-info")}
