@@ -52,3 +52,13 @@ def test_a_process_that_dies_between_its_turns_costs_no_trial(tmp_path):
         os.waitpid(first, 0)
         again, same = processes(runner, "ab")
     assert (type(again), again != first, same) == (int, True, second)
+
+
+def test_workers_take_the_batches_of_different_policies_before_they_share_one(tmp_path):
+    jobs = [WhichProcess(name) for name in "aaabbb"]
+    for job in jobs:
+        vars(job)["is_batch"] = True
+    with session(tmp_path, 2, {}) as runner:
+        found = dict(pair for batch in runner(enumerate(jobs)) for pair in batch)
+    assert len(found) == 6
+    assert found[0] == found[1] != found[3] == found[4]

@@ -20,6 +20,7 @@ class PlayBatch(OfRecipe):
     """All members of the batch. Each is simulated, since the policy may mix their rows."""
     wanted: tuple[int, ...] | None = None
     """Those whose results are needed, if not all."""
+    is_batch = True
 
     def __call__(self, bench: Bench) -> BatchResults:
         before, endings = bench.last_ending, bench.slot_endings

@@ -11,7 +11,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Se
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
@@ -61,6 +61,7 @@ STARTING_S = 300.0  # for a worker's imports, on a slow shared disk
 # and quick trials reach the ledger in batches, which cost far less than one write each.
 QUEUED_WORK_S = 0.3
 MOST_QUEUED = 256
+LOOK_AHEAD = 64  # batches, among which a free worker looks for one of another policy
 
 # One thread a library whatever the worker count: sums in another order give other outcomes.
 REPRODUCIBLE = {
@@ -162,6 +163,10 @@ def until_fatal(batch: list[tuple[K, Any]]) -> Iterator[list[tuple[K, Any]]]:
         yield sound
     if fatal:
         raise (InputError if fatal[0].unset else EvidenceError)(fatal[0].reason)
+
+
+def _is_batch(job: tuple[object, object]) -> bool:
+    return getattr(job[1], "is_batch", False)
 
 
 def _scanned(answer: object) -> object:
@@ -358,7 +363,7 @@ class Pool(Generic[K]):
         self._gpus, self._shares_gpus = gpus or Gpus(), shares_gpus
         self._jobs: Iterator[tuple[K, Any]] = iter(())
         self._advanced: Callable[[K, int], None] | None = None
-        self._returned: deque[tuple[K, Any]] = deque()
+        self._waiting: deque[tuple[K, Any]] = deque()
         self._size = size
         self._start = start
         self._workers: list[Worker[K]] = []
@@ -389,13 +394,38 @@ class Pool(Generic[K]):
 
     def _fill(self) -> bool:
         """Hand out jobs, starting workers as needed. False when there is no work left."""
-        while job := (self._returned.popleft() if self._returned else next(self._jobs, None)):
-            worker = self._worker_for(job[1].isolation)
-            if worker is None:
-                self._returned.appendleft(job)
-                break
-            worker.give(job)
+        while self._draw() and any(self._hand_out(place) for place in self._choices()):
+            pass
         return any(worker.jobs for worker in self._workers)
+
+    def _draw(self) -> bool:
+        """Whether a job waits. Batches are drawn ahead, unless isolations take turns: then the
+        caller may yet decide against them."""
+        waiting = self._waiting
+        most = LOOK_AHEAD if self._size > 1 and not self._most_resting else 1
+        while not waiting or (len(waiting) < most and _is_batch(waiting[-1])):
+            if (job := next(self._jobs, None)) is None:
+                break
+            waiting.append(job)
+        return bool(waiting)
+
+    def _choices(self) -> list[int]:
+        """The places of the waiting jobs to try, best first. A batch's model takes long to load, so
+        a worker stays with its own, and two load the same one only if no other is left."""
+        if not _is_batch(self._waiting[0]):
+            return [0]
+        firsts: dict[str, int] = {}
+        for place, (_, job) in enumerate(takewhile(_is_batch, self._waiting)):
+            firsts.setdefault(job.isolation, place)
+        loaded = {worker.isolation for worker in self._workers}
+        idle = {worker.isolation for worker in self._workers if not worker.jobs}
+        return [firsts[i] for i in sorted(firsts, key=lambda i: (i not in idle, i in loaded))]
+
+    def _hand_out(self, place: int) -> bool:
+        if worker := self._worker_for(self._waiting[place][1].isolation):
+            worker.give(self._waiting[place])
+            del self._waiting[place]
+        return worker is not None
 
     def _worker_for(self, isolation: str) -> Worker[K] | None:
         fitting = (worker for worker in self._workers if worker.isolation == isolation)
@@ -487,7 +517,7 @@ class Pool(Generic[K]):
         if self._gpus.names and not has_fault(answer.result):  # Or it may not have got that far.
             self._gpus.note(worker.isolation, answer.holds_gpu)
         if isinstance(answer.result, Fault) and answer.result.exhausted:
-            self._returned.extendleft(reversed(worker.jobs))
+            self._waiting.extendleft(reversed(worker.jobs))
             worker.jobs.clear()
             self._lose(worker, hung=False)
         return [(key, answer.result)]
@@ -499,5 +529,5 @@ class Pool(Generic[K]):
         if not worker.jobs:
             return []
         key, _ = worker.jobs.popleft()
-        self._returned.extendleft(reversed(worker.jobs))
+        self._waiting.extendleft(reversed(worker.jobs))
         return [(key, worker.fault(code, hung=hung))]

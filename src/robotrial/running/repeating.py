@@ -150,6 +150,10 @@ class Checked(OfRecipe):
     job: Callable[[Bench], object]
     precedents: tuple[Precedent, ...]
 
+    @property
+    def is_batch(self) -> bool:
+        return bool(self.recipe.batch)
+
     def __call__(self, bench: Bench) -> object:
         for precedent in self.precedents:
             if precedent.name not in bench.repeated:
