@@ -33,6 +33,7 @@ nav:
       - stopping.md
       - stages.md
       - running.md
+      - evaluating.md
       - publishing.md
       - scoring.md
       - real-robots.md

@@ -116,14 +116,19 @@ def test_real_robots(follow, monkeypatch):
     # The page gives way to paper. tests/operating drives the console in a browser.
     monkeypatch.setattr("robotrial.console.serving._run", lambda *_: None)
     *start, console, verdict, correct, sheet, enter = command_lines("real-robots")
-    assert "0 of 180 trials" in follow([*start, [*console, "--port", "0"], sheet])["console"]
+    assert (
+        "0 of at most 252 trials" in follow([*start, [*console, "--port", "0"], sheet])["console"]
+    )
     key, blank = pl.read_excel("key.xlsx"), pl.read_excel("sheet.xlsx").drop_nulls("code")
     winners = key.filter(pl.col("condition") == "candidate")["code"].implode()
     won = pl.when(pl.col("code").is_in(winners)).then(pl.lit("success")).otherwise(pl.lit("✗"))
-    blank.with_columns(outcome=won).write_excel("sheet.xlsx")
+    blank.with_columns(outcome=won, **{"stage completed": pl.lit("place")}).write_excel(
+        "sheet.xlsx"
+    )
     assert follow([enter, verdict])["verdict"].startswith("Supported")
-    assert [cell.successes for cell in Study("mugs").verdict().cells] == [0, 90]
-    follow([[word.replace("T017-KPW", key["code"][16]) for word in correct]])
+    results = Study("mugs").verdict()
+    assert [cell.successes for cell in results.cells] == [0, results.stopping.resets_used]
+    follow([[word.replace("T017-KPW", key["code"][0]) for word in correct]])
     assert Study("mugs").status().pending == 1
 
 
