@@ -161,6 +161,7 @@ def _with_stopping(plan: Plan, question: PlanQuestion, cap: int) -> Plan:
     expected = Expected(
         planned=plan.outcomes[0].mean_trials if known else None,
         no_effect=null.mean_trials if null else None,
+        at_threshold=plan.kind == "rate" or bool(plan.false_positive_at),
     )
     return replace(plan, stopping=stopping, expected_trials=expected)
 

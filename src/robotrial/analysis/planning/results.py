@@ -1,6 +1,6 @@
 """What planning hands to reports and to `--json`. Rates are fractions; None does not apply."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from robotrial.analysis.planning.notes import PlanNote
@@ -38,10 +38,12 @@ class Expected:
     """At the planned rates, if there are any."""
     no_effect: float | None
     """At `false_positive_at`: no difference, or the margin of a non-inferiority claim."""
+    at_threshold: bool = False
+    """Whether `no_effect` is at some other value than no difference."""
 
     def times(self, factor: float) -> "Expected":
         planned, no_effect = (mean and mean * factor for mean in (self.planned, self.no_effect))
-        return Expected(planned=planned, no_effect=no_effect)
+        return replace(self, planned=planned, no_effect=no_effect)
 
 
 @dataclass(frozen=True, kw_only=True)

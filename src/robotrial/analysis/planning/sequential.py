@@ -78,9 +78,7 @@ class Sequential:
         found = []
         for look, reading in zip(looks, readings, strict=True):
             signs = reading(look.support_z)
-            found.append(
-                [self._settled(look, reading), *(criterion(r).holds(signs) for r in rules)]
-            )
+            found.append([self.settled(look, reading), *(criterion(r).holds(signs) for r in rules)])
         return np.array(found).swapaxes(0, 1)
 
     def search(self, truth: Truth, target: float, guess: int) -> SizeSearch:
@@ -110,7 +108,8 @@ class Sequential:
         reached = max(z + ndtri(min(power, 0.9999)), 1e-3)
         return float(min(((z + ndtri(target)) / reached) ** 2, _LONGEST_STRIDE))
 
-    def _settled(self, look: Look, reading: Reading) -> Flags:
+    def settled(self, look: Look, reading: Reading) -> Flags:
+        """Whether each study's claim is supported or futile, as `analysis.looks` decides it."""
         rule = criterion(self.supported_if)
         supported = rule.holds(reading(look.support_z))
         if (z := look.futility_z.get(self.name)) is None:
@@ -141,7 +140,7 @@ class Sequential:
         def ends(k: int, count: Counts, against: Counts) -> Flags:
             if k == len(looks) - 1:
                 return np.ones(len(count), dtype=np.bool_)
-            return self._settled(looks[k], count_reading(method, looks[k].resets, count, against))
+            return self.settled(looks[k], count_reading(method, looks[k].resets, count, against))
 
         if cap not in self._summed:
             self._summed[cap] = stops(design_of(method) or "", [x.resets for x in looks], ends)

@@ -115,7 +115,8 @@ def _together(
         (question.sequential, question.truth.moving_all(as_written(plan.false_positive_at or 0)))
         for question, plan in zip(questions, plans, strict=True)
     ]
-    return power, Expected(planned=planned, no_effect=together(nulls, cap)[1])
+    other = any(plan.expected_trials and plan.expected_trials.at_threshold for plan in plans)
+    return power, Expected(planned=planned, no_effect=together(nulls, cap)[1], at_threshold=other)
 
 
 def _success_alone(

@@ -158,7 +158,8 @@ def robot_time(budget: Budget) -> tuple[str, ...]:
 
 
 def on_average(means: Expected, text: Callable[[float], str]) -> str:
-    cases = ((means.planned, "if the truth is as planned"), (means.no_effect, "with no effect"))
+    null = "with the truth on the rule's threshold" if means.at_threshold else "with no effect"
+    cases = ((means.planned, "if the truth is as planned"), (means.no_effect, null))
     return "on average " + ", and ".join(f"{text(x)} {case}" for x, case in cases if x is not None)
 
 

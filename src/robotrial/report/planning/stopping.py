@@ -63,7 +63,8 @@ def beside_fixed(plan: Plan) -> list[list[str]]:
         ["Design", "With looks", "Without"],
         ["Size at most", f"{plan.trials_per_arm:,}", fixed],
     ]
-    cases = {"on average, as planned": "planned", "on average, no effect": "no_effect"}
+    null = "on the threshold" if expected.at_threshold else "no effect"
+    cases = {"on average, as planned": "planned", f"on average, {null}": "no_effect"}
     for case, field in cases.items():
         if (mean := getattr(expected, field)) is not None:
             rows.append([f"Size {case}", f"{mean:,.1f}", fixed])

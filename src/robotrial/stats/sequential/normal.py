@@ -121,10 +121,9 @@ class Shapes:
 EARLY = Shapes(Shape(0.41, 0.23, 0.46), Shape(0.43, 0.75, 0.29))
 """For the fewest trials on average. `benchmarks/stopping_shapes.py` finds these numbers."""
 
-LATE = Shapes(Shape(1, 0, 1), Shape(1, 0, 1))
-"""O'Brien and Fleming's (1979, Biometrics 35), which leaves nearly all the level to the last look.
-It is for studies in which more resets cannot buy back the power that early looks cost, or whose
-early intervals cannot be trusted."""
+LATE = Shapes(Shape(1, 0, 0.3), Shape(1, 0, 0.3))
+"""Leaves nearly all the level to the last look. It is for studies in which more resets cannot buy
+back the power that early looks cost, or whose early intervals cannot be trusted."""
 
 
 def crossings(

@@ -74,7 +74,8 @@ class NormalStudies:
         shared, squares, task_sums = np.zeros(self.studies), np.zeros(self.studies), 0 * tasks
         df = 0
         for size, step in zip(sizes, np.diff(sizes, prepend=0), strict=True):
-            sets = {c.ids: -(-c.resets * size // sizes[-1]) for c in self.cells}.values()
+            resets = {cell: -(-cell.resets * size // sizes[-1]) for cell in self.cells}
+            sets = {cell.ids: n for cell, n in resets.items()}.values()
             added, df = sum(n - 1 for n in sets) - df, sum(n - 1 for n in sets)
             squares = squares + rng.gamma(added / 2, 2, self.studies)
             shared = shared + np.sqrt(of_resets * step) * rng.standard_normal(self.studies)
@@ -91,7 +92,9 @@ class NormalStudies:
                     runs=runs,
                     reset_variance=np.where(min(sets) > 1, np.maximum(between, 0) / size, np.inf),
                     df=max(df, 1),
-                    resets=effective_resets(list(sets)),
+                    resets=effective_resets(
+                        [*{c.reset_set: n for c, n in resets.items()}.values()]
+                    ),
                     tasks=(tasks + task_sums / size).T,
                 ),
             )
