@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 from contextlib import contextmanager
 
@@ -34,12 +35,14 @@ def exclusion(ticket, **more):
 
 def test_blocks_are_balanced_and_keep_a_placement_within_one_day(tmp_path):
     study = Study.new(tmp_path, "real-robot")
+    text = re.sub(r"\[stopping\].*\nevery.*", "", (tmp_path / "protocol.toml").read_text())
+    (tmp_path / "protocol.toml").write_text(text.replace("{ mug", '{ day = ["1", "2", "3"], mug'))
     study.freeze()
     trials = study.trials()
-    assert trials["block"].to_list() == [str(n // 6 + 1) for n in range(180)]
+    assert trials["block"].to_list() == [str(n // 6 + 1) for n in range(252)]
     assert set(Counter(trials.select("block", "policy").rows()).values()) == {3}
-    assert set(Counter(trials.select("day", "mug", "policy").rows()).values()) == {15}
-    assert trials.select("reset", "day", "mug").n_unique() == 90
+    assert set(Counter(trials.select("day", "mug", "policy").rows()).values()) == {21}
+    assert trials.select("reset", "day", "mug").n_unique() == 126
     assert trials["day"].to_list() == sorted(trials["day"])
     assert len({tuple(block["policy"]) for _, block in trials.group_by("block")}) > 1
 
@@ -59,6 +62,13 @@ def test_blocks_are_balanced_and_keep_a_placement_within_one_day(tmp_path):
         ("zebra]", 'zebra]\nlaunch = ["run"]', "every condition or to none"),
         ("[setup]", '[setup]\nlaunch = ["{polcy}"]', 'Did you mean "policy"'),
         ("[setup]", '[setup]\nlaunch = ["{checkpoint}"]', "Set checkpoint"),
+        ("[operator]", '[operator]\ncounters = ["a b", "A  b"]', "listed twice"),
+        ("[operator]", "[stopping]\nevery = 3\n[operator]", "Use a multiple of 2"),
+        (
+            "aardvark]\n[factors.policy.zebra]",
+            'aardvark]\nlaunch = ["a"]\n[factors.policy.zebra]\nlaunch = ["z", "{recording}"]',
+            "into every condition's",
+        ),
         ("day =", "light =", "a name of its own"),
     ],
 )

@@ -44,7 +44,7 @@ def operate(study, wins, excluded=0):
 def test_a_frozen_study_gives_its_preregistration_whatever_its_order(tmp_path):
     studies = [Study.new(tmp_path / name, "real-robot") for name in "ab"]
     for study in studies:
-        edit(study.path / "protocol.toml", '"1-90"', '"1-18"')
+        edit(study.path / "protocol.toml", '"1-126"', '"1-18"')
     digests = [study.freeze().digest for study in studies]
     first, second = (text_of(page_of(study)) for study in studies)
     for words in (
