@@ -15,7 +15,6 @@ QUIET = [
     "--disable-component-update",
     "--disable-gpu",
     "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
 needs_chromium = pytest.mark.skipif(CHROMIUM is None, reason="There is no chromium on PATH.")
@@ -23,9 +22,11 @@ expect.set_options(timeout=60_000)
 
 
 @contextmanager
-def chromium():
+def chromium(program=CHROMIUM, host="127.0.0.1"):
+    """A browser that can reach no other host."""
+    only = f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {host}"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        yield playwright.chromium.launch(executable_path=program, args=[*QUIET, only])
 
 
 @contextmanager

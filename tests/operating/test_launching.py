@@ -2,7 +2,9 @@
 
 import sys
 import time
+import tomllib
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -10,6 +12,8 @@ import pytest
 from robotrial import InputError, Study
 from robotrial.console import launching
 from robotrial.evidence.access import open_study
+from robotrial.evidence.folder import Folder
+from robotrial.operator.desk import open_desk
 
 ROBOT = """
 import os, signal, subprocess, sys, time
@@ -71,3 +75,23 @@ def test_windows_would_hand_a_scripts_arguments_to_a_shell(launcher, tmp_path, m
     with pytest.raises(InputError, match="cannot be found or run"):
         launcher.require_program("robot.bat")
     assert "is a script" in (tmp_path / ".robotrial/console.log").read_text()
+
+
+def test_the_manuals_lerobot_command_has_what_lerobot_needs_and_keeps_its_braces(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/real-robots.md").read_text(encoding="utf-8")
+    block = next(part for part in page.split("```") if '"lerobot-rollout"' in part)
+    setup = tomllib.loads(block.removeprefix("toml"))["setup"] | {
+        "resets": "1",
+        "checkpoint": "act",
+    }
+    (tmp_path / "act").write_text("weights")
+    rubric = {"rubric": "It works.", "rubric_version": "1"}
+    Study.create(tmp_path, title="Launched", setup=setup, operator=rubric).freeze()
+    with open_desk(Folder(tmp_path)) as desk:
+        _, *arguments = desk.launch_command(desk.open_tickets()[0].code)
+    flags = dict(argument.split("=", 1) for argument in arguments)
+    assert {"--robot.id", "--task"} <= flags.keys()
+    assert (flags["--policy.path"], flags["--robot.cameras"][:24]) == (
+        "act",
+        "{ front: {type: opencv, ",
+    )

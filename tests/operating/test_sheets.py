@@ -4,13 +4,14 @@ import zipfile
 import pytest
 import xlsxwriter
 
-from robotrial import InputError
+from robotrial import EvidenceError, InputError
 from robotrial.cli.operating import import_sheet, sheet
 from robotrial.errors import command_line
 from robotrial.evidence.folder import Folder
 from robotrial.importers.files import read_file
 from robotrial.importers.options import Options
 from robotrial.operator.desk import open_desk
+from toy_study import entries, forge
 
 LEVELS = ("aardvark", "zebra", "noonday", "twilight")
 CRASH = {"outcome": "Excluded", "reason": "Harness crash", "note": "The laptop froze."}
@@ -187,3 +188,92 @@ def test_a_top_level_rehearsal_marks_the_sheet_and_the_console(operated_study, t
         assert b"Trials of rehearsal" in archive.read("xl/worksheets/sheet1.xml")
     with open_desk(Folder(study.path)) as desk:
         assert desk.operator.rehearsal  # The console's rules are made of this.
+
+
+GRADED = (
+    "[operator]",
+    """[stages]
+    reach = "Near."
+    lift = "Up."
+    [operator]
+    failure_modes = ["Slipped", "timed out"]
+    counters = ["nudges", "result"]""",
+)
+COUNTS = {"nudges": "0", "count of result": "2.0"}
+
+
+@pytest.fixture
+def graded(operated_study, tmp_path):
+    """A study with stages, its sheet's rows, and the import of some such rows."""
+    study = operated_study(tmp_path / "graded", GRADED)
+
+    def submit(*rows):
+        return study.import_sheet(save(tmp_path / "graded.xlsx", rows), confirm=True)
+
+    return study, rows_of(study.sheet(tmp_path / "blank.xlsx")), submit
+
+
+def test_stages_failure_modes_counts_and_videos_are_read_from_their_columns(graded, tmp_path):
+    study, rows, submit = graded
+    (tmp_path / "one.gif").write_bytes(b"GIF89a")
+    written = [
+        {"outcome": "success", "recording": "one.gif"},
+        {"outcome": "success", "stage completed": "-", "failure mode": "n/a"},
+        {"outcome": "failure", "stage completed": "None", "failure mode": "slipped."},
+        {"outcome": "failure", "stage completed": "Reach", "nudges": "3"},
+        {"outcome": "failure", "stage completed": "2"},
+        CRASH | {"stage completed": "reach", "nudges": ""},
+    ]
+    filled = [row | COUNTS | more for row, more in zip(rows, written, strict=False)]
+    assert (submit(*filled).new, submit(*filled).known) == (6, 6)
+    made = [entry for entry in entries(study.path) if entry["kind"] == "judgement"]
+    assert [entry["stages"] for entry in made] == [2, 2, 0, 1, 2, None]
+    assert [entry["failure_mode"] for entry in made] == [None, None, "Slipped", None, None, None]
+    assert (made[3]["counters"], made[5]["counters"]) == ({"nudges": 3, "result": 2}, None)
+    assert (study.path / made[0]["recording"]).read_bytes() == b"GIF89a"
+    with pytest.raises(InputError, match=r"recorded with another stage.*correct"):
+        submit(filled[3] | {"stage completed": "lift"})
+
+
+def test_grades_that_the_protocol_does_not_allow_name_their_row(graded):
+    study, rows, submit = graded
+    failure = rows[0] | COUNTS | {"outcome": "failure", "stage completed": "reach"}
+    before = ledger(study)
+    for message, change in {
+        "needs the last stage.*none, reach, lift": {"stage completed": ""},
+        '"lft" is not a stage.*Did you mean "lift"': {"stage completed": "lft"},
+        '"3" is not a stage': {"stage completed": "3"},
+        'this one lacks "lift"': {"outcome": "success"},
+        '"bored" is not a failure mode': {"failure mode": "bored"},
+        "a success has no failure mode": {
+            "outcome": "success",
+            "stage completed": "",
+            "failure mode": "slipped",
+        },
+        '"nudges" is missing. Give 0': {"nudges": ""},
+        '"1.5" under "nudges" is not a count': {"nudges": "1.5"},
+        '"-1" under "nudges"': {"nudges": "-1"},
+        "gone.mp4 is not an MP4": {"recording": "gone.mp4"},
+    }.items():
+        with pytest.raises(InputError, match=f"row 2: .*{message}"):
+            submit(failure | change)
+    assert "recorded only with an outcome" in submit(failure | {"outcome": ""}).notes[0]
+    assert ledger(study) == before
+
+
+def test_the_ledgers_reader_refuses_such_grades_too(graded):
+    study, rows, submit = graded
+    submit(rows[0] | COUNTS | {"outcome": "failure", "stage completed": "reach"})
+    *earlier, last = entries(study.path)
+    for message, change in {
+        "3 of the protocol's 2 stages": {"stages": 3},
+        "-1 of the protocol's": {"stages": -1},
+        "no number of the": {"stages": None},
+        r"\(success\) 1 of": {"status": "success"},
+        "no failure mode": {"failure_mode": "bored"},
+        "a count from 0": {"counters": {"nudges": -1, "result": 0}},
+        "of nudges, result": {"counters": None},
+    }.items():
+        forge(study.path, [*earlier, last | change])
+        with pytest.raises(EvidenceError, match=message):
+            study.status()

@@ -468,16 +468,35 @@ def test_a_study_with_no_env_points_to_the_console_and_the_sheet(operated):
             method()
 
 
-def test_the_terminal_asks_again_until_it_gets_an_answer(arm, monkeypatch):
-    typed = iter(["y", "y", "", "", "maybe", "e", "b", "e", "7", "1", "", "It fell.", "q"])
+def at_the_keyboard(monkeypatch, *lines):
+    typed = iter(lines)
     monkeypatch.setattr("robotrial.operator.terminal._forget_typed", lambda: None)
     monkeypatch.setattr("robotrial.operator.terminal._has_typed", lambda: False)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
     monkeypatch.setattr(sys.stdin, "readline", lambda: next(typed) + os.linesep)
+
+
+def test_the_terminal_asks_again_until_it_gets_an_answer(arm, monkeypatch):
+    typed = "y", "y", "", "", "maybe", "e", "b", "e", "7", "1", "", "It fell.", "q"
+    at_the_keyboard(monkeypatch, *typed)
     arm.run()
     (entry,) = kinds(arm, "judgement")
     assert (entry["status"], entry["reason"], entry["note"]) == (*EXCLUDED[:2], "It fell.")
+
+
+def test_the_terminal_asks_for_stages_and_counts_even_after_a_non_finite_action(
+    tmp_path, monkeypatch
+):
+    graded = 'failure_modes = ["slip"]\ncounters = ["nudges"]\n[stages]\nnear = "A."\nup = "B."'
+    study = rig(tmp_path, PROTOCOL + graded)
+    study.freeze()
+    (tmp_path / "trouble.txt").write_text("nan")
+    at_the_keyboard(monkeypatch, "y", "y", "", "3", "Near", "1", "-1", "2", "q")
+    study.run()
+    (entry,) = kinds(study, "judgement")
+    assert (entry["status"], entry["stages"]) == ("failure", 1)
+    assert (entry["failure_mode"], entry["counters"]) == ("slip", {"nudges": 2})
 
 
 def test_an_excluded_episode_is_exported_with_its_reason(arm, monkeypatch):
@@ -494,10 +513,8 @@ def test_a_pilot_keeps_whole_blocks_where_conditions_have_unequal_resets(tmp_pat
     runs = 'checkpoint = "{run}.pt"\nruns = [1, 2]\npilot_resets = "8-11"'
     protocol = parse_protocol(PROTOCOL.replace("latency = { mean_ms = 10 }", runs))
     trials = schedule(conditions(protocol), 0, pilot=True)
-    monkeypatch.setattr(robot_pilot, "_outcome", lambda station, ticket, trial, recipe: trial.reset)
+    monkeypatch.setattr(robot_pilot, "_outcome", lambda *given: given[-2].reset)
     monkeypatch.setattr(robot_pilot, "open_station", lambda *_: nullcontext())
     recipes = {(trial.condition, trial.run): None for trial in trials}
-    blocks = robot_pilot.piloted_blocks(
-        Folder(tmp_path), trials, recipes, Mock(), protocol.operator
-    )
+    blocks = robot_pilot.piloted_blocks(Folder(tmp_path), trials, recipes, Mock(), protocol)
     assert list(blocks) == [[8] * 3, [9] * 3, [10] * 2, [11] * 2]

@@ -165,5 +165,5 @@ def _stage_objection(entry: JudgementEntry | ReviewEntry, protocol: Protocol) ->
     allowed = {"success": [last], "failure": range(last + 1)}.get(entry.status) if last else None
     if entry.stages in allowed if allowed else entry.stages is None:
         return None
-    given = "no" if entry.stages is None else entry.stages
+    given = "no number" if entry.stages is None else entry.stages
     return f"gives trial {entry.trial} ({entry.status}) {given} of the protocol's {last} stages"

@@ -49,7 +49,7 @@ export function openForm(id) {
   if (form.filledFor !== open.start) form.fill(view);
   form.filledFor = open.start;
   for (const other of Object.keys(FORMS)) $(other).hidden = other !== id;
-  show("heading", `${form.heading} ${open.code}`);
+  show("heading", `${form.heading}\n${open.code}`);
   show("submit", form.submit);
   $("submit").setAttribute("form", id);
   renderForm();

@@ -60,7 +60,7 @@ function paint() {
   const judging = view.state === "judging";
   document.body.dataset.state = view.state;
   Object.assign($("progress"), { max: view.recordings, value: view.done });
-  show("count", `${view.done} of ${view.recordings} recordings are judged`);
+  show("count", `${view.done} of ${view.recordings} are judged`);
   show("command", view.report_command);
   show("hint", failing ? "Choose the last stage, and press Failure again." : view.last && `Your last answer: ${view.last}.`);
   $("finished").hidden = judging;
