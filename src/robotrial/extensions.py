@@ -18,6 +18,7 @@ POLICIES = "robotrial.policies"
 ENVIRONMENTS = "robotrial.environments"
 BASELINES = "robotrial.baselines"
 SUITES = "robotrial.suites"
+SHORTCUTS = "robotrial.shortcuts"
 PARTS = "robotrial.parts"
 
 CountDesign = Literal["one rate", "unpaired", "paired"]

@@ -10,6 +10,7 @@ from typing import Any, TypeGuard
 import gymnasium
 from gymnasium.wrappers import TimeLimit
 
+from robotrial import extensions
 from robotrial.errors import InputError
 from robotrial.extensions import namespace_of
 from robotrial.protocol.fields import is_reference
@@ -155,7 +156,7 @@ def _qualified(env_id: str) -> str:
 def _from_id(env_id: str, keywords: dict[str, Any]) -> Env:
     qualified = _qualified(env_id)
     try:
-        return gymnasium.make(qualified, **keywords)
+        made = gymnasium.make(qualified, **keywords)
     except (gymnasium.error.Error, ModuleNotFoundError) as error:
         hint = ' Write "package:Id" for an id that a package registers, or "file.py:factory".'
         unknown = isinstance(error, gymnasium.error.UnregisteredEnv)
@@ -164,6 +165,9 @@ def _from_id(env_id: str, keywords: dict[str, Any]) -> Env:
         if "argument" not in str(error):
             raise
         raise InputError(f'env "{env_id}" does not take these arguments: {error}') from None
+    if made.spec and made.spec.namespace in extensions.installed(extensions.SHORTCUTS):
+        extensions.load(extensions.SHORTCUTS, str(made.spec.namespace))(made)
+    return made
 
 
 def _from_factory(factory: Any, keywords: dict[str, Any], name: str) -> Env:
