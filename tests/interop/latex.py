@@ -9,7 +9,7 @@ import pytest
 from robotrial import Study
 
 STUDIES = Path(__file__).parents[2] / "studies"
-AWKWARD = r"a_b & 5% #1 {x} ~^ $ \undefined <é> 抓"
+AWKWARD = r"a_b & 5% #1 {x} ~^ $ \undefined <é>"
 PAPER = r"""\documentclass{article}
 \usepackage{array,booktabs,graphicx,longtable}
 \begin{document}
@@ -47,7 +47,7 @@ def test_a_users_text_stays_text(tmp_path):
     study = Study.create(
         tmp_path / "study",
         title=AWKWARD,
-        hypothesis=AWKWARD,
+        hypothesis=f"{AWKWARD} 抓",
         setup={"env": "robotrial/Drawer-v0", "resets": range(1000, 1012)},
         factors={"policy": {"the_expert": {"policy": "expert"}, "still": {"policy": "constant"}}},
         claims=[

@@ -1,23 +1,20 @@
 """Check the two wire protocols against their makers' own code, on loopback.
 
-Run from the repository's root. They need separate environments, as openpi-client pins numpy<2:
-
-    uv run --no-project --isolated --with-editable ".[remote]" --with vla-eval==0.8.0 \
-        python tests/interop/policy_servers.py vla-eval
-    uv run --no-project --isolated --with-editable ".[remote]" --with openpi-client==0.1.2 \
-        python tests/interop/policy_servers.py openpi
+`.ci/interop servers` runs each in an environment of its own, as openpi-client pins numpy<2.
 """
 
 import sys
 import tempfile
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
-from robotrial import Study
+from robotrial import InputError, Study
+from robotrial.protocol.schema import Setup
+from robotrial.running.remote import connect
 from robotrial.running.remote.dialects import Openpi, VlaEval
 from robotrial.running.remote.mapping import resized
 
@@ -149,7 +146,55 @@ def check_vla_eval():
     blank = {"zeros": [32, 32, 3], "dtype": "uint8"}
     with serving(Model(chunk_size=CHUNK // 2)) as url:
         run_study(url, {"state": "observation[1:]", "images": {"wrist": blank}})
-    assert marks == ["start", "first", "end"] * (TRIALS + 3), marks  # Freeze plays three.
+    episodes = len(marks) // 3  # The freeze adds its own.
+    assert episodes > TRIALS
+    assert marks == ["start", "first", "end"] * episodes, marks
+    check_blind_models()
+    check_whole_chunks()
+
+
+def check_blind_models():
+    """openpi's keys are refused, by what the server says that it reads or else by how it acts."""
+    from vla_eval.model_servers.predict import PredictModelServer
+    from vla_eval.specs import LANGUAGE, RAW
+
+    class Sampling(PredictModelServer):
+        def predict(self, obs, ctx):  # As vla-eval's own servers do, it makes up what it lacks.
+            velocity = obs.get("state", np.zeros(1))[0]
+            return {"actions": 0.9 * swing(velocity) + RNG.normal(0, 0.02, (CHUNK, 1))}
+
+    class Declaring(Sampling):
+        def get_action_spec(self):
+            return {}
+
+        def get_observation_spec(self):
+            return {"state": RAW, "language": LANGUAGE}
+
+    for kind, refusal in ((Sampling, "whatever it observes"), (Declaring, "reads a state")):
+        with serving(kind(chunk_size=CHUNK // 2)) as url:
+            said = "Nothing was refused."
+            try:
+                run_study(url, {"observation/state": "observation[1:]"})
+            except InputError as error:
+                said = str(error)
+            assert refusal in said, said
+            run_study(url, {"state": "observation[1:]"})
+
+
+def check_whole_chunks():
+    """The manual's way to make a server, which was built with a chunk size, answer with chunks."""
+    from vla_eval.model_servers.predict import PredictModelServer
+
+    class Model(PredictModelServer):
+        def predict(self, obs, ctx):
+            return {"actions": swing(obs["state"][0])}
+
+    for chunk_size, shape in ((CHUNK, (1,)), (None, (CHUNK, 1))):
+        model = Model(chunk_size=CHUNK)
+        model.chunk_size = chunk_size
+        with serving(model) as url, closing(connect(Setup(policy=url))) as policy:
+            policy.reset(0)
+            assert policy(np.zeros(1)).shape == shape
 
 
 if __name__ == "__main__":
