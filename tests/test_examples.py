@@ -22,6 +22,6 @@ def test_a_protocol_is_valid_and_names_code_that_exists(name):
     protocol = parse_protocol((EXAMPLES / name / "protocol.toml").read_text("utf-8"))
     code = {text for c in conditions(protocol) for text in c.setup.code if ".py:" in text}
     assert protocol.claims
-    assert code
+    assert code or protocol.suite
     for file, _, attribute in (text.partition(":") for text in code):
         assert attribute in defined_in(EXAMPLES / name / file)

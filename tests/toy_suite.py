@@ -6,11 +6,9 @@ import sys
 
 from robotrial import extensions
 
-PACKAGE = """
+ENVIRONMENT = """
 import gymnasium
 import numpy as np
-
-from robotrial.extensions import Suite
 
 
 class Walk(gymnasium.Env):
@@ -28,11 +26,14 @@ class Walk(gymnasium.Env):
         self.x += float(np.clip(action[0], -1, 1))
         there = self.x == self.goal
         return np.array([self.x]), 0.0, there and self.stops, False, {"there": there}
+"""
 
+SUITE = """
+from robotrial.extensions import Suite
 
 TASKS = {
     name: {
-        "env": "toy_walks:Walk",
+        "env": "toy_line:Walk",
         "env_args": {"goal": goal, "instruction": words, "stop_at_success": True},
         "resets": "0-5",
         "pilot_resets": [],
@@ -66,8 +67,9 @@ def release(site, edit):
         info.mkdir()
         (info / "METADATA").write_text("Name: toy_walks\nVersion: 1.0\n")
         (info / "entry_points.txt").write_text("[robotrial.suites]\ntoy = toy_walks:SUITES\n")
-        (info / "top_level.txt").write_text("toy_walks\n")
-        (site / "toy_walks.py").write_text(f"{PACKAGE}\n{edit}\n")
+        (info / "top_level.txt").write_text("toy_line\ntoy_walks\n")
+        (site / "toy_walks.py").write_text(f"{SUITE}\n{edit}\n")
+        (site / "toy_line.py").write_text(ENVIRONMENT)
     sys.modules.pop("toy_walks", None)
     importlib.invalidate_caches()
     extensions._entry_points.cache_clear()

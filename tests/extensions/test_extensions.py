@@ -18,6 +18,7 @@ from scipy.stats import multinomial
 import robotrial
 from robotrial import InputError, Study, extensions
 from robotrial.extensions import Declaration
+from robotrial.protocol.conditions import conditions
 from robotrial.protocol.reading import parse_protocol
 from robotrial.protocol.schema import Setup
 from robotrial.running.recipe import Recipe
@@ -34,7 +35,8 @@ def install(site, version="1.0", **groups):
     """What pip would leave in site-packages. `groups` replace those of the package."""
     info = site / "acme-1.0.dist-info"
     info.mkdir(parents=True, exist_ok=True)
-    shutil.copy(PACKAGE / "acme.py", site)
+    for module in PACKAGE.glob("*.py"):
+        shutil.copy(module, site)
     points = tomllib.loads((PACKAGE / "pyproject.toml").read_text())["project"]["entry-points"]
     points |= {f"robotrial.{group}": named for group, named in groups.items()}
     lines = []
@@ -173,6 +175,12 @@ def test_ends_that_are_no_interval_reach_no_rule(ends):
     method = replace(TANGO, name="odd", function=lambda *counts, **options: ends)
     with pytest.raises(InputError, match="The odd interval"):
         ends_by(method, ([3], [1], [10]), 0.95)
+
+
+def test_an_installed_suite_gives_the_tasks(site):
+    protocol = 'format = 1\ntitle = "t"\nsuite = "acme/hills"\n[setup]\npolicy = "push"\n'
+    found = [(c.task, c.setup.env_args) for c in conditions(parse_protocol(protocol))]
+    assert found == [("arrive", {"goal_velocity": 0}), ("arrive-fast", {"goal_velocity": 0.04})]
 
 
 def test_the_manual_shows_this_package():

@@ -37,7 +37,7 @@ def setups(**parts):
 
 def test_one_line_gives_each_task_its_keys(site):
     near, far = setups().values()
-    assert (near.env, near.max_steps, far.max_steps) == ("toy_walks:Walk", 6, 9)
+    assert (near.env, near.max_steps, far.max_steps) == ("toy_line:Walk", 6, 9)
     assert near.env_args == {"goal": 2, "instruction": "walk right", "stop_at_success": True}
     assert (far.resets, far.pilot_resets, far.success_when) == (tuple(range(6)), (), "any_step")
 
