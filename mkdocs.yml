@@ -29,6 +29,8 @@ nav:
   - Start here: index.md
   - Guides:
       - first-study.md
+      - lerobot.md
+      - suites.md
       - planning.md
       - stopping.md
       - stages.md
@@ -45,6 +47,7 @@ nav:
       - protocol.md
       - python.md
       - statistics.md
+      - stopping-design.md
       - checks.md
       - evidence.md
       - reports.md
