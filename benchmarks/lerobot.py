@@ -92,6 +92,7 @@ def side_by_side(bench, size, given):
     batch, is_async = given or _best_of_lerobot(bench, seeds)
     theirs = []
     for policy in POLICIES:
+        (bench.scratch / policy).mkdir()  # lerobot-eval makes it only for its videos.
         cost, _ = bench.timed(
             *(TIMING, "evaluate", f"--policy.path=checkpoints/{policy}", "--env.type=pusht"),
             *(f"--eval.n_episodes={seeds}", f"--seed={FIRST_SEED}", f"--output_dir={policy}"),
