@@ -56,6 +56,8 @@ class SimulatedEnv(gymnasium.Env[Observation, np.ndarray], ABC):
 
     metadata = {"render_modes": list(RENDER_MODES)}  # noqa: RUF012 (Gymnasium declares it so)
     action_modes: ClassVar[Collection[str]]
+    frame_size_px = FRAME_WIDTH_PX, FRAME_HEIGHT_PX
+    """The width and height of what `render` gives. Set it before the first frame."""
 
     def __init__(
         self,
@@ -93,7 +95,7 @@ class SimulatedEnv(gymnasium.Env[Observation, np.ndarray], ABC):
             raise InputError('render() needs a mode. Make the env with render_mode="rgb_array".')
         self._require_reset("render")
         if self._view is None:
-            size = FRAME_WIDTH_PX, FRAME_HEIGHT_PX
+            size = self.frame_size_px
             self._view = (
                 Window(self.model, *size, self.dt)
                 if self.render_mode == "human"

@@ -31,6 +31,8 @@ class Evidence:
     """Whether what rescoring and diagnostics read is there, in the traces or apart from them."""
     notes: tuple[str, ...]
     """What could not be checked, and what a reader of the results should know of the rest."""
+    checks: tuple[EvidenceCheck, ...]
+    """Those that were made to open it, none of which failed."""
 
 
 def sound_evidence(folder: Folder) -> Evidence:
@@ -52,7 +54,7 @@ def sound_evidence(folder: Folder) -> Evidence:
         notes.append(_unscored(history))
     elif not extracts or (not traces and needs_traces(history)):
         notes.append(f"{TRACES_NOT_SHIPPED}.")
-    return Evidence(history, traces, extracts, tuple(notes))
+    return Evidence(history, traces, extracts, tuple(notes), tuple(checks))
 
 
 def stray_faults(history: History) -> list[str]:
