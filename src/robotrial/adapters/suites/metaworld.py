@@ -176,6 +176,8 @@ def make(
     if one_hot and (lerobot or not benchmark):
         raise InputError("env_args.one_hot is for the suites MT10 and MT50. Remove it.")
     if lerobot:
+        if "camera_name" in arguments or "camera_id" in arguments:
+            raise InputError(f"this suite has LeRobot's camera, {LEROBOT_CAMERA}. Name no other.")
         arguments |= {"render_mode": "rgb_array", "camera_name": LEROBOT_CAMERA}
     sawyer = metaworld.ALL_V3_ENVIRONMENTS[task](**arguments)
     sawyer.max_path_length = sys.maxsize  # It could not be stepped past its own limit.
