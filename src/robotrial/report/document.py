@@ -10,6 +10,8 @@ Tone = Literal["plain", "good", "bad", "open"]
 # Darkened from the palette of Okabe and Ito, which colour-blind readers can tell apart.
 SERIES_COLOURS = ("#0b5fa5", "#c85200", "#00805e", "#a8508a", "#8a6d00", "#3d4550")
 
+MOST_LINES = 16  # of a figure, before it repeats its axis
+
 # Control codes, line separators, direction overrides, surrogates and non-characters: each would
 # drive a terminal, reorder the numbers around it, or make a file unreadable.
 _UNPRINTABLE = re.compile(
@@ -113,6 +115,43 @@ class Panel:
     zero: float | None
     rows: tuple[Row, ...]
 
+    @property
+    def pieces(self) -> tuple["Panel", ...]:
+        """The panel in parts that each fit a screen with an axis. A short group stays whole."""
+        groups: list[list[Row]] = []
+        for row in self.rows:
+            is_grouped = groups and groups[-1][0].heading and len(groups[-1]) < MOST_LINES
+            if row.heading or not is_grouped:
+                groups.append([])
+            groups[-1].append(row)
+        parts: list[list[Row]] = [[]]
+        for group in groups:
+            if parts[-1] and sum(1 + len(row.lanes) for row in (*parts[-1], *group)) > MOST_LINES:
+                parts.append([])
+            parts[-1] += group
+        return tuple(replace(self, rows=tuple(rows)) for rows in parts)
+
+
+Points = tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chart:
+    """A path between two boundaries. Positions run from 0 to 1, rightwards and upwards."""
+
+    heading: str
+    x_axis: str
+    y_axis: str
+    x_ticks: tuple[tuple[float, str], ...]
+    y_ticks: tuple[tuple[float, str], ...]
+    path: Points
+    upper: Points
+    lower: Points
+    """Empty where there is no lower boundary."""
+    above: str
+    below: str
+    """What it means to cross each boundary."""
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -128,6 +167,8 @@ class Figure:
     """Of the others, a terminal draws only the first."""
     key: str = "o estimate, [-] interval"
     """What the marks mean, where it is drawn in text."""
+    charts: tuple[Chart, ...] = ()
+    """Drawn in place of the panels, wherever more than text can be."""
 
     @property
     def rows(self) -> tuple[Row, ...]:

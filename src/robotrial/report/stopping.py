@@ -1,25 +1,35 @@
 """A study with `[stopping]`: its planned looks, how it ended, and each claim's path."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from robotrial.analysis.results import PathPoint, Results, StoppedClaim, StoppingResult
 from robotrial.errors import counted
 from robotrial.protocol.stopping import Look
 from robotrial.report.amounts import scale_of
 from robotrial.report.axes import Axis
-from robotrial.report.document import Block, Column, Figure, Panel, Paragraph, Row, table
+from robotrial.report.document import (
+    Block,
+    Chart,
+    Column,
+    Figure,
+    Panel,
+    Paragraph,
+    Points,
+    Row,
+    table,
+)
 from robotrial.report.rounding import MISSING, Scale, percent, rate_scale
 
-MOST_DRAWN = 12  # looks of one claim
+MOST_DRAWN = 12  # looks of one claim, in text
 _Z = Scale(decimals=2)
 _ENDINGS = {
     "support": "every claim was supported",
     "futility": "support had become too unlikely",
 }
 _KEY = (
-    "The dot is the evidence for the claim, as a quantile of the normal distribution. The study "
-    "goes on while it lies on the line: beyond the right end the interval supports the claim, and "
-    "beyond the left end support is too unlikely to wait for."
+    "Each dot is the evidence for the claim at one look, as a quantile of the normal distribution. "
+    "The study goes on between the boundaries: above the upper one the interval supports the "
+    "claim, and below the lower one support is too unlikely to wait for."
 )
 
 
@@ -119,8 +129,36 @@ def _figure(stopping: StoppingResult) -> Figure:
         "The evidence at each look, against its boundaries",
         (Panel("Evidence for the claim (z)", axis.ticks(_Z), axis.position(0), rows),),
         notes=(_KEY,),
-        part=f"(Shows {shown} of {stopping.looks} looks.)" if shown < stopping.looks else "",
-        key="o evidence, [-] where the study goes on",
+        key="o evidence, [-] where the study goes on"
+        + (f", at {shown} of {stopping.looks} looks" if shown < stopping.looks else ""),
+        charts=tuple(_chart(claim, stopping) for claim in stopping.claims),
+    )
+
+
+def _chart(claim: StoppedClaim, stopping: StoppingResult) -> Chart:
+    """The path so far, and the boundaries of every planned look."""
+    looks = claim.path
+    across = Axis.from_zero([stopping.most_resets])
+    up = Axis.around([0, *(z for p in looks for z in (p.z, p.support_z, p.futility_z))])
+
+    def points(values: Iterable[float | None]) -> Points:
+        return tuple(
+            (across.position(look.resets), up.position(z))
+            for look, z in zip(looks, values, strict=True)
+            if z is not None
+        )
+
+    return Chart(
+        heading=claim.name if len(stopping.claims) > 1 else "",
+        x_axis="Resets",
+        y_axis="Evidence for the claim (z)",
+        x_ticks=across.ticks(_Z),
+        y_ticks=up.ticks(_Z),
+        path=points(look.z for look in looks),
+        upper=points(look.support_z for look in looks),
+        lower=points(look.futility_z for look in looks),
+        above="supported",
+        below="futile",
     )
 
 

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from rich.cells import cell_len, chop_cells
 
-from robotrial.report.document import SERIES_COLOURS, Figure, Lane, Panel, Row
+from robotrial.report.document import SERIES_COLOURS, Chart, Figure, Lane, Panel, Row
 from robotrial.report.formats.fonts import Fonts, nearest_weight
 
 # Lengths are in points, from the top left corner.
@@ -20,6 +20,7 @@ WIDTH = 468.0
 LINE = 10.0
 ROW = 15.0
 AXIS = 34.0
+CHART = 130.0
 CHARACTER = 4.7  # a generous mean width at the labels' size
 WIDEST_LABEL = 32  # characters
 TITLE_LINE = 84  # characters
@@ -109,7 +110,10 @@ def _draw(figure: Figure, spell: Spell) -> Canvas:
     pen.paragraph(figure.title, weight="bold")
     if figure.part:
         pen.paragraph(figure.part, color=SOFT)
-    for panel in figure.panels:
+    for chart in figure.charts:
+        pen.left, pen.right = 40, WIDTH - 12
+        _chart(pen, chart)
+    for panel in () if figure.charts else figure.panels:
         pen.y += 5
         _panel(pen, panel)
     width = max(WIDTH, right + 10)
@@ -129,11 +133,41 @@ def _panel(pen: _Pen, panel: Panel) -> None:
         _row(pen, row)
     pen.y += 2
     _rule_grid(pen, panel, start)
+    _axis(pen, panel.ticks, panel.axis)
+
+
+def _chart(pen: _Pen, chart: Chart) -> None:
+    if chart.heading:
+        pen.paragraph(chart.heading)
+    top = pen.y + 8
+    pen.y = bottom = top + CHART
+    for position, text in chart.y_ticks:
+        height = bottom - position * CHART
+        pen.axes.plot([pen.left, pen.right], [height] * 2, color=FAINT, linewidth=0.6, zorder=0)
+        pen.write(pen.left - 5, height, text, ha="right", color=SOFT)
+    pen.write(8, top + CHART / 2, chart.y_axis, ha="center", rotation=90)
+    for points, edge, words, colour in (
+        (chart.upper, top, chart.above, TONES["good"]),
+        (chart.lower, bottom, chart.below, TONES["bad"]),
+    ):
+        if points:
+            xs, ys = [pen.x(x) for x, _ in points], [bottom - y * CHART for _, y in points]
+            pen.axes.fill_between(xs, ys, edge, color=colour, alpha=0.12, linewidth=0)
+            pen.axes.plot(xs, ys, color=colour, linewidth=1.1)
+            pen.write(
+                xs[-1] - 5, edge + (8 if edge == top else -8), words, ha="right", color=colour
+            )
+    xs, ys = [pen.x(x) for x, _ in chart.path], [bottom - y * CHART for _, y in chart.path]
+    pen.axes.plot(xs, ys, "o-", color=SERIES_COLOURS[0], linewidth=1.4, markersize=4)
+    _axis(pen, chart.x_ticks, chart.x_axis)
+
+
+def _axis(pen: _Pen, ticks: tuple[tuple[float, str], ...], title: str) -> None:
     pen.axes.plot([pen.left, pen.right], [pen.y] * 2, color=SOFT, linewidth=0.7)
-    for position, text in panel.ticks:
+    for position, text in ticks:
         pen.upright(position, pen.y, pen.y + 3, color=SOFT, linewidth=0.7)
         pen.write(pen.x(position), pen.y + 10, text, ha="center", color=SOFT)
-    pen.write(pen.x(0.5), pen.y + 22, panel.axis, ha="center")
+    pen.write(pen.x(0.5), pen.y + 22, title, ha="center")
     pen.y += AXIS
 
 
