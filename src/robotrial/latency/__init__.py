@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from robotrial.latency.clock import Tick, VirtualClock
-from robotrial.latency.delays import replayed, uniform
+from robotrial.latency.delays import Lost, bursty, heavy_tailed, lossy, replayed, uniform
 from robotrial.latency.guidance import Flow, Guidance, infer, sample, soft_mask
 from robotrial.latency.interface import Chunk, Command, Request, Scheduler
 
@@ -21,12 +21,16 @@ __all__ = [
     "Ensemble",
     "Flow",
     "Guidance",
+    "Lost",
     "Request",
     "Scheduler",
     "Sync",
     "Tick",
     "VirtualClock",
+    "bursty",
+    "heavy_tailed",
     "infer",
+    "lossy",
     "replayed",
     "sample",
     "soft_mask",

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from robotrial.latency.delays import Lost
 from robotrial.latency.guidance import Actions, infer, is_guidable
 from robotrial.latency.interface import Chunk, Command, Scheduler, steps_until
 
@@ -26,6 +27,11 @@ class Tick:
     action: Any = None
     """What the robot was given: the command's action, or the one that holds."""
 
+    @property
+    def is_lost(self) -> bool:
+        """Whether this step made a request that got no reply."""
+        return self.requested is not None and isinstance(self.requested.latency_s, Lost)
+
 
 class VirtualClock:
     """A chunk policy behind a scheduler and a delay, as one function from observation to action.
@@ -35,9 +41,10 @@ class VirtualClock:
     Make a new clock for each episode.
 
     Args:
-        delays: In seconds, one for each request.
+        delays: In seconds, one for each request. After a `Lost` one the scheduler gets no chunk,
+            and may request again.
         hold: Without it the last action is repeated. As there is none at first, the episode then
-            starts when the first chunk arrives.
+            starts when the first chunk arrives, and that chunk cannot be lost.
     """
 
     def __init__(
@@ -72,7 +79,7 @@ class VirtualClock:
         self._deliver(step, tick)
         if self._under_way is None and (request := self._scheduler.request(step)) is not None:
             actions = np.array(infer(self._policy, observation, request.guidance))
-            tick.requested = Chunk(step, actions, next(self._delays))
+            tick.requested = Chunk(step, actions, self._next_delay(step))
             tick.predicted_s = request.predicted_s
             waits = step > 0 or self._hold is not None
             delay = steps_until(tick.requested.latency_s, self._period_s) if waits else 0
@@ -82,5 +89,13 @@ class VirtualClock:
     def _deliver(self, step: int, tick: Tick) -> None:
         if self._under_way is not None and self._under_way[0] <= step:
             chunk, self._under_way = self._under_way[1], None
+            self._hand_over(step, tick, chunk)
+
+    def _next_delay(self, step: int) -> float:
+        delay_s = next(self._delays)
+        return float(delay_s) if step == 0 and self._hold is None else delay_s
+
+    def _hand_over(self, step: int, tick: Tick, chunk: Chunk) -> None:
+        if not isinstance(chunk.latency_s, Lost):
             tick.arrived += (chunk,)
             self._scheduler.receive(step, chunk)

@@ -54,7 +54,8 @@ class Scheduler(Protocol):
     """Decides when to request a chunk, and which action to execute on each step.
 
     On each control step a loop calls `receive` if a chunk has come, then `request` if no inference
-    is running, then `act`. So a scheduler learns a latency only once it has passed.
+    is running, then `act`. So a scheduler learns a latency only once it has passed. After a lost
+    reply, `request` is called again with no `receive` between.
     """
 
     def reset(self, period_s: float, guidable: bool) -> None:

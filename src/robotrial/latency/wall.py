@@ -16,6 +16,7 @@ import numpy as np
 
 from robotrial.errors import InputError, RobotrialError
 from robotrial.latency.clock import Hold, Tick, VirtualClock
+from robotrial.latency.delays import Lost
 from robotrial.latency.guidance import infer
 from robotrial.latency.interface import Chunk, Scheduler
 
@@ -60,13 +61,20 @@ class Timer:
 
 
 class BackgroundInference:
-    """One call of a policy in the background. Its answer is withheld for `delay_s` more."""
+    """One call of a policy in the background. Its answer is withheld for `delay_s` more.
+
+    A `Lost` delay counts from the request, and ends no sooner than the policy's call.
+    """
 
     def __init__(
         self, timer: Timer, work: Callable[[], Any], delay_s: float, timeout_s: float
     ) -> None:
         self._timer, self._timeout_s, self._began_s = timer, timeout_s, timer.now()
-        self._future = timer.submit(lambda: (work(), timer.now() - self._began_s + delay_s))
+        self._future = timer.submit(lambda: (work(), self._latency_s(delay_s)))
+
+    def _latency_s(self, delay_s: float) -> float:
+        took_s = self._timer.now() - self._began_s
+        return Lost(max(took_s, delay_s)) if isinstance(delay_s, Lost) else took_s + delay_s
 
     def has_arrived(self) -> bool:
         return self._is_computed() and self._timer.now() >= self._began_s + self.result()[1]
@@ -223,7 +231,7 @@ class WallClock(_RealTime, VirtualClock):
             inference = self._start(
                 lambda seen: np.array(infer(self._policy, seen, request.guidance)),
                 observation,
-                next(self._delays),
+                self._next_delay(step),
             )
             if step == 0 and self._hold is None:
                 inference.wait(self._pacer.check)
@@ -232,9 +240,7 @@ class WallClock(_RealTime, VirtualClock):
 
     def _deliver(self, step: int, tick: Tick) -> None:
         if self._inference is not None and self._inference.has_arrived():
-            chunk = self._collect(self._inference)
-            tick.arrived += (chunk,)
-            self._scheduler.receive(step, chunk)
+            self._hand_over(step, tick, self._collect(self._inference))
 
     def _collect(self, inference: BackgroundInference) -> Chunk:
         """The arrived chunk. Its request's tick gets it only now that the latency is known."""
