@@ -96,6 +96,22 @@ def test_plans_that_agree_have_no_disagreement_under_sync_either():
     assert episode.metrics["chunk_disagreement"] == 0
 
 
+def test_paired_trials_meet_the_same_bursts_tails_and_losses():
+    latency = {"burst_ms": 100, "burst_share": 0.5, "burst_length": 2, "tail_ms": 20}
+    latency |= {"loss": 0.3, "timeout_ms": 250}
+
+    def met(reset, scheduler):
+        _, trace = played(reset=reset, scheduler=scheduler, latency=latency)
+        asked = trace["latency.requested"]
+        assert (trace["latency.lost"] == (trace["latency.realised_ms"] == 250)).all()
+        return tuple(trace["latency.realised_ms"][asked][:2])
+
+    by_reset = [met(reset, "sync") for reset in range(8)]
+    assert by_reset == [met(reset, "async") for reset in range(8)]
+    assert len(set(by_reset)) > 4
+    assert 250 in np.ravel(by_reset)
+
+
 def test_a_failure_takes_the_whole_episode():
     episode, _ = played(scheduler="sync", success="observation[1] > 900")
     assert (episode.success, episode.metrics["completion_time"]) == (False, 1)
@@ -252,6 +268,15 @@ def test_latency_tables_merge_and_the_default_scheduler_is_sync():
         ("latency.jitter_ms = 101", "can be negative"),
         ("latency.mean = 1", 'Did you mean "mean_ms"'),
         ('latency.file = "a.csv"', "a file or a mean"),
+        ("latency.burst_ms = 50", "burst_share = 0.2, burst_length = 6"),
+        ("latency.burst_share = 0.5", "does nothing without burst_ms"),
+        ("latency = { burst_ms = 9, burst_share = 20, burst_length = 2 }", "between 0 and 1"),
+        ("latency = { burst_ms = 9, burst_share = 0.9, burst_length = 2 }", "at least 9 requests"),
+        ("latency = { tail_ms = 9, tail_index = 1 }", "has no mean"),
+        ("latency.loss = 0.1", "timeout_ms = 800"),
+        ("latency = { loss = 1, timeout_ms = 500 }", "below 1"),
+        ("latency.timeout_ms = 0", "timeout_ms is 0"),
+        ("latency.timeout_ms = 0.8", "every reply would come after"),
         ('scheduler = "rct"', 'Did you mean "rtc"'),
         ('hold = "still"', 'Write "last", "zero"'),
     ],

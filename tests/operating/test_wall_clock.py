@@ -5,7 +5,7 @@ import sys
 import threading
 from concurrent.futures import Future
 from contextlib import nullcontext
-from itertools import repeat
+from itertools import cycle, repeat
 from unittest.mock import Mock
 
 import gymnasium
@@ -18,16 +18,17 @@ from robotrial.evidence.entries import EpisodeRecord, JudgementEntry
 from robotrial.evidence.folder import Folder
 from robotrial.evidence.history import History
 from robotrial.evidence.scoring import measure
-from robotrial.latency import SCHEDULERS, Async, VirtualClock, uniform
+from robotrial.latency import SCHEDULERS, Async, Lost, VirtualClock, uniform
 from robotrial.latency.wall import Paced, StoppedError, WallClock
 from robotrial.operator import robot_pilot
 from robotrial.operator.attendant import Answer, Attendant
 from robotrial.operator.desk import Judgement, open_desk
 from robotrial.protocol.conditions import conditions
+from robotrial.protocol.delays import Latency
 from robotrial.protocol.metrics import LATENCY_METRICS, latency_metrics
 from robotrial.protocol.reading import parse_protocol
 from robotrial.protocol.schedule import schedule
-from robotrial.protocol.schema import Latency, Setup
+from robotrial.protocol.schema import Setup
 from robotrial.running import live
 from robotrial.running.live import OUT_OF_TIME, Perform
 from robotrial.running.recipe import Recipe
@@ -203,6 +204,17 @@ def test_no_command_follows_an_observation_that_is_not_finite():
     with pytest.raises(InputError, match="not finite at step 3"):
         job.play(env, lambda _: [0], lambda: False, FakeTimer())
     assert (env.steps, env.halts) == (3, 1)
+
+
+def test_a_lost_reply_is_given_up_after_the_timeout_however_long_inference_took():
+    timer, delays = FakeTimer(), cycle([Lost(8 * PERIOD_S), 0.0])
+    policy = chunks(timer, 2 * PERIOD_S)
+    with WallClock(policy, Async(), delays, PERIOD_S, lambda _: np.zeros(1), timer=timer) as clock:
+        for step in range(12):
+            clock([step])
+    lost, answered = (tick.requested for tick in clock.ticks if tick.requested)
+    assert (lost.latency_s, answered.step) == (8 * PERIOD_S, 8)
+    assert [chunk for tick in clock.ticks for chunk in tick.arrived] == [answered]
 
 
 def test_latency_is_measured_and_completion_time_follows_the_judgement():

@@ -221,7 +221,7 @@ def test_what_a_batch_cannot_schedule_is_refused_with_the_mend():
     keys = {"policy_args": {"chunk": True}, "scheduler": "rtc"}
     with pytest.raises(InputError, match=r"guides each episode's chunk.*Set batch only"):
         Play(recipe("Guidable", **keys), 6)(bench())
-    with pytest.raises(InputError, match=r"jitter_ms.*Set batch only"):
+    with pytest.raises(InputError, match=r"latency that varies.*Set batch only"):
         played(scheduler="async", latency={"mean_ms": 100, "jitter_ms": 50})
 
 

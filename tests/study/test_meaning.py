@@ -12,12 +12,12 @@ from faulty import decided, failed, keep_trials, pull, study
 from robotrial import EvidenceError, InputError, Study
 from robotrial.analysis import methods
 from robotrial.extensions import INTERVALS, installed
-from robotrial.protocol import conditions, metrics, planning, schema
+from robotrial.protocol import conditions, delays, metrics, planning, schema
 from robotrial.protocol.steps import StepRule
 from toy_study import edit, entries, forge
 
 TABLES = (
-    *(schema.Protocol, schema.Setup, schema.Latency, schema.Claim, schema.Contrast),
+    *(schema.Protocol, schema.Setup, delays.Latency, schema.Claim, schema.Contrast),
     *(schema.Analysis, planning.Planning, metrics.Metric),
 )
 OTHER_DEFAULTS = {

@@ -39,6 +39,8 @@ _SETUP: dict[str, Any] = {
     "batch": None,
     "choose": None,
 }
+_LATENCY: dict[str, Any] = {"burst_ms": 0, "tail_ms": 0, "loss": 0}
+_LATENCY |= dict.fromkeys(("burst_share", "burst_length", "tail_index", "timeout_ms"))
 _CONTRAST: dict[str, Any] = {"first": {}, "second": {}, "each": [], "among": "all"}
 _CLAIM = {**_CONTRAST, "differs_in": [], "against_all": {}}
 _ASSUME = {"mean": None, "means": None, "sd": None, "task_sd": None}
@@ -85,7 +87,7 @@ def _resolved(resolved: dict[str, Any]) -> dict[str, Any]:
         | {
             "analysis": _ANALYSIS | resolved["analysis"],
             "operator": resolved["operator"] and _OPERATOR | resolved["operator"],
-            "conditions": [_SETUP | setup for setup in resolved["conditions"]],
+            "conditions": [_setup(setup) for setup in resolved["conditions"]],
             "claims": [_claim(claim) for claim in resolved["claims"]],
             "contrasts": [_CONTRAST | contrast for contrast in resolved["contrasts"]],
             **{
@@ -94,6 +96,10 @@ def _resolved(resolved: dict[str, Any]) -> dict[str, Any]:
             },
         }
     )
+
+
+def _setup(setup: dict[str, Any]) -> dict[str, Any]:
+    return _SETUP | setup | {"latency": _LATENCY | setup["latency"]}
 
 
 def _claim(claim: dict[str, Any]) -> dict[str, Any]:

@@ -138,7 +138,11 @@ def _repeating_notes(fresh: Tryout, later: Tryout, setup: Setup) -> Iterator[str
 
 
 def _latency_notes(fresh: Tryout, setup: Setup) -> Iterator[str]:
-    if setup.hold is None and not fresh.has_hold and (setup.latency.mean_ms or setup.latency.file):
+    if (
+        setup.hold is None
+        and not fresh.has_hold
+        and (setup.latency.mean_ms or setup.latency.varies)
+    ):
         yield REPEATS_LAST
     if (
         setup.control_hz

@@ -8,6 +8,7 @@ from typing import Any
 
 from robotrial.errors import InputError, suggest
 from robotrial.protocol.choosing import CANDIDATE, Choose
+from robotrial.protocol.delays import Latency
 from robotrial.protocol.fields import Address, is_reference
 from robotrial.protocol.merging import Written, expand, merge, nest, place_of
 from robotrial.protocol.places import Place, ProtocolError
@@ -17,7 +18,6 @@ from robotrial.protocol.schema import (
     SCHEDULERS,
     TASK,
     Demos,
-    Latency,
     Protocol,
     Setup,
     Train,
@@ -149,14 +149,10 @@ def _timing(
     it needs no scheduler."""
     latency = no_latency.model_copy(update=values.get("latency", {}))
     table = next((place for key, (_, place) in written.items() if key[0] == "latency"), ())
-    if latency.file is not None and (latency.mean_ms or latency.jitter_ms):
-        raise ProtocolError((*table, "latency"), "give a file or a mean, not both.")
-    if latency.jitter_ms > latency.mean_ms:
-        raise ProtocolError(
-            (*table, "latency"),
-            f"{latency.mean_ms:g} +/- {latency.jitter_ms:g} ms can be negative. Keep jitter_ms at "
-            "or under mean_ms.",
-        )
+    try:
+        latency.check()
+    except InputError as error:
+        raise ProtocolError((*table, "latency"), str(error)) from None
     scheduler = values.get("scheduler", usual_scheduler)
     if scheduler is not None and scheduler not in SCHEDULERS and not is_reference(scheduler):
         raise ProtocolError(

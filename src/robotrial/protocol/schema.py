@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue, ValidationInfo, WithJsonSchema, field_val
 
 from robotrial.errors import InputError
 from robotrial.protocol.choosing import Choose
+from robotrial.protocol.delays import Latency
 from robotrial.protocol.fields import (
     DRAFT,
     Channel,
@@ -55,17 +56,6 @@ MOST_DEMONSTRATIONS = 100_000
 MOST_BATCHED = 4096
 MOST_WINDOWS = 10_000_000_000
 TASK = "task"  # Levels of the factor with this name never share resets.
-
-Milliseconds = Annotated[float, Field(strict=True, ge=0, le=3_600_000)]
-
-
-class Latency(Table):
-    """The round-trip delay of an inference: uniform around a mean, or replayed from a file."""
-
-    mean_ms: Milliseconds = 0
-    jitter_ms: Milliseconds = 0
-    file: Text | None = None
-    column: Text | None = None
 
 
 class Demos(Table):

@@ -301,9 +301,8 @@ def _refuse_guidance(_: Any) -> None:
 
 
 def _require_one_latency(recipe: Recipe) -> None:
-    latency = recipe.setup.latency
-    if recipe.setup.scheduler and (latency.jitter_ms or latency.file):
+    if recipe.setup.scheduler and recipe.setup.latency.varies:
         raise InputError(
-            "with jitter_ms or a latency file, each episode asks for its chunks on other steps, "
+            "with a latency that varies, each episode asks for its chunks on other steps, "
             f"and a batch asks for all at once. {_WITHOUT_BATCH}"
         )

@@ -22,6 +22,8 @@ def with_motion(
     columns = {name: trace.table[name] for name in trace.fields if name != "format"}
     columns["latency.requested"] = np.array([False, *(bool(t.requested) for t in ticks)])
     columns["latency.missed"] = np.array([False, *(t.command is None for t in ticks)])
+    if setup.latency.timeout_ms:
+        columns["latency.lost"] = np.array([False, *(t.is_lost for t in ticks)])
     samples = (
         *_timing(ticks, period_s),
         *_switches(ticks),

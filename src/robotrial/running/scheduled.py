@@ -105,10 +105,8 @@ def _scheduler(setup: Setup, space: Space) -> latency.Scheduler:
 
 def _delays(recipe: Recipe, reset: int) -> Iterator[float]:
     """The stream depends on the reset alone, so that paired trials meet the same delays."""
-    seed, injected = stream_seed("latency", recipe.seed, reset), recipe.setup.latency
-    if recipe.measured_ms is not None:
-        return latency.replayed(recipe.measured_ms, seed)
-    return latency.uniform(injected.mean_ms, injected.jitter_ms, seed)
+    seed = stream_seed("latency", recipe.seed, reset)
+    return recipe.setup.latency.stream(seed, recipe.measured_ms)
 
 
 def _hold(setup: Setup, env: Env) -> Hold | None:
