@@ -30,6 +30,8 @@ _SCORED = set(Setup.model_fields) - {
     "batch",
     "choose",
 }
+# Other keys of a latency count only where they are set, so that older pilots keep their keys.
+_LATENCY = {"mean_ms", "jitter_ms", "file", "column"}
 
 
 class Validation(Record):
@@ -67,7 +69,9 @@ def setup_key(condition: Condition) -> str:
     unused = {key for key in ("demos", "train") if getattr(setup, key) is None}
     unused |= set() if setup.out_of_range == "clip" else {"out_of_range"}
     as_scored = setup.model_copy(update={"success_when": setup.success_when or "any_step"})
-    values = as_scored.model_dump_json(include=_SCORED - unused)
+    stated = setup.latency.model_dump(exclude_defaults=True).keys()
+    unstated = {"latency": set(type(setup.latency).model_fields) - _LATENCY - stated}
+    values = as_scored.model_dump_json(include=_SCORED - unused, exclude=unstated)
     return text_digest(f"{sorted(condition.levels.items())} {values}")
 
 
