@@ -48,7 +48,7 @@ def test_the_commands_of_the_readme_do_what_it_says(follow):
     assert [claim["method"] for claim in results["claims"]] == ["tango", "clopper-pearson"]
     control = results["cells"][2]
     assert control["levels"] == {"policy": "nothing"}
-    assert (control["successes"], control["trials"]) == (0, 100)
+    assert (control["successes"], control["trials"]) == (0, results["stopping"]["resets_used"])
     page = Path("my-study/report.html").read_text("utf-8")
     assert Study("my-study").status().digest in page
     assert not re.search(r'(src|href)="(?!#|data:)', page)

@@ -41,7 +41,7 @@ def compare(
             metavar="N",
             min=1,
             max=1_000_000,
-            help="The most a policy and task. Default: 120, or the suite's.",
+            help="The most a policy and task. Default: 125, or the suite's.",
         ),
     ] = None,
     set_: Annotated[

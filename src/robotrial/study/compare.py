@@ -22,7 +22,7 @@ CHECKPOINTS = "robotrial.checkpoints"
 
 CONTROL = "nothing"
 FIRST_RESET = 1000
-MOST_TRIALS = 120  # for each policy: 80% power for the rates below
+MOST_TRIALS = 125  # for each policy: 80% power for the rates below
 LOOK_EVERY = 5
 ASSUMED = {"first": 0.75, "rival": 0.55, "control": 0.05}
 _OF_A_LEVEL = ("policy", "policy_args", "checkpoint", "batch")
