@@ -3,7 +3,8 @@
     python benchmarks/stopping.py [savings nulls simulated bias desk peers]
 
 Prints the Markdown tables of docs/stopping-design.md, and exits with 1 if a target is missed.
-`peers` installs STEP and fieldtrial with uv, each into an environment of its own.
+`desk` takes about five minutes, and the rest two together. `peers` installs STEP and fieldtrial
+with uv, each into an environment of its own.
 """
 
 import argparse

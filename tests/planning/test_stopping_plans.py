@@ -215,6 +215,13 @@ def test_little_power_is_named_with_its_reason(make_protocol, new, old, resets, 
     assert words in found.warning if reason else found.warning is None
 
 
+def test_a_larger_cap_that_falls_short_is_explained_and_not_recommended():
+    found = plan(0.55, 0.75, correlation=0, trials=120, stop_early=True, tables=False)
+    assert found.power < 0.8
+    assert "a cap of 119 reaches 80%" in " ".join(found.notes)
+    assert '"1000-1118"' in protocol_lines(found)
+
+
 def test_every_needs_stop_early():
     with pytest.raises(InputError, match="needs `stop_early`"):
         plan(0.5, 0.8, every=5)

@@ -204,7 +204,14 @@ def _teeth(plan: Plan) -> Iterator[str]:
     if plan.trials_needed is None or plan.stable_from == plan.trials_needed:
         return
     target = percent(plan.target_power)
-    if plan.stable_from is not None:
+    if plan.stopping and not by_luck(plan):
+        short = (plan.power or 0) < plan.target_power
+        if short and plan.method == "exact" and plan.trials_needed < (plan.trials_per_arm or 0):
+            yield (
+                "Counts are whole, so power is saw-toothed: a cap of "
+                f"{plan.trials_needed:,} reaches {target}, and this larger one falls just short."
+            )
+    elif plan.stable_from is not None:
         yield (
             f"Counts are whole, so power is saw-toothed: it first reaches {target} at "
             f"{plan.trials_needed:,}, and stays there only from {plan.stable_from:,}."
@@ -214,7 +221,7 @@ def _teeth(plan: Plan) -> Iterator[str]:
             f"Power reaches {target} only by the luck of a small study: with more trials it tends "
             f"to {percent(plan.limit_power or 0)}, as the true value does not clear the rule."
         )
-    elif plan.method == "exact" and not plan.stopping:
+    elif plan.method == "exact":
         yield f"Power still dips under {target} at {plan.search_limit:,}, where the search ends."
 
 

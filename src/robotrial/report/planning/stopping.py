@@ -103,7 +103,8 @@ def looks_text(stopping: StoppingPlan) -> str:
 def protocol_lines(plan: Plan) -> str:
     """The lines of protocol.toml that give a study this plan's looks."""
     assert plan.stopping is not None
-    size = max(plan.trials_per_arm or 0, plan.trials_needed or 0)
+    enough = (plan.power or 0) >= plan.target_power
+    size = (plan.trials_per_arm if enough else plan.trials_needed) or 0
     tables = [
         f'[setup]\nresets = "1000-{999 + size}"',
         f"[stopping]\nevery = {plan.stopping.every}",
