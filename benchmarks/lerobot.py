@@ -8,6 +8,7 @@ time limit. Neither side makes videos, and both may use every core.
 
 import argparse
 import csv
+import ctypes
 import json
 import os
 import resource
@@ -15,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +28,7 @@ SEEDS, FIRST_SEED, STEPS = 100, 1000, 300
 POLICIES = ("act", "small_diffusion")
 BATCH = 16
 CHUNK = 32  # steps that the default diffusion policy takes for each inference
+PR_SET_CHILD_SUBREAPER = 36  # of Linux
 
 PROTOCOL = """\
 format = 1
@@ -59,6 +62,8 @@ def total(costs):
 class Bench:
     def __init__(self, scratch):
         self.scratch = scratch
+        # LeRobot's environment processes outlive it by a moment. Adopting them counts their time.
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
         installing = subprocess.run(
             [ROOT / ".ci/install-lerobot"], stdout=subprocess.PIPE, check=True
         )
@@ -69,6 +74,9 @@ class Bench:
         settings = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
         before, words = _clocks(), [self.python, *map(str, arguments)]
         done = subprocess.run(words, capture_output=True, text=True, cwd=self.scratch, env=settings)
+        with suppress(ChildProcessError):
+            while True:
+                os.wait()
         cost = Cost(*(now - then for now, then in zip(_clocks(), before, strict=True)))
         if done.returncode:
             sys.exit(f"{' '.join(words)} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")

@@ -61,7 +61,7 @@ def copy(tmp_path):
 
 
 def pusht(kind="act", **arguments):
-    obs_type = "pixels_agent_pos" if kind == "act" else KEYPOINTS
+    obs_type = KEYPOINTS if kind == "diffusion" else "pixels_agent_pos"
     return environments.make_env(PUSHT, {"obs_type": obs_type, **arguments})
 
 
@@ -93,7 +93,7 @@ def by_lerobot(checkpoint, kind, resets, seed=0):
     """The actions that the loop of lerobot-eval takes, after `torch.manual_seed(seed)`."""
     config = PreTrainedConfig.from_pretrained(checkpoint)
     model = get_policy_class(kind).from_pretrained(checkpoint, config=config)
-    task = PushtEnvConfig(obs_type="pixels_agent_pos" if kind == "act" else KEYPOINTS)
+    task = PushtEnvConfig(obs_type=KEYPOINTS if kind == "diffusion" else "pixels_agent_pos")
     ((env,),) = (suite.values() for suite in make_env(task, len(resets)).values())
     processors = *task.get_env_processors(), *make_pre_post_processors(config, checkpoint)
     torch.manual_seed(seed)
@@ -148,6 +148,16 @@ def test_diffusion_takes_the_very_actions_of_lerobot_eval_under_equal_noise(chec
     )
     np.testing.assert_array_equal(played(policy, env, 3, seed), theirs)
     assert not np.allclose(played(policy, env, 3, seed + 1), theirs, atol=1)
+
+
+def test_a_type_that_samples_tokens_runs_as_in_lerobot_eval_and_takes_no_scheduler(tmp_path):
+    small = {"gpt_n_layer": 1, "gpt_input_dim": 32, "gpt_output_dim": 32, "gpt_hidden_dim": 32}
+    checkpoint, env = untrained.save(tmp_path, "vqbet", **small), pusht()
+    policy, (theirs,) = lerobot.policy(env, checkpoint), by_lerobot(checkpoint, "vqbet", [3], 5)
+    torch.manual_seed(5)  # As the runner does before each episode.
+    np.testing.assert_array_equal(played(policy, env, 3, 5), theirs)
+    with pytest.raises(InputError, match=r"cannot run the checkpoint .* by chunks"):
+        played(Scheduled(policy, Recipe(Setup(scheduler="sync"), 0), env, 3), env, 3)
 
 
 def test_an_episode_has_its_own_noise_in_any_batch(checkpoints):

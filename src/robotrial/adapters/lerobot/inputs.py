@@ -87,8 +87,7 @@ class Inputs:
                 f'the checkpoint "{checkpoint.name}" reads {_described(unmet)}, and the '
                 f"environment gives {_described(given)}. {self._mend(unmet, given, env)}"
             )
-        resized = [name for name in cameras if given.get(name) != checkpoint.inputs.get(name)]
-        resized = [name for name in resized if name in checkpoint.inputs]
+        resized = [name for name, shape in checkpoint.inputs.items() if given[name] != shape]
         if resized and not (_resizes(checkpoint.config) or "image_size" in self._settings.allow):
             raise InputError(
                 f'the checkpoint "{checkpoint.name}" was trained on '
@@ -129,12 +128,9 @@ def default_instruction(checkpoint: Checkpoint, env: Env) -> str:
 def _lerobots_own(env: Env) -> Any:
     """LeRobot's configuration of this environment, if it is Push-T or ALOHA."""
     spec = env.unwrapped.spec
-    kind = (
-        {"gym_pusht": PushtEnvConfig, "gym_aloha": AlohaEnvConfig}.get(spec.namespace or "")
-        if spec
-        else None
-    )
-    return kind(task=spec.id.partition("/")[2]) if spec and kind else None
+    namespace, _, task = (spec.id if spec else "").partition("/")
+    kind = {"gym_pusht": PushtEnvConfig, "gym_aloha": AlohaEnvConfig}.get(namespace)
+    return kind and kind(task=task)
 
 
 def _fits(given: tuple[int, ...], read: tuple[int, ...], is_camera: bool) -> bool:
