@@ -49,6 +49,7 @@ nav:
       - statistics.md
       - stopping-design.md
       - checks.md
+      - open-loop.md
       - evidence.md
       - reports.md
       - result-files.md

@@ -67,12 +67,12 @@ def every_format(results):
 )
 def test_the_full_studies_have_the_benchmarks_cohorts_and_resets(name, cohorts, trained, first):
     protocol = parse_protocol(template(name))
-    learned = [c for c in conditions(protocol) if not c.setup.reference]
+    learned = [c for c in conditions(protocol) if c.setup.checkpoint]
     assert sum(len(c.checkpoints) for c in learned) == cohorts
     assert len(trainings(learned)) == trained
     assert (protocol.rehearsal, protocol.claims, protocol.secondary_metrics) == (False, (), ())
     for condition in conditions(protocol):
-        played = (None, {}) if condition.setup.reference else ("sync", {"execute": 8})
+        played = ("sync", {"execute": 8}) if condition in learned else (None, {})
         assert (condition.setup.scheduler, condition.setup.scheduler_args) == played
         offset = 1000 * TASKS.index(condition.task)
         assert condition.setup.resets == tuple(range(first + offset, first + offset + 30))
@@ -102,7 +102,7 @@ def test_underwater_weights_tasks_equally_and_keeps_the_expert_apart():
     made, results = study("underwater")
     means = {
         family: np.mean([made.matrix(task, family).mean() for task in TASKS])
-        for family in ("act", "diffusion", "bc", "expert")
+        for family in ("act", "diffusion", "bc", "expert", "open-loop")
     }
     assert {a.levels["family"]: a.mean for a in results.averages} == pytest.approx(means)
     assert len(results.contrasts) == 21

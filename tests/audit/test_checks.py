@@ -60,15 +60,17 @@ def assert_finds(name, env, status, words):
 
 
 @pytest.mark.parametrize("mode", ["ee_delta", "joint_delta", "torque"])
-def test_the_drawer_passes_every_check(mode):
+def test_the_drawer_passes_and_is_found_to_need_no_feedback(mode):
     result = audit(DRAWER, {"action_mode": mode})
-    assert [(c.name, c.status) for c in result.checks] == [(name, "pass") for name in CHECKS]
+    assert [(c.name, c.status) for c in result.checks] == [
+        (name, "warning" if name == "needs_feedback" else "pass") for name in CHECKS
+    ]
     assert (result.env, result.passed, len(result.fingerprint)) == (DRAWER, True, 64)
 
 
 def test_a_check_that_cannot_apply_is_skipped():
     result = audit(Point)
-    assert [c.status for c in result.checks] == ["pass"] * 7 + ["skipped"]
+    assert [c.status for c in result.checks] == ["pass"] * 7 + ["skipped"] * 2
     assert (result.env, result.passed, result.fingerprint) == ("Point", True, None)
 
 
@@ -98,7 +100,7 @@ def test_dict_spaces():
             super().__init__()
             del self.observation_sources["on"]
 
-    assert [c.status for c in audit(Nested).checks] == ["pass"] * 7 + ["skipped"]
+    assert [c.status for c in audit(Nested).checks] == ["pass"] * 7 + ["skipped"] * 2
     assert_finds("sensors_declared", Undeclared, "fail", "keys at, on; declared: at")
 
 
@@ -238,13 +240,13 @@ def test_an_exception_fails_the_checks_that_meet_it(error):
         raise error
 
     checks = audit(spoilt(step=step)).checks
-    assert [c.status for c in checks] == ["fail"] * 5 + ["pass", "pass", "skipped"]
+    assert [c.status for c in checks] == ["fail"] * 5 + ["pass"] * 2 + ["skipped"] * 2
     assert all("cable (test_checks.py, line" in c.detail for c in checks[:5])
 
 
 def test_an_environment_that_cannot_be_built_fails():
     result = audit(lambda: 1 / 0)
-    assert [c.status for c in result.checks] == ["fail"] + ["skipped"] * 7
+    assert [c.status for c in result.checks] == ["fail"] + ["skipped"] * 8
     assert "ZeroDivisionError" in result.checks[0].detail
 
 

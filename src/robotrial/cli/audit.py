@@ -13,7 +13,7 @@ from robotrial.cli.options import JsonFlag
 from robotrial.cli.output import console, print_json, tally
 from robotrial.errors import EvidenceError, InputError
 
-_STYLES = {"pass": "green", "fail": "bold red", "skipped": "yellow"}
+_STYLES = {"pass": "green", "fail": "bold red", "warning": "bold yellow", "skipped": "yellow"}
 _PYTHON_WORDS = {"True": True, "False": False, "None": None}
 
 

@@ -220,7 +220,7 @@ class AuditCheck(Record):
     """What one check of an audit found."""
 
     name: str
-    status: Literal["pass", "fail", "skipped"]
+    status: Literal["pass", "fail", "warning", "skipped"]
     detail: str
 
 

@@ -10,6 +10,7 @@ from robotrial.protocol.fields import is_server
 from robotrial.protocol.launch import check_placeholders, check_recorded_alike, sample_commands
 from robotrial.protocol.merging import merge
 from robotrial.protocol.metrics import LATENCY_METRICS
+from robotrial.protocol.open_loop import check_open_loop
 from robotrial.protocol.places import Place, ProtocolError
 from robotrial.protocol.rivals import as_written, check_against_all
 from robotrial.protocol.rules import example
@@ -90,6 +91,7 @@ def check_new(protocol: Protocol, conditions: Sequence[Condition]) -> None:
     for condition in conditions:
         check_placeholders(condition)
     _check_scheduled(protocol, conditions)
+    check_open_loop(protocol, conditions)
     amended = {f"amended_{name}" for name in ("status", *protocol.metrics)}
     nuisances = protocol.operator.blocked_by if protocol.operator else {}
     tables: dict[Place, set[str]] = {

@@ -15,6 +15,7 @@ from robotrial.protocol.places import Place, ProtocolError
 from robotrial.protocol.policies import for_policy, privilege
 from robotrial.protocol.resets import format_resets
 from robotrial.protocol.schema import (
+    OPEN_LOOP,
     SCHEDULERS,
     TASK,
     Demos,
@@ -145,8 +146,8 @@ def _check_driver(protocol: Protocol, setup: Setup, written: Written) -> None:
 def _timing(
     values: dict[str, Any], written: Written, no_latency: Latency, usual_scheduler: str | None
 ) -> dict[str, Any]:
-    """A condition's latency and scheduler. A constant action is the same however late it comes, so
-    it needs no scheduler."""
+    """A condition's latency and scheduler. Actions that depend on no observation can be sent ahead,
+    so they need no scheduler."""
     latency = no_latency.model_copy(update=values.get("latency", {}))
     table = next((place for key, (_, place) in written.items() if key[0] == "latency"), ())
     try:
@@ -162,7 +163,7 @@ def _timing(
         )
     return {
         "latency": latency,
-        "scheduler": None if values.get("policy") == "constant" else scheduler,
+        "scheduler": None if values.get("policy") in ("constant", OPEN_LOOP) else scheduler,
     }
 
 

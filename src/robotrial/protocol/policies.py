@@ -4,14 +4,19 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from robotrial.errors import suggest
+from robotrial.errors import joined, suggest
 from robotrial.extensions import POLICIES, declaration, installed
 from robotrial.protocol.fields import is_kind, is_server
 from robotrial.protocol.merging import Written, place_of
 from robotrial.protocol.places import ProtocolError, dotted
-from robotrial.protocol.schema import EXPERT
+from robotrial.protocol.schema import EXPERT, OPEN_LOOP
 
-CONTROLS = {"constant": ("action",), "expert": (), "random": ()}
+CONTROLS = {
+    "constant": ("action",),
+    EXPERT: (),
+    OPEN_LOOP: ("actions", "demonstrator", "resets"),
+    "random": (),
+}
 """The kinds that inherit nothing about learned policies, each with the `policy_args` that it
 takes. They are listed here so that a protocol resolves alike whatever is installed."""
 
@@ -66,7 +71,8 @@ def for_policy(written: Written) -> Written:
         if key[0] not in _OF_LEARNED_POLICIES or key[:2] in accepted:
             kept[key] = (value, source)
         elif source == table or table == ("setup",):
-            takes = "".join(f' It takes "{dotted(name)}".' for name in accepted)
+            names = joined(f'"{dotted(name)}"' for name in accepted)
+            takes = f" It takes {names}." if accepted else ""
             raise ProtocolError(
                 (*source, *key), f'the built-in policy "{policy}" has no use for this.{takes}'
             )

@@ -51,7 +51,7 @@ SUCCESS = "success"
 BUILT_IN_METRICS = ("steps", "return")
 CODE_KEYS = ("env", "policy", "success", "seed_hook", "scheduler")
 SCHEDULERS = ("sync", "async", "ensemble", "rtc", "adaptive")
-EXPERT = "expert"
+EXPERT, OPEN_LOOP = "expert", "open-loop"
 MOST_DEMONSTRATIONS = 100_000
 MOST_BATCHED = 4096
 MOST_WINDOWS = 10_000_000_000
@@ -99,7 +99,7 @@ class Setup(Table):
     """The environment's keyword arguments."""
     policy: Text = ""
     """`file.py:Name`, `package.module:Name`, a server's address, or a kind: constant, random,
-    expert or an installed one."""
+    expert, open-loop or an installed one."""
     policy_args: dict[str, JsonValue] = Field(default_factory=dict)
     """The policy's keyword arguments."""
     checkpoint: Text | None = None
@@ -171,7 +171,8 @@ class Setup(Table):
     def code(self) -> tuple[str, ...]:
         """The values that may name code."""
         values = (*(getattr(self, key) for key in CODE_KEYS), self.demos and self.demos.policy)
-        return tuple(value for value in values if isinstance(value, str))
+        shown_by = self.policy_args.get("demonstrator") if self.policy == OPEN_LOOP else None
+        return tuple(value for value in (*values, shown_by) if isinstance(value, str))
 
 
 class Suite(Table):

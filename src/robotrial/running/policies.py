@@ -10,7 +10,7 @@ from robotrial import extensions
 from robotrial.errors import InputError
 from robotrial.protocol.fields import is_kind
 from robotrial.protocol.policies import CONTROLS
-from robotrial.protocol.schema import Setup
+from robotrial.protocol.schema import OPEN_LOOP, Setup
 from robotrial.running.environments import Env, interface_of
 from robotrial.running.references import anchored, check_arguments, load
 from robotrial.running.seeding import seed_globals
@@ -28,7 +28,9 @@ def build_policy(setup: Setup, env: Env, episode_seed: int, batch: int | None = 
 
     A class without `reset` is built for one episode, so it is built under that episode's seed."""
     if setup.policy in CONTROLS:  # These draw nothing, so the global generators are left alone.
-        control: Policy = _target(setup.policy)(env, **setup.policy_args)
+        kind = _target(setup.policy)
+        told = {"setup": setup} if setup.policy == OPEN_LOOP else {}  # It records by those rules.
+        control: Policy = kind(env, **told, **setup.policy_args)
         return control
     seed_globals(BUILD_SEED)
     target = _target(setup.policy)

@@ -12,8 +12,10 @@ from robotrial.extensions import declaration, is_baseline, shares_process
 from robotrial.protocol.fields import is_kind, is_reference, is_server
 from robotrial.protocol.metrics import AnyMetric, Metric, python_metrics
 from robotrial.protocol.policies import CONTROLS
-from robotrial.protocol.schema import Setup
+from robotrial.protocol.schema import OPEN_LOOP, Setup
 from robotrial.protocol.steps import StepRule
+
+_RULES = {"success", "success_when", "seed_hook", "out_of_range"}  # They shape a recorded episode.
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +91,9 @@ class Recipe:
 
     @property
     def _policy(self) -> tuple[object, ...]:
-        return self.setup.policy, self.setup.policy_args, self.setup.checkpoint, self.batch
+        setup = self.setup
+        records_by = setup.model_dump(include=_RULES) if setup.policy == OPEN_LOOP else None
+        return setup.policy, setup.policy_args, setup.checkpoint, self.batch, records_by
 
     def __reduce__(self) -> tuple[Callable[[bytes], "Recipe"], tuple[bytes]]:
         """Every job carries its recipe, so each process packs or unpacks it only once."""

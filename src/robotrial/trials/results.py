@@ -230,9 +230,9 @@ def as_amended(history: History, found: Results) -> Results:
 def audit_claim(name: str, entry: AuditEntry | None) -> ClaimResult:
     """An audit as a claim, which is refuted if one of its checks fails."""
     checks = entry.checks if entry else ()
-    named = {s: [c.name for c in checks if c.status == s] for s in ("fail", "skipped")}
+    words = {"fail": "Failed", "warning": "Warned", "skipped": "Skipped"}
+    named = {s: [c.name for c in checks if c.status == s] for s in words}
     decided = Verdict.REFUTED if named["fail"] else Verdict.SUPPORTED
-    words = {"fail": "Failed", "skipped": "Skipped"}
     return ClaimResult(
         name=name,
         kind="audit",

@@ -17,7 +17,8 @@ def test_each_task_passes_every_check(name, request):
     if image_size:
         request.getfixturevalue("renderer")
     result = audit(name, {"max_episode_steps": STEPS, "image_size": image_size})
-    assert [check for check in result.checks if check.status != "pass"] == []
+    others = {check.name: check.status for check in result.checks if check.status != "pass"}
+    assert others == {"needs_feedback": "skipped"}, "No expert succeeds in so few steps."
 
 
 def test_a_leak_through_this_plant_would_be_found():

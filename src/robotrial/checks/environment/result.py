@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-CheckStatus = Literal["pass", "fail", "skipped"]
+CheckStatus = Literal["pass", "fail", "warning", "skipped"]
 StatusAndDetail = tuple[CheckStatus, str]
 """What each check function returns. With the check's name it makes a `Check`."""
 
@@ -27,7 +27,7 @@ class AuditResult:
 
     @property
     def passed(self) -> bool:
-        """No check failed. A skipped check shows nothing either way, so read those too."""
+        """No check failed. Read the warnings too, and the skipped checks, which show nothing."""
         return all(check.status != "fail" for check in self.checks)
 
     def to_json(self) -> dict[str, Any]:

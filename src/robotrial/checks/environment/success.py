@@ -25,8 +25,8 @@ def check_success(subject: Subject) -> StatusAndDetail:
         }
     looked = []
     for index, moment in enumerate(moments):
-        flags = {seed: _flag(rows[index]) for seed, rows in infos.items()}
-        if solved := [seed for seed, flag in flags.items() if flag]:
+        flags = {seed: flag(rows[index]) for seed, rows in infos.items()}
+        if solved := [seed for seed, is_set in flags.items() if is_set]:
             return "fail", (
                 f"Success is already true {moment} for {len(solved)} of {len(SEEDS)} seeds "
                 f"({listing(solved, 5)}). Draw only starts from which the task remains to be done."
@@ -42,7 +42,7 @@ def check_success(subject: Subject) -> StatusAndDetail:
     )
 
 
-def _flag(info: dict[str, Any]) -> bool | None:
+def flag(info: dict[str, Any]) -> bool | None:
     """Whether `info` reports a success. None if it has no such key."""
     flags = [bool(np.any(info[key])) for key in FLAGS if key in info]
     return any(flags) if flags else None

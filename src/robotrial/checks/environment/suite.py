@@ -12,6 +12,7 @@ import gymnasium
 from robotrial.checks.environment.conformance import check_conformance
 from robotrial.checks.environment.copies import check_copies
 from robotrial.checks.environment.determinism import check_determinism
+from robotrial.checks.environment.feedback import check_feedback
 from robotrial.checks.environment.frames import check_frames
 from robotrial.checks.environment.result import AuditResult, Check, StatusAndDetail
 from robotrial.checks.environment.sensors import check_sensors
@@ -53,6 +54,7 @@ CHECKS: Mapping[str, Callable[[Subject], StatusAndDetail]] = {
     "no_blank_frames": check_frames,
     "sensors_declared": check_sensors,
     "no_privileged_leak": _check_leaks,
+    "needs_feedback": check_feedback,
 }
 
 
