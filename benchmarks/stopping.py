@@ -3,7 +3,7 @@
     python benchmarks/stopping.py [savings nulls simulated bias desk peers]
 
 Prints the Markdown tables of docs/stopping-design.md, and exits with 1 if a target is missed.
-`desk` takes about five minutes, and the rest two together. `peers` installs STEP and fieldtrial
+`desk` takes about five minutes, and the rest three together. `peers` installs STEP and fieldtrial
 with uv, each into an environment of its own.
 """
 
@@ -390,7 +390,8 @@ def _judged(folder: Path, outcomes: dict[str, Floats]) -> tuple[int, bool, bool]
     results, planned = Study(folder).verdict(), study.lock.looks
     k, _, _, reason = _stop(planned, outcomes["new"], outcomes["old"])
     found = results.stopping.resets_used, results.stopping.reason, results.verdict == "supported"
-    return found[0], found[2], found == (planned[k].resets, reason, reason == "support")
+    named = "cap" if k == len(planned) - 1 else reason  # Support at the last look is no early stop.
+    return found[0], found[2], found == (planned[k].resets, named, reason == "support")
 
 
 PEER_RATES = (
