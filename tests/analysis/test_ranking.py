@@ -94,7 +94,9 @@ def test_a_chance_difference_among_five_makes_no_headline(build):
     results = build.results(*counted(build, a=31, b=25, c=25, d=25, e=20))
     assert any(c.upper < 0 for c in results.contrasts)
     assert {rank.letters for rank in results.ranking} == {"a"}
-    assert "tell no two policies apart in success rate (estimated at 40.0% to 62.0%)" in said(results)
+    assert "tell no two policies apart in success rate (estimated at 40.0% to 62.0%)" in said(
+        results
+    )
 
 
 def test_the_headline_names_whom_the_best_is_told_apart_from(build):
@@ -212,7 +214,7 @@ def test_a_mistake_beside_against_all_is_named_at_its_place(text, message):
 @pytest.mark.parametrize(
     ("a", "b", "verdict", "words"),
     [
-        (10, 20, "supported", "ours is better than each of a and b; against b, the strongest"),
+        (10, 20, "supported", "ours is better than a and than b; against b, the strongest"),
         (34, 20, "inconclusive", "holds against 1 of its 2 rivals, but not against a; the success"),
         (34, 50, "refuted", "holds against none of its 2 rivals; the success rate of ours minus"),
     ],

@@ -194,7 +194,7 @@ def amended():
             run=None,
             succeeded={"policy": "new"},
             failed={"policy": "old"},
-            command=f"robotrial replay DIR new/{reset} --beside old/{reset}",
+            trials=(2 * reset, 2 * reset + 1),
         )
         for reset in (3, 41)
     )

@@ -135,8 +135,8 @@ def test_a_skipped_check_is_not_counted_as_passed(study):
 
 def test_a_long_list_of_disagreements_says_where_it_stops(study):
     results, dossier = study("amended")
-    many = replace(dossier, disagreements=dossier.disagreements * 300)
-    assert "first 500 of 600" in named(Table, results, many)["disagreements"].notes[0]
+    many = replace(dossier, disagreements_left_out=598)
+    assert "Shows 2 of 600" in named(Table, results, many)["disagreements"].notes[0]
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,10 @@ def test_the_page_is_whole_and_fetches_nothing(any_study):
     assert html.endswith("</html>\n")
     assert not page.open
     assert not page.tags & {"script", "link", "img", "iframe"}
-    assert not page.attributes & {"src", "href"}
+    assert "src" not in page.attributes
+    assert set(re.findall(r'href="(.*?)"', html)) <= {
+        f"#{name}" for name in re.findall(r' id="(.*?)"', html)
+    }
     assert "url(" not in html
     assert html == render_html(*any_study)
 
@@ -57,7 +60,6 @@ def test_the_record_follows_the_results(study):
         dossier.ledger_digest,
         dossier.hashes["policies.py"],
         dossier.versions["mujoco"],
-        dossier.disagreements[0].command,
         dossier.protocol,
     ]
     positions = [html.index(part) for part in parts]

@@ -77,8 +77,8 @@ def test_refuted_and_inconclusive_both_read_not_supported(duel):
 
 def test_an_interval_with_zero_has_the_detectable_effect_beside_it(duel):
     results = duel(45, 45)
-    assert "does not show that there is no difference" in top(results)[1]
-    assert f"{100 * results.claims[0].detectable:.1f} points" in top(results)[1]
+    assert "does not show that there is no difference" in top(results)[2]
+    assert f"{100 * results.claims[0].detectable:.1f} points" in top(results)[2]
 
 
 def test_a_deciding_lower_end_does_not_read_as_zero(duel):
@@ -106,7 +106,7 @@ def test_errors_that_change_nothing_bring_no_warning(cell, analysed):
 
 
 def test_the_original_verdict_stays_the_headline_after_an_amendment(study):
-    headline, _, amended, history = top(*study("amended"))
+    headline, _, _, amended, history = top(*study("amended"))
     assert headline.startswith("Not supported (refuted)")
     assert amended.startswith("As amended after outcomes existed, supported")
     assert "1 amendment and 1 early look" in history

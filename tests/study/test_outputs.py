@@ -13,7 +13,8 @@ from robotrial.operator.desk import Judgement, open_desk
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.reading import parse_protocol
 from robotrial.protocol.schedule import Trial
-from robotrial.report.ledger_details import disagreements, trial_timeline
+from robotrial.report.disagreements import disagreements
+from robotrial.report.ledger_details import trial_timeline
 from robotrial.trials.table import tabulate
 from toy_study import PROTOCOL, edit, entries
 
@@ -86,7 +87,8 @@ def test_disagreements_show_every_run_and_set_a_checkpoint_beside_itself(tmp_pat
         lost = {n: bool(trial.condition) for n, trial in desk.history.current.trials.items()}
         tickets = desk.open_tickets()
         desk.record([Judgement(t.code, "failure" if lost[t.trial] else "success") for t in tickets])
-    found = disagreements(desk.history, study.verdict())
+    total, found = disagreements(desk.history, study.verdict())
+    assert total == 6
     assert {(item.failed["policy"], item.run) for item in found} == {
         *[("script", "1"), ("script", "2")],
         *[("copy", "1 against y"), ("copy", "2 against x")],

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, Literal, TypeVar
 
+from robotrial.report.exhibits import Exhibit
+
 Tone = Literal["plain", "good", "bad", "open"]
 
 # Darkened from the palette of Okabe and Ito, which colour-blind readers can tell apart.
@@ -50,8 +52,9 @@ class Listing:
 class Column:
     header: str
     cells: tuple[str, ...]
-    kind: Literal["name", "text", "number", "status", "code"] = "number"
-    """The `name` columns come first and together identify a row."""
+    kind: Literal["name", "text", "number", "status", "code", "trial"] = "number"
+    """The `name` columns come first and together identify a row. A `trial` is a number, which
+    the page links to that trial."""
     in_terminal: bool = True
 
     def pieces(self, cell: str) -> list[str]:
@@ -191,6 +194,21 @@ class Section:
     title: str
     blocks: tuple[Block, ...]
     in_terminal: bool = True
+    folded: bool = False
+    """Whether the page shows only its title until it is opened."""
+    exhibit: Exhibit | None = None
+    """What the page alone shows, below the blocks."""
+
+
+@dataclass(frozen=True)
+class Fact:
+    """One line of those that stand beside the verdict."""
+
+    name: str
+    text: str
+    section: str = ""
+    """The title of the section that says more."""
+    is_code: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -198,8 +216,8 @@ class Document:
     """A whole report or plan: its summary and sections, ready for any format."""
 
     title: str = ""
-    hypothesis: str = ""
     digest: str = ""
+    facts: tuple[Fact, ...] = ()
     mark: str = ""
     """For results that decide nothing: the words that go on every page, table and figure."""
     summary: tuple[Paragraph, ...]
@@ -212,8 +230,7 @@ class Document:
     @property
     def opening(self) -> tuple[Paragraph, ...]:
         """What stands between the title and the first section of a paper."""
-        named = ((self.hypothesis, "Hypothesis:"), (self.digest, "Digest:"))
-        return (*self.summary, *(Paragraph(text, lead) for text, lead in named if text))
+        return (*self.summary, *(Paragraph(fact.text, f"{fact.name}:") for fact in self.facts))
 
     @property
     def blocks(self) -> Iterator[Block]:

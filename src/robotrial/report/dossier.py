@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from pydantic import JsonValue
 
 from robotrial.analysis.notes import LittlePower
+from robotrial.evidence.checks import EvidenceCheck
 from robotrial.evidence.plans import Demonstrations
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.operator import Operator
 from robotrial.protocol.schema import Protocol
 from robotrial.protocol.selection import Levels
 from robotrial.protocol.stopping import Look
+from robotrial.report.exhibits import Episodes, Grid, TrialList
 from robotrial.report.second_judge import SecondJudging
 
 
@@ -44,8 +46,8 @@ class Disagreement:
     """Where the two differ in name, "A against B", with the one that succeeded first."""
     succeeded: Levels
     failed: Levels
-    command: str
-    """The command that shows both trials side by side. Empty for a real robot."""
+    trials: tuple[int, int]
+    """Their numbers, with the one that succeeded first."""
 
 
 @dataclass(frozen=True)
@@ -132,6 +134,7 @@ class Dossier:
     """The text of protocol.toml; None for `score`."""
     digest: str | None = None
     """Of the freeze."""
+    frozen_at: str | None = None
     stamps: tuple[str, ...] = ()
     """Who vouches for which date, as whole sentences."""
     ledger_digest: str | None = None
@@ -139,7 +142,13 @@ class Dossier:
     """The frozen plan, as sentences."""
     timeline: tuple[Event, ...] = ()
     audits: tuple[AuditRecord, ...] = ()
+    evidence: tuple[EvidenceCheck, ...] = ()
+    """What was checked before the report was written, and what was not."""
     disagreements: tuple[Disagreement, ...] = ()
+    disagreements_left_out: int = 0
+    episodes: Episodes | None = None
+    grid: Grid | None = None
+    trials: TrialList | None = None
     trial: TrialTimeline | None = None
     operation: Operation | None = None
     second_judging: SecondJudging | None = None
@@ -151,3 +160,7 @@ class Dossier:
     """SHA-256 of each source file, checkpoint and model; for `score`, of each input file."""
     versions: Mapping[str, str] = field(default_factory=dict)
     """Packages, Python and the git commit."""
+
+    @property
+    def amendments(self) -> tuple[Event, ...]:
+        return tuple(event for event in self.timeline if event.kind == "amendment")

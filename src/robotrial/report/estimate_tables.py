@@ -28,6 +28,7 @@ from robotrial.report.findings import detectable, reading, subject
 from robotrial.report.naming import capitalised
 from robotrial.report.rivals import WholeClaim, as_one
 from robotrial.report.rounding import Scale, metric_scale
+from robotrial.report.rule_words import in_words
 from robotrial.report.standing import decides
 from robotrial.report.titles import (
     by_diagnostic,
@@ -105,10 +106,14 @@ def rule_table(results: Results) -> Iterator[Table]:
             "Rules",
             Column("Claim", tuple(map(title_of, claims)), "name"),
             Column("Quantity", tuple(capitalised(subject(claim)) for claim in claims), "text"),
-            Column("Supported if", tuple(claim.supported_if for claim in claims), "code"),
-            Column("Refuted if", tuple(claim.refuted_if for claim in claims), "code"),
-            notes=("Rules give rates as fractions; lower and upper are the interval's ends.",),
+            Column("Supported if", tuple(_rule(c.supported_if, c) for c in claims), "text"),
+            Column("Refuted if", tuple(_rule(c.refuted_if, c) for c in claims), "text"),
+            notes=("In brackets is the rule as frozen, which gives rates as fractions.",),
         )
+
+
+def _rule(rule: str, claim: ContrastResult) -> str:
+    return f"{capitalised(in_words(rule, scale_of(claim)))} ({rule})"
 
 
 def _estimates(

@@ -1,7 +1,6 @@
 """One estimate in words, saying no more than its rule and interval show."""
 
 from dataclasses import replace
-from fractions import Fraction
 
 from robotrial.analysis.contrasts import among_label
 from robotrial.analysis.results import (
@@ -18,6 +17,7 @@ from robotrial.protocol.selection import label, quantity_of
 from robotrial.report.amounts import counts_of, interval_of, scale_of
 from robotrial.report.rivals import WholeClaim
 from robotrial.report.rounding import Scale, percent
+from robotrial.report.rule_words import threshold
 from robotrial.report.titles import setting_of, sides_of
 
 TASKS = {"fixed": "on these tasks", "sample": "for tasks like these"}
@@ -87,13 +87,20 @@ def _standing(claim: WholeClaim) -> str:
         which = joined(rest, "or") if len(rest) <= MOST_NAMED else "the rest"
         return f"{holds} {count - len(rest):,} of its {count:,} rivals, but not against {which}"
     rivals = [sides_of(part)[1] for part in claim.parts]
-    each = f"each of {joined(rivals) if count <= MOST_NAMED else f'its {count:,} rivals'}"
+    each = every = f"each of {joined(rivals) if count <= MOST_NAMED else f'its {count:,} rivals'}"
+    if count <= MOST_NAMED and claim.metric == SUCCESS and all(map(_is_one_sided, claim.parts)):
+        each = joined([rivals[0], *(f"than {rival}" for rival in rivals[1:])])
     # The parts of a two-sided rule can hold in opposite directions.
     shown = {
         _shown(replace(part, second={**part.first, part.changes[0]: each})) for part in claim.parts
     }
     only = shown.pop() if len(shown) == 1 else ""
-    return only or f'{ours} meets "{claim.supported_if}" against {each}{setting_of(claim)}'
+    return only or f'{ours} meets "{claim.supported_if}" against {every}{setting_of(claim)}'
+
+
+def _is_one_sided(claim: ClaimResult) -> bool:
+    floor, ceiling = _bounds(claim)
+    return (floor is None) != (ceiling is None)
 
 
 def reading(claim: ClaimResult) -> str:
@@ -202,12 +209,7 @@ def _shown(claim: ClaimResult) -> str:
 
 
 def _limit(bound: Bound, scale: Scale) -> str:
-    return _threshold(bound.value, scale) if bound.value else "zero"
-
-
-def _threshold(value: Fraction, scale: Scale) -> str:
-    one_point = scale.unit == "points" and abs(value) * scale.factor == 1
-    return f"{scale.exact(value)} {'point' if one_point else scale.unit}".rstrip()
+    return threshold(bound.value, scale) if bound.value else "zero"
 
 
 def _comparison(claim: ClaimResult, floor: Bound | None, ceiling: Bound | None) -> str:
@@ -217,7 +219,7 @@ def _comparison(claim: ClaimResult, floor: Bound | None, ceiling: Bound | None) 
     for bound, sign, towards, away in ((floor, 1, up, down), (ceiling, -1, down, up)):
         if bound is None:
             continue
-        size = _threshold(abs(bound.value), scale)
+        size = threshold(abs(bound.value), scale)
         if bound.value == 0:
             relation = towards if bound.strict else f"no {away}"
         elif bound.value * sign > 0:

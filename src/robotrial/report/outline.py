@@ -1,4 +1,5 @@
-"""The order of a report: the verdict, a picture, the tables, what to do next, the record."""
+"""The order of a report: the verdict, a picture, the tables, the trials, what to do next, the
+record."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -25,6 +26,7 @@ from robotrial.report.estimate_tables import (
     diagnostic_tables,
     rule_table,
 )
+from robotrial.report.facts import facts
 from robotrial.report.figures import claim_figure, condition_figure, forest_plot
 from robotrial.report.funnel import funnel_figure, funnel_tables
 from robotrial.report.learning import prerequisite_tables, training_blocks
@@ -34,11 +36,13 @@ from robotrial.report.notes import among_caveats, sentences
 from robotrial.report.operation import operation_sections
 from robotrial.report.preregistration import preregistration
 from robotrial.report.ranking import ranking_tables
-from robotrial.report.record import record
+from robotrial.report.record import disagreement_table, record
 from robotrial.report.second_judge import second_judge_section
 from robotrial.report.standing import MARKS, decides, mark_of, mode_of
 from robotrial.report.stopping import stopping_blocks
 from robotrial.report.summary import summary, timestamps
+
+MOST_GRID_LINES = 24  # A longer grid is folded.
 
 
 def outline(results: Results, dossier: Dossier) -> Document:
@@ -48,37 +52,47 @@ def outline(results: Results, dossier: Dossier) -> Document:
     mark = mark_of(results)
     caveats = among_caveats(results.caveats)
     paragraph, plain = methods(results, dossier), without_mechanism(results)
-    checks = Section("Checks", tuple(check_blocks(results)))
-    estimates = tuple(_result_sections(plain))
+    is_invalid = results.verdict is Verdict.INVALID
+    checks = Section("Checks", tuple(check_blocks(results)), folded=not is_invalid)
     sections = (
         # The reader of an invalid study needs the failed check before any number.
-        *((checks, *estimates) if results.verdict is Verdict.INVALID else (*estimates, checks)),
-        Section("Choice of checkpoints", tuple(selection_blocks(results.selection))),
-        Section("Prerequisites", tuple(prerequisite_tables(results.prerequisites))),
-        Section("Mechanism", (*mechanism(results), *timeline_figure(dossier.trial))),
+        *[checks] * is_invalid,
+        *_result_sections(plain, dossier),
+        *[checks] * (not is_invalid),
+        *_folded(
+            Section("Choice of checkpoints", tuple(selection_blocks(results.selection))),
+            Section("Prerequisites", tuple(prerequisite_tables(results.prerequisites))),
+            Section("Mechanism", (*mechanism(results), *timeline_figure(dossier.trial))),
+        ),
         _variant(results, results.without_errors, "Without errors", "without-errors"),
         _variant(results, results.amended, "As amended", "amended"),
         Section("Caveats", (Bullets(caveats),) if caveats else ()),
         second_judge_section(dossier.second_judging, results),
-        *operation_sections(results, dossier.operation),
+        *_folded(*operation_sections(results, dossier.operation)),
         Section("What to do next", tuple(advice(results, dossier))),
-        Section("Methods", (Paragraph(paragraph), *rule_table(results)), in_terminal=False),
-        Section("Training", tuple(training_blocks(dossier)), in_terminal=False),
-        *record(dossier),
+        *_folded(
+            Section("Methods", (Paragraph(paragraph), *rule_table(results)), in_terminal=False),
+            Section("Training", tuple(training_blocks(dossier)), in_terminal=False),
+            *record(dossier),
+        ),
     )
     document = Document(
         title=dossier.title,
-        hypothesis=dossier.hypothesis or "",
         digest=dossier.digest or "",
+        facts=tuple(facts(dossier)),
         mark=mark,
         summary=(*summary(plain), *timestamps(dossier.stamps)),
-        sections=tuple(marked(section, mark) for section in sections if section.blocks),
+        sections=tuple(marked(s, mark) for s in sections if s.blocks or s.exhibit),
         methods=paragraph,
     )
     return printable(document)
 
 
-def _result_sections(results: Results) -> Iterator[Section]:
+def _folded(*sections: Section) -> Iterator[Section]:
+    return (replace(section, folded=True) for section in sections)
+
+
+def _result_sections(results: Results, dossier: Dossier) -> Iterator[Section]:
     if not results.cells:
         return
     yield Section("Claims", (*claim_figure(results), *claim_tables(results)))
@@ -86,10 +100,21 @@ def _result_sections(results: Results) -> Iterator[Section]:
     yield Section("Ranking", tuple(ranking_tables(results)))
     yield Section("Conditions", (*condition_figure(results), *cell_tables(results)))
     yield Section("Where trials fail", (*funnel_figure(results), *funnel_tables(results)))
+    yield from _trial_sections(dossier)
     forest = forest_plot(results, results.contrasts, "contrasts", "Contrasts")
-    yield Section("Contrasts", (*forest, *contrast_tables(results)))
+    is_answered = bool(results.claims or results.ranking)
+    yield Section("Contrasts", (*forest, *contrast_tables(results)), folded=is_answered)
     forest = forest_plot(results, results.diagnostics, "diagnostics", "Diagnostics")
-    yield Section("Diagnostics", (*forest, *diagnostic_tables(results)))
+    yield Section("Diagnostics", (*forest, *diagnostic_tables(results)), folded=True)
+
+
+def _trial_sections(dossier: Dossier) -> Iterator[Section]:
+    yield Section("Episodes", (), in_terminal=False, exhibit=dossier.episodes)
+    if grid := dossier.grid:
+        is_long = sum(len(band.rows) + 1 for band in grid.bands) > MOST_GRID_LINES
+        yield Section(f"By {grid.start.lower()}", (), False, folded=is_long, exhibit=grid)
+    yield Section("Disagreements", tuple(disagreement_table(dossier)), False, folded=True)
+    yield Section("Trials", (), in_terminal=False, folded=True, exhibit=dossier.trials)
 
 
 def _tables(results: Results) -> Iterator[Table]:

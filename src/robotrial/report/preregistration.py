@@ -13,7 +13,7 @@ from robotrial.protocol.conditions import conditions
 from robotrial.protocol.keys import hide, occurrences
 from robotrial.protocol.resets import format_resets
 from robotrial.protocol.rivals import whole_name
-from robotrial.protocol.schema import TASK, Protocol
+from robotrial.protocol.schema import SUCCESS, TASK, Claim, Protocol
 from robotrial.protocol.selection import estimand
 from robotrial.protocol.suites import shared_keys
 from robotrial.report.choices import selection_blocks
@@ -21,6 +21,7 @@ from robotrial.report.document import (
     Block,
     Column,
     Document,
+    Listing,
     Paragraph,
     Section,
     marked,
@@ -28,12 +29,14 @@ from robotrial.report.document import (
     table,
 )
 from robotrial.report.dossier import Dossier, Preregistration
+from robotrial.report.facts import facts
 from robotrial.report.funnel import planned_stages
 from robotrial.report.learning import prerequisite_tables, recipes
 from robotrial.report.naming import clock, method_name
 from robotrial.report.notes import beside_verdict
 from robotrial.report.operator_rules import blocking, exclusion_rule, rubric
-from robotrial.report.rounding import percent
+from robotrial.report.rounding import Scale, percent, points_scale, rate_scale
+from robotrial.report.rule_words import in_words
 from robotrial.report.standing import REHEARSAL
 from robotrial.report.stopping import planned_looks
 from robotrial.report.summary import timestamps
@@ -50,6 +53,7 @@ def preregistration(frozen: Preregistration, dossier: Dossier, results: Results)
     protocol, operator, gates = frozen.protocol, frozen.protocol.operator, results.prerequisites
     mark = REHEARSAL if protocol.is_rehearsal else ""
     parts: dict[str, tuple[Block, ...]] = {
+        "Amendments": tuple(_amendments(dossier)),
         "Conditions": tuple(_conditions(protocol, frozen.keys)),
         "Artifacts": tuple(_artifacts(protocol, dossier.hashes)),
         "Choice of checkpoints": tuple(selection_blocks(results.selection)),
@@ -63,19 +67,21 @@ def preregistration(frozen: Preregistration, dossier: Dossier, results: Results)
         "Blocks": (Paragraph(blocking(operator, conditions(protocol))),) if operator else (),
         "Exclusions": (Paragraph(exclusion_rule(operator)),),
         "Caveats": tuple(map(Paragraph, frozen.notes)),
-        "Amendments": tuple(_amendments(dossier)),
     }
-    standing = f"frozen at {clock(frozen.time)} UTC. No trial has an outcome."
+    first = "first " if dossier.amendments else ""
+    standing = f"{first}frozen at {clock(frozen.time)} UTC. No trial has an outcome."
     if any(gate.status == "fail" for gate in gates):
         standing += " A replay gate failed, so none can be run."
     opening = f"{mark}. " if mark else ""
+    since = "".join(f", and amended at {event.time}" for event in dossier.amendments[-1:])
     document = Document(
         title=dossier.title,
-        hypothesis=dossier.hypothesis or "",
+        facts=tuple(facts(dossier)),
         digest=dossier.digest or "",
         mark=mark,
         summary=(
             Paragraph(standing, f"{opening}Preregistration:"),
+            *_amended(dossier),
             *beside_verdict(frozen.warnings),
             *timestamps(dossier.stamps),
         ),
@@ -83,7 +89,8 @@ def preregistration(frozen: Preregistration, dossier: Dossier, results: Results)
             marked(Section(title, blocks), mark) for title, blocks in parts.items() if blocks
         ),
         methods=opening
-        + f"The protocol was frozen at {frozen.time} (digest {dossier.digest}). {_size(protocol)}",
+        + f"The protocol was frozen at {frozen.time} (digest {dossier.digest}){since}. "
+        + _size(protocol),
         compact=True,
     )
     return printable(document)
@@ -163,8 +170,12 @@ def _claims(protocol: Protocol, planned: Mapping[str, str]) -> Iterator[Paragrap
         if protocol.analysis.tasks == "sample":
             text += " An average over tasks takes them as a sample."
         yield Paragraph(text, f'"{name}":')
-        yield Paragraph(f"{claim.supported_if}.", "Supported if", "good")
-        yield Paragraph(f"refuted if {claim.refuted_if}.", "Kill criterion:", "bad")
+        support, kill = (
+            f"{rule}, that is, if {in_words(str(rule), _scale(claim))}."
+            for rule in (claim.supported_if, claim.refuted_if)
+        )
+        yield Paragraph(support, "Supported if", "good")
+        yield Paragraph(f"refuted if {kill}", "Kill criterion:", "bad")
         if claim.pivot:
             yield Paragraph(claim.pivot, "Pivot:")
     for audit in protocol.audits:
@@ -189,12 +200,26 @@ def _size(protocol: Protocol) -> str:
     )
 
 
-def _amendments(dossier: Dossier) -> Iterator[Paragraph]:
-    amendments = [event for event in dossier.timeline if event.kind == "amendment"]
-    for event in amendments:
-        yield Paragraph(event.text, f"{event.time}:")
-    if amendments:
+def _amended(dossier: Dossier) -> Iterator[Paragraph]:
+    if amendments := dossier.amendments:
+        times = "once" if len(amendments) == 1 else f"{len(amendments):,} times, last"
         yield Paragraph(
-            "This page shows the study as amended. The digest above is that of the first freeze; "
-            f"the ledger's digest covers the amendments too: {dossier.ledger_digest}"
+            f"this is not the study as first frozen. It was changed {times} at "
+            f"{clock(amendments[-1].time)} UTC, and this page shows it as it stands now. The first "
+            "digest does not cover the changes.",
+            "Amended:",
+            "open",
         )
+
+
+def _amendments(dossier: Dossier) -> Iterator[Block]:
+    for event in dossier.amendments:
+        yield Paragraph(event.text, f"{clock(event.time)} UTC:")
+        if event.diff:
+            yield Listing("", event.diff, diff=True)
+
+
+def _scale(claim: Claim) -> Scale:
+    if claim.metric != SUCCESS:
+        return Scale()
+    return points_scale() if claim.compare else rate_scale()

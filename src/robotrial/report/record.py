@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from robotrial.errors import joined
+from robotrial.errors import counted, joined
 from robotrial.protocol.selection import label
 from robotrial.report.document import Block, Bullets, Column, Listing, Section, Table, table
 from robotrial.report.dossier import AuditRecord, Dossier
+from robotrial.report.facts import evidence_table
 from robotrial.report.naming import clock
 
-MOST_DISAGREEMENTS = 500
 _OUTCOMES = {"pass": "passed", "fail": "failed", "skipped": "skipped"}
 
 
@@ -18,8 +18,8 @@ def record(dossier: Dossier) -> Iterator[Section]:
         "Plan": (Bullets(dossier.plan),) if dossier.plan else (),
         "Audits": tuple(_audit(audit, n) for n, audit in enumerate(dossier.audits, 1)),
         "Timeline": tuple(_timeline(dossier)),
+        "Evidence": tuple(evidence_table(dossier)),
         "Provenance": tuple(_provenance(dossier)),
-        "Disagreements": tuple(_disagreements(dossier)),
         "Protocol": (Listing("protocol.toml", dossier.protocol),) if dossier.protocol else (),
     }
     for title, blocks in parts.items():
@@ -39,22 +39,25 @@ def _audit(audit: AuditRecord, number: int) -> Table:
     )
 
 
-def _disagreements(dossier: Dossier) -> Iterator[Table]:
-    if not (total := len(dossier.disagreements)):
+def disagreement_table(dossier: Dossier) -> Iterator[Table]:
+    if not (shown := sorted(dossier.disagreements, key=lambda item: item.reset)):
         return
-    shown = dossier.disagreements[:MOST_DISAGREEMENTS]
-    part = f"Shows the first {len(shown)} of {total:,}; robotrial export lists every trial."
-    where = "Run each command in the study's folder."
+    total = len(shown) + dossier.disagreements_left_out
     start = "Placement" if dossier.operation else "Reset"
+    part = (
+        f"Shows {len(shown):,} of {total:,}, from each comparison in turn and on the lowest "
+        f"{start.lower()}s; robotrial export lists every trial."
+    )
     yield table(
         "disagreements",
-        f"{start}s on which the compared conditions disagree",
+        f"{counted(total, 'disagreement')} between compared conditions, by {start.lower()}",
         Column(start, tuple(str(item.reset) for item in shown), "name"),
         Column("Run", tuple(item.run or "" for item in shown), "text"),
         Column("Succeeded", tuple(label(item.succeeded) for item in shown), "text"),
+        Column("In trial", tuple(str(item.trials[0]) for item in shown), "trial"),
         Column("Failed", tuple(label(item.failed) for item in shown), "text"),
-        Column("Watch with", tuple(item.command for item in shown), "code"),
-        notes=(part if total > len(shown) else "", where if shown[0].command else ""),
+        Column("In trial", tuple(str(item.trials[1]) for item in shown), "trial"),
+        notes=(part if total > len(shown) else "",),
     )
 
 

@@ -18,8 +18,11 @@ from robotrial.report.naming import capitalised
 from robotrial.report.ranking import ranking_clause
 from robotrial.report.rivals import as_one
 from robotrial.report.rounding import percent, rate_scale
+from robotrial.report.rule_words import shortfall
 from robotrial.report.standing import MARKS, REHEARSAL, decides, mode_of, verdict_words
 from robotrial.report.titles import measured_claims, title_of
+
+MOST_SHORTFALLS = 3
 
 
 def summary(results: Results) -> tuple[Paragraph, ...]:
@@ -31,6 +34,7 @@ def summary(results: Results) -> tuple[Paragraph, ...]:
         line = replace(line, lead=f"{REHEARSAL}. {line.lead}", tone="open")
     return (
         line,
+        *_shortfalls(results),
         *beside_verdict(results, said),
         *stopping.beside_verdict(results),
         *notes.beside_verdict(results.caveats),
@@ -43,6 +47,15 @@ def summary(results: Results) -> tuple[Paragraph, ...]:
 def timestamps(sentences: Sequence[str]) -> tuple[Paragraph, ...]:
     """The paragraph on the study's signed times, if it has any."""
     return (Paragraph(" ".join(sentences), "Timestamps:"),) if sentences else ()
+
+
+def _shortfalls(results: Results) -> Iterator[Paragraph]:
+    """What the first few claims that are not supported lacked. The section on claims has all."""
+    claims = deciding_claims(results) if decides(results) else ()
+    short = [(claim, text) for claim in claims if (text := shortfall(claim))]
+    for claim, text in short[:MOST_SHORTFALLS]:
+        where = f' in "{title_of(claim)}"' if len(claims) > 1 else ""
+        yield Paragraph(text, f"What fell short{where}:")
 
 
 def _caveats(results: Results) -> Iterator[Paragraph]:

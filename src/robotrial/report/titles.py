@@ -99,4 +99,6 @@ def setting_of(estimate: ContrastResult) -> str:
 
 def _apart(levels: Levels, other: Levels) -> str:
     own = {factor: level for factor, level in levels.items() if other.get(factor) != level}
-    return label(own or levels)
+    name = label(own or levels)
+    # The control that `compare` adds. As a bare word, it would turn "better than" on its head.
+    return "doing nothing" if own == {"policy": "nothing"} else name

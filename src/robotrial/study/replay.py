@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from random import SystemRandom
@@ -189,37 +189,83 @@ def film(folder: Folder, numbers: tuple[int, ...], output: Path | None) -> Path:
     kind = require_output(target, (".gif", ".mp4"))
     if kind == ".mp4":
         require_extra("video", "MP4, unlike GIF,")
-    history = open_study(folder)
-    if history.current.protocol.operator:
-        raise InputError("A real robot's trials cannot be replayed: that would move the robot.")
+    history = _filmable(folder)
     require_unfrozen(history, [target])
-    shots = tuple(_shot(history, number) for number in numbers)
-    frozen = require_unchanged(history, checkpoints=False)
-    record_look(history, "replay")
-    draft = unfinished(target.resolve())
-    try:
-        job = Film(shots, draft, kind)
-        [[(_, result)]] = run_jobs([(None, job)], folder.path, workers=1, frozen=frozen)
-        if isinstance(result, Fault):
-            raise InputError(f"No video was made: {result.reason}")
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    _write_videos(history, {target: numbers}, kind, workers=1)
     return target
 
 
-def _shot(history: History, number: int) -> Shot:
-    outcome = history.outcomes.get(number)
-    if outcome is None:
+def film_failures(folder: Folder, output: Path | None, workers: int | None) -> tuple[Path, ...]:
+    """Write a GIF of each failed trial into the folder `output`. Gives their paths."""
+    history, target = _filmable(folder), output or Path("failures")
+    if target.is_file() or target.suffix.lower() in (".gif", ".mp4"):
+        raise InputError(f"{target} names a file. Name a folder for the videos of the failures.")
+    outcomes = {n: history.outcomes.get(n) for n in sorted(history.counted.trials)}
+    videos = {target / f"trial-{n}.gif": (n,) for n, o in outcomes.items() if o and not o.success}
+    require_unfrozen(history, [target, *videos])
+    _write_videos(history, videos, ".gif", workers)
+    return tuple(videos)
+
+
+def _filmable(folder: Folder) -> History:
+    history = open_study(folder)
+    if history.current.protocol.operator:
+        raise InputError("A real robot's trials cannot be replayed: that would move the robot.")
+    if history.outcomes and not has_traces(history):
+        raise InputError(
+            "Nothing can be replayed without the folder traces/, which this copy lacks."
+        )
+    return history
+
+
+def _write_videos(
+    history: History, videos: Mapping[Path, tuple[int, ...]], kind: str, workers: int | None
+) -> None:
+    """Each video is whole or absent. The first that cannot be made stops the rest."""
+    for numbers in videos.values():
+        for number in numbers:
+            _require_outcome(history, number)
+    frozen, recipes = require_unchanged(history, checkpoints=False), frozen_recipes(history)
+    record_look(history, "replay")
+    drafts = {target: unfinished(target.resolve()) for target in videos}
+    for parent in {draft.parent for draft in drafts.values()}:
+        parent.mkdir(parents=True, exist_ok=True)
+    jobs = (
+        (target, Film(tuple(shot(history, recipes, n) for n in numbers), drafts[target], kind))
+        for target, numbers in videos.items()
+    )
+    try:
+        with (
+            one_by_one(run_jobs(jobs, history.folder.path, workers=workers, frozen=frozen)) as made,
+            progress("Videos", len(videos), shown=len(videos) > 1) as advance,
+        ):
+            for target, result in made:
+                if isinstance(result, Fault):
+                    raise InputError(
+                        f"No video was made of trial {videos[target][0]}: {result.reason}"
+                    )
+                drafts[target].replace(target)
+                advance(1, 0)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+
+
+def _require_outcome(history: History, number: int) -> None:
+    if number not in history.outcomes:
         planned = number in history.current.trials
         why = "has no outcome yet" if planned else "is not in the study"
         raise InputError(f"Trial {number} {why}. The first column of `export` has the numbers.")
-    trial = history.current.trials[number]
+
+
+def shot(history: History, recipes: Recipes, number: int) -> Shot:
+    """What a worker needs to film a trial that has an outcome."""
+    trial, outcome = history.current.trials[number], history.outcomes[number]
     name = history.current.conditions[trial.condition].name + (
         f", run {trial.run}" if trial.run else ""
     )
     return Shot(
-        recipe=frozen_recipes(history)[trial.condition, trial.run],
+        recipe=recipes[trial.condition, trial.run],
         reset=trial.reset,
         trace=read_trace_bytes(history.folder, number, outcome.trace),
         caption=f"{name}, reset {trial.reset}: {'success' if outcome.success else 'failure'}",

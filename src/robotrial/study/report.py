@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import cast
 
@@ -11,6 +11,7 @@ from robotrial.analysis.results import Results
 from robotrial.checks.stamps import stamp_sentences
 from robotrial.errors import EvidenceError, IncompleteError, InputError
 from robotrial.evidence.access import command, record_look, require_unfrozen
+from robotrial.evidence.checks import EvidenceCheck
 from robotrial.evidence.folder import Folder, write_whole
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
@@ -24,22 +25,37 @@ from robotrial.report import (
     write_paper,
 )
 from robotrial.report.caveats import power_warnings, robotrial_versions
-from robotrial.report.ledger_details import (
-    disagreements,
-    operation,
-    training_records,
-    trial_timeline,
-)
+from robotrial.report.disagreements import disagreements
+from robotrial.report.ledger_details import operation, training_records, trial_timeline
 from robotrial.report.timeline import timeline
+from robotrial.study.episodes import with_trials
 from robotrial.study.verdict import results
 from robotrial.trials.evidence import TRACES_NOT_SHIPPED, Evidence, sound_evidence
 from robotrial.trials.reviews import second_judging
 from robotrial.trials.rows import needs_traces, rescored_conditions
 
 WITHOUT_TRACES = "report-without-traces.html"
+MOST_DISAGREEMENTS = 500
+_OPENING_CHECKS = (
+    EvidenceCheck("protocol", "pass", "protocol.toml is the frozen text."),
+    EvidenceCheck("lock and ledger", "pass", "The chain of entries holds from the lock on."),
+)
+_PUBLISHED = EvidenceCheck(
+    "published digest",
+    "not checked",
+    "Someone who rewrites the whole folder is caught only by verify --against DIGEST.",
+)
+_REPLAY = EvidenceCheck(
+    "replay",
+    "not checked",
+    "Only verify --replay simulates every trace again, and plays the policies on a sample.",
+)
 
 
-def report(folder: Folder, allow_incomplete: bool, paper: Path | None) -> Path:
+def report(
+    folder: Folder, allow_incomplete: bool, paper: Path | None, film: bool | None = None
+) -> Path:
+    """Write the page, and give its path. `film` is as `with_trials` takes it."""
     if paper is not None and paper.is_file():
         raise InputError(f"{paper} is a file. Name a folder for the paper's files.")
     evidence = sound_evidence(folder)
@@ -56,7 +72,9 @@ def report(folder: Folder, allow_incomplete: bool, paper: Path | None) -> Path:
             "--allow-incomplete gives a progress report, and the ledger records the look."
         )
     found = results(evidence, allow_incomplete)
-    record = dossier(history, found, evidence.has_extracts)
+    record = dossier(evidence, found)
+    if record.preregistration is None:
+        record = with_trials(record, evidence, found, film)
     seal = Seal(lock=history.digest, ledger=history.ledger.end.head, verdict=found.verdict)
     page = folder.path / WITHOUT_TRACES if _has_fuller_report(evidence) else folder.report
     write_whole(page, sealed(render_html(found, record), seal))
@@ -68,22 +86,35 @@ def report(folder: Folder, allow_incomplete: bool, paper: Path | None) -> Path:
 def _has_fuller_report(evidence: Evidence) -> bool:
     """Whether report.html shows what was computed from traces that this copy lacks."""
     history, path = evidence.history, evidence.history.folder.report
-    if evidence.has_traces or (evidence.has_extracts and not needs_traces(history)):
-        return False
-    protocols = history.primary.protocol, history.current.protocol
-    if not (
-        any(p.diagnostics or p.studies_latency for p in protocols) or rescored_conditions(history)
-    ):
+    if evidence.has_traces:
         return False
     try:
         seal = seal_of(path)
     except EvidenceError:
         return False  # It was edited, and `verify` asks for a new one.
-    then = seal and history.find(seal.ledger)
-    return bool(then and then.outcomes) and TRACES_NOT_SHIPPED.encode() not in path.read_bytes()
+    if not (seal and (then := history.find(seal.ledger)) and then.outcomes):
+        return False
+    page = path.read_bytes()
+    if b'<img class="film"' in page:
+        return True
+    if evidence.has_extracts and not needs_traces(history):
+        return False
+    protocols = history.primary.protocol, history.current.protocol
+    is_from_traces = any(p.diagnostics or p.studies_latency for p in protocols)
+    has_caveat = f"<li>{TRACES_NOT_SHIPPED}".encode() in page
+    return bool(is_from_traces or rescored_conditions(history)) and not has_caveat
 
 
-def dossier(history: History, found: Results, has_extracts: bool) -> Dossier:
+def _evidence(evidence: Evidence) -> tuple[EvidenceCheck, ...]:
+    """A study that fails one of these has no report, so each has passed or was not made."""
+    own = (check for check in evidence.checks if check.detail)
+    is_simulated = evidence.history.current.protocol.operator is None
+    return (*_OPENING_CHECKS, *own, _PUBLISHED, *[_REPLAY] * is_simulated)
+
+
+def dossier(evidence: Evidence, found: Results) -> Dossier:
+    history = evidence.history
+    total, disagreeing = disagreements(history, found)
     frozen, hidden = history.primary, hider(history.stages)
     return Dossier(
         title=frozen.protocol.title,
@@ -91,6 +122,7 @@ def dossier(history: History, found: Results, has_extracts: bool) -> Dossier:
         suite=frozen.protocol.suite.name if frozen.protocol.suite else None,
         protocol=hidden(frozen.lock.protocol),
         digest=history.digest,
+        frozen_at=history.stages[0].lock.frozen_at,
         stamps=stamp_sentences(history),
         ledger_digest=history.ledger.end.head,
         plan=frozen.lock.plan_text,
@@ -105,8 +137,10 @@ def dossier(history: History, found: Results, has_extracts: bool) -> Dossier:
             for name, entry in history.audits.items()
             if entry.checks
         ),
-        disagreements=tuple(disagreements(history, found)),
-        trial=trial_timeline(history) if has_extracts else None,
+        evidence=_evidence(evidence),
+        disagreements=tuple(islice(disagreeing, MOST_DISAGREEMENTS)),
+        disagreements_left_out=max(0, total - MOST_DISAGREEMENTS),
+        trial=trial_timeline(history) if evidence.has_extracts else None,
         operation=operation(history),
         second_judging=second_judging(history, found, quick=False),
         demonstrations=frozen.lock.demonstrations | history.current.lock.demonstrations,

@@ -50,7 +50,7 @@ def latex(document: Document) -> str:
     """A document that compiles as it stands."""
     title = escape(document.title)
     parts = [rf"{{\Large\raggedright\bfseries {title}\par}}", *map(latex_block, document.opening)]
-    for section in document.sections:
+    for section in (section for section in document.sections if section.blocks):
         parts.append(rf"\section*{{{escape(section.title)}}}")
         # Floats would drift out of their sections, as there is little text to hold them.
         parts += [latex_block(block, "[H]") for block in section.blocks]

@@ -11,7 +11,7 @@ _LIST_MARKER = re.compile(r"^(\d*)([-+=.)])(?=\s|$|[-=])")
 
 def markdown(document: Document) -> str:
     parts = [f"# {escape(document.title)}", *map(markdown_block, document.opening)]
-    for section in document.sections:
+    for section in (section for section in document.sections if section.blocks):
         parts += [f"## {escape(section.title)}", *map(markdown_block, section.blocks)]
     return "\n\n".join(parts)
 

@@ -7,7 +7,7 @@ from itertools import count
 from typing import TYPE_CHECKING
 
 from robotrial.report.document import Document
-from robotrial.report.formats.page import template
+from robotrial.report.formats.page import Links, template
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,6 +23,8 @@ def notebook_html(document: Document, figure: "Figure | None" = None) -> str:
         picture=figure and _png(figure),
         tables=count(1),
         figures=count(1),
+        folds=False,
+        links=Links(),
     )
 
 
