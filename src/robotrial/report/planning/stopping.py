@@ -15,13 +15,13 @@ def savings(plan: Plan) -> Iterator[str]:
     stopping, expected = plan.stopping, plan.expected_trials
     if stopping is None or expected is None or plan.trials_per_arm is None:
         return
-    if len(stopping.looks) == 1:
-        yield "That leaves no room for an earlier look, so the study runs every reset."
-        return
     means = on_average(expected, lambda mean: f"{mean:,.0f}")
     fixed = stopping.fixed_trials
     beside = f" Without looks, it needs {size_text(plan, fixed)}." if fixed else ""
-    yield f"Of those {plan.trials_per_arm:,}, it uses {means}.{beside}"
+    if len(stopping.looks) == 1:
+        yield "That leaves no room for an earlier look, so the study runs every reset."
+    else:
+        yield f"Of those {plan.trials_per_arm:,}, it uses {means}.{beside}"
     without, more = stopping.power_without_looks, stopping.power_with_more_resets
     if plan.power is None or without is None:
         return
