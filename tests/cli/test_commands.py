@@ -102,7 +102,7 @@ def test_the_reports_command_films_a_reset_on_which_the_policies_disagree(
     cli, finished, monkeypatch
 ):
     monkeypatch.chdir(finished.path)
-    page = (finished.path / "report.html").read_text()
+    page = finished.report(film=True).read_text()
     line = re.search(r"robotrial replay \. (\d+) --beside (\d+)", page)
     first, second = (finished.trials().row(int(n) - 1, named=True) for n in line.groups())
     assert first["reset"] == second["reset"]

@@ -185,3 +185,12 @@ def test_a_stored_video_loses_its_location_and_title_and_keeps_its_frames(study,
         )
     before, after = (list(imageio_ffmpeg.read_frames(p))[1:] for p in (tmp_path / "a.mov", stored))
     assert (len(after), after) == (2, before)
+
+
+def test_the_report_shows_recordings_that_fit_and_links_to_the_rest(judged_once, tmp_path):
+    study = Study(shutil.copytree(judged_once, tmp_path / "copy"))
+    page = study.report().read_text()
+    assert page.count('src="data:image/gif;base64,') == page.count('href="./recordings/') == 10
+    assert "data:image" not in study.report(film=False).read_text()
+    shutil.rmtree(study.path / "recordings")
+    assert "./recordings/" not in study.report().read_text()

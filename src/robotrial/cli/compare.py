@@ -11,7 +11,7 @@ from robotrial import arguments
 from robotrial.cli.lifecycle import run_to_report
 from robotrial.cli.options import Folder, JsonFlag, Workers
 from robotrial.cli.output import console
-from robotrial.cli.results import EXIT_CODES
+from robotrial.cli.results import EXIT_CODES, Full
 from robotrial.errors import InputError
 from robotrial.study import Study
 
@@ -49,6 +49,7 @@ def compare(
         typer.Option("--set", metavar="KEY=VALUE", help="A key of [setup], as in max_steps=300."),
     ] = None,
     workers: Workers = None,
+    full: Full = False,
     json: JsonFlag = False,
 ) -> None:
     """Write, size, freeze, run and report a comparison. Running it again resumes."""
@@ -62,7 +63,7 @@ def compare(
     if not study.status().frozen:
         _show_rule(study)
         print(f"Digest: {study.freeze(workers=workers).digest}\n", file=sys.stderr)
-    results = run_to_report(study, workers, json)
+    results = run_to_report(study, workers, json, full)
     raise typer.Exit(EXIT_CODES.get(results.verdict or "", 0))
 
 

@@ -8,7 +8,7 @@ import typer
 
 from robotrial.cli.options import Folder, JsonFlag, Reason, Workers
 from robotrial.cli.output import next_step, print_json, say, tally
-from robotrial.errors import EvidenceError
+from robotrial.errors import EvidenceError, InputError, counted
 from robotrial.study import Study
 
 
@@ -95,13 +95,29 @@ def amend(
 
 def replay(
     folder: Folder,
-    trial: Annotated[int, typer.Argument(metavar="TRIAL", help="Its number, as in `export`.")],
+    trial: Annotated[
+        int | None, typer.Argument(metavar="[TRIAL]", help="Its number, as in the report.")
+    ] = None,
     beside: Annotated[
         int | None, typer.Option(metavar="TRIAL", help="A second trial, shown side by side.")
     ] = None,
+    failures: Annotated[
+        bool, typer.Option("--failures", help="Write a GIF of each failed trial, into a folder.")
+    ] = False,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help=".gif or .mp4")
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help=".gif or .mp4. With --failures, a folder."
+        ),
     ] = None,
+    workers: Workers = None,
 ) -> None:
     """Write a trial's video from its trace."""
-    say(f"Wrote {Study(folder).replay(trial, beside=beside, output=output)}")
+    if trial is not None and not failures:
+        say(f"Wrote {Study(folder).replay(trial, beside=beside, output=output)}")
+    elif not failures or trial is not None or beside is not None:
+        raise InputError("Give either a trial's number or --failures.")
+    elif videos := Study(folder).replay_failures(output=output, workers=workers):
+        say(f"Wrote {counted(len(videos), 'video')} into {videos[0].parent}")
+    else:
+        say("No trial has failed, so there is nothing to film.")

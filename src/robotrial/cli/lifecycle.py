@@ -13,8 +13,8 @@ import typer
 
 from robotrial import arguments
 from robotrial.cli.options import Cluster, Folder, JsonFlag, Wait, Workers, template_names
-from robotrial.cli.output import next_step, print_json, resumable, say
-from robotrial.cli.results import show_results
+from robotrial.cli.output import console, next_step, print_json, resumable, say
+from robotrial.cli.results import Full, show_results
 from robotrial.cli.status import REHEARSAL, show_status
 from robotrial.errors import IncompleteError, counted
 from robotrial.study import Study
@@ -32,6 +32,7 @@ def demo(
         Path | None, typer.Argument(metavar="[DIR]", help=f"Default: a new {DEMO_FOLDER}.")
     ] = None,
     workers: Workers = None,
+    full: Full = False,
     json: JsonFlag = False,
 ) -> None:
     """Make, freeze, run and report the drawer study."""
@@ -40,20 +41,24 @@ def demo(
     study = Study.new(folder or next(name for name in names if not name.exists()), "drawer")
     print(f"Freezing the drawer study in {study.path}", file=sys.stderr)
     print(f"Digest: {study.freeze(workers=workers).digest}", file=sys.stderr)
-    run_to_report(study, workers, json)
+    run_to_report(study, workers, json, full)
     if not json:
         say("Your own study: robotrial new my-study --template compare")
 
 
-def run_to_report(study: Study, workers: int | None, json: bool) -> "Results":
+def run_to_report(study: Study, workers: int | None, json: bool, full: bool) -> "Results":
     """Run a frozen study, write its report and show its results. Exits if it stays incomplete."""
     finished = _run(study, workers, None)
     if not finished.complete:
         show_status(finished, study.path, json)
         raise typer.Exit(IncompleteError.exit_code)
-    page, results = study.report(), study.verdict()
-    show_results(results, json)
+    page, results = study.report(film=True), study.verdict()  # Its code has just been run.
+    show_results(results, json, full=full)
     if not json:
+        from robotrial.report.formats.terminal import print_headline
+
+        say("")
+        print_headline(results, console())  # Again, as the first has scrolled away.
         say("", f"Report: {page}")
     return results
 
@@ -89,9 +94,11 @@ def new(
     )
 
 
-def pilot(folder: Folder, workers: Workers = None, json: JsonFlag = False) -> None:
+def pilot(
+    folder: Folder, workers: Workers = None, full: Full = False, json: JsonFlag = False
+) -> None:
     """Try the study on its pilot resets. Never evidence."""
-    show_results(Study(folder).pilot(workers=workers), json)
+    show_results(Study(folder).pilot(workers=workers), json, full=full)
 
 
 def freeze(folder: Folder, workers: Workers = None, json: JsonFlag = False) -> None:

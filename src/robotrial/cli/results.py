@@ -1,4 +1,4 @@
-"""The commands that read a study's results. None of them runs the study's code."""
+"""The commands that read a study's results. Only `report --film` runs the study's code."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -20,15 +20,21 @@ AllowIncomplete = Annotated[
         "--allow-incomplete", help="Show progress, with no verdict. The ledger records the look."
     ),
 ]
+Full = Annotated[
+    bool, typer.Option("--full", help="Print every table, and not only what fits two screens.")
+]
 
 
 def verdict(
-    folder: Folder, allow_incomplete: AllowIncomplete = False, json: JsonFlag = False
+    folder: Folder,
+    allow_incomplete: AllowIncomplete = False,
+    full: Full = False,
+    json: JsonFlag = False,
 ) -> None:
     """Apply the frozen rules: claims, estimates and intervals."""
     results = Study(folder).verdict(allow_incomplete=allow_incomplete)
     if results.cells or json:
-        show_results(results, json)
+        show_results(results, json, full=full)
     else:
         say(
             f"Incomplete, so no verdict: {results.notes[0]}",
@@ -45,10 +51,20 @@ def report(
         Path | None,
         typer.Option(metavar="DIR", help="Also write Markdown, LaTeX, SVG and PDF for a paper."),
     ] = None,
+    film: Annotated[
+        bool | None,
+        typer.Option(
+            "--film/--no-film",
+            help="Film episodes, which runs the study's environment; or show no pictures. By "
+            "default, only a bundled environment is run.",
+            show_default=False,
+        ),
+    ] = None,
     json: JsonFlag = False,
 ) -> None:
     """Write report.html, one self-contained page."""
-    _wrote(Study(folder).report(allow_incomplete=allow_incomplete, paper=paper), json, paper)
+    page = Study(folder).report(allow_incomplete=allow_incomplete, paper=paper, film=film)
+    _wrote(page, json, paper)
 
 
 def export(
@@ -62,13 +78,13 @@ def export(
     _wrote(Study(folder).export(output), json)
 
 
-def show_results(results: "Results", json: bool) -> None:
+def show_results(results: "Results", json: bool, *, full: bool = False) -> None:
     if json:
         print_json(results.to_json())
     else:
         from robotrial.report import print_results
 
-        print_results(results, console())
+        print_results(results, console(), full=full)
 
 
 def _wrote(path: Path, json: bool, paper: Path | None = None) -> None:

@@ -8,6 +8,7 @@ import typer
 
 from robotrial.cli.options import JsonFlag, flag
 from robotrial.cli.output import console, print_json
+from robotrial.cli.results import Full
 from robotrial.errors import InputError, command_line
 
 if TYPE_CHECKING:
@@ -76,6 +77,7 @@ def score(
         Path | None,
         typer.Option(metavar="DIR", help="Write tables, figures and a methods paragraph."),
     ] = None,
+    full: Full = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Statistics for results that exist already. Plainly named columns need no flags."""
@@ -118,7 +120,7 @@ def score(
     if as_json:
         print_json(scoring.results.to_json())
     else:
-        print_results(scoring.results, console(), scoring.dossier)
+        print_results(scoring.results, console(), scoring.dossier, full=full)
     for written in filter(None, (report, paper)):
         typer.echo(f"Wrote {written}", err=True)
 

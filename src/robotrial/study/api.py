@@ -187,15 +187,25 @@ class Study:
 
         return verdict(self._folder, arguments.flag(allow_incomplete, "allow_incomplete"))
 
-    def report(self, *, allow_incomplete: bool = False, paper: Location | None = None) -> Path:
+    def report(
+        self,
+        *,
+        allow_incomplete: bool = False,
+        paper: Location | None = None,
+        film: bool | None = None,
+    ) -> Path:
         """Write report.html and, into the folder `paper`, tables and figures for a paper.
+
+        `film=True` runs the study's environment to film episodes for the page. By default, only
+        a bundled one is run. `film=False` keeps all films and recordings out.
 
         A copy that lacks its traces keeps a fuller report.html, and gets another file beside it.
         """
         from robotrial.study.report import report
 
         early = arguments.flag(allow_incomplete, "allow_incomplete")
-        return report(self._folder, early, arguments.optional_path(paper, "paper"))
+        filming = None if film is None else arguments.flag(film, "film")
+        return report(self._folder, early, arguments.optional_path(paper, "paper"), filming)
 
     def trials(self) -> polars.DataFrame:
         """One row a trial. On an incomplete study the ledger records this as an early look."""
@@ -250,6 +260,15 @@ class Study:
         first = arguments.trial(trial, "trial")
         trials = (first,) if beside is None else (first, arguments.trial(beside, "beside"))
         return film(self._folder, trials, arguments.optional_path(output, "output"))
+
+    def replay_failures(
+        self, *, output: Location | None = None, workers: int | None = None
+    ) -> tuple[Path, ...]:
+        """Write a GIF of each failed trial into a folder, which is ./failures by default."""
+        from robotrial.study.replay import film_failures
+
+        folder = arguments.optional_path(output, "output")
+        return film_failures(self._folder, folder, arguments.workers(workers))
 
     def sheet(self, output: Location, *, key: Location | None = None) -> Path:
         """Write the open trials as CSV or xlsx, blinded, with an empty `outcome` column.
