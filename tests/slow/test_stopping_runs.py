@@ -156,3 +156,11 @@ def test_more_trials_after_a_stop_are_an_amendment_beside_it(stopped, tmp_path):
         None,
     )
     assert study.verify().passed
+
+
+def test_looks_that_a_check_held_open_do_not_move_the_adjusted_estimate(tmp_path):
+    study = frozen(tmp_path, sides=(faulty.pull(0.1), faulty.pull(0.2)), resets="1000-1019")
+    study.run(workers=1, progress=False)
+    results = study.verdict()
+    assert (faulty.counts(results), results.stopping.reason) == ([0, 0], "cap")
+    assert results.stopping.claims[0].adjusted_estimate == pytest.approx(0, abs=1e-3)

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from itertools import compress
+from itertools import compress, pairwise
 
 from robotrial.analysis.looks import FURTHEST_Z, ClaimAtLook
 from robotrial.analysis.planning.boundaries import bounds_of
+from robotrial.protocol.rules import Rule
 from robotrial.stats.crossed import SPANS
+from robotrial.stats.sequential.counts import Bound
 from robotrial.stats.sequential.estimate import median_unbiased
 
 
@@ -24,12 +26,29 @@ def adjusted_estimate(path: Sequence[ClaimAtLook], could_stop: Sequence[bool]) -
     gain = sign * (estimate - null)
     # The boundaries are on the scale of z, which near a rate of 0 or 1 is not that of the width.
     error = gain / z if 1 <= abs(z) < FURTHEST_Z else float(ends[1] - ends[0]) / 2
-    above, below = [math.inf] * len(earlier), [-math.inf] * len(earlier)
-    for i in compress(range(len(earlier)), could_stop):
-        look = earlier[i].look
-        above[i], below[i] = look.support_z, look.futility_z.get(last.claim.name, -math.inf)
     sizes = [point.look.resets for point in path]
+    least_z = _least_gain(last.claim.supported_if, bounds[0]) / error
+    above, below = [math.inf] * len(earlier), [-math.inf] * len(earlier)
+    open_to_stop = list(compress(range(len(earlier)), could_stop))
+    # Up to a look at which all was settled and the study went on, a check was holding it open.
+    held = max((i for i in open_to_stop if earlier[i].is_settled), default=-1)
+    for i in open_to_stop:
+        look, seen = earlier[i].look, earlier[i].z
+        if i > held and seen is not None:
+            high = max(look.support_z, least_z * math.sqrt(sizes[i] / sizes[-1]))
+            above[i] = high if seen <= high else math.inf  # Doubtful trials withheld support.
+            below[i] = look.futility_z.get(last.claim.name, -math.inf)
     gain = median_unbiased(gain, error, resets=sizes, stops_above=above, stops_below=below)
     adjusted = null + sign * gain
     low, high = SPANS[last.answered.question.scale]
     return round(min(max(adjusted, low), high), last.answered.finding.decimals)
+
+
+def _least_gain(rule: Rule, bound: Bound) -> float:
+    """How far past the bound the rule wants the estimate itself, however narrow the interval is."""
+    gains = sorted({bound.side * (number - bound.value) for _, _, number in rule.thresholds})
+    for gain, further in pairwise([*gains, gains[-1] + 1]):
+        estimate = bound.value + bound.side * (gain + further) / 2
+        if gain >= 0 and rule.holds(estimate, estimate, estimate):
+            return float(gain)
+    return math.inf
