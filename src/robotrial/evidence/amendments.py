@@ -53,14 +53,22 @@ def objection(
 def stopping_objection(
     old: Frozen, protocol: Protocol, conditions: Sequence[Condition]
 ) -> str | None:
-    """Once outcomes exist, `[stopping]` can only stay as it is, with the same resets, or go."""
+    """Once outcomes exist, `[stopping]` can only stay as it is, with the same resets and level, or
+    go."""
+    if protocol.stopping is None:
+        return None
+    if old.protocol.stopping and protocol.analysis.confidence != old.protocol.analysis.confidence:
+        return (
+            "it changes the confidence, for which the boundaries of [stopping] were set. Remove "
+            "[stopping] as well, to run every reset and read them at the new level"
+        )
     before = {c.key: c.setup.resets for c in old.conditions}
     size = len(old.by_position)
     same_resets = all(
         c.setup.resets == before.get(c.key, c.setup.resets) and len(c.setup.resets) == size
         for c in conditions
     )
-    if protocol.stopping is None or (protocol.stopping == old.protocol.stopping and same_resets):
+    if protocol.stopping == old.protocol.stopping and same_resets:
         return None
     return (
         "it adds or changes [stopping], or the resets that the looks read. To run other trials, "

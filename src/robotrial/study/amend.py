@@ -29,7 +29,7 @@ from robotrial.protocol.candidates import validation_resets
 from robotrial.protocol.conditions import Condition, conditions
 from robotrial.protocol.defaults import resolve, with_old_defaults
 from robotrial.protocol.reading import PROTOCOL_FILE, parse_frozen
-from robotrial.protocol.schedule import Trial, draw_schedule
+from robotrial.protocol.schedule import Trial, draw_schedule, reset_order
 from robotrial.protocol.schema import Protocol
 from robotrial.report.choices import selection_warnings
 from robotrial.trials.choices import selection
@@ -161,14 +161,15 @@ def _numbered(history: History, protocol: Protocol) -> list[Trial]:
 
 
 def _is_redesigned(history: History, protocol: Protocol) -> bool:
-    """Old numbers would put new trials at the end, outside their blocks."""
+    """Old numbers would put trials outside their blocks, and out of the order that looks read."""
     old = history.current
 
-    def design(resolved: Sequence[Condition]) -> list[object]:
-        return [(c.key, list(c.checkpoints), c.setup.resets) for c in resolved]
+    def design(of: Protocol, resolved: Sequence[Condition]) -> list[object]:
+        return [(c.key, list(c.checkpoints), reset_order(of, c)) for c in resolved]
 
     sizes = {p.operator and p.operator.block_size for p in (old.protocol, protocol)}
-    return len(sizes) > 1 or design(old.conditions) != design(conditions(protocol))
+    before, after = design(old.protocol, old.conditions), design(protocol, conditions(protocol))
+    return len(sizes) > 1 or before != after
 
 
 def _voids_codes(old: Frozen, new: Frozen) -> bool:
