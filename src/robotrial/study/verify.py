@@ -1,7 +1,6 @@
 """`verify`: every check of the evidence, with what each found."""
 
 import json
-import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -23,6 +22,7 @@ from robotrial.protocol import suites
 from robotrial.protocol.defaults import by_todays_defaults, differences
 from robotrial.protocol.places import dotted
 from robotrial.protocol.schema import TASK
+from robotrial.protocol.stopping import Look
 from robotrial.running.versions import own_version
 from robotrial.trials.choices import choice_checks
 from robotrial.trials.evidence import evidence_checks, sound_evidence, stray_faults
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 SHORTEST_DIGEST = 16  # hex digits; fewer could be forged by search
 Z_TOLERANCE = 0.005  # A boundary's last digit may be rounded otherwise on another machine.
+FUTILITY_TOLERANCE = 0.02  # It is derived from the other, and magnifies that.
 # Left unsaid, these still run so. Today a check asks for them where they would matter.
 _AS_FORMAT_1_RAN = (("success_when", "any_step"), ("out_of_range", "pass"))
 
@@ -191,6 +192,10 @@ def _unexpected(frozen: Frozen, began_in: int) -> Iterator[str]:
     then = lock.resolved | {"default interval": lock.methods}
     if suite := frozen.protocol.suite:
         yield from suites.changes(suite, frozen.protocol.factors[TASK])
+    for claim in frozen.protocol.claims:
+        method = lock.claim_methods.get(claim.name, claim.interval)  # Format 1 has none.
+        if method not in (claim.interval, *lock.methods.values()):
+            yield f'The interval of "{claim.name}" is {method} in the lock, which is no default.'
     now = by_todays_defaults(lock.protocol, suite) | {"default interval": DEFAULT_METHODS}
     places: dict[tuple[str, str], list[str]] = {}
     for place, old, new in differences(then, now):
@@ -215,16 +220,23 @@ def _looks(history: History) -> Iterator[EvidenceCheck]:
     from robotrial.trials.looks import wrong_looks
 
     faults = list(wrong_looks(history))
-    least = {look.resets: look.support_z for look in looks(primary.protocol, primary.conditions)}
-    if any(k.support_z < least.get(k.resets, math.inf) - Z_TOLERANCE for k in primary.lock.looks):
-        faults.insert(0, "The lock's boundaries give support sooner than the protocol allows.")
+    frozen, planned = primary.lock.looks, looks(primary.protocol, primary.conditions)
+    if len(frozen) != len(planned) or not all(map(_is_same_look, frozen, planned)):
+        faults.insert(0, "The lock's looks or boundaries are not those that the protocol gives.")
+    # The verdict rests on these, so a version, which anyone can write into a lock, excuses nothing.
+    if faults and (version := primary.lock.context.get("robotrial")) != own_version():
+        faults.insert(1, f"The lock names robotrial {version}. Verify with that release too.")
     taken = counted(len(history.completion.looks), "look")
     passed = f"The boundaries follow from the protocol, and the {taken} so far from the trials."
-    found = check_from("looks", faults, passed)
-    if faults and (version := primary.lock.context.get("robotrial")) != own_version():
-        detail = f"{found.detail}\nThe study was frozen by robotrial {version}. Verify with that."
-        found = EvidenceCheck("looks", "not checked", detail)
-    yield found
+    yield check_from("looks", faults, passed)
+
+
+def _is_same_look(one: Look, other: Look) -> bool:
+    if (one.resets, one.futility_z.keys()) != (other.resets, other.futility_z.keys()):
+        return False
+    return abs(one.support_z - other.support_z) <= Z_TOLERANCE and all(
+        abs(z - other.futility_z[name]) <= FUTILITY_TOLERANCE for name, z in one.futility_z.items()
+    )
 
 
 def _results(history: History, today: "Results") -> Iterator[EvidenceCheck]:
