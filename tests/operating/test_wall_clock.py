@@ -530,3 +530,26 @@ def test_a_pilot_keeps_whole_blocks_where_conditions_have_unequal_resets(tmp_pat
     recipes = {(trial.condition, trial.run): None for trial in trials}
     blocks = robot_pilot.piloted_blocks(Folder(tmp_path), trials, recipes, Mock(), protocol)
     assert list(blocks) == [[8] * 3, [9] * 3, [10] * 2, [11] * 2]
+
+
+def test_no_look_ends_a_study_whose_verdict_rests_on_a_pair_that_an_amendment_split(tmp_path):
+    claim = """
+[stopping]
+every = 5
+[[claims]]
+name = "zebra is better"
+compare = { policy = ["zebra", "aardvark"] }
+supported_if = "lower > 0"
+refuted_if = "lower <= 0"
+"""
+    text = PROTOCOL.replace('"1-2"', '"11-70"').replace("latency = { mean_ms = 10 }\n", "")
+    study = rig(tmp_path, text + claim)
+    study.freeze()
+    schedule = json.loads((tmp_path / "lock.json").read_text())["schedule"]
+    first, *others = (("", SUCCESS if row[1] else FAILURE) for row in schedule)
+    run(study, Script(study, first))
+    (tmp_path / "rig.py").write_text(RIG + "# A new cable.\n")
+    study.amend("The cable broke.")
+    run(study, Script(study, *others))
+    results = study.verdict()
+    assert (results.verdict, results.stopping.resets_used) == ("supported", 15)

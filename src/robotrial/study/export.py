@@ -17,9 +17,11 @@ from robotrial.protocol.conditions import Condition
 from robotrial.protocol.metrics import FAILURE_MODE, PROGRESS, STAGE_COLUMN, stage_values
 from robotrial.protocol.schedule import Trial, policy_seed
 from robotrial.trials.evidence import Evidence, sound_evidence
+from robotrial.trials.looks import is_stopped_early
 from robotrial.trials.rows import amended_rows, is_rescored, recorded_rows
 
-_MARKS = ("post_hoc", "is_reference", "rehearsal")  # A column only where it is true of some trial.
+# Each is a column only where it is true of some trial.
+_MARKS = ("post_hoc", "is_reference", "rehearsal", "stopped_early")
 _NUMBER = r"^[+-]?\d+(\.\d+)?$"
 
 
@@ -116,6 +118,7 @@ def _row(
         "checkpoint_sha256": checkpoints.get(current.checkpoint(trial) or ""),
         "post_hoc": trial.number not in history.primary.trials,
         "rehearsal": history.is_rehearsal,
+        "stopped_early": is_stopped_early(history, current),
         "is_reference": basis.setup.reference,
     }
     outcome = history.outcomes.get(trial.number)

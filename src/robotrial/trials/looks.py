@@ -20,6 +20,8 @@ from robotrial.trials.table import FEWEST_DRAWS, tabulate
 
 # More trials may satisfy these, so no look ends a study that they would make invalid.
 AWAITED_CHECKS = ("success_detectable", "success_when", "checkpoints_differ", "one_start")
+# A pair that an amendment has split cannot be played again there, but later pairs can outweigh it.
+AWAITED_ON_A_ROBOT = ("same_code",)
 
 
 def take_looks(history: History) -> None:
@@ -28,12 +30,13 @@ def take_looks(history: History) -> None:
         history.append([InterimEntry(resets=look.resets, stops=stops(history, look))])
 
 
-def stops(history: History, look: Look) -> bool:
-    """Whether this is the last look, or every claim is supported or futile at it."""
+def stops(history: History, look: Look, supposed: Sequence[TrialRow] | None = None) -> bool:
+    """Whether this is the last look, or every claim is supported or futile at it. `supposed` rows
+    take the place of the ledger's."""
     if look is history.primary.lock.looks[-1]:
         return True
     frozen = history.primary.up_to(look.resets)
-    rows = recorded_rows(history, frozen)
+    rows = recorded_rows(history, frozen) if supposed is None else rows_of(frozen, supposed)
     if not all(c.is_settled for c in _claims(history, frozen, rows, look)):
         return False
 
@@ -42,8 +45,19 @@ def stops(history: History, look: Look) -> bool:
         return {c.claim.name: c.verdict for c in _claims(history, frozen, changed, look)}
 
     measurement = measurement_of(history, frozen, rows, verdicts_with)
-    findings = (CHECKS[name](measurement) for name in AWAITED_CHECKS)
+    awaited = AWAITED_CHECKS + (AWAITED_ON_A_ROBOT if frozen.protocol.operator else ())
+    findings = (CHECKS[name](measurement) for name in awaited)
     return not any(finding and finding.flaws for finding in findings)
+
+
+def supposed_stop(history: History, rows: Sequence[TrialRow]) -> Look | None:
+    """The look that these rows would have made the last. None if they leave the study open."""
+    taken = history.primary.lock.looks[: len(history.completion.looks)]
+    return next((look for look in taken if stops(history, look, rows)), None)
+
+
+def rows_of(frozen: Frozen, rows: Sequence[TrialRow]) -> list[TrialRow]:
+    return [row for row in rows if row.trial.number in frozen.trials]
 
 
 def measurement_of(
@@ -76,6 +90,12 @@ def wrong_looks(history: History) -> Iterator[str]:
 def last_look(history: History) -> Look:
     """The look that ended the study."""
     return history.primary.lock.looks[len(history.completion.looks) - 1]
+
+
+def is_stopped_early(history: History, frozen: Frozen) -> bool:
+    """Whether a look has ended this stage of the study before its last reset."""
+    stop = history.completion.stop
+    return bool(frozen.protocol.stopping and stop and stop < frozen.lock.looks[-1].resets)
 
 
 def stopping_result(history: History, frozen: Frozen, *, with_paths: bool) -> StoppingResult:

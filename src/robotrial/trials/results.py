@@ -1,14 +1,15 @@
 """A study's results from its ledger alone: by the frozen rules and the checks, and as recorded."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from robotrial.analysis.contrasts import study_verdict
 from robotrial.analysis.looks import confidence_at
 from robotrial.analysis.results import (
     ClaimResult,
+    ContrastResult,
     Estimate,
     Recorded,
     RecordedClaim,
@@ -23,8 +24,16 @@ from robotrial.evidence.extracts import has_traces
 from robotrial.evidence.history import History
 from robotrial.evidence.lock import Frozen
 from robotrial.protocol.selection import label
+from robotrial.protocol.stopping import Look
 from robotrial.running.versions import own_version
-from robotrial.trials.looks import last_look, measurement_of, stopping_result
+from robotrial.trials.looks import (
+    is_stopped_early,
+    last_look,
+    measurement_of,
+    rows_of,
+    stopping_result,
+    supposed_stop,
+)
 from robotrial.trials.rows import (
     amended_rows,
     is_reanalysed,
@@ -34,6 +43,8 @@ from robotrial.trials.rows import (
 from robotrial.trials.table import analysed, tabulate
 
 MOST_SHOWN = 5
+
+E = TypeVar("E", bound=ContrastResult)
 
 
 def results_entry(results: Results, stage: int) -> ResultsEntry:
@@ -161,14 +172,16 @@ def by_rules(
     frozen: Frozen,
     rows: Iterable[TrialRow],
     post_hoc: Collection[int] = (),
+    look: Look | None = None,
     **options: Any,
 ) -> Results:
-    """What the frozen rules make of the rows, before the checks."""
+    """What the frozen rules make of the rows, before the checks. `look` stands for the one that
+    ended the study."""
     protocol, lock = frozen.protocol, frozen.lock
     checkpoints = history.learning.run_keys(lock)
     is_complete, confidence = history.is_complete(frozen), protocol.analysis.confidence
     if is_complete and protocol.stopping:  # At this level, the intervals allow for all the looks.
-        nominal = {"confidence": confidence_at(last_look(history).support_z)}
+        nominal = {"confidence": confidence_at((look or last_look(history)).support_z)}
         analysis = protocol.analysis.model_copy(update=nominal)
         protocol = protocol.model_copy(update={"analysis": analysis})
     found = analysed(
@@ -179,7 +192,22 @@ def by_rules(
         audits=[audit_claim(a.name, history.audits.get(a.name)) for a in protocol.audits],
         **options,
     )
-    return replace(found, confidence=confidence)
+    found = replace(found, confidence=confidence)
+    return _without_detectable(found) if is_stopped_early(history, frozen) else found
+
+
+def _without_detectable(found: Results) -> Results:
+    """The power of one early look is not that of the design, which could have gone on."""
+
+    def cleared(estimates: tuple[E, ...]) -> tuple[E, ...]:
+        return tuple(replace(estimate, detectable=None) for estimate in estimates)
+
+    return replace(
+        found,
+        claims=cleared(found.claims),
+        contrasts=cleared(found.contrasts),
+        diagnostics=cleared(found.diagnostics),
+    )
 
 
 def supposing(
@@ -190,8 +218,31 @@ def supposing(
     statuses: Mapping[int, TrialStatus],
 ) -> Results:
     """The results if the trials in `statuses` had come out as given there."""
-    changed = (row._replace(status=statuses.get(row.trial.number, row.status)) for row in rows)
-    return by_rules(history, frozen, changed, post_hoc, quick=True)
+    return had_they_been(history, frozen, _changed(rows, statuses), post_hoc, quick=True)
+
+
+def had_they_been(
+    history: History,
+    frozen: Frozen,
+    rows: Sequence[TrialRow],
+    post_hoc: Collection[int] = (),
+    *,
+    quick: bool,
+) -> Results:
+    """What the frozen rules would have made of a complete study with these rows. Its looks are
+    taken again: an earlier one might have ended it, and if none would have, it is incomplete."""
+    if frozen.protocol.stopping is None or frozen is not history.primary:
+        return by_rules(history, frozen, rows, post_hoc, quick=quick)
+    if look := supposed_stop(history, rows):
+        read = rows_of(frozen.up_to(look.resets), rows)
+        return by_rules(history, frozen, read, post_hoc, look, quick=quick)
+    found = by_rules(history, frozen, rows, post_hoc, quick=quick)
+    claims = tuple(replace(claim, verdict=Verdict.INCOMPLETE) for claim in found.claims)
+    return replace(found, verdict=Verdict.INCOMPLETE, claims=claims)
+
+
+def _changed(rows: Iterable[TrialRow], statuses: Mapping[int, TrialStatus]) -> list[TrialRow]:
+    return [row._replace(status=statuses.get(row.trial.number, row.status)) for row in rows]
 
 
 def decided(
@@ -207,7 +258,8 @@ def decided(
         return found
 
     def verdicts_with(statuses: Mapping[int, TrialStatus]) -> dict[str, Verdict]:
-        other = supposing(history, frozen, rows, post_hoc, statuses) if statuses else found
+        changed = _changed(rows, statuses)
+        other = by_rules(history, frozen, changed, post_hoc, quick=True) if statuses else found
         return {claim.name: claim.verdict for claim in other.claims}
 
     found = checked(found, measurement_of(history, frozen, rows, verdicts_with))

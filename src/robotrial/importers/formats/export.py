@@ -45,6 +45,11 @@ def read(sheet: Sheet, options: Options) -> Sheet | None:
         outcome=run + 2,
         study=study,
     )
+    if "stopped_early" in tail:
+        sheet = sheet.noting(
+            "its study stopped early on these outcomes. The intervals here do not allow for that, "
+            "so they are too narrow. Those of the study's own verdict do."
+        )
     if "post_hoc" in tail and (added := sheet.labels(tail["post_hoc"]).is_in(["true", "1"]).sum()):
         trials = counted(int(added), "trial")
         return sheet.noting(f"an amendment added {trials}; --where post_hoc=false leaves them out.")
