@@ -10,6 +10,7 @@ from typing import NamedTuple
 from robotrial.errors import refusal
 from robotrial.protocol.blocks import blocks
 from robotrial.protocol.conditions import Condition, conditions
+from robotrial.protocol.places import ProtocolError
 from robotrial.protocol.resets import LARGEST_RESET
 from robotrial.protocol.schema import Protocol
 
@@ -86,3 +87,16 @@ def reset_order(protocol: Protocol, condition: Condition) -> tuple[int, ...]:
     if not (protocol.operator and protocol.stopping):
         return resets
     return tuple(sorted(resets, key=lambda reset: stream_seed("order", protocol.seed, reset)))
+
+
+def check_order(protocol: Protocol, conditions: Sequence[Condition]) -> None:
+    """Refuse paired conditions of which a look would read different resets."""
+    first: dict[tuple[str | None, frozenset[int]], Condition] = {}
+    for condition in conditions if protocol.stopping and not protocol.operator else ():
+        other = first.setdefault((condition.task, frozenset(condition.setup.resets)), condition)
+        if other.setup.resets != condition.setup.resets:
+            raise ProtocolError(
+                ("stopping",),
+                f'"{other.name}" and "{condition.name}" list the same resets in different orders, '
+                "so a look would not find them in pairs. List them in one order.",
+            )
