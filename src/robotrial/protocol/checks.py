@@ -22,7 +22,7 @@ from robotrial.protocol.stages import check_stages
 RESERVED = (
     *("trial", "run", "reset", "status", SUCCESS, *BUILT_IN_METRICS),
     *("reason", "policy_seed", "checkpoint_sha256", "start_sha256"),
-    *("post_hoc", "is_reference", "rehearsal"),
+    *("post_hoc", "is_reference", "rehearsal", "stopped_early"),
 )
 OPERATOR_COLUMNS = (
     *("code", "block", "placement", "description"),

@@ -23,6 +23,7 @@ from robotrial.protocol.learning_checks import check_learning
 from robotrial.protocol.merging import merge
 from robotrial.protocol.places import Place, ProtocolError, line_of
 from robotrial.protocol.policies import require_installed
+from robotrial.protocol.schedule import check_order
 from robotrial.protocol.schema import FORMAT, Protocol, Setup, Suite
 from robotrial.protocol.suites import check_overrides, with_suite, with_tasks
 
@@ -82,6 +83,7 @@ def _parse(
         if values is None:
             require_installed(merge(protocol, condition.levels) for condition in resolved)
             check_overrides(protocol, resolved)
+            check_order(protocol, resolved)
         check_skips(protocol, resolved)
         check_choosing(protocol, resolved)
         check_learning(protocol, resolved)

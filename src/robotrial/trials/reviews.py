@@ -6,7 +6,7 @@ from robotrial.evidence.history import History
 from robotrial.evidence.reviews import drawn_for_review
 from robotrial.evidence.tickets import blind_code
 from robotrial.report.second_judge import DrawnTrial, SecondJudging
-from robotrial.trials.results import by_rules
+from robotrial.trials.results import had_they_been
 from robotrial.trials.rows import as_judged, recorded_rows
 
 
@@ -21,7 +21,7 @@ def second_judging(history: History, found: Results, *, quick: bool) -> SecondJu
     if found.mode == "confirmatory" and found.claims and found.verdict is not Verdict.INVALID:
         drawn, rows = set(numbers), recorded_rows(history, frozen)
         rows = [_as_reviewed(history, row) if row.trial.number in drawn else row for row in rows]
-        results = by_rules(history, frozen, rows, quick=quick)
+        results = had_they_been(history, frozen, rows, quick=quick)
     trials = tuple(_drawn(history, number) for number in numbers)
     return SecondJudging(share=operator.review_share, trials=trials, results=results)
 
