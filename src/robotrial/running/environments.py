@@ -2,6 +2,8 @@
 
 import inspect
 import math
+import re
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
 from numbers import Integral, Real
@@ -155,6 +157,9 @@ def _qualified(env_id: str) -> str:
 
 def _from_id(env_id: str, keywords: dict[str, Any]) -> Env:
     qualified = _qualified(env_id)
+    if extensions.declaration(env_id):  # Every version that a package declares is still supported.
+        name = re.escape(env_id.rpartition(":")[2])
+        warnings.filterwarnings("ignore", f".* {name} is out of date", DeprecationWarning)
     try:
         made = gymnasium.make(qualified, **keywords)
     except (gymnasium.error.Error, ModuleNotFoundError) as error:
