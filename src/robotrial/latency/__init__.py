@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from robotrial.latency.clock import Tick, VirtualClock
 from robotrial.latency.delays import Lost, bursty, heavy_tailed, lossy, replayed, uniform
 from robotrial.latency.guidance import Flow, Guidance, infer, sample, soft_mask
-from robotrial.latency.interface import Chunk, Command, Request, Scheduler
+from robotrial.latency.interface import Chunk, Command, Lead, Request, Scheduler
 
 if TYPE_CHECKING:
     from robotrial.latency.schedulers import RTC, SCHEDULERS, Adaptive, Async, Ensemble, Sync
@@ -21,6 +21,7 @@ __all__ = [
     "Ensemble",
     "Flow",
     "Guidance",
+    "Lead",
     "Lost",
     "Request",
     "Scheduler",

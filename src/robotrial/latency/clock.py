@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from robotrial.latency.delays import Lost
-from robotrial.latency.guidance import Actions, infer, is_guidable
+from robotrial.latency.guidance import Actions, is_guidable
 from robotrial.latency.interface import Chunk, Command, Scheduler, steps_until
 
 Hold = Callable[[Actions | None], Actions]
@@ -78,7 +78,7 @@ class VirtualClock:
         """Hand the scheduler a chunk that has come, and start the inference that it asks for."""
         self._deliver(step, tick)
         if self._under_way is None and (request := self._scheduler.request(step)) is not None:
-            actions = np.array(infer(self._policy, observation, request.guidance))
+            actions = request.answer(self._policy, observation)
             tick.requested = Chunk(step, actions, self._next_delay(step))
             tick.predicted_s = request.predicted_s
             waits = step > 0 or self._hold is not None

@@ -7,7 +7,16 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from robotrial.latency.guidance import Actions, Guidance
+from robotrial.errors import InputError
+from robotrial.latency.guidance import Actions, Guidance, infer
+
+
+class Lead(NamedTuple):
+    """How far ahead of its observation a chunk should begin, and what the robot does until then."""
+
+    steps: int
+    actions: Actions
+    """At most `steps` rows. The robot holds for the steps that are left."""
 
 
 class Request(NamedTuple):
@@ -16,6 +25,21 @@ class Request(NamedTuple):
     guidance: Guidance | None = None
     predicted_s: float | None = None
     """The latency that the scheduler expects, if it predicts one."""
+    lead: Lead | None = None
+    """With it, the policy answers its own forecast of a later observation."""
+
+    def answer(self, policy: Any, observation: Any) -> Actions:
+        """The chunk that this request asks of the policy."""
+        if self.lead is not None:
+            if not callable(getattr(policy, "forecast", None)):
+                raise InputError(
+                    "the scheduler asks for a forecast, and this policy has no method "
+                    "forecast(observation, actions, steps). Add one, or leave forecast out of "
+                    "scheduler_args."
+                )
+            if self.lead.steps:
+                observation = policy.forecast(observation, self.lead.actions, self.lead.steps)
+        return np.array(infer(policy, observation, self.guidance))
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +51,8 @@ class Chunk:
     actions: Actions
     latency_s: float
     held: int = 0
-    """`actions[i]` runs on `step + held + i`. A scheduler sets it if the robot stood still."""
+    """`actions[i]` runs on `step + held + i`. A scheduler sets it if the robot stood still, or
+    if it asked for a `Lead`."""
 
     @property
     def start(self) -> int:

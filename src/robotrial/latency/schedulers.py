@@ -3,12 +3,13 @@
 import math
 from collections import deque
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from robotrial.errors import InputError
 from robotrial.latency.guidance import Actions, Guidance, soft_mask
-from robotrial.latency.interface import Chunk, Command, Request, Scheduler, steps_until
+from robotrial.latency.interface import Chunk, Command, Lead, Request, Scheduler, steps_until
 
 
 class Async:
@@ -159,7 +160,8 @@ def _inpainting(planned: Actions, horizon: int, frozen: int, beta: float) -> Gui
 
 
 class Adaptive(Async):
-    """Times its requests by predicted latency, and its switches by where two chunks agree.
+    """Times its requests by predicted latency, and its switches by where two chunks agree. With
+    `forecast`, it also allows for the motion during the predicted delay.
 
     With `trigger` and `placement` off and `quantile=1`, it is `RTC` on a policy that can be
     guided, and `Async` on any other.
@@ -176,6 +178,8 @@ class Adaptive(Async):
             factor on the distance between the chunks.
         quantile: Of the last `memory` latencies, the one that is taken as the prediction.
         beta: The largest strength of the guidance.
+        forecast: Each chunk begins this share of the predicted delay after its observation. The
+            policy's `forecast` method says what would be observed by then.
     """
 
     def __init__(
@@ -190,6 +194,7 @@ class Adaptive(Async):
         quantile: float = 0.75,
         memory: int = 10,
         beta: float = 5.0,
+        forecast: float = 0.0,
         catch_up: bool = False,
     ) -> None:
         super().__init__(execute, catch_up=catch_up)
@@ -199,9 +204,8 @@ class Adaptive(Async):
         if not _switch("placement", placement):
             self.window = 0
         self.urgency = _amount("urgency", urgency)
-        self.quantile = _amount("quantile", quantile)
-        if self.quantile > 1:
-            raise InputError(f"quantile is {quantile}. Give a fraction from 0 to 1.")
+        self.quantile = _fraction("quantile", quantile)
+        self.forecast = _fraction("forecast", forecast)
         self.memory, self.beta = _whole("memory", memory), _amount("beta", beta)
 
     def reset(self, period_s: float, guidable: bool) -> None:
@@ -209,22 +213,42 @@ class Adaptive(Async):
         self._guidable = guidable
         self._latencies_s: deque[float] = deque(maxlen=self.memory)
         self._predicted_s = 0.0
-        self._outgoing: Chunk | None = None
-        self._switch = 0
-        """The first step that belongs to the newest chunk."""
+        self._lead = 0
+        """That of the last request."""
+        self._turns: list[tuple[int, Chunk]] = []
+        """The running chunk and those that wait, each after the step on which it takes over."""
 
     def receive(self, step: int, chunk: Chunk) -> None:
-        self._outgoing = self._running(step)
         super().receive(step, chunk)
-        self._switch = step + self._wait(step, chunk)
+        incoming = replace(chunk, held=self._lead) if self._lead else self.newest or chunk
+        earliest = max(step, incoming.start)
+        switch = earliest + self._wait(earliest, incoming)
+        running = self._running(step)
+        self._turns = [
+            (at, old) for at, old in self._turns if old is running or step < at <= earliest
+        ]
+        self._turns.append((switch, incoming))
         self._latencies_s.append(chunk.latency_s)
         ordered = sorted(self._latencies_s)
         self._predicted_s = ordered[int(self.quantile * (len(ordered) - 1) + 0.5)]
 
+    def request(self, step: int) -> Request | None:
+        if (
+            self.forecast and self.newest is None
+        ):  # So a policy with no forecast is refused at once.
+            return Request(lead=Lead(0, np.empty((0, 0))))
+        return super().request(step)
+
     def follow_up(self, step: int, newest: Chunk) -> Request:
-        planned, horizon = self._planned(step, newest), len(newest.actions)
-        guidance = _inpainting(planned, horizon, self._delay, self.beta) if self._guidable else None
-        return Request(guidance, self._predicted_s)
+        self._lead = lead = self.lead(self._delay)
+        planned, horizon = self._planned(step), len(newest.actions)
+        frozen, ahead = max(0, self._delay - lead), planned[lead : lead + horizon]
+        guidance = _inpainting(ahead, horizon, frozen, self.beta) if self._guidable else None
+        return Request(guidance, self._predicted_s, Lead(lead, planned[:lead]) if lead else None)
+
+    def lead(self, delay: int) -> int:
+        """The steps from a request to its chunk's first action, given the predicted delay."""
+        return math.floor(round(self.forecast * delay, 9))
 
     def act(self, step: int) -> Command | None:
         return _command_of(self._running(step), step)
@@ -243,25 +267,29 @@ class Adaptive(Async):
 
     def _running(self, step: int) -> Chunk | None:
         """The chunk that this step's action comes from."""
-        return self._outgoing if step < self._switch else self.newest
+        return next((chunk for at, chunk in reversed(self._turns) if at <= step), None)
 
     def _wait(self, step: int, chunk: Chunk) -> int:
         """Steps until the two chunks are closest. A tie goes to the earlier, fresher one."""
-        if self._outgoing is None or step == chunk.step:
+        if (outgoing := self._running(step)) is None or step == chunk.step:
             return 0  # A chunk with no delay answers the present state, and waiting only ages it.
-        old, new = self._outgoing.rest(step), chunk.rest(step)
+        old, new = outgoing.rest(step), chunk.rest(step)
         choices = min(self.window + 1, len(old), len(new))
         if choices < 2:
             return 0
         distances = np.linalg.norm(old[:choices] - new[:choices], axis=1)
         return int((distances * self.urgency ** np.arange(choices)).argmin())
 
-    def _planned(self, step: int, newest: Chunk) -> Actions:
-        """What would be executed from this step on, if no further chunk came."""
-        if self._outgoing is None or step >= self._switch:
-            return newest.rest(step)
-        bridge = self._outgoing.rest(step)[: self._switch - step]
-        return np.concatenate([bridge, newest.rest(self._switch)])
+    def _planned(self, step: int) -> Actions:
+        """What would be executed from this step on, until the robot would have to hold."""
+        parts = []
+        for (_, chunk), (end, _) in pairwise(self._turns):
+            if step < end:
+                parts.append(chunk.rest(step)[: end - step])
+                if len(parts[-1]) < end - step:
+                    return np.concatenate(parts)
+                step = end
+        return np.concatenate([*parts, self._turns[-1][1].rest(step)])
 
 
 SCHEDULERS: dict[str, type[Scheduler]] = {
@@ -283,6 +311,12 @@ def _whole(name: str, value: object, least: int = 1) -> int:
 def _amount(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
         raise InputError(f"{name} is {value!r}. Give a number from 0.")
+    return float(value)
+
+
+def _fraction(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+        raise InputError(f"{name} is {value!r}. Give a fraction from 0 to 1.")
     return float(value)
 
 

@@ -12,12 +12,9 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
 from robotrial.errors import InputError, RobotrialError
 from robotrial.latency.clock import Hold, Tick, VirtualClock
 from robotrial.latency.delays import Lost
-from robotrial.latency.guidance import infer
 from robotrial.latency.interface import Chunk, Scheduler
 
 LATE = 0.5  # periods after its deadline, beyond which a tick is late
@@ -229,7 +226,7 @@ class WallClock(_RealTime, VirtualClock):
         if self._inference is None and (request := self._scheduler.request(step)) is not None:
             self._request, tick.predicted_s = (step, tick), request.predicted_s
             inference = self._start(
-                lambda seen: np.array(infer(self._policy, seen, request.guidance)),
+                partial(request.answer, self._policy),
                 observation,
                 self._next_delay(step),
             )
