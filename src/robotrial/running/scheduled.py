@@ -78,6 +78,7 @@ class _Chunks:
     def __init__(self, policy: Any, space: Space) -> None:
         self._policy, self._space = policy, space
         self.flow = policy.flow if is_guidable(policy) else None
+        self.forecast = getattr(policy, "forecast", None)
 
     def __call__(self, observation: Any) -> Actions:
         return as_chunk(self._policy(observation), self._space)
