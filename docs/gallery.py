@@ -1,18 +1,23 @@
-"""Make the pictures of the underwater tasks, from one expert episode of each.
+"""Make the manual's pictures of the underwater tasks and of reports. Needs Chromium on PATH.
 
-python docs/gallery.py
+python docs/gallery.py [NAME...]
 """
 
+import io
+import shutil
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import gymnasium
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+from playwright.sync_api import sync_playwright
 
+from robotrial import Study
 from robotrial.envs.underwater import SUITE
 
-OUTPUT = Path(__file__).parent / "images" / "underwater.png"
+IMAGES = Path(__file__).parent / "images"
 RESET = 0
 WIDTH_PX, HEIGHT_PX, WRIST_PX = 448, 336, 112
 MOMENTS = (0.25, 0.45, 0.7, 1.0)  # Of the episode, for the wrist camera.
@@ -41,7 +46,32 @@ def tile(name: str) -> Image.Image:
     return picture
 
 
-if __name__ == "__main__":
+def underwater() -> Image.Image:
     tiles = [np.pad(tile(name), ((3, 3), (3, 3), (0, 0)), constant_values=255) for name in SUITE]
-    sheet = np.vstack([np.hstack(tiles[:3]), np.hstack(tiles[3:])])
-    Image.fromarray(sheet).quantize(255, dither=Image.Dither.NONE).save(OUTPUT, optimize=True)
+    return Image.fromarray(np.vstack([np.hstack(tiles[:3]), np.hstack(tiles[3:])]))
+
+
+def of_report(template: str, width_px: int, selector: str | None = None) -> Image.Image:
+    """A part of the report of a template's study, or else its top."""
+    with TemporaryDirectory() as folder, sync_playwright() as playwright:
+        study = Study.new(Path(folder) / template, template)
+        study.freeze()
+        study.run()
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": width_px, "height": 860}, offline=True)
+        page.goto(study.report().as_uri())
+        shot = (page.locator(selector).first if selector else page).screenshot()
+    return ImageOps.expand(Image.open(io.BytesIO(shot)).convert("RGB"), 12, "white")
+
+
+PICTURES = {
+    "underwater": underwater,
+    "report": lambda: of_report("drawer", 1220),
+    "episodes": lambda: of_report("latency", 880, ".pair"),
+    "stopping": lambda: of_report("compare", 880, "#figure-stopping"),
+}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or PICTURES:
+        picture = PICTURES[name]().quantize(255, dither=Image.Dither.NONE)
+        picture.save(IMAGES / f"{name}.png", optimize=True)

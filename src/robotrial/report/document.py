@@ -12,7 +12,7 @@ Tone = Literal["plain", "good", "bad", "open"]
 # Darkened from the palette of Okabe and Ito, which colour-blind readers can tell apart.
 SERIES_COLOURS = ("#0b5fa5", "#c85200", "#00805e", "#a8508a", "#8a6d00", "#3d4550")
 
-MOST_LINES = 16  # of a figure, before it repeats its axis
+MOST_LINES = 12  # of a figure, before it repeats its axis
 
 # Control codes, line separators, direction overrides, surrogates and non-characters: each would
 # drive a terminal, reorder the numbers around it, or make a file unreadable.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from robotrial.errors import MOST_NAMED, counted, joined, shortened
+from robotrial.errors import MOST_NAMED, counted, shortened
 from robotrial.report.document import Column, Fact, Table, table
 from robotrial.report.dossier import Dossier
 from robotrial.report.naming import clock
@@ -29,12 +29,12 @@ def facts(dossier: Dossier) -> Iterator[Fact]:
             for status in ("pass", "not checked")
         )
         named = (f"{name} (in part)" if name in unchecked else name for name in passed)
-        yield Fact("Verified", joined(named))
+        yield Fact("Verified", ", ".join(named))
         named = (f"{name} (in part)" if name in passed else name for name in unchecked)
-        yield Fact("Not verified", joined(named), "Evidence")
+        yield Fact("Not verified", ", ".join(named), "Evidence")
     if dossier.digest and dossier.preregistration and amendments:
         yield Fact("First digest", dossier.digest, is_code=True)
-        yield Fact("Digest, as amended", dossier.ledger_digest or "", is_code=True)
+        yield Fact("Amended digest", dossier.ledger_digest or "", is_code=True)
     elif dossier.digest:
         yield Fact("Digest", dossier.digest, is_code=True)
 

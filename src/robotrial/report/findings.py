@@ -13,12 +13,12 @@ from robotrial.analysis.results import (
 from robotrial.errors import MOST_NAMED, joined
 from robotrial.protocol.rules import Bound, Rule, bounds
 from robotrial.protocol.schema import SUCCESS
-from robotrial.protocol.selection import label, quantity_of
+from robotrial.protocol.selection import quantity_of
 from robotrial.report.amounts import counts_of, interval_of, scale_of
 from robotrial.report.rivals import WholeClaim
 from robotrial.report.rounding import Scale, percent
 from robotrial.report.rule_words import threshold
-from robotrial.report.titles import setting_of, sides_of
+from robotrial.report.titles import named, setting_of, sides_of
 
 TASKS = {"fixed": "on these tasks", "sample": "for tasks like these"}
 
@@ -31,7 +31,7 @@ def subject(estimate: ContrastResult) -> str:
         return f"the {quantity} of {first} minus that of {second}{setting_of(estimate)}"
     if estimate.kind == "difference of differences":
         return f"the difference of differences in {quantity}{setting_of(estimate)}"
-    whose = f" of {label(estimate.first)}" if estimate.first else ""
+    whose = f" of {named(estimate.first)}" if estimate.first else ""
     averaged = estimate.averaged_over
     return f"the {quantity}{whose}" + (f" on average over {joined(averaged)}" if averaged else "")
 

@@ -23,7 +23,7 @@ from robotrial.report.rounding import MISSING, Scale, percent, rate_scale
 MOST_DRAWN = 12  # looks of one claim, in text
 _Z = Scale(decimals=2)
 _ENDINGS = {
-    "support": "every claim was supported",
+    "support": "every estimate met its rule for support",
     "futility": "support had become too unlikely",
 }
 _KEY = (

@@ -99,6 +99,9 @@ def setting_of(estimate: ContrastResult) -> str:
 
 def _apart(levels: Levels, other: Levels) -> str:
     own = {factor: level for factor, level in levels.items() if other.get(factor) != level}
-    name = label(own or levels)
-    # The control that `compare` adds. As a bare word, it would turn "better than" on its head.
-    return "doing nothing" if own == {"policy": "nothing"} else name
+    return named(own or levels)
+
+
+def named(levels: Levels) -> str:
+    """The levels in a sentence, in which the bare name of `compare`'s control would mislead."""
+    return "doing nothing" if levels == {"policy": "nothing"} else label(levels)

@@ -90,8 +90,10 @@ def grid(history: History, trials: Mapping[int, ShownTrial], listed: Sequence[in
     rows: dict[str, dict[int, ShownTrial]] = {}
     planned: dict[str, tuple[int, ...]] = {}
     for frozen in (history.primary, history.counted):
+        slots = [(n, run) for n, c in enumerate(frozen.conditions) for run in c.checkpoints]
+        order = {slot: position for position, slot in enumerate(slots)}
         ours = (trial for number, trial in frozen.trials.items() if number in trials)
-        for trial in sorted(ours, key=lambda trial: (trial.condition, trial.run or "")):
+        for trial in sorted(ours, key=lambda trial: order[trial.condition, trial.run]):
             shown = trials[trial.number]
             rows.setdefault(shown.whose, {})[trial.reset] = shown
             planned[shown.whose] = frozen.conditions[trial.condition].setup.resets
