@@ -194,7 +194,7 @@ def _unexpected(frozen: Frozen, began_in: int) -> Iterator[str]:
         yield from suites.changes(suite, frozen.protocol.factors[TASK])
     for claim in frozen.protocol.claims:
         method = lock.claim_methods.get(claim.name, claim.interval)  # Format 1 has none.
-        if method not in (claim.interval, *lock.methods.values()):
+        if method not in (claim.interval, *lock.methods.values(), *DEFAULT_METHODS.values()):
             yield f'The interval of "{claim.name}" is {method} in the lock, which is no default.'
     now = by_todays_defaults(lock.protocol, suite) | {"default interval": DEFAULT_METHODS}
     places: dict[tuple[str, str], list[str]] = {}
