@@ -6,7 +6,16 @@ from itertools import islice
 import numpy as np
 
 from golden.values import Quantity
-from robotrial.latency import SCHEDULERS, VirtualClock, replayed, sample, uniform
+from robotrial.latency import (
+    SCHEDULERS,
+    VirtualClock,
+    bursty,
+    heavy_tailed,
+    lossy,
+    replayed,
+    sample,
+    uniform,
+)
 
 PERIOD_S, STEPS = 0.05, 120
 SETTINGS = {
@@ -39,6 +48,9 @@ class Drift:
 
     def decode(self, x):
         return x / 2
+
+    def forecast(self, observation, actions, steps):
+        return 0.9**steps * observation + 0.1 * actions.sum(axis=0)
 
     def __call__(self, observation):
         return sample(self.flow(observation))
@@ -76,7 +88,19 @@ def delay_streams():
     return {name: Quantity(list(islice(stream, 8))) for name, stream in streams.items()}
 
 
-CASES = {"delay streams": delay_streams}
+def worse_streams():
+    streams = {
+        "bursty": bursty(uniform(100), 300, 0.4, 2, 7),
+        "heavy-tailed": heavy_tailed(uniform(100), 40, seed=7),
+        "lossy": lossy(uniform(250, 80, 7), 0.3, 300, 7),
+    }
+    return {name: Quantity(list(islice(stream, 16))) for name, stream in streams.items()}
+
+
+CASES = {"delay streams": delay_streams, "bursts, tails and losses": worse_streams}
 CASES |= {name: partial(episodes, name) for name in SCHEDULERS}
 CASES |= {f"{name}, tuned": partial(episodes, name, **args) for name, args in SETTINGS.items()}
 CASES["adaptive, plain"] = partial(episodes, "adaptive", trigger=False, placement=False)
+CASES["adaptive, forecast"] = partial(
+    episodes, "adaptive", execute=6, trigger=False, quantile=0.5, memory=3, forecast=0.5
+)
