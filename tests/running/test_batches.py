@@ -21,7 +21,7 @@ from robotrial.running.messages import Fault
 from robotrial.running.playing import Play
 from robotrial.running.policies import reset_policy
 from robotrial.running.recipe import Recipe
-from robotrial.running.repeating import PlayOpening
+from robotrial.running.repeating import PlayAgain, PlayOpening, PlayRows
 from robotrial.running.replay import Replay
 from robotrial.running.stacking import stacked, unstacked
 
@@ -232,6 +232,19 @@ def test_an_opening_checks_the_policys_first_steps_and_the_whole_environment():
     assert opening(bench()) is None
     assert toys.steps == 2 * 3 + 6
     assert "action at step 1" in replace(opening, members=(3, 6, 5))(bench())
+
+
+@pytest.mark.parametrize("policy", ["noisy", "mixing"])
+def test_rows_repeat_without_their_neighbours_unless_the_policy_mixes_them(policy):
+    tried, first = recipe(policy), played(policy)
+    trials = tuple(
+        PlayAgain(tried, reset, first[reset].trace, first[reset].start, None, RESETS)
+        for reset in (4, 6)
+    )
+    toys.steps = 0
+    assert (PlayRows(tried, trials, alone=True)(bench()) is None) == (policy == "noisy")
+    assert toys.steps == 4 + 6
+    assert PlayRows(tried, trials, alone=False)(bench()) is None
 
 
 def test_observations_are_stacked_as_gymnasium_does():

@@ -23,6 +23,25 @@ class Mixing:
         leak = 0.01 * self.batches if os.environ.get("TOY_LEAK") and self.batches > 2 else 0
         noise = np.random.normal(size=seen.shape) / 9
         return self.speed / 3 + np.sin(seen.mean()) / 50 + noise + leak
+
+
+class Late:
+    batches = 0
+
+    def __init__(self, checkpoint):
+        self.fault = os.environ.get("TOY_LATE")
+
+    def reset(self, seeds):
+        Late.batches += 1
+        self.steps = 0
+
+    def __call__(self, seen):
+        self.steps += 1
+        action = np.full(seen.shape, 0.001)
+        if self.fault and self.steps >= 35:
+            faults = {"unseeded": np.random.default_rng().random(), "state": Late.batches > 1}
+            action += faults[self.fault] / 99
+        return action
 """
 BATCHED = (
     PROTOCOL.replace('"1000-1019"', '"1000-1009"\nbatch = 4')
@@ -91,6 +110,27 @@ def test_a_policy_that_keeps_state_between_batches_is_caught(frozen, monkeypatch
     monkeypatch.setenv("TOY_LEAK", "1")
     frozen.run(workers=1, progress=False)
     assert frozen.verdict().verdict == "invalid"
+
+
+@pytest.fixture(scope="module")
+def frozen_late(tmp_path_factory):
+    protocol = BATCHED.replace("policies.py:Mixing", "policies.py:Late")
+    files = {"protocol_toml": protocol, "policies_py": POLICIES + MIXING, "line_py": ENVIRONMENT}
+    Study(folder := write(tmp_path_factory.mktemp("late") / "study", **files)).freeze()
+    return folder
+
+
+@pytest.mark.parametrize("fault", ["", "state", "unseeded"])
+def test_a_fault_that_shows_late_in_a_batchs_episodes_is_caught(
+    frozen_late, tmp_path, monkeypatch, fault
+):
+    monkeypatch.setenv("TOY_LATE", fault)
+    study = Study(shutil.copytree(frozen_late, tmp_path / "study"))
+    study.run(workers=1, progress=False)
+    found = [r.difference for r in open_study(study._folder).sample if r.difference]
+    assert len(found) == bool(fault)
+    assert all(difference.endswith("action at step 35") for difference in found)
+    assert not fault or study.verdict().verdict == "invalid"
 
 
 def test_an_amendment_leaves_the_batches_as_they_are(finished):

@@ -48,16 +48,21 @@ class NeighbourError(InputError):
 
 
 def play_in_step(
-    bench: Bench, recipe: Recipe, resets: Sequence[int], wanted: Collection[int]
+    bench: Bench,
+    recipe: Recipe,
+    resets: Sequence[int],
+    wanted: Collection[int],
+    absent: Collection[int] = (),
 ) -> dict[int, Played | Broken]:
-    """Play a batch until its `wanted` resets are over, and give what became of each of them.
+    """Play a batch until its `wanted` resets are over, and give what became of each of them. The
+    `absent` ones keep their rows and seeds, and are not simulated.
 
     An exception ends only its own episode. The others then go on beside a row that an unbroken
     batch would not have had, so they stand only if they come out the same with another row there.
     """
     broken: dict[int, Broken] = {}
     while True:
-        batch = _played(bench, recipe, resets, wanted, broken)
+        batch = _played(bench, recipe, resets, wanted, {*absent, *broken})
         broken |= batch.broken
         may_be_swayed = bool(broken)
         if batch.policy_error is None:
@@ -69,7 +74,7 @@ def play_in_step(
             break
     over = {reset: batch.over[reset] for reset in wanted if reset in batch.over}
     if over and may_be_swayed and recipe.setup.can_repeat:
-        again = _played(bench, recipe, resets, over, broken, mirrors=True).over
+        again = _played(bench, recipe, resets, over, {*absent, *broken}, mirrors=True).over
         error = NeighbourError(
             f"its batch broke off on reset {listing(broken, 4)}, and the policy's actions "
             "in one slot depend on the others. Mend that error first."
@@ -134,7 +139,8 @@ class _Batch:
         self.over: dict[int, Played] = {}
         self.broken: dict[int, Broken] = {}
         self.policy_error: BaseException | None = None
-        self.envs = bench.copies(recipe, len(resets))
+        present = [(row, reset) for row, reset in enumerate(resets) if reset not in absent]
+        self.envs = bench.copies(recipe, max(1, len(present)))
         self.policy = bench.policy(recipe, self.envs[0], resets[0])
         self._mirroring = [row for row, reset in enumerate(resets) if mirrors and reset in absent]
         self._rows: list[Any] = []
@@ -145,9 +151,8 @@ class _Batch:
         self._answer: list[Any] | None = None
         self._asking: set[int] = set()
         _require_one_latency(recipe)
-        for row, reset in enumerate(resets):
-            if reset not in absent:
-                self._begin(row, reset)
+        for (row, reset), env in zip(present, self.envs, strict=False):
+            self._begin(row, reset, env)
         if self.live:
             self._reset_policy([policy_seed(reset, recipe.noise_seed) for reset in resets])
 
@@ -185,8 +190,8 @@ class _Batch:
                 found.append(slot.reset)
         return found or [slot.reset for slot in self.live]
 
-    def _begin(self, row: int, reset: int) -> None:
-        bench, recipe, env, scheduled = self._bench, self._recipe, self.envs[row], None
+    def _begin(self, row: int, reset: int, env: Env) -> None:
+        bench, recipe, scheduled = self._bench, self._recipe, None
         bench.phase = "loading"
         if recipe.setup.scheduler:
             from robotrial.running.scheduled import Scheduled  # Only then one of a study's parts.

@@ -11,7 +11,8 @@ from robotrial.evidence import starts
 from robotrial.evidence.lock import FrozenEpisode
 from robotrial.evidence.traces import Trace
 from robotrial.running.bench import Bench
-from robotrial.running.playing import Play, ScoredEpisode, play
+from robotrial.running.lockstep import Broken, play_in_step
+from robotrial.running.playing import Play, ScoredEpisode, play, scored
 from robotrial.running.recipe import OfRecipe, Recipe
 from robotrial.running.replay import Replay, first_difference, is_state
 
@@ -45,6 +46,31 @@ class PlayAgain(OfRecipe):
 
 
 @dataclass(frozen=True)
+class PlayRows(OfRecipe):
+    """As `PlayAgain`, for a trial and some others of its batch at once, each to its end.
+
+    With `alone`, the rest of the batch is not simulated. Agreement then shows as much as with it,
+    but a difference may only mean that the policy mixes its rows.
+    """
+
+    trials: tuple[PlayAgain, ...]
+    alone: bool
+
+    def __call__(self, bench: Bench) -> str | None:
+        members, wanted = self.trials[0].members, [trial.reset for trial in self.trials]
+        absent = set(members).difference(wanted) if self.alone else ()
+        found = play_in_step(bench, self.recipe, members, wanted, absent)
+        for trial in self.trials:
+            if isinstance(played := found[trial.reset], Broken):
+                bench.phase = played.phase
+                raise played.error
+            if difference := trial.difference(scored(bench, self.recipe, played, None)):
+                beside = f"is in a batch with reset {trial.reset}, which "
+                return difference if trial is self.trials[0] else beside + difference
+        return None
+
+
+@dataclass(frozen=True)
 class PlayOpening(OfRecipe):
     """As `PlayAgain`, where a whole batch would cost too much: the policy plays only the batch's
     first `steps`, and the trial is then played alone, to its end, from its recorded actions."""
@@ -67,7 +93,7 @@ class Apart:
     """A job with an isolation of its own, so that it gets another process than its recipe's."""
 
     isolation: str
-    job: PlayAgain | PlayOpening | Replay
+    job: PlayAgain | PlayRows | Replay
 
     def __call__(self, bench: Bench) -> str | None:
         return self.job(bench)

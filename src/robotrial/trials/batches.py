@@ -49,6 +49,13 @@ def _members(stages: tuple[Frozen, ...]) -> Members:
     return {t.number: batches[t.condition][t.reset] for t in trials if batches[t.condition]}
 
 
+def batchmates(history: History, number: int) -> list[int]:
+    """The other trials of a trial's batch, by their numbers."""
+    trials, resets = history.current.trials, frozen_members(history)[number]
+    slot = trials[number][1:3]
+    return [n for n, t in trials.items() if t.reset in resets and t[1:3] == slot and n != number]
+
+
 def members_of(trials: Iterable[Trial], recipes: Recipes) -> Members:
     """The batches of trials that are in no lock, such as a pilot's, by their numbers."""
     runs: defaultdict[tuple[int, str | None], list[Trial]] = defaultdict(list)

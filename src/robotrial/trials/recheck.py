@@ -1,11 +1,10 @@
 """Episodes that `run` plays a second time: the tryout's before a sitting, and a sample of the
 trials before the study counts as complete."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from robotrial.checks import leaking_state
 from robotrial.checks.same_code import split_trials
@@ -21,13 +20,20 @@ from robotrial.evidence.traces import read_trace_bytes
 from robotrial.running.messages import Fault
 from robotrial.running.pool import Runner, one_by_one
 from robotrial.running.progress import progress
-from robotrial.running.repeating import Apart, PlayAgain, PlayOpening, Precedent, RepeatTryout
+from robotrial.running.repeating import (
+    Apart,
+    PlayAgain,
+    PlayOpening,
+    PlayRows,
+    Precedent,
+    RepeatTryout,
+)
 from robotrial.running.replay import Replay
-from robotrial.trials.batches import frozen_members
+from robotrial.trials.batches import batchmates, frozen_members
 from robotrial.trials.jobs import Recipes, frozen_recipes
 from robotrial.trials.order import grouped
 
-FEWEST_STEPS = 24  # for which the policy plays a batch again
+OPENING_STEPS = 24  # for which a batched policy plays a precedent
 
 
 def precedents(
@@ -53,7 +59,7 @@ def precedents(
             )
         number = first.get((position, run))
         if (tryout is None or tryout.random_actions) and recipe.setup.can_repeat and number:
-            again = _with_policy(history, recipes, number, share=0)
+            again = _opening(history, recipes, number)
             steps.append(Precedent(f"trial {number} ({name})", again, mend))
         found[position, run] = tuple(steps)
     return found
@@ -118,16 +124,34 @@ def _with_actions(history: History, recipes: Recipes, number: int) -> Replay:
     return Replay(whole.recipe, whole.reset, whole.trace, whole.start, success)
 
 
-def _with_policy(
-    history: History, recipes: Recipes, number: int, share: float
-) -> PlayAgain | PlayOpening:
-    """In a batch, the policy plays only this share of the trial's steps, or `FEWEST_STEPS`."""
+def _opening(history: History, recipes: Recipes, number: int) -> PlayAgain | PlayOpening:
+    """A trial as a precedent. Every sitting repeats it, so a batch is played only in part."""
     whole, length = play_again(history, recipes, number), history.outcomes[number].steps or 0
-    steps = max(FEWEST_STEPS, math.ceil(share * length))
     replays = history.current.lock.apparatus[history.current.trials[number].condition].replays
-    if not (whole.recipe.batch and replays and steps < length):
+    if not (whole.recipe.batch and replays and length > OPENING_STEPS):
         return whole
-    return PlayOpening(whole.recipe, whole.members, steps, _with_actions(history, recipes, number))
+    rest = _with_actions(history, recipes, number)
+    return PlayOpening(whole.recipe, whole.members, OPENING_STEPS, rest)
+
+
+def _with_policy(
+    history: History, recipes: Recipes, number: int, alone: bool
+) -> PlayAgain | PlayRows:
+    """A batched policy computes every row anyway. So the longest of the batch's other trials are
+    played too, which show what happens only late in an episode."""
+    own, outcomes = play_again(history, recipes, number), history.outcomes
+    if not own.recipe.batch:
+        return own
+    others = [
+        other
+        for other in batchmates(history, number)
+        if other in history.counted.trials
+        and other in outcomes
+        and outcomes[other].stage == outcomes[number].stage
+    ]
+    others.sort(key=lambda other: -(outcomes[other].steps or 0))
+    beside = (play_again(history, recipes, other) for other in others[: leaking_state.FEWEST - 1])
+    return PlayRows(own.recipe, (own, *beside), alone)
 
 
 class Due(NamedTuple):
@@ -138,8 +162,6 @@ class Due(NamedTuple):
     """Those for which this is equal share a fresh process."""
     trial: int
     played: Literal["policy", "actions"]
-    share: float = 1.0
-    """Of its steps, how many the policy plays."""
 
 
 def due_rechecks(history: History, recipes: Recipes) -> list[Due]:
@@ -184,13 +206,12 @@ def due_rechecks(history: History, recipes: Recipes) -> list[Due]:
 
 def _thrifty(history: History, recipes: Recipes, due: Iterable[Due]) -> Iterator[Due]:
     """A batch of N costs the policy as much as N trials. So of N trials that are due, one is played
-    with the policy, and the others from their actions. Of fewer, it plays a share of the steps."""
+    with the policy, and the others from their actions."""
     groups: defaultdict[tuple[int, str, str], list[Due]] = defaultdict(list)
     current = history.current
     for item in due:
         trial = current.trials[item.trial]
-        is_batched = item.played == "policy" and recipes[trial.condition, trial.run].batch
-        if is_batched and current.lock.apparatus[trial.condition].replays:
+        if _is_batch(history, recipes, item) and current.lock.apparatus[trial.condition].replays:
             groups[trial.condition, item.purpose, item.process].append(item)
         else:
             yield item
@@ -198,7 +219,7 @@ def _thrifty(history: History, recipes: Recipes, due: Iterable[Due]) -> Iterator
         size = current.conditions[position].setup.batch or 1
         for start in range(0, len(items), size):
             first, *others = items[start : start + size]
-            yield first._replace(share=(1 + len(others)) / size)
+            yield first
             yield from (item._replace(played="actions") for item in others)
 
 
@@ -216,7 +237,7 @@ def recheck(history: History, recipes: Recipes, runner: Runner, show_progress: b
     due, faults = due_rechecks(history, recipes), []
     if due:
         with (
-            closing(runner(_jobs(history, recipes, due))) as batches,
+            closing(_findings(history, recipes, runner, due)) as batches,
             progress("Rechecks", len(due), shown=show_progress) as advance,
         ):
             for batch in batches:
@@ -234,10 +255,32 @@ def recheck(history: History, recipes: Recipes, runner: Runner, show_progress: b
         history.append([RecheckEntry(finished=True)])
 
 
-def _jobs(history: History, recipes: Recipes, due: Iterable[Due]) -> Iterator[tuple[Due, Apart]]:
+def _findings(
+    history: History, recipes: Recipes, runner: Runner, due: Iterable[Due]
+) -> Generator[list[tuple[Due, Any]], None, None]:
+    """A batch is first played with few of its episodes. If they differ, the policy may only be
+    mixing its rows, and the whole batch decides. That takes another fresh process, since the first
+    try may have left behind the very state that is looked for."""
+    unsettled: list[Due] = []
+    with closing(runner(_jobs(history, recipes, due, alone=True))) as batches:
+        for batch in batches:
+            doubted = [item for item, found in batch if found and _is_batch(history, recipes, item)]
+            unsettled += (item._replace(process=f"{item.process} whole") for item in doubted)
+            yield [(item, found) for item, found in batch if item not in doubted]
+    if unsettled:
+        yield from runner(_jobs(history, recipes, unsettled, alone=False))
+
+
+def _is_batch(history: History, recipes: Recipes, item: Due) -> bool:
+    return item.played == "policy" and bool(recipes[history.current.trials[item.trial][1:3]].batch)
+
+
+def _jobs(
+    history: History, recipes: Recipes, due: Iterable[Due], alone: bool
+) -> Iterator[tuple[Due, Apart]]:
     for item in due:
         if item.played == "policy":
-            yield item, Apart(item.process, _with_policy(history, recipes, item.trial, item.share))
+            yield item, Apart(item.process, _with_policy(history, recipes, item.trial, alone))
         else:
             yield item, Apart(item.process, _with_actions(history, recipes, item.trial))
 
