@@ -217,10 +217,14 @@ def test_schedulers_act_as_they_do_without_a_batch(scheduler, policy):
     assert traces(played(policy, **keys)) == singly(policy, **keys)
 
 
-def test_what_a_batch_cannot_schedule_is_refused_with_the_mend():
+def test_what_a_batch_cannot_schedule_is_refused_with_the_mend(monkeypatch):
     keys = {"policy_args": {"chunk": True}, "scheduler": "rtc"}
     with pytest.raises(InputError, match=r"guides each episode's chunk.*Set batch only"):
         Play(recipe("Guidable", **keys), 6)(bench())
+    keys = {"policy_args": {"chunk": True}, "latency": {"mean_ms": 200}, "scheduler": "adaptive"}
+    monkeypatch.setattr(toys.Apart, "forecast", lambda *_: None, raising=False)
+    with pytest.raises(InputError, match=r"forecasts each episode's.*Set batch only"):
+        Play(recipe("Apart", **keys, scheduler_args={"forecast": 1}), 6)(bench())
     with pytest.raises(InputError, match=r"latency that varies.*Set batch only"):
         played(scheduler="async", latency={"mean_ms": 100, "jitter_ms": 50})
 

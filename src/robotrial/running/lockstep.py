@@ -294,6 +294,8 @@ class _Row:
         self._batch, self._row = batch, row
         if is_guidable(batch.policy):
             self.flow = _refuse_guidance
+        if hasattr(batch.policy, "forecast"):
+            self.forecast = _refuse_forecast
 
     def __call__(self, _: Any) -> Any:
         return self._batch.answer(self._row)
@@ -302,6 +304,13 @@ class _Row:
 def _refuse_guidance(_: Any) -> None:
     raise InputError(
         f"the scheduler guides each episode's chunk, which a batch cannot do. {_WITHOUT_BATCH}"
+    )
+
+
+def _refuse_forecast(*_: Any) -> None:
+    raise InputError(
+        "the scheduler forecasts each episode's observation, which a batch cannot do. "
+        f"{_WITHOUT_BATCH}"
     )
 
 
