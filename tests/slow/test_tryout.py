@@ -115,6 +115,21 @@ def test_the_fault_of_one_task_or_policy_is_refused(changes, message, tmp_path):
         study(tmp_path, **changes).freeze()
 
 
+@pytest.mark.parametrize(
+    "loading", ["open(f'{instruction}.txt').read()", "__import__(instruction)"]
+)
+def test_the_files_that_a_policy_loads_for_each_task_are_frozen(tmp_path, loading):
+    made = study(tmp_path, runs=[1], second={"policy": "scenes.py:ByTask"})
+    edit(made.path / "scenes.py", 'note("env")', 'self.task_description = f"head{scene}"')
+    with (made.path / "scenes.py").open("a") as code:
+        code.write(f"class ByTask(Net):\n    def reset(self, seed, instruction): {loading}\n")
+    heads = {f"head{scene}.{'txt' if 'open' in loading else 'py'}" for scene in range(3)}
+    for name in heads:
+        (made.path / name).write_text("0")
+    made.freeze(workers=1)
+    assert heads <= lock(made)["sources"].keys()
+
+
 def test_installed_code_is_tried_in_one_process_and_run_repeats_it(tmp_path, monkeypatch, capsys):
     (packages := tmp_path / "site-packages").mkdir()
     drawn = TOYS.replace("SHARED =", "DRAWN = np.random.default_rng().uniform()\nSHARED =")

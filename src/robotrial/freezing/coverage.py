@@ -52,17 +52,24 @@ class Coverage:
         return chosen
 
     def further(
-        self, tried: Collection[Slot], spaces: Mapping[str, str], one_start: Collection[str | None]
+        self,
+        tried: Collection[Slot],
+        spaces: Mapping[str, str],
+        one_start: Collection[str | None],
+        loading: Collection[Slot] = (),
     ) -> set[Slot]:
         """What the first episodes show to be needed too: each policy on each kind of observation
-        and action, and every condition of a task that may have only one start.
+        and action, every condition of a task that may have only one start, and every task of a
+        policy that may have files of its own for each.
 
         Args:
             spaces: By world, a value that is equal where its spaces are.
             one_start: The tasks whose resets all gave one scene.
+            loading: Those tried in which an episode read or imported files of the user's.
         """
         met = {(self.players[slot], spaces[self.worlds[slot[0]]]) for slot in tried}
-        more = set()
+        players = {self.players[slot] for slot in loading}
+        more = {slot for slot in self._slots if self.players[slot] in players}
         for slot in self._firsts:
             meeting = self.players[slot], spaces[self.worlds[slot[0]]]
             if meeting not in met or self._conditions[slot[0]].task in one_start:

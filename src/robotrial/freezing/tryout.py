@@ -31,6 +31,7 @@ from robotrial.freezing.workers import Key, Workers
 from robotrial.protocol.conditions import Condition, spare_resets
 from robotrial.protocol.launch import sample_commands
 from robotrial.protocol.metrics import LATENCY_METRICS, python_metrics
+from robotrial.protocol.policies import CONTROLS
 from robotrial.protocol.resets import format_resets
 from robotrial.protocol.schedule import Trial
 from robotrial.protocol.schema import Protocol
@@ -49,6 +50,7 @@ from robotrial.running.probe import (
 from robotrial.running.recipe import OfRecipe, Recipe
 from robotrial.running.repeating import RandomEpisode, freeze_episode
 from robotrial.running.replay import first_difference
+from robotrial.running.watching import is_users
 from robotrial.trials.jobs import Inspect, recipe
 from robotrial.trials.table import episode_rows
 
@@ -172,12 +174,27 @@ class _Trying:
         self._try(self.coverage.at_first() | set(self._tried_before(history)))
         spaces = {self.coverage.worlds[slot[0]]: tried.spaces for slot, tried in self.fresh.items()}
         one_scene = {conditions[position].task for position in self._with_one_scene()}
-        self._try(self.coverage.further(self.fresh, spaces, one_scene))
+        self._try(self.coverage.further(self.fresh, spaces, one_scene, set(self._loading())))
         audits = {
             Key(f'audit "{audit.name}"'): Inventory(Recipe(Inspect.of(audit, protocol).setup, 0))
             for audit in protocol.audits
         }
         self.audited: list[Used] = list(self.results("Audited environments", audits).values())
+
+    def _loading(self) -> Iterator[Slot]:
+        """Where an episode has brought in files of the user's, besides the checkpoint and the code
+        that the protocol names. A policy may choose those by its task, and all must be frozen."""
+        for slot, tried in self.fresh.items():
+            setup, late = self.recipes[slot].setup, tried.used - tried.used_by_env
+            late -= tried.used_by_policy
+            files = {*late.read, *(path for _, path in late.modules if is_users(path))}
+            frozen = [path.resolve() for name, path in late.modules if name in late.defining]
+            frozen += [(self.folder.path / setup.checkpoint).resolve()] if setup.checkpoint else []
+            found = (path.resolve() for path in files if path.is_file())
+            if setup.policy not in CONTROLS and any(
+                not any(map(path.is_relative_to, frozen)) for path in found
+            ):
+                yield slot
 
     def _tried_before(self, history: History | None) -> Iterator[Slot]:
         """An amendment plays the frozen episodes again, to show whether it has changed them."""
