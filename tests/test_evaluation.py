@@ -1,6 +1,8 @@
 """`evaluate`, with live objects in this process."""
 
 import random
+import sys
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -73,6 +75,30 @@ def test_the_callers_generators_and_environment_are_left_as_they_were():
     untouched = draws(lambda env: None)
     assert draws(lambda env: evaluate(noisy, env, range(3), max_steps=10)) == untouched
     assert draws(broken) == untouched
+
+
+def test_pytorchs_other_devices_are_left_as_they_were(monkeypatch):
+    states = {"cpu": "drawn from 7", "mps": "drawn from 7", "waiting cuda": 7}
+
+    def generator(name):
+        return {
+            "get_rng_state": lambda: states[name],
+            "set_rng_state": lambda state: states.update({name: state}),
+        }
+
+    torch = SimpleNamespace(
+        **generator("cpu"),
+        Tensor=SimpleNamespace,
+        mps=SimpleNamespace(**generator("mps")),
+        cuda=SimpleNamespace(is_initialized=lambda: False, set_rng_state_all=lambda states: None),
+        backends=SimpleNamespace(mps=SimpleNamespace(is_available=lambda: True)),
+        initial_seed=lambda: 7,
+        manual_seed=lambda seed: states.update(dict.fromkeys(states, seed)),
+    )
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    before = dict(states)
+    evaluate("random", Line(), range(2), max_steps=3)
+    assert states == before
 
 
 def test_environments_that_it_builds_are_closed():

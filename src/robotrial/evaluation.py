@@ -1,6 +1,7 @@
 """`evaluate`: a quick look at live policies, in the caller's process and with no folder."""
 
 import inspect
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -83,7 +84,7 @@ def evaluate(
         for position, c in enumerate(resolved)
     }
     with ExitStack() as stack:
-        stack.callback(GlobalState().restore)
+        stack.enter_context(_own_generators())
         live = {names[level]: one for level, one in policies.items() if not isinstance(one, str)}
         bench = _LiveBench(live, env, stack)
         episodes = dict(_episodes(bench, schedule(resolved, seed), recipes))
@@ -207,6 +208,23 @@ class _LiveBench(Bench):
             )
         self._stack.enter_context(_borrowed(given))
         return make_env(given, setup.env_args, max_steps=setup.max_steps)
+
+
+@contextmanager
+def _own_generators() -> Iterator[None]:
+    """Put the global generators back. PyTorch seeds every kind of device at once, so Apple's GPU
+    gets its state back too, and a device that has not started yet gets the caller's seed."""
+    torch: Any = sys.modules.get("torch")
+    state, seed = GlobalState(), torch and torch.initial_seed()
+    apples = [torch.mps.get_rng_state()] if torch and torch.backends.mps.is_available() else []
+    try:
+        yield
+    finally:
+        if torch:
+            torch.manual_seed(seed)
+        state.restore()
+        for apple in apples:
+            torch.mps.set_rng_state(apple)
 
 
 @contextmanager
