@@ -87,6 +87,33 @@ def test_only_a_commit_is_fetched_from_the_hub_and_only_once(tmp_path, monkeypat
         fetch_checkpoints(Folder(tmp_path), ["lab/act@main"])
 
 
+def test_a_copy_from_the_hub_is_the_same_whatever_else_the_cache_holds(tmp_path, monkeypatch):
+    for name in ("config.json", "checkpoints/5000/config.json", "encoder/checkpoints/weights"):
+        (tmp_path / "cache" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "cache" / name).touch()
+    hub = SimpleNamespace(
+        __spec__=object(), model_info=None, snapshot_download=lambda *_, **__: tmp_path / "cache"
+    )
+    monkeypatch.setitem(sys.modules, "huggingface_hub", hub)
+    fetch_checkpoints(Folder(tmp_path), [f"lab/act@{COMMIT}"])
+    copy = tmp_path / f"lab/act@{COMMIT}"
+    assert {path.name for path in copy.iterdir()} == {"config.json", "encoder"}
+    assert (copy / "encoder/checkpoints/weights").is_file()
+
+
+def test_compare_finds_a_checkpoint_at_home_and_names_the_one_inside_a_training(
+    tmp_path, monkeypatch
+):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (saved := tmp_path / "run/checkpoints/005000/pretrained_model").mkdir(parents=True)
+    (saved / "config.json").write_bytes((CHECKPOINT / "config.json").read_bytes())
+    assert setup_of("~/run/checkpoints/005000/pretrained_model", None)["policy"] == "lerobot"
+    for given in (tmp_path / "run", saved.parent):
+        with pytest.raises(InputError, match=r"such as .*005000.pretrained_model"):
+            setup_of(str(given), None)
+
+
 def test_demos_hands_a_format_the_training_episodes_and_overwrites_nothing(tmp_path, monkeypatch):
     written, load = [], extensions.load
 

@@ -107,7 +107,8 @@ def _show_rule(study: Study) -> None:
     outline = plan_outline(plan)
     rule = Paragraph(
         f"supported if {claim.supported_if}, and refuted if {claim.refuted_if}, against each other "
-        f"policy and doing nothing. {study.path / 'protocol.toml'} has the whole protocol.",
+        f"policy and doing nothing, which is the action 0. {study.path / 'protocol.toml'} has the "
+        "whole protocol.",
         "The rule:",
     )
     print_document(

@@ -132,7 +132,8 @@ def _setup_of(name: str, policy: str, env: str | None) -> dict[str, Any]:
     what = "is no checkpoint of a known kind" if exists else "is no file, folder or known policy"
     raise InputError(
         f'{name}: "{policy:.200}" {what}. Give a checkpoint of {listing(installed(CHECKPOINTS))}, '
-        f"code as file.py:Name, a server's address or a kind. {suggest(policy, kinds)}"
+        "as a folder or as OWNER/NAME@COMMIT on the hub, code as file.py:Name, a server's address "
+        f"or a kind. {suggest(policy, kinds)}"
     )
 
 

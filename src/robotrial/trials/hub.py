@@ -15,7 +15,7 @@ from robotrial.evidence.access import is_absent
 from robotrial.evidence.folder import Folder, unfinished
 from robotrial.protocol.policies import hub_model
 
-EARLIER_STEPS = "checkpoints/*"  # which a training may have uploaded beside its final weights
+EARLIER_STEPS = "checkpoints"  # a folder that a training may have uploaded beside its final weights
 LONGEST_CAUSE = 300  # characters
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 
@@ -27,10 +27,20 @@ def fetch_checkpoints(folder: Folder, names: Iterable[str | None]) -> None:
         if model and is_absent(path):
             snapshot = _snapshot(name, *model)
             shutil.rmtree(unfinished(path), ignore_errors=True)
-            shutil.copytree(snapshot, unfinished(path), copy_function=shutil.copyfile)
+            _copy(snapshot, unfinished(path))
             if path.is_dir():
                 path.rmdir()
             unfinished(path).rename(path)
+
+
+def _copy(snapshot: Path, target: Path) -> None:
+    """Without the earlier steps, which the hub's cache has if another program has asked for them.
+    The checkpoint's hash would then depend on the machine."""
+
+    def ignored(place: str, _: list[str]) -> list[str]:
+        return [EARLIER_STEPS] if Path(place) == snapshot else []
+
+    shutil.copytree(snapshot, target, ignore=ignored, copy_function=shutil.copyfile)
 
 
 def _snapshot(name: str, model: str, revision: str) -> Path:
@@ -44,7 +54,8 @@ def _snapshot(name: str, model: str, revision: str) -> Path:
 
     try:
         if _COMMIT.fullmatch(revision):
-            return Path(snapshot_download(model, revision=revision, ignore_patterns=EARLIER_STEPS))
+            unwanted = f"{EARLIER_STEPS}/*"
+            return Path(snapshot_download(model, revision=revision, ignore_patterns=unwanted))
         commit = model_info(model, revision=revision).sha
     except Exception as error:  # The hub's client raises those of its HTTP library too.
         cause = shortened(" ".join(str(error).split()), LONGEST_CAUSE)

@@ -225,6 +225,13 @@ def test_inputs_that_the_environment_does_not_give_are_refused(checkpoints, argu
     assert mend in str(refusal.value)
 
 
+def test_a_plain_suite_names_lerobots_variant_of_it(checkpoints):
+    env = drawer()
+    env.unwrapped.has_lerobot_variant = True
+    with pytest.raises(InputError, match='add "-lerobot" to the name of the suite'):
+        played(lerobot.policy(env, checkpoints["act"]), env, 0)
+
+
 def test_the_mends_of_those_refusals_work(checkpoints):
     env, act = pusht(observation_width=128), checkpoints["act"]
     assert played(lerobot.policy(env, act, allow=["image_size"]), env, 0).shape == (STEPS, 2)

@@ -14,13 +14,15 @@ from robotrial.adapters.lerobot.features import ACTION, Source, sources
 from robotrial.adapters.lerobot.loading import Checkpoint
 from robotrial.adapters.lerobot.recognising import obs_type
 from robotrial.errors import InputError, listing
-from robotrial.running.environments import Env
+from robotrial.running.environments import Env, outermost
 
 Tensors = dict[str, Any]
 
 WITHOUT_LANGUAGE = ("act", "diffusion", "vqbet", "tdmpc", "gaussian_actor")
 PLAIN = ("act", "diffusion")
 """The types known to read only the features that they declare, of the last `n_obs_steps` steps."""
+
+HAS_VARIANT = "has_lerobot_variant"  # an attribute of the environments of a plain suite
 
 _LIBERO_STATE = "observation.robot_state"
 
@@ -99,6 +101,11 @@ class Inputs:
     def _mend(self, unmet: Mapping[str, Any], given: Mapping[str, Any], env: Env) -> str:
         inputs = self._checkpoint.inputs
         wanted = obs_type(inputs)
+        if outermost(env, HAS_VARIANT):
+            return (
+                "LeRobot has its own version of this benchmark. For a checkpoint that was trained "
+                'on that, add "-lerobot" to the name of the suite.'
+            )
         if _lerobots_own(env) and getattr(env.unwrapped, "obs_type", wanted) != wanted:
             return f'Add env_args = {{ obs_type = "{wanted}" }}.'
         for name, shape in unmet.items():

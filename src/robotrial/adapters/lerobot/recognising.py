@@ -37,8 +37,19 @@ def obs_type(inputs: Collection[str]) -> str:
     return "environment_state_agent_pos" if ENV_STATE in inputs else "pixels_agent_pos"
 
 
+def _refuse_training(folder: Path) -> None:
+    """The output of `lerobot-train`, and each of its steps, holds checkpoints and is none."""
+    places = ("", "*/", "checkpoints/*/")
+    inside = [file for at in places for file in folder.glob(f"{at}pretrained_model/{CONFIG_FILE}")]
+    if inside:
+        raise InputError(
+            f'"{folder}" is no checkpoint itself. Name the folder that LeRobot saved the policy '
+            f'in, such as "{max(inside).parent}".'
+        )
+
+
 def _config(checkpoint: str) -> object:
-    path = Path(checkpoint, CONFIG_FILE)
+    path = Path(checkpoint, CONFIG_FILE).expanduser()
     if (model := hub_model(checkpoint)) and not path.parent.exists():
         require_lerobot(f'The checkpoint "{checkpoint}"')
         from huggingface_hub import hf_hub_download
@@ -50,6 +61,8 @@ def _config(checkpoint: str) -> object:
                 f'"{checkpoint}" is no folder, and the hub does not give its {CONFIG_FILE} '
                 f"({type(error).__name__}). Check its name and commit."
             ) from None
+    elif not path.is_file():
+        _refuse_training(path.parent)
     try:
         return json.loads(path.read_bytes())
     except (OSError, ValueError):

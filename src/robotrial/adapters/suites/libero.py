@@ -62,6 +62,7 @@ SUITES = {name: _suite(name, HORIZON) for name in TASKS} | {
 class _Task(RobosuiteEnv):
     def __init__(self, control: Any, starts: Any, lerobot: bool, **settings: Any) -> None:
         self._control, self._starts, self._lerobot = control, starts, lerobot
+        self.has_lerobot_variant = not lerobot
         super().__init__(control.env, **settings)
 
     def _begin(self, seed: int) -> Any:

@@ -187,6 +187,7 @@ def make(
     if not benchmark:
         sawyer._freeze_rand_vec, sawyer.seeded_rand_vec = False, True
     env: Any = _Task(sawyer, scenes if benchmark else None, instruction, stop_at_success)
+    env.has_lerobot_variant = not lerobot
     if lerobot:
         sawyer.model.camera(LEROBOT_CAMERA).pos = LEROBOT_CAMERA_POSITION_M
         env = _AsLeRobot(env)
