@@ -72,7 +72,7 @@ def test_the_full_studies_have_the_benchmarks_cohorts_and_resets(name, cohorts, 
     assert len(trainings(learned)) == trained
     assert (protocol.rehearsal, protocol.claims, protocol.secondary_metrics) == (False, (), ())
     for condition in conditions(protocol):
-        played = ("sync", {"execute": 8}) if condition in learned else (None, {})
+        played = ("sync", {"execute": 8}) if condition.setup.checkpoint else (None, {})
         assert (condition.setup.scheduler, condition.setup.scheduler_args) == played
         offset = 1000 * TASKS.index(condition.task)
         assert condition.setup.resets == tuple(range(first + offset, first + offset + 30))
