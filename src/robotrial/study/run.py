@@ -98,6 +98,7 @@ def _restore(
     """Restore lost traces and extracts. Gives a sentence for each that could not be restored."""
 
     def run_jobs(jobs: Iterable[Any]) -> Generator[list[Any], None, None]:
+        fetch_checkpoints(history.folder, history.current.lock.checkpoints)
         with _runner(history, require_unchanged(history), workers, link) as runner:
             yield from runner(jobs)
 
