@@ -73,6 +73,11 @@ def test_before_the_freeze_it_takes_new_arguments_and_keeps_edits_by_hand():
     assert written()["stopping"] == {"every": 10}
 
 
+def test_a_refused_freeze_says_how_to_set_a_key():
+    with pytest.raises(InputError, match=r"Set max_steps.*\n.*add --set KEY=VALUE"):
+        compare("a=random", "b=constant", more=[])
+
+
 def test_a_suite_keeps_its_own_starts():
     write_comparison(
         Path("out"), POLICIES, Benchmark(None, "metaworld/MT10", ("reach-v3",), 20), {}

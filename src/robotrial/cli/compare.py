@@ -62,9 +62,20 @@ def compare(
     write_comparison(study.path, named, where, setup)
     if not study.status().frozen:
         _show_rule(study)
-        print(f"Digest: {study.freeze(workers=workers).digest}\n", file=sys.stderr)
+        print(f"Digest: {_freeze(study, workers)}\n", file=sys.stderr)
     results = run_to_report(study, workers, json, full)
     raise typer.Exit(EXIT_CODES.get(results.verdict or "", 0))
+
+
+def _freeze(study: Study, workers: int | None) -> str:
+    """Gives the digest. A refusal names keys of a protocol, which this user has not written."""
+    try:
+        return study.freeze(workers=workers).digest
+    except InputError as error:
+        raise InputError(
+            f"{error}\nNothing is frozen yet. To change a key of [setup], add --set KEY=VALUE to "
+            f"this command. Or edit {study.path / 'protocol.toml'}, and run the same command again."
+        ) from None
 
 
 def _pairs(words: Sequence[str], form: str) -> dict[str, str]:
