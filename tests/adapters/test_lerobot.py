@@ -17,7 +17,7 @@ from robotrial.running.environments import make_env
 from robotrial.training import exporting
 from robotrial.trials.hub import fetch_checkpoints
 
-CHECKPOINT = Path(__file__).parents[1] / "interop/with_lerobot/drawer_act"
+CHECKPOINT = Path(__file__).parents[2] / "examples/lerobot/short"
 COMMIT = "0123456789abcdef0123456789abcdef01234567"
 IMAGE, VECTOR = np.zeros((8, 8, 3), np.uint8), np.zeros(3)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from robotrial import InputError, plan
+from robotrial import InputError, Study, plan
 from robotrial.analysis.looks import claims_at
 from robotrial.analysis.planning import plan_protocol
 from robotrial.analysis.planning.boundaries import looks
@@ -225,3 +225,9 @@ def test_a_larger_cap_that_falls_short_is_explained_and_not_recommended():
 def test_every_needs_stop_early():
     with pytest.raises(InputError, match="needs `stop_early`"):
         plan(0.5, 0.8, every=5)
+
+
+def test_a_control_that_must_never_succeed_is_not_said_to_lack_power(tmp_path):
+    plans = Study.new(tmp_path, "drawer").plan().claims
+    assert any(plan.supported_if == "estimate == 0" for plan in plans)
+    assert [plan.shortfall for plan in plans] == [None] * len(plans)

@@ -1,4 +1,4 @@
-"""Make drawer_act/, a tiny ACT that opens the drawer from some starts and not from others:
+"""Make the two tiny ACT checkpoints in examples/lerobot, which open the drawer from some starts:
 
     $(.ci/install-lerobot) tests/interop/with_lerobot/train_drawer.py
 
@@ -13,7 +13,9 @@ from pathlib import Path
 
 from robotrial import Study
 
-CHECKPOINT = Path(__file__).with_name("drawer_act")
+EXAMPLES = Path(__file__).parents[3] / "examples/lerobot"
+STEPS = {"short": 300, "long": 1200}
+CHECKPOINT = EXAMPLES / "short"
 ACT = {
     "type": "act",
     "device": "cpu",
@@ -51,7 +53,9 @@ def train(scratch: Path, episodes: int, steps: int) -> Path:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        trained = train(Path(folder), episodes=10, steps=300)
-        shutil.rmtree(CHECKPOINT, ignore_errors=True)
-        shutil.copytree(trained, CHECKPOINT, ignore=shutil.ignore_patterns("train_config.json"))
+    for name, steps in STEPS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            trained = train(Path(folder), episodes=10, steps=steps)
+            shutil.rmtree(EXAMPLES / name, ignore_errors=True)
+            without_paths = shutil.ignore_patterns("train_config.json")
+            shutil.copytree(trained, EXAMPLES / name, ignore=without_paths)

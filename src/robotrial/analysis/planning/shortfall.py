@@ -17,7 +17,9 @@ def shortfall(plan: Plan, question: PlanQuestion) -> Shortfall | None:
         return None
     little = LITTLE * plan.target_power
     if plan.power is None:  # Without rates, only a size at which no effect has power is too small.
-        return Shortfall(reason="few trials") if plan.detectable is None else None
+        # A rule such as `estimate == 0` holds on no stretch of effects, so none is "detectable".
+        has_effects = bool(supported_effects(question.supported_if, question.truth.span))
+        return Shortfall(reason="few trials") if has_effects and plan.detectable is None else None
     if plan.power >= little:
         return None
     if ceiling := _ceiling(question, plan.trials_per_arm, little):
