@@ -171,7 +171,13 @@ def test_diagnostics_and_the_timeline_are_the_same_from_either_file(tmp_path):
     results, timeline = found[0]
     assert [d.pairs_observed for d in results.diagnostics] == [20, 20]
     assert timeline.inferences
-    assert Study(tmp_path / "traces").report().read_bytes() == study.report().read_bytes()
+    # Only the single trials' plots, and what was verified, differ between the pages.
+    pages = (each.report().read_text() for each in (Study(tmp_path / "traces"), study))
+    one, other = (
+        page[page.index('id="diagnostics"') : page.index('id="evidence"')] for page in pages
+    )
+    assert 'id="mechanism"' in one
+    assert one == other
 
 
 def test_amended_diagnostics_that_read_more_than_the_extracts_use_the_traces(finished):
