@@ -66,7 +66,7 @@ def test_the_first_study_gives_the_verdict_shown(follow):
 def test_the_python_example_runs_as_a_script(tmp_path):
     (tmp_path / "example.py").write_text(*blocks("python", "python"))
     output = subprocess.check_output([sys.executable, "example.py"], cwd=tmp_path, text=True)
-    assert output.startswith("Supported: swing is better than nothing")
+    assert output.startswith("Supported: swing is better than doing nothing")
 
 
 def test_training(follow):
