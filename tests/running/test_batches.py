@@ -270,6 +270,13 @@ def test_a_lazy_part_is_made_only_when_the_policy_reads_it():
     assert whole["image"].tolist() == [[4, 4], [5, 5]]
 
 
+def test_a_plain_first_row_leaves_the_other_rows_lazy():
+    lazy = LazyObservation(image=Later(np.full, 2, 5))
+    whole = stacked([{"image": np.full(2, 4)}, lazy], spaces.Dict(image=spaces.Box(0, 9, (2,))))
+    assert lazy.made("image") is None
+    assert whole["image"].tolist() == [[4, 4], [5, 5]]
+
+
 @pytest.mark.parametrize(
     ("parameters", "instruction", "given"),
     [

@@ -14,9 +14,9 @@ from robotrial.running.actions import Space
 def stacked(observations: Sequence[Any], space: Space) -> Any:
     """A new observation with one row for each of these, as `gymnasium.vector` gives it. A lazy
     part stays unmade until the policy reads it."""
-    first = observations[0]
-    if isinstance(first, LazyObservation) and isinstance(space, spaces.Dict):
-        eager, whole = first.eager, LazyObservation()
+    lazy = next((one for one in observations if isinstance(one, LazyObservation)), None)
+    if lazy is not None and isinstance(space, spaces.Dict):
+        eager, whole = lazy.eager, LazyObservation()
         for key in space.spaces:
             part = Later(_stacked_part, observations, key, space[key])
             whole[key] = part.get() if key in eager else part
