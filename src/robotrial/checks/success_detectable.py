@@ -2,6 +2,7 @@
 
 from robotrial.analysis.table import TrialStatus
 from robotrial.checks.measurement import Finding, Flaw, Measurement
+from robotrial.errors import listing
 from robotrial.protocol.schema import SUCCESS
 
 
@@ -30,8 +31,10 @@ def check(measurement: Measurement) -> Finding | None:
     for claim in claims:
         members = measurement.members(claim)
         if proven.isdisjoint(map(detector, members)):
+            tasks = dict.fromkeys(f'"{t}"' for p in members if (t := conditions[p].task))
+            where = f" on {listing(tasks, 4)}" if tasks else ""
             detail = (
-                f'No trial of any condition succeeded on the tasks of the claim "{claim.name}", so '
+                f"No trial of any condition succeeded{where}, so "
                 f'nothing shows that "{conditions[members[0]].setup.success}" can detect a '
                 "success. The scene may reset itself before the rule is read. Add a level that "
                 "can succeed, such as a scripted policy, with reference = true."
