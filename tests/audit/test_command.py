@@ -44,7 +44,7 @@ def test_a_failed_check_exits_with_6_and_comes_first(run):
     done = run("--arg", "sources=simulator")
     assert done.exit_code == 6
     assert done.stdout.startswith(
-        "audited_pendulum.py:make fails the audit: 1 failed, 5 passed, 2 skipped."
+        "audited_pendulum.py:make fails the audit: 1 failed, 5 passed, 3 skipped."
     )
     assert "Model fingerprint: none" in done.stdout
 

@@ -258,7 +258,7 @@ def test_an_instance_and_mujoco_are_left_as_they_were():
     env, loader = Push(LEAKS["mass"][1]), vars(mujoco.MjModel)["from_xml_string"]
     step = mujoco.mj_step
     first = audit(env, object="block")
-    assert first.checks[-1].status == "fail"
+    assert ["leak" in check.name for check in first.checks if check.status == "fail"] == [True]
     assert first.fingerprint == audit(env).fingerprint == audit(Push).fingerprint
     assert mujoco.mj_step is mj_step is step
     assert vars(mujoco.MjModel)["from_xml_string"] is loader

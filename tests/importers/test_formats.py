@@ -196,7 +196,7 @@ def test_an_operators_sheet_is_read_as_it_was_typed(desk):
         sheet.write_row(0, 0, ["code", "outcome", "note"])
         sheet.write_row(1, 0, ["K7", None, "=slipped"])
         sheet.write_formula(1, 1, "=TRUE()", None, True)
-    (row,) = read_filled(Path("a.xlsx"), (), "rubric").rows
+    (row,) = read_filled(Path("a.xlsx"), (), (), "rubric").rows
     assert (row.status.name, row.note) == ("SUCCESS", "=slipped")
 
 

@@ -47,7 +47,8 @@ def test_a_score_and_a_reason_reach_the_trials_row_through_the_ledger(frozen):
     history.folder.traces.mkdir(exist_ok=True)
     jobs = plays([trial], frozen_recipes(history))
     [[(_, episode)]] = run_jobs(jobs, frozen.path, workers=1)
-    enter(history, [], [(trial, replace(episode, success=False, score=0.25, reason="dropped"))])
+    graded = replace(episode, success=False, metrics={"progress": 0.25}, reason="dropped")
+    enter(history, [], [(trial, graded)])
     history = History(history.folder)
-    outcome = recorded_rows(history, history.current)[0].outcome
-    assert (outcome.success, outcome.score, outcome.reason) == (False, 0.25, "dropped")
+    row = recorded_rows(history, history.current)[0]
+    assert (row.outcome.success, row.metrics["progress"], row.reason) == (False, 0.25, "dropped")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from robotrial.errors import suggest
-from robotrial.protocol.choosing import CANDIDATE, WILDCARD, ChoiceRule
+from robotrial.protocol.choosing import CANDIDATE, WILDCARD, ChoiceRule, Choose
 from robotrial.protocol.conditions import Condition
 from robotrial.protocol.merging import merge, place_of
 from robotrial.protocol.places import ProtocolError
@@ -97,6 +97,10 @@ def _faults(
             f"they overlap the test resets at {format_resets(shared)}. A checkpoint cannot be "
             "tested on a reset that it was chosen for: choose other ids.",
         )
+    yield from _rule_faults(protocol, choose)
+
+
+def _rule_faults(protocol: Protocol, choose: Choose) -> Iterator[tuple[tuple[str, ...], str]]:
     metrics = (SUCCESS, *BUILT_IN_METRICS, *protocol.all_metrics)
     if choose.metric not in metrics:
         mend = suggest(choose.metric, metrics)
