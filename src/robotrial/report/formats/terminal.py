@@ -28,6 +28,7 @@ _TELLING = (  # in the order in which they get room
     (Table, "claims"),
     (Table, "contrasts"),
     (Figure, "funnel"),
+    (Table, "funnel"),
     (Table, "metric-contrasts"),
 )
 COLOURS = {"plain": "", "good": "green", "bad": "red", "open": "yellow"}
