@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from robotrial import arguments
 from robotrial.cli.options import Folder, JsonFlag, Reason, Workers
 from robotrial.cli.output import next_step, print_json, say, tally
 from robotrial.errors import EvidenceError, InputError, counted
@@ -113,6 +114,7 @@ def replay(
     workers: Workers = None,
 ) -> None:
     """Write a trial's video from its trace."""
+    arguments.workers(workers)
     if trial is not None and not failures:
         say(f"Wrote {Study(folder).replay(trial, beside=beside, output=output)}")
     elif not failures or trial is not None or beside is not None:

@@ -63,8 +63,12 @@ def report(
     json: JsonFlag = False,
 ) -> None:
     """Write report.html, one self-contained page."""
+    from robotrial.study.episodes import offers_films
+
     page = Study(folder).report(allow_incomplete=allow_incomplete, paper=paper, film=film)
     _wrote(page, json, paper)
+    if not json and offers_films(page):
+        say(f"{next_step('report', folder)} --film adds films, and runs the study's environment.")
 
 
 def export(

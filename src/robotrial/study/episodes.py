@@ -16,7 +16,6 @@ from tempfile import TemporaryDirectory
 
 from robotrial.analysis.results import Results
 from robotrial.errors import EvidenceError, InputError, counted, printable
-from robotrial.evidence.access import command
 from robotrial.evidence.folder import write_whole
 from robotrial.evidence.history import History
 from robotrial.extensions import declaration, namespace_of
@@ -49,6 +48,7 @@ MOST_BYTES = 4_500_000  # of footage, which takes a third more in the page
 LARGEST_RECORDING = MOST_BYTES // 2  # so that two can stand side by side
 MOST_FILMING_S = 60
 MOST_WORKERS = 4
+FILM_COMMAND = "robotrial report . --film"
 
 
 def with_trials(dossier: Dossier, evidence: Evidence, found: Results, film: bool | None) -> Dossier:
@@ -93,6 +93,11 @@ def with_trials(dossier: Dossier, evidence: Evidence, found: Results, film: bool
     )
 
 
+def offers_films(page: Path) -> bool:
+    """Whether a report lacks films that `report --film` could add."""
+    return f"<code>{FILM_COMMAND}</code>".encode() in page.read_bytes()
+
+
 def _has_trace(history: History, number: int) -> bool:
     return bool((outcome := history.outcomes.get(number)) and outcome.trace)
 
@@ -135,16 +140,11 @@ def _episodes(
     if fault or not _is_unchanged(history):
         return episodes
     if missing:
-        if not due:
-            filming = f"{command('report', history.folder)} --film"
-            print(
-                printable(f"To add films, which runs the environment: {filming}"), file=sys.stderr
-            )
         offer = (
             'If the environment takes render_mode="rgb_array", this adds films. Run it in the '
             "study's folder, and only if you trust its code."
         )
-        return replace(episodes, offer=offer, commands=("robotrial report . --film",))
+        return replace(episodes, offer=offer, commands=(FILM_COMMAND,))
     has_failures = any(trial.status == "failure" for trial in trials.values())
     commands = [" --beside ".join(map(str, choices[0].trials)), *["--failures"] * has_failures]
     return replace(
