@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from robotrial.protocol.fields import Labels, Resets, Table, Text, Texts
+from robotrial.protocol.fields import Labels, ProtocolTable, Resets, Text, Texts
 
 CANDIDATE = "{candidate}"  # in `checkpoint`
 WILDCARD = "*"
 
 
-class Choose(Table):
+class Choose(ProtocolTable):
     """How `freeze` chooses each checkpoint that has `{candidate}` in its path."""
 
     resets: Resets = ()

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from robotrial.errors import InputError
 from robotrial.latency import delays
-from robotrial.protocol.fields import Table, Text
+from robotrial.protocol.fields import ProtocolTable, Text
 
 Milliseconds = Annotated[float, Field(strict=True, ge=0, le=3_600_000)]
 Amount = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)]
@@ -17,7 +17,7 @@ Amount = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)]
 _NEEDS = {"burst_share": "burst_ms", "burst_length": "burst_ms", "tail_index": "tail_ms"}
 
 
-class Latency(Table):
+class Latency(ProtocolTable):
     """The round-trip delay of an inference: uniform around a mean, or replayed from a file.
     Bursts, a heavy tail and lost replies may come on top of either."""
 

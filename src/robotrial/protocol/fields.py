@@ -36,7 +36,7 @@ _REFERENCE = re.compile(r"(.+\.py|[\w.]+):[A-Za-z_][\w.]*|.+\.pkl")
 _ADDRESS = re.compile(r"([a-z-]+://)(\[[0-9a-fA-F:.]+\]|[\w.-]+):([0-9]{1,5})/?", re.ASCII)
 
 
-class Table(BaseModel):
+class ProtocolTable(BaseModel):
     """A table of the protocol. An unknown key is an error, never ignored."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)

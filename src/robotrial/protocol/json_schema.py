@@ -13,7 +13,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from robotrial.protocol.fields import Table
+from robotrial.protocol.fields import ProtocolTable
 from robotrial.protocol.schema import FORMAT, Protocol
 
 DIALECT = "http://json-schema.org/draft-07/schema#"  # The one that editors' TOML support reads.
@@ -53,7 +53,7 @@ def _key_docstrings(table: type) -> dict[str, str]:
     start of every command."""
     found = {}
     for kind in reversed(table.__mro__):
-        if issubclass(kind, Table):
+        if issubclass(kind, ProtocolTable):
             (definition,) = ast.parse(inspect.getsource(kind)).body
             assert isinstance(definition, ast.ClassDef)
             for pair in pairwise(definition.body):

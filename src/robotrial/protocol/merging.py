@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from robotrial.errors import suggest
-from robotrial.protocol.fields import Table
+from robotrial.protocol.fields import ProtocolTable
 from robotrial.protocol.places import Place, ProtocolError, dotted
 from robotrial.protocol.schema import TASK, Protocol, Setup
 from robotrial.protocol.selection import Levels
@@ -75,7 +75,7 @@ def expand(path: str, values: Mapping[str, str], place: Place) -> str:
 
 def _leaves(setup: Setup) -> Iterator[tuple[Key, Any]]:
     def walk(key: Key, value: Any) -> Iterator[tuple[Key, Any]]:
-        if isinstance(value, Table):
+        if isinstance(value, ProtocolTable):
             value = {name: inner for name, inner in value if name in value.model_fields_set}
         if isinstance(value, dict) and (value or len(key) == 1):
             for name, inner in value.items():

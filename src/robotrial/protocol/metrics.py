@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, PlainSerializer, PlainValidator, ValidationInfo, model_validator
 
 from robotrial.errors import InputError
-from robotrial.protocol.fields import Channel, Reference, Table, Text, is_reference
+from robotrial.protocol.fields import Channel, ProtocolTable, Reference, Text, is_reference
 from robotrial.protocol.steps import StepRule
 
 PROGRESS = "progress"
@@ -23,7 +23,7 @@ UNBOUNDED = (-math.inf, math.inf)
 Bound = Annotated[float, Field(strict=True)]
 
 
-class Metric(Table):
+class Metric(ProtocolTable):
     """One number an episode, reduced from a per-step channel."""
 
     channel: Channel
@@ -67,7 +67,7 @@ class Metric(Table):
         return (0, math.inf) if self.reduce == "rms" else UNBOUNDED
 
 
-class PythonMetric(Table):
+class PythonMetric(ProtocolTable):
     """One number an episode, which the study's own code computes from the trace."""
 
     function: Reference

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from robotrial.errors import InputError
-from robotrial.protocol.fields import Count, Label, Labels, NotBoolean, Table, Text, Texts
+from robotrial.protocol.fields import Count, Label, Labels, NotBoolean, ProtocolTable, Text, Texts
 
 MOST_COUNTED = 9999
 
@@ -24,7 +24,7 @@ def typed(text: str) -> str:
     return " ".join(text.split()).casefold()
 
 
-class Operator(Table):
+class Operator(ProtocolTable):
     """How a person runs and judges the trials."""
 
     rubric: Text

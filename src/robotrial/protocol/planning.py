@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field, PlainValidator, model_validator
 
 from robotrial.errors import InputError
-from robotrial.protocol.fields import Label, Table
+from robotrial.protocol.fields import Label, ProtocolTable
 
 LOWEST_POWER = 0.5
 HIGHEST_POWER = 0.999
@@ -35,7 +35,7 @@ Spread = Annotated[float, Field(strict=True, ge=0, le=1e9)]
 Mean = Annotated[float, Field(strict=True, ge=-1e12, le=1e12)]
 
 
-class Planning(Table):
+class Planning(ProtocolTable):
     """The `[plan]` table."""
 
     power: Annotated[float, Field(ge=LOWEST_POWER, le=HIGHEST_POWER)] = 0.8
@@ -54,7 +54,7 @@ class Planning(Table):
         return self
 
 
-class Assumption(Table):
+class Assumption(ProtocolTable):
     """A claim's `assume` table."""
 
     rate: Rate | None = None

@@ -20,12 +20,12 @@ from robotrial.protocol.fields import (
     Labels,
     NotBoolean,
     PilotResets,
+    ProtocolTable,
     Reference,
     Resets,
     Seed,
     Steps,
     Success,
-    Table,
     Text,
     Texts,
     is_server,
@@ -58,7 +58,7 @@ MOST_WINDOWS = 10_000_000_000
 TASK = "task"  # Levels of the factor with this name never share resets.
 
 
-class Demos(Table):
+class Demos(ProtocolTable):
     """Demonstrations: the first `episodes` successes of `policy` on `resets`, tried in order."""
 
     folder: Text = ""
@@ -79,7 +79,7 @@ class Demos(Table):
     """This many of the first episodes must succeed when replayed through every interface."""
 
 
-class Train(Table):
+class Train(ProtocolTable):
     """How each run's checkpoint is made from the demonstrations."""
 
     family: Text = ""
@@ -90,7 +90,7 @@ class Train(Table):
     """The family's own settings."""
 
 
-class Setup(Table):
+class Setup(ProtocolTable):
     """`[setup]`, one level of a factor, or the two merged into one condition's setup."""
 
     env: Text = ""
@@ -175,7 +175,7 @@ class Setup(Table):
         return tuple(value for value in (*values, shown_by) if isinstance(value, str))
 
 
-class Suite(Table):
+class Suite(ProtocolTable):
     """A benchmark's tasks. A protocol writes only the name, and a lock holds the rest."""
 
     name: Text
@@ -183,7 +183,7 @@ class Suite(Table):
     """Each task's keys of [setup], as a protocol would write them."""
 
 
-class Contrast(Table):
+class Contrast(ProtocolTable):
     """Selects cells and forms one estimate. Without rules it never decides anything."""
 
     name: Text | None = None
@@ -259,7 +259,7 @@ class Claim(Contrast):
         return value
 
 
-class Audit(Table):
+class Audit(ProtocolTable):
     """A claim that an environment passes `audit`. `env` and `env_args` default to the setup's."""
 
     name: Text
@@ -272,7 +272,7 @@ class Audit(Table):
     """The MuJoCo body that the robot moves."""
 
 
-class Analysis(Table):
+class Analysis(ProtocolTable):
     confidence: Annotated[float, Field(ge=0.5, le=0.9999)] = 0.95
     """The two-sided level of every interval."""
     bootstrap_draws: Annotated[int, Field(strict=True, ge=100, le=1_000_000)] = 20_000
@@ -289,7 +289,7 @@ class Analysis(Table):
     """With "sample", claims are about tasks like these, and not only about these."""
 
 
-class Protocol(Table):
+class Protocol(ProtocolTable):
     format: Literal[1]
     """The version of the protocol's format, which is 1."""
     title: Text

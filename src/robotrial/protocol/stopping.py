@@ -2,13 +2,13 @@
 
 from pydantic import BaseModel, ConfigDict
 
-from robotrial.protocol.fields import Count, Flag, Table
+from robotrial.protocol.fields import Count, Flag, ProtocolTable
 
 MOST_LOOKS = 150
 USUAL_EVERY = 5
 
 
-class Stopping(Table):
+class Stopping(ProtocolTable):
     """Stop as soon as the claims are settled. `resets` is then the most that will run."""
 
     every: Count

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field, JsonValue
 
 from robotrial.errors import InputError
-from robotrial.protocol.fields import Table, Text
+from robotrial.protocol.fields import ProtocolTable, Text
 from robotrial.running.environments import Env
 from robotrial.running.remote.settings import validated
 
@@ -25,7 +25,7 @@ OLDEST = (0, 7)
 CONFIG_FILE = "config.json"
 
 
-class Settings(Table):
+class Settings(ProtocolTable):
     """The `policy_args` of a LeRobot policy."""
 
     instruction: str | None = None

@@ -10,7 +10,7 @@ from PIL import Image
 from pydantic import Field, JsonValue, StrictBool
 
 from robotrial.errors import InputError, suggest
-from robotrial.protocol.fields import Table, Texts
+from robotrial.protocol.fields import ProtocolTable, Texts
 from robotrial.protocol.schema import Setup
 from robotrial.running.environments import Env
 from robotrial.running.remote.selectors import Selector
@@ -21,7 +21,7 @@ OBSERVATION, RENDER = ROOTS = ("observation", "render")
 Size = Annotated[int, Field(strict=True, ge=1, le=4096)]
 
 
-class InputSource(Table):
+class InputSource(ProtocolTable):
     """What is sent under one key."""
 
     parts: Annotated[Texts, Field(alias="from", min_length=1)] = ()

@@ -7,15 +7,15 @@ from typing import TypeVar
 from pydantic import Field, JsonValue, StrictBool, ValidationError
 
 from robotrial.errors import InputError, suggest
-from robotrial.protocol.fields import Table, Text, Texts
+from robotrial.protocol.fields import ProtocolTable, Text, Texts
 from robotrial.protocol.keys import HIDDEN, SHORTEST_SOUGHT_KEY
 from robotrial.protocol.places import dotted
 from robotrial.protocol.schema import Setup
 
-T = TypeVar("T", bound=Table)
+T = TypeVar("T", bound=ProtocolTable)
 
 
-class ServerSettings(Table):
+class ServerSettings(ProtocolTable):
     observation: dict[str, JsonValue] | None = None
     prompt: str | None = None
     actions: Text = "actions"
