@@ -23,6 +23,17 @@ STUDIES = {
         "refuted",
         (0.0, -0.557683, 0.557683),
     ),
+    # These two stopped early, so `verify` also fails here if the boundaries of a look change.
+    "format-2/simulated": (
+        "34945d430fafb061d77177392eb30f7244aca15e8405fe6dea7c71ee67f5b0f9",
+        "supported",
+        (11 / 15, 0.140029, 0.924234),
+    ),
+    "format-2/operated": (
+        "b9f212102ae2a3bce6da7050fb7111fe93e2609f292277bd8854b426bc454c46",
+        "supported",
+        (0.6, 0.002090, 0.866655),
+    ),
     "latency": (
         "aaa8d828bc4969164d8f864cb5394a691d3b7980c0d0f3388f9933301f7bea60",
         "inconclusive",
