@@ -74,9 +74,10 @@ def test_a_disagreement_plays_side_by_side(latency, page):
 
 def test_the_grid_leads_to_a_trial_that_the_filter_hides(latency, page):
     page.goto((latency.path / "report.html").as_uri() + "#failures")
-    page.get_by_label("Condition").select_option("rtc, stressed")
-    own = latency.trials().filter(status="failure", scheduler="rtc", latency="stressed")
+    page.get_by_label("Condition").select_option("rtc, bursty")
+    own = latency.trials().filter(status="failure", scheduler="rtc", latency="bursty")
     expect(page.locator(".trials tbody tr:visible")).to_have_count(len(own))
+    page.locator("nav").get_by_role("link", name="By reset").click()  # A long grid is folded.
     page.locator(".band a.success").last.click()
     expect(page.locator("tr.success:target")).to_be_in_viewport()
 

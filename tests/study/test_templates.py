@@ -58,11 +58,11 @@ def test_a_failed_audit_refutes_the_study(tmp_path):
 
 
 def test_the_latency_study_runs_in_shuffled_blocks_without_pytorch(tmp_path):
-    study = shortened(tmp_path, "latency", "1000-1089")
+    study = shortened(tmp_path, "latency", "10000-10149")
     lock = json.loads((tmp_path / "lock.json").read_text())
     assert "torch" not in lock["versions"]
-    assert [e["trial"] for e in entries(tmp_path) if "trial" in e] == list(range(1, 17))
+    assert [e["trial"] for e in entries(tmp_path) if "trial" in e] == list(range(1, 25))
     means = {m.name: [cell.mean for cell in m.cells] for m in study.verdict().metrics}
-    assert [mean > 0 for mean in means["deadline_miss_rate"]] == [False, True, False, True]
+    assert [mean > 0 for mean in means["deadline_miss_rate"]] == [False, True, True] * 2
     assert all(jerk > 0 for jerk in means["rms_jerk"])
     assert study.verify().passed

@@ -133,9 +133,9 @@ def test_real_robots(follow, monkeypatch):
 
 
 def test_the_latency_study(follow):
-    shutil.copytree(ROOT / "studies/latency", "studies/latency")
+    shutil.copytree(ROOT / "studies/latency-bursts", "studies/latency-bursts")
     follow(command_lines("latency-study"))
-    assert [cell.trials for cell in Study("again").verdict().cells] == [90] * 4
+    assert [cell.trials for cell in Study("again").verdict().cells] == [150] * 6
 
 
 @pytest.mark.parametrize(
