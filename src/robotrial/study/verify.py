@@ -110,6 +110,16 @@ def verify(
     return Verification(tuple(checks), complete, history.digest, history.ledger.end.head, notes)
 
 
+def further_checks(history: History, results: "Results") -> Iterator[EvidenceCheck]:
+    """For a report: what `verify` checks beyond all that opening the study has checked."""
+    yield from choice_checks(history)
+    yield from _gates(history)
+    yield _defaults(history)
+    yield from _looks(history)
+    yield from _results(history, results)
+    yield from stamp_checks(history, ())
+
+
 def _has_failure(checks: Sequence[EvidenceCheck]) -> bool:
     return any(check.status == "fail" for check in checks)
 
@@ -249,7 +259,7 @@ def _results(history: History, today: "Results") -> Iterator[EvidenceCheck]:
     if last != first and last in history.results:
         from robotrial.study.verdict import results
 
-        amended = results(sound_evidence(history.folder), allow_incomplete=False).amended
+        amended = today.amended or results(sound_evidence(history.folder), False).amended
         if amended is None:
             yield EvidenceCheck("results", "not checked", "The amended results need the traces.")
         else:
