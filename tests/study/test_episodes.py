@@ -8,9 +8,10 @@ import pytest
 from PIL import Image
 
 from robotrial import InputError
+from robotrial.evidence.seal import seal_of
 from robotrial.protocol.schema import Setup
 from robotrial.running.filming import STRIP_FRAMES, strip_steps
-from robotrial.study.episodes import _is_bundled, offers_films
+from robotrial.study.episodes import _is_bundled
 from toy_study import edit
 
 FILM = '<img class="film"'
@@ -32,7 +33,7 @@ def test_a_report_lists_and_plots_every_trial_and_runs_nothing(finished, monkeyp
     assert page.count('<div class="plots">') == page.count('" title="Reset ') == 40
     assert set(re.findall(r'href="#(.*?)"', page)) <= set(re.findall(r' id="(.*?)"', page))
     assert FILM not in page
-    assert offers_films(finished.path / "report.html")
+    assert seal_of(finished.path / "report.html").offers_films
     assert "robotrial replay" not in page
 
 

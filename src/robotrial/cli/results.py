@@ -63,11 +63,11 @@ def report(
     json: JsonFlag = False,
 ) -> None:
     """Write report.html, one self-contained page."""
-    from robotrial.study.episodes import offers_films
+    from robotrial.evidence.seal import seal_of
 
     page = Study(folder).report(allow_incomplete=allow_incomplete, paper=paper, film=film)
     _wrote(page, json, paper)
-    if not json and offers_films(page):
+    if not json and (seal := seal_of(page)) and seal.offers_films:
         say(f"{next_step('report', folder)} --film adds films, and runs the study's environment.")
 
 

@@ -13,6 +13,8 @@ from robotrial.evidence.records import FORMAT, Digest, Record, unreadable
 LARGEST_REPORT = 200_000_000  # bytes
 
 _SEALED = re.compile(rb"(.*)<!-- robotrial seal (\{[^\n]*\}) ([0-9a-f]{64}) -->\n?", re.DOTALL)
+# A seal of format 1 does not say whether its page lacked the traces. The page has this caveat then.
+_LACKED_TRACES_IN_FORMAT_1 = b"<li>The traces were not shipped with the folder"
 
 
 class Seal(Record):
@@ -23,6 +25,10 @@ class Seal(Record):
     ledger: Digest
     """The ledger's digest covers the lock, the code, every outcome and every trace."""
     verdict: str | None
+    lacked_traces: bool = False
+    """Whether the page leaves out results, because its copy of the study could not compute them."""
+    offers_films: bool = False
+    """Whether the page lacks films that `report --film` could add."""
 
 
 def sealed(page: str, seal: Seal) -> bytes:
@@ -39,6 +45,9 @@ def seal_of(page: Path) -> Seal | None:
     if match is None or digest(match[1] + match[2]) != match[3].decode():
         raise EvidenceError(f"{name} was edited after it was made. Run `robotrial report` again.")
     try:
-        return Seal.model_validate_json(match[2])
+        seal = Seal.model_validate_json(match[2])
     except ValidationError as error:
         raise unreadable(f"the seal of {name}", error) from None
+    if seal.format == 1:
+        return seal.model_copy(update={"lacked_traces": _LACKED_TRACES_IN_FORMAT_1 in match[1]})
+    return seal

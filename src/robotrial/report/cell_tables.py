@@ -14,6 +14,7 @@ from robotrial.report.amounts import count_of
 from robotrial.report.columns import (
     bootstrap_column,
     bootstrap_note,
+    for_looks,
     interval_header,
     level_columns,
     method_column,
@@ -87,7 +88,7 @@ def _cells(results: Results) -> Table:
         ),
         method_column(cells),
         notes=(
-            method_note(cells),
+            method_note(results, cells),
             "The rate is the mean over training runs, and SD is across them, in points."
             if several_runs
             else "",
@@ -112,7 +113,7 @@ def _averages(results: Results) -> Table:
         bootstrap,
         method_column(averages),
         notes=(
-            method_note(averages),
+            method_note(results, averages),
             "Successes are totals; the rate gives each task equal weight.",
             bootstrap_note(bootstrap),
             missing_note(averages),
@@ -123,7 +124,7 @@ def _averages(results: Results) -> Table:
 
 def _run_note(results: Results) -> str:
     clustered = ", clustered by start" if any(cell.clustered_by for cell in results.cells) else ""
-    return f"Interval: Clopper-Pearson (one checkpoint, one rate{clustered})."
+    return f"Interval: Clopper-Pearson (one checkpoint, one rate{clustered}){for_looks(results)}."
 
 
 def _runs(results: Results) -> Table:
@@ -187,7 +188,7 @@ def _metric(results: Results, metric: MetricResult, name: str) -> Table:
         bootstrap,
         method_column(cells),
         notes=(
-            method_note(cells),
+            method_note(results, cells),
             "SD is across training runs." if any(by_run) else "",
             bootstrap_note(bootstrap),
             missing_note(cells),

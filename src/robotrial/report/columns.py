@@ -8,13 +8,14 @@ from robotrial.analysis.results import (
     Estimate,
     MetricResult,
     Results,
+    StoppingResult,
 )
 from robotrial.errors import joined, listing
 from robotrial.protocol.selection import Levels, label
 from robotrial.report.document import Column
 from robotrial.report.findings import includes_zero
 from robotrial.report.naming import method_name, with_role
-from robotrial.report.rounding import MISSING, Scale, percent
+from robotrial.report.rounding import MISSING, Scale, percent, rate_scale
 
 NOT_APPLICABLE = "n/a"
 ZERO_WIDTH = "(zero width)"
@@ -89,7 +90,7 @@ def method_column(estimates: Sequence[Estimate]) -> Column:
     return Column("Method", tuple(name if several else "" for name in names), "text")
 
 
-def method_note(estimates: Iterable[Estimate]) -> str:
+def method_note(results: Results, estimates: Iterable[Estimate]) -> str:
     reasons: dict[str, dict[str | None, None]] = {}
     for estimate in estimates:
         if estimate.method:
@@ -98,7 +99,18 @@ def method_note(estimates: Iterable[Estimate]) -> str:
         f"{name} ({'; '.join(filter(None, whys))})" if any(whys) else name
         for name, whys in reasons.items()
     ]
-    return f"Interval: {joined(methods)}." if methods else ""
+    return f"Interval: {joined(methods)}{for_looks(results)}." if methods else ""
+
+
+def for_looks(results: Results) -> str:
+    """The clause without which a reader could not compute the intervals of a study with looks."""
+    if results.stopping is None:
+        return ""
+    return f", at a nominal {nominal_level(results.stopping)} to allow for the planned looks"
+
+
+def nominal_level(stopping: StoppingResult) -> str:
+    return rate_scale().number(stopping.nominal_confidence, extra=1)
 
 
 def missing_note(estimates: Iterable[Estimate]) -> str:

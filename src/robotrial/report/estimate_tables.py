@@ -137,7 +137,7 @@ def _estimates(
         bootstrap,
         method_column(estimates),
         notes=(
-            method_note(estimates),
+            method_note(results, estimates),
             "The simultaneous intervals of a metric all hold together. Read those to pick out a "
             "difference from among many."
             if any(simultaneous.cells)
@@ -204,7 +204,7 @@ def _diagnostic(results: Results, rows: Sequence[DiagnosticResult], name: str) -
         bootstrap,
         optional("Joint time", map(_joint_time, rows)),
         notes=(
-            method_note(rows),
+            method_note(results, rows),
             "Means are over the samples in which both episodes of a pair are active.",
             *label_notes(rows),
             zero_note(rows),

@@ -1,9 +1,10 @@
 """What stands beside a verdict: when the study was frozen, what changed, and what was checked."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from robotrial.errors import MOST_NAMED, counted, shortened
-from robotrial.report.document import Column, Fact, Table, table
+from robotrial.evidence.checks import EvidenceCheck
+from robotrial.report.document import Column, Fact, Paragraph, Table, table
 from robotrial.report.dossier import Dossier
 from robotrial.report.naming import clock
 
@@ -24,19 +25,34 @@ def facts(dossier: Dossier) -> Iterator[Fact]:
             told.insert(0, f"{counted(earlier, 'earlier one')}, and then:")
         yield Fact("Amendments", " ".join(told) or "none", "Timeline" if told else "")
     if dossier.evidence and not dossier.preregistration:
-        passed, unchecked = (
-            dict.fromkeys(check.name for check in dossier.evidence if check.status == status)
-            for status in ("pass", "not checked")
-        )
-        named = (f"{name} (in part)" if name in unchecked else name for name in passed)
-        yield Fact("Verified", ", ".join(named))
-        named = (f"{name} (in part)" if name in passed else name for name in unchecked)
-        yield Fact("Not verified", ", ".join(named), "Evidence")
+        yield from _verification(dossier.evidence)
     if dossier.digest and dossier.preregistration and amendments:
         yield Fact("First digest", dossier.digest, is_code=True)
         yield Fact("Amended digest", dossier.ledger_digest or "", is_code=True)
     elif dossier.digest:
         yield Fact("Digest", dossier.digest, is_code=True)
+
+
+def failed_verification(dossier: Dossier) -> Iterator[Paragraph]:
+    """What stands under the verdict if a check of the evidence failed."""
+    if failed := [check.detail for check in dossier.evidence if check.status == "fail"]:
+        text = shortened(" ".join(" ".join(failed).split()), 2 * LONGEST_TEXT)
+        yield Paragraph(text, "This study fails verify:", "bad")
+
+
+def _verification(checks: Sequence[EvidenceCheck]) -> Iterator[Fact]:
+    failed, passed, unchecked = (
+        dict.fromkeys(check.name for check in checks if check.status == status)
+        for status in ("fail", "pass", "not checked")
+    )
+
+    def named(names: Iterable[str], others: Container[str]) -> str:
+        return ", ".join(f"{n} (in part)" if n in others else n for n in names if n not in failed)
+
+    if failed:
+        yield Fact("Failed", ", ".join(failed), "Evidence")
+    yield Fact("Verified", named(passed, unchecked))
+    yield Fact("Not verified", named(unchecked, passed), "Evidence")
 
 
 def evidence_table(dossier: Dossier) -> Iterator[Table]:
@@ -48,8 +64,7 @@ def evidence_table(dossier: Dossier) -> Iterator[Table]:
             Column("Status", tuple(check.status for check in checks), "status"),
             Column("Detail", tuple(check.detail for check in checks), "text"),
             notes=(
-                "These are the checks that report shares with verify, which also compares the "
-                "recorded results, the looks and any stamps. A page cannot vouch for itself, so "
-                "run verify on the study's folder.",
+                "These are the checks of verify. A page cannot vouch for itself, so run verify on "
+                "the study's folder.",
             ),
         )

@@ -53,7 +53,7 @@ def claim_figure(results: Results) -> Iterator[Figure]:
         order = sorted(range(len(claims)), key=lambda i: claims[i].verdict is Verdict.SUPPORTED)
         panels = _panels([claims[i] for i in sorted(order[:MOST_CLAIMS])])
         key = "A band marks where the quantity named beside it meets that part of the rule."
-        notes = (interval_key(results), key, method_note(claims), *label_notes(claims))
+        notes = (interval_key(results), key, method_note(results, claims), *label_notes(claims))
         title = "Estimates against their rules"
         yield Figure("claims", title, panels, notes, part_shown(panels, len(claims), "claims"))
 
@@ -66,11 +66,11 @@ def forest_plot(
     for position, rows in enumerate(groups, start=1):
         panel = _panel(_axis_title(rows[0]), _kept(rows), task, diagnostic=rows)
         part = part_shown([panel], len(rows), "contrasts")
-        notes = (interval_key(results), method_note(rows), *label_notes(rows))
+        notes = (interval_key(results), method_note(results, rows), *label_notes(rows))
         yield Figure(f"diagnostic-{position}", diagnostic_title(rows), (panel,), notes, part)
     if estimates and not groups:
         panels = _panels(_kept(estimates), task)
-        notes = (interval_key(results), method_note(estimates), *label_notes(estimates))
+        notes = (interval_key(results), method_note(results, estimates), *label_notes(estimates))
         yield Figure(name, title, panels, notes, part_shown(panels, len(estimates), name))
 
 
@@ -204,7 +204,12 @@ def condition_figure(results: Results) -> Iterator[Figure]:
     if most_runs > MOST_DOTS:
         dots = f"Open dots are the first {MOST_DOTS} training runs."
     roles = role_notes(cell.role for cell in results.cells)
-    notes = (interval_key(results), dots, method_note((*results.cells, *results.averages)), *roles)
+    notes = (
+        interval_key(results),
+        dots,
+        method_note(results, (*results.cells, *results.averages)),
+        *roles,
+    )
     by_task = bool(groups[0][0])
     title = "Success by task and condition" if by_task else "Success by condition"
     part = part_shown(panels, sum(len(members) for _, members in groups), "rates")

@@ -68,7 +68,7 @@ def funnel_figure(results: Results) -> Iterator[Figure]:
     )
     panels = (Panel("Trials that completed the stage", RATE_AXIS.ticks(RATE), None, rows),)
     stages = [stage for funnel in funnels for stage in funnel.stages]
-    notes = tuple(filter(None, (interval_key(results), method_note(stages))))
+    notes = tuple(filter(None, (interval_key(results), method_note(results, stages))))
     title = "Stages completed" + (", averaged over tasks" if funnels[0].averaged_over else "")
     part = part_shown(panels, len(stages), "rates")
     yield Figure("funnel", title, panels, notes, part, always_in_terminal=True)
@@ -163,7 +163,7 @@ def _table(
         *columns,
         method_column(shares),
         notes=(
-            method_note(shares),
+            method_note(results, shares),
             *notes,
             weights if units else "",
             "Trials that ended in an error are left out here." if has_errors else "",

@@ -200,7 +200,7 @@ def _means(
         Column(interval_header(results), tuple(s.interval(c.lower, c.upper) for _, c, s in rows)),
         notes=(
             *notes,
-            method_note(cell for _, cell, _ in rows),
+            method_note(results, [cell for _, cell, _ in rows]),
             missing_note(cell for _, cell, _ in rows),
             *role_notes(cell.role for cell in results.cells),
         ),
@@ -216,7 +216,7 @@ def _contrasts(results: Results, contrasts: Sequence[ContrastResult]) -> Table:
         Column(interval_header(results), tuple(map(interval_of, contrasts))),
         notes=(
             DECIDE_NOTHING,
-            method_note(contrasts),
+            method_note(results, contrasts),
             *label_notes(contrasts),
             missing_note(contrasts),
         ),

@@ -26,7 +26,7 @@ from robotrial.report.estimate_tables import (
     diagnostic_tables,
     rule_table,
 )
-from robotrial.report.facts import facts
+from robotrial.report.facts import facts, failed_verification
 from robotrial.report.figures import claim_figure, condition_figure, forest_plot
 from robotrial.report.funnel import funnel_figure, funnel_tables
 from robotrial.report.learning import prerequisite_tables, training_blocks
@@ -53,6 +53,7 @@ def outline(results: Results, dossier: Dossier) -> Document:
     caveats = among_caveats(results.caveats)
     paragraph, plain = methods(results, dossier), without_mechanism(results)
     is_invalid = results.verdict is Verdict.INVALID
+    verdict, *qualifiers = summary(plain)
     checks = Section("Checks", tuple(check_blocks(results)), folded=not is_invalid)
     sections = (
         # The reader of an invalid study needs the failed check before any number.
@@ -81,7 +82,7 @@ def outline(results: Results, dossier: Dossier) -> Document:
         digest=dossier.digest or "",
         facts=tuple(facts(dossier)),
         mark=mark,
-        summary=(*summary(plain), *timestamps(dossier.stamps)),
+        summary=(verdict, *failed_verification(dossier), *qualifiers, *timestamps(dossier.stamps)),
         sections=tuple(marked(s, mark) for s in sections if s.blocks or s.exhibit),
         methods=paragraph,
     )

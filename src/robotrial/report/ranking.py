@@ -46,7 +46,7 @@ def _rates(results: Results) -> Table:
         Column("Successes", tuple(map(count_of, rates))),
         Column("Rate", tuple(RATE.number(rank.mean) for rank in ranking)),
         Column(interval_header(results), tuple(RATE.interval(r.lower, r.upper) for r in rates)),
-        notes=(_key(results, "Conditions"), method_note(rates), *_left_out(results)),
+        notes=(_key(results, "Conditions"), method_note(results, rates), *_left_out(results)),
     )
 
 

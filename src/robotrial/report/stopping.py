@@ -7,6 +7,7 @@ from robotrial.errors import counted
 from robotrial.protocol.stopping import Look
 from robotrial.report.amounts import scale_of
 from robotrial.report.axes import Axis
+from robotrial.report.columns import nominal_level
 from robotrial.report.document import (
     Block,
     Chart,
@@ -18,7 +19,7 @@ from robotrial.report.document import (
     Row,
     table,
 )
-from robotrial.report.rounding import MISSING, Scale, percent, rate_scale
+from robotrial.report.rounding import MISSING, Scale, percent
 
 MOST_DRAWN = 12  # looks of one claim, in text
 _Z = Scale(decimals=2)
@@ -80,7 +81,7 @@ def stopping_methods(results: Results) -> Iterator[str]:
         "and frozen boundaries for support and for non-binding futility. It ended at look "
         f"{stopping.looks:,}, after {counted(stopping.resets_used, 'reset')}. The intervals are "
         "repeated confidence intervals (Jennison and Turnbull 1989): each was computed at that "
-        f"look's nominal level, {_level(stopping.nominal_confidence)}, for a level of "
+        f"look's nominal level, {nominal_level(stopping)}, for a level of "
         f"{percent(results.confidence)} over all looks."
     )
 
@@ -97,10 +98,6 @@ def planned_looks(looks: Sequence[Look]) -> Iterator[Paragraph]:
         f"reaches to the normal quantile {_Z.number(first.support_z)} at the first, and "
         f"{_Z.number(last.support_z)} at the last. lock.json has every boundary."
     )
-
-
-def _level(confidence: float) -> str:
-    return rate_scale().number(confidence, extra=1)
 
 
 def _estimates(results: Results, stopping: StoppingResult) -> list[tuple[str, str, str]]:

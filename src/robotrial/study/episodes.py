@@ -93,9 +93,9 @@ def with_trials(dossier: Dossier, evidence: Evidence, found: Results, film: bool
     )
 
 
-def offers_films(page: Path) -> bool:
+def offers_films(dossier: Dossier) -> bool:
     """Whether a report lacks films that `report --film` could add."""
-    return f"<code>{FILM_COMMAND}</code>".encode() in page.read_bytes()
+    return dossier.episodes is not None and FILM_COMMAND in dossier.episodes.commands
 
 
 def _has_trace(history: History, number: int) -> bool:
@@ -141,15 +141,16 @@ def _episodes(
         return episodes
     if missing:
         offer = (
-            'If the environment takes render_mode="rgb_array", this adds films. Run it in the '
-            "study's folder, and only if you trust its code."
+            'If the environment takes render_mode="rgb_array", the command below adds films. '
+            "Run it in the study's folder, which must have traces/, and only if you trust its code."
         )
         return replace(episodes, offer=offer, commands=(FILM_COMMAND,))
     has_failures = any(trial.status == "failure" for trial in trials.values())
     commands = [" --beside ".join(map(str, choices[0].trials)), *["--failures"] * has_failures]
     return replace(
         episodes,
-        offer="For a video of any trial, or of every failure, run in the study's folder:",
+        offer="For a video of any trial, or of every failure, run this in the study's folder. It "
+        "needs the folder traces/, which a published copy may lack.",
         commands=tuple(f"robotrial replay . {words}" for words in commands),
     )
 

@@ -1,6 +1,6 @@
 """`report`: the results with the record behind them, sealed to the evidence."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice, pairwise
@@ -28,9 +28,10 @@ from robotrial.report.caveats import power_warnings, robotrial_versions
 from robotrial.report.disagreements import disagreements
 from robotrial.report.ledger_details import operation, training_records, trial_timeline
 from robotrial.report.timeline import timeline
-from robotrial.study.episodes import with_trials
+from robotrial.study.episodes import offers_films, with_trials
 from robotrial.study.verdict import results
-from robotrial.trials.evidence import TRACES_NOT_SHIPPED, Evidence, sound_evidence
+from robotrial.study.verify import further_checks
+from robotrial.trials.evidence import Evidence, sound_evidence
 from robotrial.trials.reviews import second_judging
 from robotrial.trials.rows import needs_traces, rescored_conditions
 
@@ -75,12 +76,23 @@ def report(
     record = dossier(evidence, found)
     if record.preregistration is None:
         record = with_trials(record, evidence, found, film)
-    seal = Seal(lock=history.digest, ledger=history.ledger.end.head, verdict=found.verdict)
+    seal = Seal(
+        lock=history.digest,
+        ledger=history.ledger.end.head,
+        verdict=found.verdict,
+        lacked_traces=_lacks_traces(evidence),
+        offers_films=offers_films(record),
+    )
     page = folder.path / WITHOUT_TRACES if _has_fuller_report(evidence) else folder.report
     write_whole(page, sealed(render_html(found, record), seal))
     if paper is not None:
         write_paper(found, record, paper, check=partial(require_unfrozen, history))
     return page
+
+
+def _lacks_traces(evidence: Evidence) -> bool:
+    """Whether this copy has neither the traces nor extracts that can stand in for them."""
+    return not evidence.has_traces and (not evidence.has_extracts or needs_traces(evidence.history))
 
 
 def _has_fuller_report(evidence: Evidence) -> bool:
@@ -94,22 +106,26 @@ def _has_fuller_report(evidence: Evidence) -> bool:
         return False  # It was edited, and `verify` asks for a new one.
     if not (seal and (then := history.find(seal.ledger)) and then.outcomes):
         return False
-    page = path.read_bytes()
-    if b'<img class="film"' in page:
+    if b'<img class="film"' in path.read_bytes():
         return True
-    if evidence.has_extracts and not needs_traces(history):
+    if seal.lacked_traces or not _lacks_traces(evidence):
         return False
     protocols = history.primary.protocol, history.current.protocol
     is_from_traces = any(p.diagnostics or p.studies_latency for p in protocols)
-    has_caveat = f"<li>{TRACES_NOT_SHIPPED}".encode() in page
-    return bool(is_from_traces or rescored_conditions(history)) and not has_caveat
+    return bool(is_from_traces or rescored_conditions(history))
 
 
-def _evidence(evidence: Evidence) -> tuple[EvidenceCheck, ...]:
-    """A study that fails one of these has no report, so each has passed or was not made."""
-    own = (check for check in evidence.checks if check.detail)
-    is_simulated = evidence.history.current.protocol.operator is None
-    return (*_OPENING_CHECKS, *own, _PUBLISHED, *[_REPLAY] * is_simulated)
+def _evidence(evidence: Evidence, found: Results) -> Iterator[EvidenceCheck]:
+    """The checks of `verify`. Only the further ones can have failed: the rest allow no report."""
+    history = evidence.history
+    yield from _OPENING_CHECKS
+    yield from (check for check in evidence.checks if check.detail)
+    if history.has_begun:
+        hidden = hider(history.stages)
+        yield from (replace(c, detail=hidden(c.detail)) for c in further_checks(history, found))
+    yield _PUBLISHED
+    if history.current.protocol.operator is None:
+        yield _REPLAY
 
 
 def dossier(evidence: Evidence, found: Results) -> Dossier:
@@ -137,7 +153,7 @@ def dossier(evidence: Evidence, found: Results) -> Dossier:
             for name, entry in history.audits.items()
             if entry.checks
         ),
-        evidence=_evidence(evidence),
+        evidence=tuple(_evidence(evidence, found)),
         disagreements=tuple(islice(disagreeing, MOST_DISAGREEMENTS)),
         disagreements_left_out=max(0, total - MOST_DISAGREEMENTS),
         trial=trial_timeline(history) if evidence.has_extracts else None,
