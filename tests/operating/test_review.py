@@ -99,6 +99,7 @@ def test_the_second_judges_stages_decide_a_claim_on_progress_again(study):
     assert "the verdict would be refuted" in notes
     page = study.report().read_text("utf-8")
     assert page.count("failure after 1 stage") == 3
+    assert page.index("the verdict would be refuted") < page.index("<dt>Frozen")
     assert study.verify().passed
 
 

@@ -30,6 +30,11 @@ def test_a_conditions_name_cannot_hide_that_exclusions_change_the_verdict(differ
     assert paragraph.tone == tone
 
 
+def test_outcomes_that_would_not_have_stopped_a_study_are_said_to():
+    (said,) = sentences([Exclusions((("a", 1),), WhatIf("incomplete", differs=True))])
+    assert said.endswith("the study would not have stopped yet, and would have no verdict.")
+
+
 def test_text_stays_among_the_caveats_whatever_it_says():
     text = "The ledger was cut back: so a file is named."
     document = report_with(text)

@@ -148,6 +148,18 @@ class Corrections:
     as_first_judged: WhatIf | None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Agreement:
+    """How often a second judge gave the operator's outcome, and why some were not compared."""
+
+    agreed: int
+    compared: int
+    unrecorded: int
+    waiting: int
+    unclear: int
+    as_reviewed: WhatIf | None
+
+
 @dataclass(frozen=True)
 class TracesWithoutEntries:
     """A run found traces that the ledger lacks, which shows that the ledger was cut back."""
@@ -174,6 +186,7 @@ Prominent = (
     | Exclusions
     | UnbalancedExclusions
     | Corrections
+    | Agreement
     | TracesWithoutEntries
     | FilesWithoutEntries
 )

@@ -154,6 +154,8 @@ def _paragraph(note: Prominent) -> Paragraph:
             after = f" ({late} after results could be read)" if late else ""
             text = f"{count}{after}.{_with('the first judgements', what_if)}"
             return Paragraph(text, "Judgements withdrawn and made again:", _tone(what_if))
+        case notes.Agreement():
+            return Paragraph(_agreement(note), "A second, blind judge", _tone(note.as_reviewed))
         case notes.TracesWithoutEntries(count):
             text = (
                 f"a run found {counted(count, 'trace')} with no entry, so those trials had been "
@@ -197,12 +199,26 @@ def _sentence(note: Ordinary) -> str:
 def _with(change: str, what_if: notes.WhatIf | None) -> str:
     if what_if is None:
         return ""
+    if what_if.differs and what_if.verdict == "incomplete":
+        return f" With {change}, the study would not have stopped yet, and would have no verdict."
     verdict = what_if.verdict if what_if.differs else "the same"
     return f" With {change}, the verdict would be {verdict}."
 
 
 def _tone(what_if: notes.WhatIf | None) -> Tone:
     return "open" if what_if and what_if.differs else "plain"
+
+
+def _agreement(note: notes.Agreement) -> str:
+    text = f"agreed with the operator on {note.agreed:,} of {counted(note.compared, 'outcome')}."
+    others = {
+        "had no recording": note.unrecorded,
+        "still to be judged": note.waiting,
+        "could not be told": note.unclear,
+    }
+    if left := ", ".join(f"{count:,} {why}" for why, count in others.items() if count):
+        text += f" Others that were drawn for review: {left}."
+    return text + _with("the second judge's outcomes for those judged", note.as_reviewed)
 
 
 def _errors(note: notes.ErrorsAsFailures) -> str:

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from robotrial.analysis.notes import Agreement, WhatIf
 from robotrial.analysis.results import Results
 from robotrial.errors import counted
-from robotrial.report.document import Block, Column, Paragraph, Section, table
+from robotrial.report.document import Block, Column, Section, table
 from robotrial.report.estimate_tables import claim_tables
+from robotrial.report.notes import beside_verdict
 from robotrial.report.rounding import MISSING, percent, rate_scale
 from robotrial.stats import clopper_pearson
 
@@ -48,27 +50,19 @@ class SecondJudging:
     """With the second judge's outcomes in place of the operator's. None if no claim is decided."""
 
 
-def agreement_note(judging: SecondJudging, results: Results) -> str:
-    """The review in a few sentences. `results` are the study's own."""
+def agreement_note(judging: SecondJudging, results: Results) -> Agreement:
+    """The review in short, for beside the verdict. `results` are the study's own."""
     trials = judging.trials
     compared = [trial for trial in trials if trial.is_compared]
-    agreed = sum(not trial.differs for trial in compared)
-    text = (
-        f"A second, blind judge agreed with the operator on {agreed:,} of "
-        f"{counted(len(compared), 'outcome')}."
+    other = judging.results.verdict if judging.results and compared else None
+    return Agreement(
+        agreed=sum(not trial.differs for trial in compared),
+        compared=len(compared),
+        unrecorded=sum(trial.recording is None for trial in trials),
+        waiting=sum(bool(trial.recording) and not trial.second for trial in trials),
+        unclear=sum(trial.second == "unclear" for trial in trials),
+        as_reviewed=WhatIf(str(other), differs=other is not results.verdict) if other else None,
     )
-    others = {
-        "had no recording": sum(trial.recording is None for trial in trials),
-        "still to be judged": sum(bool(trial.recording) and not trial.second for trial in trials),
-        "could not be told": sum(trial.second == "unclear" for trial in trials),
-    }
-    if left := ", ".join(f"{count:,} {why}" for why, count in others.items() if count):
-        text += f" Others that were drawn for review: {left}."
-    if judging.results and compared:
-        verdict = judging.results.verdict
-        said = "the same" if verdict is results.verdict else str(verdict)
-        text += f" With the second judge's outcomes for those judged, the verdict would be {said}."
-    return text
 
 
 def second_judge_section(judging: SecondJudging | None, results: Results) -> Section:
@@ -78,8 +72,7 @@ def second_judge_section(judging: SecondJudging | None, results: Results) -> Sec
 
 
 def _blocks(judging: SecondJudging, results: Results) -> Iterator[Block]:
-    differs = judging.results is not None and judging.results.verdict is not results.verdict
-    yield Paragraph(agreement_note(judging, results), tone="open" if differs else "plain")
+    yield from beside_verdict([agreement_note(judging, results)])
     yield _agreement(judging, results.confidence)
     if disputed := [t for t in judging.trials if t.differs or t.differs_in_stage]:
         yield table(
@@ -126,9 +119,9 @@ def _agreement(judging: SecondJudging, confidence: float) -> Block:
         *([counts("Other stage", lambda t: t.differs_in_stage)] if staged else []),
         counts("Not compared", lambda t: not t.is_compared),
         notes=(
-            f"The freeze drew {percent(judging.share)} of each condition's trials. The second "
-            "judge saw their recordings in a random order, with no code, condition or first "
-            f"judgement. Agreement has its {percent(confidence)} Clopper-Pearson interval.",
+            f"The freeze drew {percent(judging.share)} of each condition's planned trials. The "
+            "second judge saw their recordings in a random order, with no code, condition or "
+            f"first judgement. Agreement has its {percent(confidence)} Clopper-Pearson interval.",
         ),
     )
 
