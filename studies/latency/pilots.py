@@ -25,7 +25,8 @@ from robotrial.latency import SCHEDULERS
 
 HERE = Path(__file__).parent
 TEMPLATE = Path(robotrial.__file__).parent / "templates/latency"
-PROTOCOL = tomllib.loads((TEMPLATE / "protocol.toml").read_text(encoding="utf-8"))
+STUDY = Path(__file__).parent.resolve()
+PROTOCOL = tomllib.loads((STUDY / "protocol.toml").read_text(encoding="utf-8"))
 STRESSED = PROTOCOL["factors"]["latency"]["stressed"]["latency"]
 
 # Three rounds, each with as many settings for one scheduler as for the other.
@@ -61,7 +62,7 @@ COPIES = 40
 def play(levels: dict[str, dict], resets: range) -> pl.DataFrame:
     """The trials of one condition for each set of keys."""
     setup = PROTOCOL["setup"] | {
-        "policy": f"{TEMPLATE / 'policies.py'}:Flow",
+        "policy": f"{STUDY / 'policies.py'}:Flow",
         "checkpoint": TEMPLATE / "flow.npz",
         "latency": STRESSED,
         "resets": resets,
