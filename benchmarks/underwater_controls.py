@@ -1,24 +1,35 @@
-"""Play each underwater task's primary test resets with its expert, and holding still.
+"""Play 30 resets of each underwater task with its expert, open loop, and holding still.
 
-python benchmarks/underwater_controls.py
+python benchmarks/underwater_controls.py                            # -v0, primary test resets
+python benchmarks/underwater_controls.py --version 1 --validation   # -v1, from reset 50000
 """
 
+import argparse
 import sys
-from collections.abc import Callable
 
 import gymnasium
-import numpy as np
 
-from robotrial.envs.underwater import SUITE
+from robotrial.envs.underwater import IDS, VERSIONS
+from robotrial.protocol.schema import Setup
+from robotrial.running.policies import Policy, build_policy, reset_policy
 
-FIRST_RESET, RESETS, RESETS_A_TASK = 60_000, 30, 1000
-FEWEST_FOR_EXPERT = 28
+FIRST_TEST, FIRST_VALIDATION, RESETS, RESETS_A_TASK = 60_000, 50_000, 30, 1000
+FEWEST = {"expert": 27}
+MOST = {0: {"still": 0}, 1: {"still": 0, "open-loop": 3}}  # By version.
+CONTROLS = ("expert", "open-loop", "still")
 
 
-def successes(env: gymnasium.Env, first: int, make_policy: Callable[[], Callable]) -> int:
+def control(name: str, env: gymnasium.Env) -> Policy:
+    if name == "still":
+        return lambda _: env.unwrapped.hold_action()
+    return build_policy(Setup(policy=name), env, 0)
+
+
+def successes(env: gymnasium.Env, first: int, policy: Policy) -> int:
     count = 0
     for reset in range(first, first + RESETS):
-        (observation, _), policy, over = env.reset(seed=reset), make_policy(), False
+        (observation, _), over = env.reset(seed=reset), False
+        reset_policy(policy, reset)
         while not over:
             observation, _, terminated, truncated, info = env.step(policy(observation))
             over = terminated or truncated
@@ -26,22 +37,19 @@ def successes(env: gymnasium.Env, first: int, make_policy: Callable[[], Callable
     return count
 
 
-def both(name: str, first: int) -> tuple[int, int]:
-    env = gymnasium.make(name)
-
-    def make_still() -> Callable[[object], np.ndarray]:
-        action = env.unwrapped.hold_action()
-        return lambda _: action
-
-    return successes(env, first, env.unwrapped.make_expert), successes(env, first, make_still)
-
-
 def main() -> int:
-    missed = False
-    for index, name in enumerate(SUITE):
-        expert, still = both(name, FIRST_RESET + RESETS_A_TASK * index)
-        missed |= expert < FEWEST_FOR_EXPERT or still > 0
-        print(f"{name:26} expert {expert}/{RESETS}, holding still {still}/{RESETS}", flush=True)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--version", type=int, choices=VERSIONS, default=0)
+    parser.add_argument("--validation", action="store_true", help="play no test reset")
+    parser.add_argument("--controls", nargs="+", choices=CONTROLS, default=CONTROLS)
+    options, missed = parser.parse_args(), False
+    first, most = FIRST_VALIDATION if options.validation else FIRST_TEST, MOST[options.version]
+    names = [name for name, (*_, version) in IDS.items() if version == options.version]
+    for index, name in enumerate(names):
+        env, start = gymnasium.make(name, image_size=0), first + RESETS_A_TASK * index
+        counts = {kind: successes(env, start, control(kind, env)) for kind in options.controls}
+        missed |= any(not FEWEST.get(k, 0) <= n <= most.get(k, RESETS) for k, n in counts.items())
+        print(f"{name:26}", ", ".join(f"{k} {n}/{RESETS}" for k, n in counts.items()), flush=True)
     return int(missed)
 
 

@@ -4,7 +4,7 @@ Expert episodes are recorded once, and replayed through `gymnasium.make`. The ba
 the recorded state of each step, with its applied forces held, so they meet the same contacts. They
 are made as one `mj_step(model, data, 8)`, which is the cheapest way.
 
-    python benchmarks/underwater_step.py
+    python benchmarks/underwater_step.py [--version 1]
 """
 
 import argparse
@@ -16,7 +16,7 @@ import gymnasium
 import mujoco
 import numpy as np
 
-from robotrial.envs.underwater import SUITE
+from robotrial.envs.underwater import IDS, VERSIONS
 
 TARGET_RATIO = 2.0
 RESET = 0
@@ -64,10 +64,12 @@ def bare_seconds(env: gymnasium.Env, states: list[np.ndarray]) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--repeats", type=int, default=9)
-    repeats, worst = parser.parse_args().repeats, 0.0
+    parser.add_argument("--version", type=int, choices=VERSIONS, default=0)
+    options, worst = parser.parse_args(), 0.0
+    repeats = options.repeats
     print(f"MuJoCo {mujoco.__version__}, median of {repeats} repeats, CPU time")
     print(f"{'':26}{'actions':8}{'step':>10}{'bare':>10}  ratio")
-    for name in SUITE:
+    for name in (name for name, (*_, version) in IDS.items() if version == options.version):
         for mode in ("native", "ee"):
             env = gymnasium.make(name, action_mode=mode)
             actions, states = record(env)

@@ -8,12 +8,15 @@ from robotrial.parts import part_ids, parts_used
 PARTS = part_ids()
 
 
-def _part_of(module):
+def _part_of(spec):
+    module = spec.entry_point.partition(":")[0]
+    if version := spec.kwargs.get("version"):
+        module = f"robotrial.envs.underwater.tasks.v{version}"
     return next(iter(parts_used([module])), None)
 
 
 ENVIRONMENTS = {
-    name: _part_of(spec.entry_point.partition(":")[0])
+    name: _part_of(spec)
     for name, spec in gymnasium.registry.items()
     if spec.namespace == "robotrial"
 }

@@ -42,6 +42,10 @@ MODEL_ARRAYS = """
 
 def cases(name):
     task = gymnasium.spec(name).name
+    if gymnasium.spec(name).version:  # Its contract, interfaces and arguments are those of -v0.
+        plays = {"model": model, "declarations": declarations, "camera": camera, "draws": draws}
+        plays |= {"motion": partial(motion, steps=60, size=0.1), "expert": solution}
+        return {f"{task}: {case}": partial(play, name) for case, play in plays.items()}
     found = {
         "model": partial(model, name),
         "declarations": partial(declarations, name),
@@ -93,6 +97,13 @@ def declarations(name):
         texts = {key: getattr(env.unwrapped, key, None) for key in keys}
         texts["info"] = sorted(env.reset(seed=0)[1])
     return {key: Quantity(zlib.crc32(repr(text).encode()) % 10**6) for key, text in texts.items()}
+
+
+def draws(name):
+    """All that a reset draws."""
+    with gymnasium.make(name) as env:
+        start = env.reset(seed=1)[1]["start"]
+    return {key: Quantity(value, FREE_MOTION) for key, value in start.items()}
 
 
 def motion(name, steps, size=1.2, **arguments):
@@ -184,8 +195,8 @@ def plan(name):
         most = {"progress_m": 0.3, "progress_deg": 180, "clearance_m": 0.3}
         most |= {"finger_a_n": 7, "finger_b_n": 7}
         view.info = {key: random.uniform(0, limit) for key, limit in most.items()}
-        position, *rest = next(planned)
-        goals.append([*position, *rest])
+        goal = next(planned)
+        goals.append([*goal.position, goal.jaw, goal.pitch, goal.roll])
     return {"goals": Quantity(np.reshape(goals, (5, 60, -1)).sum(1))}
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robotrial.envs.underwater import SUITE, load_task
+from robotrial.envs.underwater import IDS, load_task
 from robotrial.errors import InputError, listing
 
 DRAWER_ID = "robotrial/Drawer-v0"
@@ -102,5 +102,5 @@ def _column(trace: Mapping[str, np.ndarray], name: str) -> np.ndarray:
 
 CONTRACTS: Mapping[str, Callable[[Mapping[str, np.ndarray]], np.ndarray]] = MappingProxyType(
     {DRAWER_ID: drawer_is_open, PICK_PLACE_ID: cube_is_placed}
-    | {name: partial(underwater_task_is_done, task) for name, (task, _) in SUITE.items()}
+    | {name: partial(underwater_task_is_done, task) for name, (task, *_) in IDS.items()}
 )

@@ -151,6 +151,14 @@ def test_a_current_pushes_the_vehicle_off_station_by_its_drag():
     assert vehicle.data.qpos[0] == pytest.approx(1.15 * (4 * 0.2 + 18 * 0.04) / 300, rel=1e-3)
 
 
+def test_water_that_accelerates_takes_a_neutral_vehicle_with_it():
+    vehicle, surge = Vehicle(arm=True, change={"buoyancy_above_m": 0}), np.array([0.2, -0.1, 0.05])
+    for step in range(RATE):
+        vehicle.plant.flow[:] = *(surge * step / RATE), *surge
+        vehicle.run(1 / RATE, [0] * 6)
+    assert vehicle.data.qvel[:6] == pytest.approx([*surge, 0, 0, 0], abs=1e-4)
+
+
 def test_motion_in_a_current_is_still_water_motion_carried_along():
     current, push = np.array([0.2, -0.1, 0.05]), [20, 10, -5, 0.5, -0.4, 1]
     still, moving = Vehicle(arm=True), Vehicle(arm=True, current=current)

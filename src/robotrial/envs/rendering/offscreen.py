@@ -31,13 +31,14 @@ class Offscreen:
         self.close = weakref.finalize(self, _free, self._gl, self.scene, os.getpid())
         atexit.register(self.close)  # Registered after the back end's clean-up, so it runs first.
 
-    def draw(self, data: mujoco.MjData) -> np.ndarray:
-        """A new uint8 array of shape (height, width, 3)."""
+    def draw(self, data: mujoco.MjData, depth: np.ndarray | None = None) -> np.ndarray:
+        """A new uint8 array of shape (height, width, 3). `depth`, float32 of shape (height, width),
+        is filled with OpenGL's depth buffer, whose first row is the bottom one."""
         require_own_process()
         pixels = np.empty((self._viewport.height, self._viewport.width, 3), np.uint8)
         with self.lock, _current(self._gl):
             self.scene.draw(data, self._viewport)
-            mujoco.mjr_readPixels(pixels, None, self._viewport, self.scene.context)
+            mujoco.mjr_readPixels(pixels, depth, self._viewport, self.scene.context)
         return pixels[::-1].copy()  # OpenGL's first row is the bottom one.
 
 

@@ -16,9 +16,18 @@ SUITE = {
     "robotrial/PushSlider-v0": ("slider", 1790),
     "robotrial/PullLever-v0": ("lever", 1790),
 }
+VERSIONS = (0, 1)
+# The ids of every version, each with its task, its time limit and its version.
+IDS = {
+    f"{name.removesuffix('-v0')}-v{version}": (task, steps, version)
+    for version in VERSIONS
+    for name, (task, steps) in SUITE.items()
+}
 
 
-def load_task(name: str) -> "Task":
-    """The task of the module of that name under tasks/."""
+def load_task(name: str, version: int = 0) -> "Task":
+    """The task of the module of that name under tasks/, as that version of its id sets it."""
     task: Task = import_module(f"{__name__}.tasks.{name}").TASK
+    if version:
+        task = import_module(f"{__name__}.tasks.v{version}").TASKS[name]
     return task

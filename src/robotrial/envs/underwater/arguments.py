@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 
 from robotrial.envs.arguments import is_number, parse_amount
+from robotrial.envs.underwater import VERSIONS
+from robotrial.envs.underwater.task import Task
 from robotrial.errors import InputError
 
 LARGEST_INTEGRAL_GAIN = 10
 FASTEST_CURRENT_M_S = 2
+STRONGEST_TURBULENCE_M_S = 0.5
 STRONGEST_TUG_N = 200
 LARGEST_IMAGE_PX = 4096
 
@@ -21,6 +24,23 @@ def parse_integral_gain(gain: Any) -> float:
 
 def parse_tugs(force: Any) -> float:
     return parse_amount("tugs_n", force, STRONGEST_TUG_N, "Use a force from 0 to {most} newtons.")
+
+
+def parse_version(version: Any) -> int:
+    if not is_number(version, Integral) or version not in VERSIONS:
+        raise InputError(f"version is {version!r:.80}. Leave it out: the id's ending sets it.")
+    return int(version)
+
+
+def parse_turbulence(speed: Any, task: Task) -> float:
+    if speed is None:
+        return task.turbulence_m_s
+    if not task.open_water:
+        raise InputError(
+            "turbulence_m_s needs an id that ends in -v1. The -v0 tasks have no eddies."
+        )
+    mend = "Use an RMS speed from 0 to {most} m/s, or leave it out for the task's own."
+    return parse_amount("turbulence_m_s", speed, STRONGEST_TURBULENCE_M_S, mend)
 
 
 def parse_current(current: Any) -> tuple[float, ...] | None:

@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 
 from robotrial.envs.underwater.decoder import decode
+from robotrial.envs.underwater.fixture import Fixture
 from robotrial.envs.underwater.interfaces import (
     FINGER_TRAVEL_M,
     PERIOD_S,
@@ -33,6 +34,7 @@ class Privileged(Protocol):
     plant: Plant
     data: mujoco.MjData
     action_mode: str
+    fixture: Fixture | None
     sample: dict[str, Any]
 
 
@@ -54,7 +56,8 @@ class UnderwaterExpert:
 
     def __call__(self, observation: Any = None) -> np.ndarray:
         self._look()
-        ee = self._steer(next(self._goals))
+        goal, fixture = next(self._goals), self._env.fixture
+        ee = self._steer(*fixture.placed(goal)) if fixture else self._steer(goal, 0.0)
         self.commands = {"native": decode(tuple(ee.tolist()), self._env.plant.targets), "ee": ee}
         return self.commands[self._env.action_mode].copy()
 
@@ -64,15 +67,18 @@ class UnderwaterExpert:
         view.tool, view.handle = data.site("tool").xpos.copy(), data.site("handle").xpos.copy()
         view.pitch, view.jaw = shoulder + elbow, _jaw(finger_m)
         view.info = self._env.sample
+        if fixture := self._env.fixture:
+            view.tool, view.handle = fixture.planned(view.tool), fixture.planned(view.handle)
+            view.roll -= fixture.roll
 
-    def _steer(self, goal: Goal) -> np.ndarray:
+    def _steer(self, goal: Goal, yaw: float) -> np.ndarray:
         targets = self._env.plant.targets
         slew, shoulder, elbow, wrist, finger_m = targets[3:].tolist()
-        heading_for = self._view.tool + BASE_LAG_S * self._env.data.qvel[:3]
+        heading_for = self._env.data.site("tool").xpos + BASE_LAG_S * self._env.data.qvel[:3]
         velocity = GAIN_PER_S * (goal.position - heading_for)
         velocity *= SPEED_M_S / max(SPEED_M_S, math.hypot(*velocity))
         x, y, z = tool_pose(targets).position + velocity * PERIOD_S
-        angles = (slew, 0.0), (shoulder + elbow, goal.pitch), (wrist, goal.roll)
+        angles = (slew, yaw), (shoulder + elbow, goal.pitch), (wrist, goal.roll)
         turned = (
             now + within(2 * GAIN_PER_S * (end - now), TURN_RAD_S) * PERIOD_S for now, end in angles
         )

@@ -48,7 +48,7 @@ class Plant:
         current: Sequence[float] = (0, 0, 0),
     ) -> None:
         self.targets = np.array(targets, float)
-        self.current = np.array(current, float)
+        self.flow = np.array([*current, 0, 0, 0], float)  # Its velocity, then its acceleration.
         self.integral, self.wanted = np.zeros(6), np.zeros(6)
         self.motors = thrusters.at_rest(self.timestep_s)
         self.coefficients = self._nominal.copy()
@@ -70,7 +70,7 @@ class Plant:
             self.wanted[:] = open_loop
         arguments = (
             *(open_loop is None, self.integral_gain, self.timestep_s, self.targets, self.integral),
-            *(self.wanted, self.motors, self.tree, self.coefficients, self.current, self._scratch),
+            *(self.wanted, self.motors, self.tree, self.coefficients, self.flow, self._scratch),
             *(data.qpos, data.qvel, data.cvel, data.cdof, data.cdof_dot, data.xmat, data.xipos),
             *(data.subtree_com, data.M, data.qfrc_applied, data.ctrl),
         )
@@ -107,7 +107,7 @@ def _act(
     motors: np.ndarray,
     tree: np.ndarray,
     coefficients: np.ndarray,
-    current: np.ndarray,
+    flow: np.ndarray,
     scratch: np.ndarray,
     qpos: np.ndarray,
     qvel: np.ndarray,
@@ -126,6 +126,6 @@ def _act(
         keep_station(targets, integral_gain, integral, timestep_s, qpos, qvel, xmat, wanted)
         slew_servos(targets, timestep_s, ctrl)
     thrusters.thrust(wanted, motors, timestep_s, xmat, force)
-    flow = current[0], current[1], current[2]
+    current, surge = (flow[0], flow[1], flow[2]), (flow[3], flow[4], flow[5])
     kinematics = qvel, cvel, cdof, cdof_dot, xmat, xipos, subtree_com
-    water.immerse(tree, coefficients, flow, scratch, kinematics, inertia, force)
+    water.immerse(tree, coefficients, current, surge, scratch, kinematics, inertia, force)

@@ -13,6 +13,7 @@ FINGERTIP_M = 0.015  # Beyond the tool point.
 STAND_OFF_M = 0.08
 IN_PLACE_M = 0.006
 FIRM_GRASP_N = 5.0
+HOVER_M, NEAR_M, OVERHEAD_M = 0.2, 0.45, 0.06
 
 
 class Goal(NamedTuple):
@@ -22,6 +23,8 @@ class Goal(NamedTuple):
     """In rad. Positive points the tool down."""
     roll: float = 0.0
     """In rad. At zero the jaw opens along y."""
+    squared: bool = True
+    """Whether the tool turns with a fixture that the reset has turned."""
 
 
 @dataclass
@@ -49,6 +52,15 @@ def funnelled(view: View, goal: Goal) -> Goal:
     askew_rad = math.hypot(goal.pitch - view.pitch, goal.roll - view.roll)
     stand_off_m = 2 * max(0.0, aside_m - IN_PLACE_M) + 0.2 * max(0.0, askew_rad - 0.1)
     return goal._replace(position=goal.position - min(STAND_OFF_M, stand_off_m) * axis)
+
+
+def cruise(view: View, pitch: float, roll: float = 0.0) -> Iterator[Goal]:
+    """Travel to above a distant handle. The tool points at it, so the camera keeps it in view, and
+    turns for the grasp only once the camera could tell how the handle lies."""
+    while (away_m := math.dist(view.tool[:2], view.handle[:2])) > OVERHEAD_M:
+        bearing, near = math.atan2(view.tool[2] - view.handle[2], away_m), away_m < NEAR_M
+        above = view.handle + np.array([0, 0, HOVER_M])
+        yield Goal(above, OPEN, min(pitch, bearing), roll * near, squared=near)
 
 
 def grasp(

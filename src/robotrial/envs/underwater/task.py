@@ -25,7 +25,8 @@ class Contract(Protocol):
 @dataclass(frozen=True)
 class Task:
     scene: str
-    """MJCF with a body "object" and a site "handle". A mocap body moves between resets."""
+    """MJCF with a body "object" and a site "handle". Mocap bodies move between resets, and
+    the first one turns."""
     measure: Callable[[Sequence[float], Sequence[float], Sequence[float]], dict[str, float]]
     """From the object's qpos and qvel, and the scene's own sensors, to entries of `info`."""
     contract: Callable[[], Contract]
@@ -35,6 +36,18 @@ class Task:
     """How far the fixture, or a free object, moves between resets."""
     strongest_current_m_s: float = 0.0
     wetted: Mapping[str, Wetted] = field(default_factory=dict)
+    home_m: tuple[float, float, float] = (0.0, 0.0, 0.8)
+    """Around where the base starts."""
+    action_mode: str = "native"
+    """Unless the environment is given one."""
+    senses_tool: bool = False
+    """Whether the state is the tool's pose, in place of the base's position and the joints."""
+    open_water: bool = False
+    """Whether a reset also draws the light and the two things below."""
+    turn_rad: tuple[float, float] = (0, 0)
+    """How far the fixture, or a free object, turns between resets: about x, and then about z."""
+    turbulence_m_s: float = 0.0
+    """The RMS speed of the eddies, along each axis."""
 
 
 def sliding(qpos: Sequence[float], qvel: Sequence[float], _: Sequence[float]) -> dict[str, float]:

@@ -34,6 +34,7 @@ LIFT, ABOVE, ADDED, LINEAR, QUADRATIC = 0, 1, 2, 8, 14
 # row of coefficients, and its root.
 PARENT, ROW, LENGTH, BODY, LINK, ROOT = range(6)
 DRY = -1
+GRAVITY_M_S2 = 9.81  # MuJoCo's default, which rov.xml keeps.
 # The scratch space of each degree of freedom begins with a symmetric matrix, as its three blocks
 # of 3 x 3: turning, coupling (turning by moving) and moving.
 TURNING, COUPLING, MOVING, WRENCH, DRIFT, SCRATCH = 0, 9, 18, 27, 33, 39
@@ -66,12 +67,14 @@ def immerse(
     tree: np.ndarray,
     coefficients: np.ndarray,
     current: Vector,
+    surge: Vector,
     scratch: np.ndarray,
     kinematics: tuple[np.ndarray, ...],
     inertia: np.ndarray,
     force: np.ndarray,
 ) -> None:
-    """Add the water to `force` (qfrc_applied) and `inertia` (M), after `mj_step1`.
+    """Add the water to `force` (qfrc_applied) and `inertia` (M), after `mj_step1`. `current` and
+    `surge` are the water's velocity and acceleration.
 
     As in MuJoCo, spatial vectors have their turning part first and refer to the tree's centre, so
     each joint carries the plain sum of the bodies beyond it (Featherstone 2008, section 6.2).
@@ -94,7 +97,9 @@ def immerse(
             velocity = _at_body(axes, arms, three(cvel, body, 0), three(cvel, body, 3))
             drift = _at_body(axes, arms, three(scratch, dof, DRIFT), three(scratch, dof, DRIFT + 3))
             flow, up = applied(axes, current), three(xmat, body, 6)
-            twist, push = _wrench(coefficients, link, velocity, drift, flow, up)
+            twist, push = _wrench(
+                coefficients, link, velocity, drift, flow, applied(axes, surge), up
+            )
             _add(scratch, dof, WRENCH, plus(mixed(twist, axes), mixed(push, arms)))
             _add(scratch, dof, WRENCH + 3, mixed(push, axes))
             mass, moment = three(coefficients, link, ADDED), three(coefficients, link, ADDED + 3)
@@ -120,17 +125,25 @@ def immerse(
 
 @shared
 def _wrench(
-    c: np.ndarray, link: int, velocity: Motion, drift: Motion, flow: Vector, up: Vector
+    c: np.ndarray,
+    link: int,
+    velocity: Motion,
+    drift: Motion,
+    flow: Vector,
+    surge: Vector,
+    up: Vector,
 ) -> Motion:
     """Along a body's axes: all but the part of the added mass that follows qacc."""
     w, v = velocity[0], minus(velocity[1], flow)
-    v_dot = plus(drift[1], cross(w, flow))  # A steady current changes for a body that turns.
+    # Even a steady current changes for a body that turns.
+    v_dot = minus(plus(drift[1], cross(w, flow)), surge)
     mass, moment, lift = three(c, link, ADDED), three(c, link, ADDED + 3), c[link, LIFT]
     momentum, spin = times(mass, v), times(moment, w)
     resistance = plus(_drag(c, link, 0, v), plus(times(mass, v_dot), cross(w, momentum)))
     coriolis = plus(cross(w, spin), cross(v, momentum))
     restraint = plus(_drag(c, link, 3, w), plus(times(moment, drift[0]), coriolis))
-    buoyancy = scaled(up, lift)
+    # The pressure that holds the water up, and accelerates it, acts on the body in its place.
+    buoyancy = scaled(plus(up, scaled(surge, 1 / GRAVITY_M_S2)), lift)
     righting = cross((0.0, 0.0, c[link, ABOVE]), buoyancy)
     return minus(righting, restraint), minus(buoyancy, resistance)
 

@@ -12,7 +12,7 @@ from robotrial.envs.underwater.task import Dwell, Sample, Task, is_grasped, is_s
 
 SCENE = """
 <worldbody>
-  <body pos="0.35 0 0.07">
+  <body mocap="{moves}" pos="0.35 0 0.07">
     <geom type="cylinder" pos="0.275 0 -0.041" size="0.29 0.029" material="steel"/>
     <geom class="trim" type="cylinder" fromto="0 -0.1 0 0 0.1 0" size="0.016" material="steel"/>
     <body name="object">
@@ -29,7 +29,7 @@ SCENE = """
 """
 HINGE_M = np.array([0.35, 0, 0.07])
 STOP_GIVE_DEG = 0.5  # The hinge's stop is soft, so a lid held against it is a little past it.
-GRASP_PITCH_RAD = 1.4
+GRASP_PITCH_RAD, GRASP_ROLL_RAD = 1.4, math.pi / 2
 GIVE_M_N = 0.002
 
 
@@ -62,14 +62,16 @@ class Opened:
 
 
 def plan(view: View) -> Iterator[Goal]:
-    yield from grasp(view, (0, 0, -0.006), pitch=GRASP_PITCH_RAD, roll=math.pi / 2)
+    yield from grasp(view, (0, 0, -0.006), pitch=GRASP_PITCH_RAD, roll=GRASP_ROLL_RAD)
     while True:
         lead = min(0.12, math.radians(90) - view.angle)
         position = swung(view.tool, HINGE_M, (0, -1, 0), lead)
         # Give way along the lid, or the station drifts until one finger bears all the load.
         outward = np.array([math.cos(view.angle), 0, math.sin(view.angle)])
         position += GIVE_M_N * (view.info["finger_a_n"] - view.info["finger_b_n"]) * outward
-        yield Goal(position, SHUT, GRASP_PITCH_RAD - view.angle - lead / 2, math.pi / 2)
+        yield Goal(position, SHUT, GRASP_PITCH_RAD - view.angle - lead / 2, GRASP_ROLL_RAD)
 
 
-TASK = Task(SCENE, turning, Opened, plan, wetted={"object": Wetted(volume_m3=0.0018)})
+TASK = Task(
+    SCENE.format(moves="false"), turning, Opened, plan, wetted={"object": Wetted(volume_m3=0.0018)}
+)

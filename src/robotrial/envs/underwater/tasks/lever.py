@@ -9,8 +9,7 @@ from robotrial.envs.actions import SHUT
 from robotrial.envs.underwater.steering import Goal, View, grasp, swung
 from robotrial.envs.underwater.task import Dwell, Sample, Task, is_at_handle, turning
 
-SCENE = """
-<include file="wall.xml"/>
+FIXTURE = """
 <worldbody>
   <body mocap="true" pos="0.89 0 0.76">
     <geom type="box" pos="0.02 0 0" size="0.01 0.06 0.08" material="paint"/>
@@ -27,6 +26,7 @@ SCENE = """
   </body>
 </worldbody>
 """
+SCENE = '<include file="wall.xml"/>' + FIXTURE
 STEM_M = 0.15
 BESIDE_STEM_M = (0.006, -0.03, 0.0)
 

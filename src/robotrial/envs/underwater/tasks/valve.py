@@ -12,7 +12,7 @@ from robotrial.envs.underwater.task import Sample, Task, turning
 SCENE = """
 <include file="wall.xml"/>
 <worldbody>
-  <body pos="0.8 0 0.76">
+  <body mocap="{moves}" pos="0.8 0 0.76">
     <geom type="cylinder" fromto="0.07 0 0 0.12 0 0" size="0.045" material="paint"/>
     <geom type="cylinder" fromto="0.095 0 -0.76 0.095 0 0.6" size="0.022" material="paint"/>
     <body name="object">
@@ -46,4 +46,4 @@ def plan(view: View) -> Iterator[Goal]:
         yield Goal(swung(view.handle, HUB_M, (1, 0, 0), lead), SHUT, roll=view.angle + lead)
 
 
-TASK = Task(SCENE, turning, Turned, plan)
+TASK = Task(SCENE.format(moves="false"), turning, Turned, plan)
