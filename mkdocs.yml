@@ -65,6 +65,7 @@ nav:
       - examples.md
       - arms.md
       - underwater.md
+      - underwater-v1.md
       - latency-study.md
       - underwater-studies.md
   - Working on robotrial:
