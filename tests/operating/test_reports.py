@@ -62,6 +62,7 @@ def test_a_frozen_study_gives_its_preregistration_whatever_its_order(tmp_path):
         "harness crash; off-template placement",
     ):
         assert words in first
+    assert first.count("Failure modes:") == 1
     varying = r"[0-9a-f]{64}|frozen at \S+ \S+"
     assert re.sub(varying, "", first) == re.sub(varying, "", second)
     assert studies[0].verify().passed

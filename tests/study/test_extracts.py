@@ -190,6 +190,8 @@ def test_amended_diagnostics_that_read_more_than_the_extracts_use_the_traces(fin
     assert any("No diagnostics are shown" in note for note in finished.verdict().amended.notes)
     assert finished.report().name == "report-without-traces.html"
     assert (finished.path / "report.html").read_bytes() == page
+    (finished.path / "report-without-traces.html").replace(finished.path / "report.html")
+    assert finished.report().name == "report.html"  # Its seal says that it has nothing to lose.
 
 
 @given(arrays(np.float64, st.integers(1, 40)), st.sampled_from([None, 5]))

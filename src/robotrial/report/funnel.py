@@ -27,18 +27,13 @@ PROGRESS_MEANS = "Progress is the share of the stages that a trial completed, in
 
 
 def planned_stages(protocol: Protocol) -> Iterator[Paragraph]:
-    """What a preregistration says of the stages, the failure modes and the counters."""
+    """What a preregistration says of the stages. The failure modes stand with the rubric."""
     if protocol.stages:
         named = " ".join(
             f"{n}. {name}: {text.rstrip('.')}."
             for n, (name, text) in enumerate(protocol.stages.items(), 1)
         )
         yield Paragraph(f"{named} {PROGRESS_MEANS}")
-    operator = protocol.operator
-    if operator and operator.failure_modes:
-        yield Paragraph(f"{'; '.join(operator.failure_modes)}.", "Failure modes:")
-    if operator and operator.counters:
-        yield Paragraph(f"{'; '.join(operator.counters)}.", "Counted in each trial:")
 
 
 def stage_methods(results: Results) -> Iterator[str]:
