@@ -31,7 +31,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
     monkeypatch.setattr(pool, "available_cores", lambda: 3)
-    monkeypatch.setattr(pool.Pool, "start_spare", lambda self: None)
+    monkeypatch.setattr(pool.Pool, "start_spare", lambda *_: None)
     from gpu_jobs import Infer
 
     def ran(isolations, workers=None):

@@ -17,6 +17,13 @@ class UseGpu:
 
 
 @dataclass(frozen=True)
+class Prepare:
+    """Comes before a spare worker's first job: work on its bench that needs no answer."""
+
+    work: Callable[[Any], object]
+
+
+@dataclass(frozen=True)
 class Alive:
     """The worker is still at its job."""
 

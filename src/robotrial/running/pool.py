@@ -28,6 +28,7 @@ from robotrial.running.messages import (
     BatchResults,
     Done,
     Fault,
+    Prepare,
     UseGpu,
     has_fault,
     with_faults,
@@ -113,20 +114,27 @@ def run_jobs(
 
 @contextmanager
 def session(
-    folder: Path, workers: int | None, frozen: Mapping[Path, str], isolations_kept: int = 1
+    folder: Path,
+    workers: int | None,
+    frozen: Mapping[Path, str],
+    isolations_kept: int = 1,
+    prepare: Prepare | None = None,
 ) -> Iterator[Runner]:
     """As `run_jobs`, for several lists of jobs in turn. While the first is under way, a process
-    for the next one starts, and waits with none of the user's code loaded.
+    for the next one starts, does what `prepare` says, and waits with none of the user's code
+    loaded.
 
     Each worker keeps the processes of up to `isolations_kept` isolations, and runs one at a time.
     """
     has_spare = False
+    if prepare is not None:  # Such processes are small, so the spare need not wait for one to end.
+        isolations_kept = max(2, isolations_kept)
 
     def run(jobs: Iterable[tuple[Any, Any]]) -> Generator[list[tuple[Any, Any]], None, None]:
         nonlocal has_spare
         for batch in pool.run(jobs, None):
             if batch and not has_spare:
-                pool.start_spare()
+                pool.start_spare(prepare)
                 has_spare = True
             yield from until_fatal(batch)
 
@@ -281,6 +289,9 @@ class Worker(Generic[K]):
         self._ended_for = reason
         self.process.kill()
 
+    def prepare(self, work: Prepare) -> None:
+        self._outgoing.put(pickle.dumps(work))
+
     def interrupt(self) -> None:
         self._outgoing.put(INTERRUPT)
 
@@ -382,9 +393,11 @@ class Pool(Generic[K]):
         while self._fill():
             yield self._collect()
 
-    def start_spare(self) -> None:
+    def start_spare(self, prepare: Prepare | None) -> None:
         """Start a process now, to become the next new worker."""
         self._spares.append(self._start("", answers=self._answers))
+        if prepare is not None:
+            self._spares[-1].prepare(prepare)
 
     def close(self) -> None:
         for worker in (*self._workers, *self._spares, *self._resting):

@@ -24,7 +24,7 @@ from robotrial.running.bench import Bench
 from robotrial.running.discretion import DiscreetWatch
 from robotrial.running.faults import fault_of
 from robotrial.running.gpus import VISIBLE, holds_gpu
-from robotrial.running.messages import INTERRUPT, Advanced, Alive, Done, Fault, UseGpu
+from robotrial.running.messages import INTERRUPT, Advanced, Alive, Done, Fault, Prepare, UseGpu
 from robotrial.running.references import STUDY_FOLDER
 
 CLOSING_S = 2.0  # how long environments get to close
@@ -77,6 +77,9 @@ def serve() -> None:
     for job in messages:
         if isinstance(job, UseGpu):
             os.environ[VISIBLE] = job.name
+            continue
+        if isinstance(job, Prepare):
+            _attempt(job.work, bench, watch)  # Whatever fails here fails again in the job.
             continue
         began = time.monotonic()
         result = _attempt(job, bench, watch)

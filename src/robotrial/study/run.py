@@ -34,7 +34,13 @@ from robotrial.trials.hub import fetch_checkpoints
 from robotrial.trials.inventory import machine
 from robotrial.trials.jobs import Inspect, Recipes, frozen_recipes, require_unchanged
 from robotrial.trials.order import ISOLATIONS_KEPT, in_turns
-from robotrial.trials.recheck import can_mend_split, precedents, recheck, repeat_finished
+from robotrial.trials.recheck import (
+    can_mend_split,
+    precedents,
+    preparation,
+    recheck,
+    repeat_finished,
+)
 from robotrial.trials.restore import lost, restore
 from robotrial.trials.writing import enter, recover
 
@@ -137,7 +143,7 @@ def _runner(
     isolations_kept: int = 1,
 ) -> AbstractContextManager[Runner]:
     if link is None:
-        return session(history.folder.path, workers, frozen, isolations_kept)
+        return session(history.folder.path, workers, frozen, isolations_kept, preparation(history))
     return for_trials(history, link).session()
 
 

@@ -4,6 +4,7 @@ trials before the study counts as complete."""
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
+from operator import methodcaller
 from typing import Any, Literal, NamedTuple
 
 from robotrial.checks import leaking_state
@@ -17,7 +18,9 @@ from robotrial.evidence.extracts import has_traces
 from robotrial.evidence.history import History
 from robotrial.evidence.privacy import without_places
 from robotrial.evidence.traces import read_trace_bytes
-from robotrial.running.messages import Fault
+from robotrial.extensions import declaration
+from robotrial.protocol.fields import is_reference
+from robotrial.running.messages import Fault, Prepare
 from robotrial.running.pool import Runner, one_by_one
 from robotrial.running.progress import progress
 from robotrial.running.repeating import (
@@ -292,3 +295,15 @@ def _enter(history: History, batch: Iterable[tuple[Due, str | None]]) -> None:
         repeats[due.purpose].append(Repeat(trial=due.trial, played=due.played, difference=said))
     if repeats:
         history.append([RecheckEntry.model_validate(repeats)])
+
+
+def preparation(history: History) -> Prepare | None:
+    """What the recheck's process can do while the trials run: build their environment, if it is
+    one that keeps no state outside its instances, and if no code of the study's needs a process."""
+    first, *others = frozen_recipes(history).values()
+    setup = first.setup
+    declared = None if is_reference(setup.env) else declaration(setup.env)
+    is_alone = all(other.isolation == first.isolation for other in others)
+    if declared and declared.shares_process and is_alone and not any(map(is_reference, setup.code)):
+        return Prepare(methodcaller("env", first))
+    return None
