@@ -1,8 +1,9 @@
 """The kinds of entry in the ledger."""
 
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from robotrial.evidence.lock import Lock
 from robotrial.evidence.records import Digest, Record, now
@@ -58,8 +59,12 @@ class ErrorEntry(TrialAttempt):
     """False if it came before the policy was asked for an action."""
 
 
-class Observed(Record):
-    """What the runner saw in an episode, for the checks of the measurement."""
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Observed:
+    """What the runner saw in an episode, for the checks of the measurement. A history keeps one
+    for every trial, and a `Record` would take ten times the memory."""
+
+    __pydantic_config__ = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     actions: str
     """A short hash of all of them."""
@@ -70,7 +75,7 @@ class Observed(Record):
     """Steps on which the policy's action lay beyond the action space."""
     overshoot: float
     """The furthest that one did, in widths of the space."""
-    blank_frames: dict[str, int] = {}  # noqa: RUF012
+    blank_frames: dict[str, int] = field(default_factory=dict)
     """How many each camera gave, if it gave any."""
     gaps: tuple[str, ...] = ()
     """The columns of `info` that the study reads, and that some step before the last lacks."""

@@ -320,7 +320,7 @@ class _Trying:
                 and not self.conditions[row.trial.condition].setup.pilot_resets
             ):
                 hidden |= {"any_step": None, "last_step": None}
-            rows.append(row._replace(observed=row.observed.model_copy(update=hidden)))
+            rows.append(row._replace(observed=replace(row.observed, **hidden)))
         return replace(unplayed, rows=rows)
 
     def _require_no_leak(self, slot: Slot, later: Tryout) -> None:

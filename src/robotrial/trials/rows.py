@@ -190,6 +190,7 @@ def _scored_again(history: History, trial: Trial, outcome: RecordedOutcome) -> R
         any_step, last_step = scoring.readings(trace, setup.success, outcome.reason)
         judged = scoring.by_rule(trace, setup.success, setup.success_when, outcome.reason)
         outcome = replace(outcome, **vars(judged))
-    readings = {"any_step": any_step, "last_step": last_step}
-    observed = outcome.observed and outcome.observed.model_copy(update=readings)
+    observed = outcome.observed and replace(
+        outcome.observed, any_step=any_step, last_step=last_step
+    )
     return replace(outcome, metrics=scoring.measure(trace, protocol.all_metrics), observed=observed)
