@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from operator import or_
+from typing import Any
 
 from robotrial.checks import checkpoints_differ, one_start, success_when
 from robotrial.checks.measurement import Finding, Measurement
@@ -312,7 +313,7 @@ class _Trying:
         rows = []
         for row in episode_rows(self.conditions, episodes):
             assert row.observed is not None
-            hidden: dict[str, object] = {}
+            hidden: dict[str, Any] = {}
             if row.trial[1:3] in self.untrained:
                 hidden |= {"out_of_range": 0, "overshoot": 0}
             if (
