@@ -2,6 +2,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.stats import ttest_ind
 
 from robotrial import Study, Trace
 from robotrial.analysis import analyse
@@ -70,14 +71,23 @@ def test_an_empty_prefix_is_missing_and_resets_are_averaged_before_runs():
     assert [cell.trials for cell in results.cells] == [6, 6]
 
 
-def test_runs_are_paired_by_checkpoint_and_separate_trainings_are_not_paired():
+def test_runs_are_paired_by_checkpoint():
     on = [[episode(1)] * 2, [episode(5, 5)] * 2]
     off = [[episode(6, 8)] * 2, [episode(3, 99)] * 2]
     (found,) = diagnosed({"on": on, "off": off}, {"off": ("net1", "net0")}).diagnostics
     assert (found.estimate, found.lower, found.upper) == (2, 2, 2)
-    (found,) = diagnosed({"on": on, "off": off}, {"off": ("a", "b")}).diagnostics
-    assert (found.estimate, found.pairs_observed) == (None, 0)
-    assert "separate trainings" in found.why
+
+
+def test_separate_trainings_share_the_shortest_episode_of_each_reset():
+    on = [[episode(1), episode(1, 3, 99)], [episode(4, 99), episode(4, 6, 99)]]
+    off = [[episode(k, 99), episode(k, k + 2, *[99] * (k - 5))] for k in (5, 6, 10)]
+    for runs in (off, off[::-1]):
+        (found,) = diagnosed({"on": on, "off": runs}, {"off": ("a", "b", "c")}).diagnostics
+        assert [side.mean for side in found.sides] == [7.5, 3]
+        assert (found.pairs_observed, found.exposure_samples) == (2, 1.5)
+        # Each run has the same mean on both resets but for a shift, so this is Welch's interval.
+        welch = ttest_ind([5.5, 6.5, 10.5], [1.5, 4.5], equal_var=False).confidence_interval()
+        assert (found.lower, found.upper) == pytest.approx(tuple(welch))
 
 
 def test_no_difference_of_differences_is_formed():

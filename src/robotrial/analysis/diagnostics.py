@@ -2,6 +2,7 @@
 
 A short success and a long failure have different time averages for that reason alone. So each pair
 of episodes is compared on the samples in which both are still active, and on no others.
+Separate trainings have no pairs, so all their episodes on one reset count as one.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -65,9 +66,8 @@ def sampling(rate_hz: float | None) -> str:
 
 
 def _exposures(joint: Joint, position: int) -> Floats:
-    """The joint samples of each pair that was not excluded, or zero where it has no value."""
-    exposures: Floats = joint.samples * ~np.isnan(joint.values[position, 0])
-    return exposures[~np.isnan(exposures)]
+    """The joint samples of each match that was not excluded, or zero where it has no value."""
+    return np.array([exposure[position] for exposure in joint.exposures])
 
 
 def _labels(metric: Metric, rate_hz: float | None) -> Iterator[str]:
@@ -128,8 +128,6 @@ def _obstacle(selection: Selection, outcomes: Outcomes, rates: set[float | None]
         a, b = (outcomes.sample(member.cell, "success") for member in (first, second))
         if a.resets != b.resets:
             return "the sides do not share their resets, so no episodes are paired"
-        if a.run_set != b.run_set and min(len(a.runs), len(b.runs)) > 1:
-            return "the sides are separate trainings, so no episodes are paired"
     return None
 
 
@@ -137,7 +135,8 @@ def _term(
     member: Member, own: Mapping[tuple[str, ...], Joint], position: int, outcomes: Outcomes
 ) -> Term:
     if joint := own.get(member.stratum):
-        sample = Sample.of_values(joint.frame, joint.values[position, int(member.weight < 0)])
+        side = int(member.weight < 0)
+        sample = Sample.of_values(joint.frames[side], joint.values[side][position])
     else:
         sample = outcomes.sample(member.cell, "")  # No metric has that name, so it is all gaps.
     return Term(sample, member.weight, member.stratum)

@@ -1,10 +1,10 @@
-"""Reduce pairs of traces on their joint prefixes, reading each trace once and keeping few."""
+"""Reduce matched traces on their joint prefixes, reading each trace once and keeping few."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from robotrial.stats.checks import Floats
 MOST_TRACES_HELD = 32
 
 _Episode = tuple[Cell, str | None, int]
+_Runs = list[tuple[int, str | None]]  # Each run, after its row in the frame.
 
 
 @dataclass(frozen=True)
@@ -32,50 +33,79 @@ class Channels:
 
 @dataclass(frozen=True, eq=False)
 class Joint:
-    """Two cells, episode by episode. Arrays have the runs and resets of `frame`."""
+    """Two cells, episode by episode. A *match* is a set of episodes that share one prefix."""
 
-    frame: Cell
-    values: Floats
-    """(diagnostics, 2, R, N), NaN on both sides where either has no value."""
-    samples: Floats
-    """(R, N): the length of each joint prefix, NaN where either trial is excluded."""
+    frames: tuple[Cell, Cell]
+    """For each side, the cell whose runs and resets its values have."""
+    values: tuple[Floats, ...]
+    """For each side (diagnostics, R, N), NaN throughout a match in which a side has no value."""
+    exposures: list[Floats]
+    """For each match (diagnostics,): the length of its prefix, or zero where it has no value."""
 
 
 class _Place(NamedTuple):
-    """One pair of episodes, and where its values go."""
+    """One episode, and where its values go."""
 
-    joint: Joint
+    episode: _Episode
     row: int
     column: int
-    episodes: tuple[_Episode, ...]
+
+
+class _Match(NamedTuple):
+    joint: Joint
+    sides: list[list[_Place]]
 
 
 def joints(
     pairs: Iterable[tuple[Cell, Cell]], channels: Channels, most: int | None
 ) -> dict[tuple[Cell, Cell], Joint]:
-    """The diagnostics of each pair of cells, episode by episode.
+    """The diagnostics of each pair of cells, which must have the same resets.
 
-    A fixed policy's episode is paired with that of every run on the other side.
+    An episode is matched with that of its own checkpoint on the other side, and a fixed policy's
+    with that of every run. Between separate trainings, all episodes of a reset are one match.
     """
     found = {}
-    # Pairs that have an episode in common, as all those with one baseline do, go together.
-    batches: dict[Hashable, list[_Place]] = defaultdict(list)
+    # Matches that have an episode in common, as all those with one baseline do, go together.
+    batches: dict[Hashable, list[_Match]] = defaultdict(list)
     for pair in dict.fromkeys(pairs):
-        frame = max(pair, key=lambda cell: len(cell.runs))
-        resets = [] if frame.resets is None else frame.resets.tolist()
-        samples = np.full((len(frame.runs), len(resets)), np.nan)
-        values = np.full((len(channels.diagnostics), 2, *samples.shape), np.nan)
-        found[pair] = joint = Joint(frame, values, samples)
+        frames, groups = _matched_runs(*pair)
+        columns = [{reset: at for at, reset in enumerate(_resets(frame))} for frame in frames]
+        values = tuple(
+            np.full((len(channels.diagnostics), len(frame.runs), len(own)), np.nan)
+            for frame, own in zip(frames, columns, strict=True)
+        )
+        found[pair] = joint = Joint(frames, values, [])
         excluded = {episode for cell in pair for episode in _excluded(cell)}
-        for row in range(len(frame.runs)):
-            runs = [(cell, _same_run(cell, frame, row)) for cell in pair]
-            for column, reset in enumerate(resets):
-                episodes = tuple((cell, run, reset) for cell, run in runs)
-                if excluded.isdisjoint(episodes):
-                    batches[frame.task, reset].append(_Place(joint, row, column, episodes))
+        for group, reset in product(groups, columns[0]):
+            sides = [
+                [
+                    _Place((cell, run, reset), row, column[reset])
+                    for row, run in runs
+                    if (cell, run, reset) not in excluded
+                ]
+                for cell, runs, column in zip(pair, group, columns, strict=True)
+            ]
+            if all(sides):
+                batches[frames[0].task, reset].append(_Match(joint, sides))
     for batch in batches.values():
         _fill(batch, channels, most)
     return found
+
+
+def _matched_runs(*pair: Cell) -> tuple[tuple[Cell, Cell], list[list[_Runs]]]:
+    """The frame of each side, and the groups of runs that are matched."""
+    first, second = pair
+    if min(len(first.runs), len(second.runs)) > 1 and (
+        sorted(first.run_keys) != sorted(second.run_keys)
+    ):
+        return (first, second), [[list(enumerate(cell.runs)) for cell in pair]]
+    frame = max(pair, key=lambda cell: len(cell.runs))
+    rows = range(len(frame.runs))
+    return (frame, frame), [[[(row, _same_run(c, frame, row))] for c in pair] for row in rows]
+
+
+def _resets(cell: Cell) -> list[int]:
+    return [] if cell.resets is None else cell.resets.tolist()
 
 
 def _excluded(cell: Cell) -> list[_Episode]:
@@ -94,17 +124,19 @@ def _same_run(cell: Cell, frame: Cell, row: int) -> str | None:
     return alike[frame.run_keys[:row].count(key)]
 
 
-def _fill(places: Sequence[_Place], channels: Channels, most: int | None) -> None:
+def _fill(matches: Sequence[_Match], channels: Channels, most: int | None) -> None:
     trace = lru_cache(MOST_TRACES_HELD)(channels.trace)
 
     @cache
     def reduced(episode: _Episode, steps: int) -> list[float | None]:
         return [value_of(trace(*episode), m, steps) for m in channels.diagnostics.values()]
 
-    for joint, row, column, episodes in sorted(places, key=lambda place: place.row):
-        steps = int(min(most or np.inf, *(trace(*episode).steps for episode in episodes)))
-        joint.samples[row, column] = steps
-        sides = (reduced(episode, steps) for episode in episodes)
-        for position, pair in enumerate(zip(*sides, strict=True)):
-            if all(value is not None and math.isfinite(value) for value in pair):
-                joint.values[position, :, row, column] = pair
+    for joint, sides in sorted(matches, key=lambda match: match.sides[0][0].row):
+        lengths = (trace(*place.episode).steps for side in sides for place in side)
+        steps = int(min(most or np.inf, *lengths))
+        found = [np.array([reduced(p.episode, steps) for p in side], float) for side in sides]
+        known = np.all([np.isfinite(side).any(axis=0) for side in found], axis=0)
+        joint.exposures.append(steps * known.astype(float))
+        for values, places, side in zip(joint.values, sides, found, strict=True):
+            for (_, row, column), own in zip(places, side, strict=True):
+                values[known, row, column] = own[known]

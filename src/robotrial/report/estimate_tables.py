@@ -235,7 +235,8 @@ def exposure_table(diagnostics: Sequence[DiagnosticResult]) -> Table:
         optional("Joint time", map(_joint_time, rows)),
         Column("Sample limit", tuple(str(d.most_samples or NOT_APPLICABLE) for d in rows)),
         notes=(
-            "Each pair of episodes is compared on its first samples, while both are active.",
+            "Each pair of episodes is compared on its first samples, while both are active. "
+            "Between separate trainings, all the episodes of a reset count as one pair.",
             "Joint samples and time are means over the pairs; a pair with none is missing, "
             "and counts here as zero exposure.",
         ),
