@@ -75,7 +75,7 @@ TASKS = {
     "button": _in_open_water(
         button.TASK,
         home_m=(0, 0.10, 0.84),
-        scatter_m=(0, 0.14, 0.11),
+        scatter_m=(0, 0.16, 0.12),
         strongest_current_m_s=0.22,
         turbulence_m_s=0.02,
     ),
@@ -83,7 +83,7 @@ TASKS = {
         valve.TASK,
         scene=valve.SCENE.format(moves="true"),
         home_m=(0, 0.07, 0.84),
-        scatter_m=(0, 0.10, 0.08),
+        scatter_m=(0, 0.15, 0.12),
         turn_rad=(0.4, 0),
         action_mode="ee",
         senses_tool=True,
@@ -108,14 +108,14 @@ TASKS = {
         slider.TASK,
         wetted={"object": Wetted()},  # Neutral, or the knob would run down a tilted rail by itself.
         home_m=(0, -0.05, 0.86),
-        scatter_m=(0, 0.12, 0.10),
+        scatter_m=(0, 0.15, 0.12),
         turn_rad=(0.3, 0),
     ),
     "lever": _in_open_water(
         lever.TASK,
         scene=lever.FIXTURE + MOVING_WALL,
         home_m=(-0.18, 0.10, 0.85),
-        scatter_m=(0.08, 0.18, 0.14),
+        scatter_m=(0.12, 0.18, 0.14),
         turn_rad=(0.4, 0),
     ),
 }
