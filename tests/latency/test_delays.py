@@ -75,3 +75,16 @@ def test_a_lost_first_reply_is_asked_for_again(name):
 
 def test_an_episode_that_begins_with_its_first_chunk_cannot_lose_it():
     assert actions(Async(), [Lost(0.3)], hold=None)[:2] == [0, 1]
+
+
+def test_a_reply_that_takes_just_the_timeout_is_not_lost():
+    delays = islice(lossy(bursty(uniform(100), 200, 0.5, 6), 0, 300), 100)
+    assert {(type(delay), round(delay, 9)) for delay in delays} == {(float, 0.1), (float, 0.3)}
+
+
+def test_a_first_reply_that_cannot_be_lost_takes_its_own_time_and_not_the_timeout():
+    delays = lossy(uniform(100), 0.999, 2000)
+    clock = VirtualClock(lambda _: np.zeros((8, 1)), Async(), delays, 0.1)
+    clock(None)
+    assert (clock.ticks[0].requested.latency_s, clock.ticks[0].is_lost) == (0.1, False)
+    assert isinstance(next(delays), Lost)

@@ -376,3 +376,18 @@ def test_a_study_with_its_own_scheduler_and_measured_delays(tmp_path, monkeypatc
     for words in ("The causal chain", "Link by link: eager minus sync", "arrivals and switches"):
         assert words in page
     assert "The chain does not account for the result" in page  # Its actions are no fresher.
+
+
+def test_no_chain_is_drawn_against_a_control_that_meets_no_latency(tmp_path):
+    blind = '[factors.scheduler.sync]\npolicy = "open-loop"\npolicy_args.actions = "still.npy"'
+    files = {"policies_py": POLICIES + CHUNKED, "measured_csv": "latency_ms\n150\n250\n300\n"}
+    protocol = STUDY.replace("[factors.scheduler.sync]", blind)
+    study = Study(write(tmp_path, protocol_toml=protocol, **files))
+    np.save(tmp_path / "still.npy", [[0.0]])
+    study.freeze()
+    study.run()
+    page = study.report().read_text()
+    assert study.verdict().verdict == "supported"
+    assert "The causal chain" in page
+    assert "Link by link" not in page
+    assert "does not account" not in page

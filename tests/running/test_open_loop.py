@@ -93,6 +93,17 @@ def test_a_demonstrator_that_never_succeeds_is_refused(doors):
         replayed(doors(), demonstrator="shy.py:act", resets=[2, 5])
 
 
+def test_with_no_expert_or_a_demonstrator_of_chunks_the_mend_is_another_demonstrator(
+    doors, tmp_path
+):
+    (tmp_path / "chunky.py").write_text("def act(seen):\n    return seen[None].repeat(4, 0)\n")
+    with pytest.raises(InputError, match=r"gives chunks.*policy_args\.demonstrator"):
+        replayed(doors(), demonstrator="chunky.py:act")
+    del doors.make_expert
+    with pytest.raises(InputError, match=r"no make_expert.*policy_args\.actions"):
+        replayed(doors())
+
+
 def test_a_file_is_played_in_order_and_its_last_row_is_held(doors):
     np.save("episode.npy", [[3.0], [1.0], [2.0]])
     assert replayed(doors(), actions="episode.npy") == [3, 1, 2, 2]

@@ -93,7 +93,9 @@ class VirtualClock:
 
     def _next_delay(self, step: int) -> float:
         delay_s = next(self._delays)
-        return float(delay_s) if step == 0 and self._hold is None else delay_s
+        if isinstance(delay_s, Lost) and step == 0 and self._hold is None:
+            return float(delay_s if delay_s.drawn_s is None else delay_s.drawn_s)
+        return delay_s
 
     def _hand_over(self, step: int, tick: Tick, chunk: Chunk) -> None:
         if not isinstance(chunk.latency_s, Lost):

@@ -22,6 +22,9 @@ _BURSTS, _TAIL, _LOSS = 1, 2, 3  # With the seed, these name each model's own ra
 class Lost(float):
     """The delay of a reply that never comes: how long the robot waits before it gives up."""
 
+    drawn_s: float | None = None
+    """How long the reply would have taken, if that is known."""
+
 
 def uniform(mean_ms: float, jitter_ms: float = 0, seed: int = 0) -> Delays:
     """Independent delays, uniform within `jitter_ms` of the mean."""
@@ -97,5 +100,13 @@ def lossy(delays: Delays, loss: float, timeout_ms: float, seed: int = 0) -> Dela
             f"timeout_ms is {timeout_ms:g}. Give how long the robot waits for a lost reply, such "
             "as timeout_ms = 800."
         )
-    generator, timeout = np.random.default_rng([seed, _LOSS]), Lost(timeout_ms / 1000)
-    return (timeout if generator.random() < loss or delay > timeout else delay for delay in delays)
+    generator, timeout_s = np.random.default_rng([seed, _LOSS]), timeout_ms / 1000
+
+    def sent(delay: float) -> float:
+        if generator.random() >= loss and round(delay - timeout_s, 9) <= 0:
+            return delay
+        lost = Lost(timeout_s)
+        lost.drawn_s = delay
+        return lost
+
+    return map(sent, delays)

@@ -141,7 +141,10 @@ def _links_of(results: Results, claim: ClaimResult, name: str) -> Iterator[Block
         for e in (*map(_mirrored, differences), *differences)
         if (e.first, e.second) == (claim.first, claim.second)
     }
-    links = [*(same[metric] for metric in CAUSAL_CHAIN if metric in same), claim]
+    links = [same[metric] for metric in CAUSAL_CHAIN if metric in same]
+    if all(link.estimate is None for link in links):  # As against a control, which has no chunks.
+        return
+    links.append(claim)
     first, second = sides_of(claim)
     yield table(
         name,

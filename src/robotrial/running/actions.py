@@ -84,10 +84,16 @@ def _numbers(action: Any, space: Space) -> np.ndarray[Any, Any]:
     return numbers
 
 
+def is_chunk(action: object, space: Space) -> bool:
+    """Whether it is an array of several actions."""
+    shape = tuple(getattr(action, "shape", ()))
+    return bool(shape) and shape[0] > 1 and shape[1:] == space.shape
+
+
 def _checked(action: np.ndarray[Any, Any], space: Space) -> np.ndarray[Any, Any]:
     if action.shape != space.shape:
         message = f"the action has shape {action.shape}, but the environment takes {space.shape}."
-        if action.shape[1:] == space.shape and len(action) > 1:
+        if is_chunk(action, space):
             message += ' For a chunk of actions, add scheduler = "sync".'
         raise InputError(message)
     if not all(map(math.isfinite, action.ravel().tolist())):  # Faster than NumPy, on a few values.

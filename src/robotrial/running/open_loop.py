@@ -10,8 +10,8 @@ from robotrial.errors import InputError
 from robotrial.protocol.open_loop import Source
 from robotrial.protocol.resets import format_resets
 from robotrial.protocol.schedule import policy_seed
-from robotrial.protocol.schema import Setup
-from robotrial.running.actions import NonFiniteActionError, conform
+from robotrial.protocol.schema import EXPERT, Setup
+from robotrial.running.actions import NonFiniteActionError, conform, is_chunk
 from robotrial.running.environments import Env, instruction_of
 from robotrial.running.episode import Episode, private
 from robotrial.running.playing import judge
@@ -40,6 +40,12 @@ class OpenLoop:
 
 def _record(env: Env, setup: Setup, source: Source) -> Sequence[Any]:
     """The demonstrator's first success, by the condition's own rule and with no latency."""
+    others = (
+        'Name a policy that gives one action a step, as in policy_args.demonstrator = "file.py:'
+        'Name", or give a recorded episode, as in policy_args.actions = "episode.npy".'
+    )
+    if source.demonstrator == EXPERT and not hasattr(env.unwrapped, "make_expert"):
+        raise InputError(f"the env has no make_expert(), so there is no expert to record. {others}")
     own = setup.model_copy(update={"policy": source.demonstrator, "policy_args": {}})
     for reset in source.resets:
         seed = policy_seed(reset, 0)
@@ -49,6 +55,8 @@ def _record(env: Env, setup: Setup, source: Source) -> Sequence[Any]:
         episode.forget_blow_ups()
         while not episode.is_over:
             actions.append(deepcopy(policy(private(episode.observation))))
+            if is_chunk(actions[-1], env.action_space):
+                raise InputError(f'"{source.demonstrator}" gives chunks of actions. {others}')
             episode.step(actions[-1])
         if judge(episode.trace, own, episode.reason).success:
             return actions
