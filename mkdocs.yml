@@ -65,7 +65,6 @@ nav:
       - examples.md
       - arms.md
       - underwater.md
-      - underwater-v1.md
       - latency-study.md
       - underwater-studies.md
   - Working on robotrial:

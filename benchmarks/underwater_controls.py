@@ -1,7 +1,7 @@
 """Play 30 resets of each underwater task with its expert, open loop, and holding still.
 
-python benchmarks/underwater_controls.py                            # -v0, primary test resets
-python benchmarks/underwater_controls.py --version 1 --validation   # -v1, from reset 50000
+python benchmarks/underwater_controls.py                # the primary test resets
+python benchmarks/underwater_controls.py --validation   # from reset 50000, to calibrate a task
 """
 
 import argparse
@@ -14,6 +14,7 @@ from robotrial.protocol.schema import Setup
 from robotrial.running.policies import Policy, build_policy, reset_policy
 
 FIRST_TEST, FIRST_VALIDATION, RESETS, RESETS_A_TASK = 60_000, 50_000, 30, 1000
+CENTRAL_RESET = "806310"  # As in the `underwater` template.
 FEWEST = {"expert": 27}
 MOST = {0: {"still": 0}, 1: {"still": 0, "open-loop": 3}}  # By version.
 CONTROLS = ("expert", "open-loop", "still")
@@ -22,7 +23,8 @@ CONTROLS = ("expert", "open-loop", "still")
 def control(name: str, env: gymnasium.Env) -> Policy:
     if name == "still":
         return lambda _: env.unwrapped.hold_action()
-    return build_policy(Setup(policy=name), env, 0)
+    arguments = {"resets": CENTRAL_RESET} if name == "open-loop" else {}
+    return build_policy(Setup(policy=name, policy_args=arguments), env, 0)
 
 
 def successes(env: gymnasium.Env, first: int, policy: Policy) -> int:
@@ -39,7 +41,7 @@ def successes(env: gymnasium.Env, first: int, policy: Policy) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--version", type=int, choices=VERSIONS, default=0)
+    parser.add_argument("--version", type=int, choices=VERSIONS, default=1)
     parser.add_argument("--validation", action="store_true", help="play no test reset")
     parser.add_argument("--controls", nargs="+", choices=CONTROLS, default=CONTROLS)
     options, missed = parser.parse_args(), False

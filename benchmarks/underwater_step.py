@@ -4,7 +4,7 @@ Expert episodes are recorded once, and replayed through `gymnasium.make`. The ba
 the recorded state of each step, with its applied forces held, so they meet the same contacts. They
 are made as one `mj_step(model, data, 8)`, which is the cheapest way.
 
-    python benchmarks/underwater_step.py [--version 1]
+    python benchmarks/underwater_step.py [--version 0]
 """
 
 import argparse
@@ -64,7 +64,7 @@ def bare_seconds(env: gymnasium.Env, states: list[np.ndarray]) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--repeats", type=int, default=9)
-    parser.add_argument("--version", type=int, choices=VERSIONS, default=0)
+    parser.add_argument("--version", type=int, choices=VERSIONS, default=1)
     options, worst = parser.parse_args(), 0.0
     repeats = options.repeats
     print(f"MuJoCo {mujoco.__version__}, median of {repeats} repeats, CPU time")

@@ -15,9 +15,10 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from playwright.sync_api import sync_playwright
 
 from robotrial import Study
-from robotrial.envs.underwater import SUITE
+from robotrial.envs.underwater import IDS
 
 IMAGES = Path(__file__).parent / "images"
+TASKS = [name for name in IDS if name.endswith("-v1")]
 RESET = 0
 WIDTH_PX, HEIGHT_PX, WRIST_PX = 448, 336, 112
 MOMENTS = (0.25, 0.45, 0.7, 1.0)  # Of the episode, for the wrist camera.
@@ -40,15 +41,31 @@ def tile(name: str) -> Image.Image:
         picture.paste(
             frame.resize((WRIST_PX,) * 2, Image.NEAREST), (position * WRIST_PX, HEIGHT_PX)
         )
-    title = name.removeprefix("robotrial/").removesuffix("-v0")
+    title = name.removeprefix("robotrial/").removesuffix("-v1")
     ImageDraw.Draw(picture).text((10, 8), title, "white", ImageFont.load_default(20))
     env.close()
     return picture
 
 
+def framed(picture: Image.Image | np.ndarray) -> np.ndarray:
+    return np.pad(picture, ((3, 3), (3, 3), (0, 0)), constant_values=255)
+
+
 def underwater() -> Image.Image:
-    tiles = [np.pad(tile(name), ((3, 3), (3, 3), (0, 0)), constant_values=255) for name in SUITE]
+    tiles = [framed(tile(name)) for name in TASKS]
     return Image.fromarray(np.vstack([np.hstack(tiles[:3]), np.hstack(tiles[3:])]))
+
+
+def underwater_starts() -> Image.Image:
+    """What the wrist camera sees after three resets, with a column for each task."""
+    columns = []
+    for name in TASKS:
+        with gymnasium.make(name) as env:
+            frames = [
+                env.reset(seed=reset)[0]["image"].repeat(2, 0).repeat(2, 1) for reset in (0, 1, 2)
+            ]
+        columns.append(np.vstack([framed(frame) for frame in frames]))
+    return Image.fromarray(np.hstack(columns))
 
 
 def of_report(template: str, width_px: int, selector: str | None = None) -> Image.Image:
@@ -66,6 +83,7 @@ def of_report(template: str, width_px: int, selector: str | None = None) -> Imag
 
 PICTURES = {
     "underwater": underwater,
+    "underwater-starts": underwater_starts,
     "report": lambda: of_report("drawer", 1220),
     "episodes": lambda: of_report("latency", 880, ".pair"),
     "stopping": lambda: of_report("compare", 880, "#figure-stopping"),
@@ -73,5 +91,7 @@ PICTURES = {
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or PICTURES:
-        picture = PICTURES[name]().quantize(255, dither=Image.Dither.NONE)
+        picture = PICTURES[name]().quantize(
+            255, Image.Quantize.MAXCOVERAGE, kmeans=1000, dither=Image.Dither.NONE
+        )
         picture.save(IMAGES / f"{name}.png", optimize=True)

@@ -1,7 +1,9 @@
 """The three underwater studies on made-up trials, against calculations written out here."""
 
 import json
+from collections import defaultdict
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -24,7 +26,7 @@ TASKS = ("button", "valve", "hatch", "shell", "slider", "lever")
 @cache
 def study(name, file="protocol.toml"):
     """Ten resets a cell, and diagnostics that stop before the longest episodes do."""
-    text = template(name, file).replace('029"', '009"').replace("= 600", "= 12")
+    text = template(name, file).replace('029"', '009"').replace("= 1200", "= 12")
     made = MadeUp(text, longest=20)
     return made, made.results()
 
@@ -63,7 +65,7 @@ def every_format(results):
 
 @pytest.mark.parametrize(
     ("name", "cohorts", "trained", "first"),
-    [("underwater", 54, 54, 60000), ("integral-gain", 42, 0, 70000), (NAMES[2], 12, 12, 80000)],
+    [("underwater", 54, 54, 60000), ("integral-gain", 60, 18, 70000), (NAMES[2], 12, 12, 80000)],
 )
 def test_the_full_studies_have_the_benchmarks_cohorts_and_resets(name, cohorts, trained, first):
     protocol = parse_protocol(template(name))
@@ -79,10 +81,10 @@ def test_the_full_studies_have_the_benchmarks_cohorts_and_resets(name, cohorts, 
         assert condition.setup.pilot_resets == tuple(range(50000 + offset, 50008 + offset))
 
 
-def test_integral_gain_takes_checkpoints_that_underwater_trains():
-    made = trainings(conditions(parse_protocol(template("underwater"))))
-    used = {path for c in study("integral-gain")[0].conditions for path in c.checkpoints.values()}
-    assert {made[path.removeprefix("../underwater/")].family for path in used} == {"diffusion"}
+@pytest.mark.parametrize("name", NAMES)
+def test_a_template_is_the_protocol_of_its_published_study(name):
+    published = Path(__file__).parents[2] / "studies" / f"{name}-v1" / "protocol.toml"
+    assert parse_protocol(template(name)) == parse_protocol(published.read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -131,22 +133,22 @@ def test_interfaces_have_independent_runs_despite_equal_seeds():
     assert all("whole systems" in text for text in every_format(results))
 
 
-def test_integral_gain_pairs_runs_and_resets_in_every_contrast():
+def test_integral_gain_pairs_the_runs_of_one_training_and_compares_every_condition():
     made, results = study("integral-gain")
-    assert len(results.contrasts) == 16
+    assert len(results.contrasts) == 30
     for contrast in results.contrasts:
-        paired = sum(s.sign * 1.0 * made.matrix(*s.levels.values()) for s in contrast.sides)
-        check(contrast, paired, span=len(contrast.sides) // 2)
-    baseline = {"task": "hatch", "gain": "Ki 1", "coefficients": "nominal"}
-    against = {tuple(c.first.values()) for c in results.contrasts if c.second == baseline}
-    others = {tuple(c.levels.values()) for c in made.conditions if c.task == "hatch"}
-    assert against == others - {tuple(baseline.values())}
+        blocks = defaultdict(float)
+        for side in contrast.sides:
+            blocks[side.levels["trained"]] += side.sign * 1.0 * made.matrix(*side.levels.values())
+        check(contrast, *blocks.values(), span=len(contrast.sides) // 2)
+    compared = {tuple(side.levels.values()) for c in results.contrasts for side in c.sides}
+    assert compared == {tuple(c.levels.values()) for c in made.conditions}
 
 
 def test_diagnostics_use_the_joint_prefix_and_read_each_trace_once():
     made, results = study("integral-gain")
-    assert list(made.reads.values()) == [1] * 420
-    assert [d.kind for d in results.diagnostics] == ["difference"] * 14 * 7
+    assert list(made.reads.values()) == [1] * 600
+    assert [d.kind for d in results.diagnostics] == ["difference"] * 26 * 7
 
     def reduced(columns, steps):
         grasped, saturated, station, attitude, force, progress = (
@@ -156,8 +158,9 @@ def test_diagnostics_use_the_joint_prefix_and_read_each_trace_once():
         held = np.diff(progress)[grasped[1:] & grasped[:-1]].sum()
         return [grasped[1:].mean(), *rms, saturated[1:].mean(), progress[-1] - progress[0], held]
 
-    found = [d for d in results.diagnostics if d.confounded and d.first["task"] == "valve"]
-    sides = ("valve", "Ki 0", "published both"), ("valve", "Ki 1", "nominal")
+    policies = "valve", "trained-at-1"
+    sides = (*policies, "Ki 0", "published both"), (*policies, "Ki 1", "nominal")
+    found = [d for d in results.diagnostics if d.confounded and tuple(d.first.values()) == sides[0]]
     gaps, lengths = np.zeros((7, 3, 10)), np.zeros((3, 10))
     for row, column in np.ndindex(3, 10):
         a, b = (made.columns(side, ("17", "43", "101")[row], 71000 + column) for side in sides)
@@ -178,7 +181,7 @@ def test_labels_go_wherever_their_numbers_go_and_no_figure_drops_a_row():
             assert words in text
     blocks = list(outline(results, Dossier(title="t")).blocks)
     figures = [block for block in blocks if isinstance(block, Figure)]
-    assert [len(figure.rows) for figure in figures] == [21, 16, *[14] * 7]
+    assert [len(figure.rows) for figure in figures] == [30, 30, *[26] * 7]
     tables = [block for block in blocks if isinstance(block, Table)]
     names = [row.label for f in figures for row in f.rows] + [r[0] for t in tables for r in t.rows]
     two = [name for name in names if name.startswith("(Ki 0, published both) minus")]
