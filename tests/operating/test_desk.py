@@ -185,6 +185,15 @@ def test_the_last_trial_cannot_be_excluded_in_a_later_sitting_either(operated):
         desk.record([exclusion(last)])
 
 
+def test_an_amendment_after_a_correction_is_not_recorded_as_blind(operated):
+    with sitting(operated) as desk:
+        last = desk.open_tickets()[-1]
+        judge_the_rest(desk)
+    operated.correct(last.code, "On second thoughts.")
+    edit(operated.path / "protocol.toml", 'title = "', 'title = "Better: ')
+    assert operated.amend("Another title.").results_shown
+
+
 def test_launch_files_are_frozen_and_an_export_of_the_order_is_on_the_record(tmp_path):
     for name, text in {"go.py": "import gains", "gains.py": "", "a.yaml": "", "b.yaml": ""}.items():
         (tmp_path / name).write_text(text)

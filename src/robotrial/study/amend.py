@@ -232,7 +232,8 @@ def _covered(lock: Lock) -> dict[str, str]:
 def _results_shown(history: History) -> bool:
     """Reading a complete study leaves no entry, so one that has been complete counts as seen."""
     looked = any(isinstance(event, LookEntry) for event, _ in history.events)
-    return looked or any(map(history.is_complete, history.stages))
+    was_complete = bool(history.seen_by_condition)  # A correction can open a study again.
+    return looked or was_complete or any(map(history.is_complete, history.stages))
 
 
 def _require_scorable(folder: Folder, entry: AmendmentEntry) -> None:
