@@ -291,14 +291,15 @@ def test_a_new_hole_in_a_large_observation_is_no_failure_of_the_policy(holes_fro
     assert play(env, recorded_policy(two_steps, env.action_space)).trace.steps == 2
 
 
-def test_only_a_reward_may_differ_in_its_last_bits():
-    def nudged(column):
-        trace = play(Scripted([{}] * 2)).trace
+def test_only_the_reward_and_info_may_differ_in_their_last_bits():
+    def nudged(column, by=1e-15):
+        trace = play(Scripted([{"a": 0.5}] * 2)).trace
         columns = {name: trace.table[name].copy() for name in trace}
-        columns[column][1] += 1e-15
-        return first_difference(trace, Trace.from_columns(columns), set(), tolerance=0)
+        columns[column][1] += by
+        return first_difference(trace, Trace.from_columns(columns), {"info.a"}, tolerance=0)
 
     assert (nudged("reward"), nudged("observation")) == (None, (1, "observation"))
+    assert (nudged("info.a"), nudged("info.a", 1e-8)) == (None, (1, "info.a"))
 
 
 def test_a_policy_is_held_to_the_interface_of_the_checkpoint_that_it_loaded():

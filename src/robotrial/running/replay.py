@@ -17,8 +17,8 @@ from robotrial.running.playing import judge, play_with
 from robotrial.running.recipe import OfRecipe
 from robotrial.running.recording import column_name
 
-# A reward feeds nothing back, and may be summed over a set in any order, as Push-T's is.
-REWARD_TOLERANCE = 1e-9
+# The reward and info feed nothing back, and may be summed over a set in any order, as in Push-T.
+REPORTED_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -107,8 +107,8 @@ def _first_step(one: Trace, other: Trace, name: str, rows: int, tolerance: float
     if name not in one.fields or name not in other.fields:
         yield 0
         return
-    if name == "reward":
-        tolerance = max(tolerance, REWARD_TOLERANCE)
+    if name == "reward" or name.startswith("info."):
+        tolerance = max(tolerance, REPORTED_TOLERANCE)
     a, b = one.table[name][:rows], other.table[name][:rows]
     if a.shape != b.shape:
         yield 0
