@@ -71,3 +71,8 @@ def test_a_nuisance_factor_cannot_take_a_column_of_the_export(tmp_path, name):
             metrics={"reach": REACH},
             operator=BY_HAND["operator"] | {"blocked_by": {name: ["1", "2"]}},
         )
+
+
+def test_a_live_metric_is_sent_to_a_file(tmp_path):
+    with pytest.raises(InputError, match=r"metrics\.reach.*file\.py:function"):
+        Study.create(tmp_path, title="T", setup=SETUP, metrics={"reach": len})

@@ -198,7 +198,8 @@ class Contrast(ProtocolTable):
     each: Texts = ()
     """Factors for whose every level the contrast is repeated."""
     metric: Text = SUCCESS
-    """`success`, `steps`, `return`, or a name from `[metrics]`."""
+    """`success`, `steps`, `return`, a name from `[metrics]`, or one that stages, an operator or a
+    latency add, such as `progress`."""
     among: Literal["all", "successes"] = "all"
     """The trials over which a metric is averaged."""
     interval: Interval | None = None

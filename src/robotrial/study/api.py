@@ -64,8 +64,8 @@ class Study:
     def create(cls, path: Location, /, **protocol: Any) -> Study:
         """Write a protocol from Python values: `title=`, `setup=`, `factors=`, `claims=` ...
 
-        `env`, `policy`, `success` and `seed_hook` may be live objects. They are stored under
-        `objects/` as they are now, so that the freeze covers them and workers can load them.
+        `env`, `policy`, `success`, `seed_hook` and `scheduler` may be live objects. They are stored
+        under `objects/` as they are now, so that the freeze covers them and workers can load them.
         """
         from robotrial.study.new import write_protocol
 

@@ -175,10 +175,13 @@ def _plain(value: Any, place: tuple[str, ...], objects: dict[str, bytes]) -> Any
         return value.tolist()
     if isinstance(value, str | int | float | PathLike):
         return fspath(value) if isinstance(value, PathLike) else value
-    raise InputError(
-        f"{'.'.join(place)}: a protocol cannot hold {value!r:.80}. Use numbers, text, lists and "
-        "dicts, or bind the value to the policy or factory with functools.partial."
+    mend = (
+        'Put the function in a file of the study, and name it as "file.py:function".'
+        if place[0] == "metrics" and callable(value)
+        else "Use numbers, text, lists and dicts, or bind the value to the policy or factory with "
+        "functools.partial."
     )
+    raise InputError(f"{'.'.join(place)}: a protocol cannot hold {value!r:.80}. {mend}")
 
 
 def _store(live: Any, place: tuple[str, ...], objects: dict[str, bytes]) -> str:
