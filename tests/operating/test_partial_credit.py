@@ -1,5 +1,6 @@
 """An operator's stages, failure modes, counters and times, as metrics without an environment."""
 
+import polars as pl
 import pytest
 
 from robotrial import InputError, Study, score
@@ -84,6 +85,28 @@ def test_claims_use_all_that_the_operator_noted(judged):
     assert results.verdict == "supported"
     assert [mode.count for mode in results.funnel[0].failure_modes] == [6, 2, 0]
     assert judged.verify().passed
+
+
+def test_a_sheet_asks_for_the_times_that_a_claim_needs(tmp_path):
+    (tmp_path / "protocol.toml").write_text(PROTOCOL + CLAIM.format("seconds", "upper < 0"))
+    study, path = Study(tmp_path), tmp_path / "sheet.csv"
+    study.freeze()
+    blank = pl.read_csv(study.sheet(path, key=tmp_path / "key.csv"), infer_schema=False)
+    assert "seconds" in blank.columns
+    is_new = pl.read_csv(tmp_path / "key.csv")["condition"] == "new"
+
+    def imported(new, old):
+        times = pl.Series([new if flag else old for flag in is_new])
+        filled = blank.with_columns(outcome=pl.lit("success"), recoveries=0, seconds=times)
+        filled.write_csv(path)
+        return study.import_sheet(path)
+
+    for written, words in [("1:05", "not a time"), ("1,250", "not a time"), ("61", "time limit")]:
+        with pytest.raises(InputError, match=f'row .*"{written}".*{words}'):
+            imported(written, "30")
+    assert imported("20,5", "30.25 s").notes == ()
+    assert study.verdict().claims[0].estimate == -9.75
+    assert "the time is new" in imported("20.5", "31").notes[0]
 
 
 def test_the_export_has_it_all_and_scores_as_the_study_does(judged, tmp_path):

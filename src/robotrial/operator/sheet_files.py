@@ -11,6 +11,7 @@ import xlsxwriter
 from robotrial.errors import joined
 from robotrial.importers.spelling import FORMULA
 from robotrial.operator.desk import Desk
+from robotrial.protocol.metrics import SECONDS
 
 KINDS = (".csv", ".xlsx")
 RULES = "rubric"  # the name of the second worksheet
@@ -23,6 +24,11 @@ WIDEST = 36  # characters
 RULES_WIDTH = 70  # characters
 
 Rows = Sequence[dict[str, str]]
+
+
+def is_timed(desk: Desk) -> bool:
+    """Whether the study reports its trials' times, so that a sheet must ask for them."""
+    return SECONDS in desk.history.current.protocol.secondary_metrics
 
 
 def csv_file(rows: Rows) -> bytes:
@@ -132,6 +138,8 @@ def _steps(desk: Desk) -> Iterator[str]:
         yield "For a failure, you may also write one of the failure modes below."
     if operator.counters:
         yield f"With every outcome, write the count of {joined(operator.counters)}, even 0."
+    if is_timed(desk):
+        yield f"With every outcome, write how long the trial took under {SECONDS}."
     if operator.exclusions:
         yield "For a reason listed below, write excluded, with the reason and a note."
     if operator.exclusions and operator.replace_excluded:

@@ -1,5 +1,6 @@
 """A filled-in sheet, checked row by row against the schedule and the ledger."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,7 +15,8 @@ from robotrial.importers import vocabulary
 from robotrial.importers.filled_sheet import FilledRow, is_own_column, read_filled
 from robotrial.importers.spelling import label_key, name_key, quoted, tidy
 from robotrial.operator.desk import Desk, Judgement
-from robotrial.operator.sheet_files import MODE, NO_STAGE, RULES, STAGE, WIDTHS
+from robotrial.operator.sheet_files import MODE, NO_STAGE, RULES, STAGE, WIDTHS, is_timed
+from robotrial.protocol.metrics import SECONDS
 from robotrial.protocol.operator import MOST_COUNTED
 
 MOST_ROWS_NAMED = 5
@@ -45,7 +47,8 @@ def to_fill(desk: Desk) -> list[str]:
 
 def _graded(desk: Desk) -> list[str]:
     wanted = {STAGE: desk.grading.stages, MODE: desk.grading.failure_modes}
-    return [*filter(wanted.get, wanted), *map(_counter_column, desk.grading.counters)]
+    counters = map(_counter_column, desk.grading.counters)
+    return [*filter(wanted.get, wanted), *counters, *[SECONDS] * is_timed(desk)]
 
 
 def _counter_column(name: str) -> str:
@@ -149,19 +152,32 @@ class CheckedSheet:
                 self._remarks[f"a {what} is recorded only with an outcome."].append(row.place)
             return
         judgement = Judgement(ticket.code, _WORDS[row.status], row.reason, note)
-        if row.status is not TrialStatus.EXCLUDED:
+        is_excluded = row.status is TrialStatus.EXCLUDED
+        if not is_excluded:
             judgement = self._with_grades(judgement, row.asked)
+            seconds = _seconds(row.asked.get(SECONDS, ""), self._desk.operator.time_limit_s)
+            judgement = replace(judgement, seconds=seconds)
         if (video := row.asked.get(RECORDING, "")).casefold() not in vocabulary.NOTHING:
             judgement = replace(judgement, recording=self._home / video)
         if self._desk.check(judgement):
             self._require_excluded_before(ticket)
             self._remark_if_withdrawn(ticket, row)
+            if is_timed(self._desk) and judgement.seconds is None and not is_excluded:
+                remark = (
+                    f"{SECONDS} is blank, so the trial has no time. To add it, correct the trial."
+                )
+                self._remarks[remark].append(row.place)
             self.new.append(judgement)
             return
         self.known += 1
         standing = self._desk.standing(ticket)
         if standing and note and note != tidy(standing.note or ""):
             self._remarks["the note is new, and the ledger keeps its own."].append(row.place)
+        if standing and judgement.seconds not in (None, standing.seconds):
+            remark = (
+                "the time is new, and the ledger keeps its own. To change it, correct the trial."
+            )
+            self._remarks[remark].append(row.place)
         if standing and judgement.recording and not standing.recording:
             remark = "a recording is taken only with a new outcome. To add it, correct the trial."
             self._remarks[remark].append(row.place)
@@ -236,6 +252,25 @@ def _count(written: str, column: str) -> int:
             f"to {MOST_COUNTED}."
         )
     return int(key)
+
+
+def _seconds(written: str, limit_s: float | None) -> float | None:
+    """None if the cell is blank or struck out. A comma before three digits may mark thousands."""
+    if label_key(written) in vocabulary.NOTHING:
+        return None
+    number = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+|,[0-9]{1,2})?) ?s?", written.casefold())
+    if not number:
+        raise InputError(
+            f"{quoted(written)} under {quoted(SECONDS)} is not a time. Write the seconds as a "
+            "number, such as 72.5."
+        )
+    seconds = float(number[1].replace(",", "."))
+    if limit_s and seconds > limit_s:
+        raise InputError(
+            f"{quoted(written)} under {quoted(SECONDS)} is past the time limit. A trial that ran "
+            f"out of time is a failure of {limit_s:g} seconds."
+        )
+    return seconds
 
 
 def _differs(written: str, scheduled: str) -> bool:
