@@ -1,9 +1,10 @@
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 import pytest
 
-from robotrial import stats
+from robotrial import Verdict, stats
 from robotrial.analysis import ranking
 from robotrial.errors import InputError
 from robotrial.protocol.defaults import resolve
@@ -225,6 +226,15 @@ def test_a_claim_against_all_is_told_as_one(build, a, b, verdict, words):
     assert results.verdict == verdict
     assert {claim.part_of for claim in results.claims} == {"ours is best"}
     assert words in said(results)
+
+
+def test_an_invalid_claim_against_all_is_not_told_as_a_defeat(build):
+    cells, claims = counted(build, ours=0, a=0, b=0), parse_protocol(PROTOCOL).claims
+    results = build.results(*cells, mode="confirmatory", claims=claims)
+    spoilt = tuple(replace(claim, verdict=Verdict.INVALID) for claim in results.claims)
+    text = said(replace(results, claims=spoilt, verdict=Verdict.INVALID))
+    assert "these trials show nothing about" in text
+    assert "holds against" not in text
 
 
 def test_a_two_sided_rule_that_holds_both_ways_is_not_called_better(build):

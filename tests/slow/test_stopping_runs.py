@@ -7,7 +7,9 @@ import pytest
 
 import faulty
 from robotrial import InputError, Study
+from robotrial.evidence.folder import Folder
 from robotrial.evidence.hashing import digest
+from robotrial.evidence.history import History
 from toy_study import edit, entries, forge
 
 STOPPING = {"stopping": {"every": 5}}
@@ -138,6 +140,12 @@ def test_a_look_cannot_be_left_out_of_the_ledger(stopped, tmp_path):
     ledger.remove(next(entry for entry in ledger if entry["kind"] == "interim"))
     forge(study.path, ledger)
     assert "which is not due" in named(study.verify(), "lock and ledger").detail
+
+
+def test_a_trial_past_the_stop_is_not_promised_to_a_viewer(stopped, tmp_path):
+    study = copy(stopped, tmp_path)
+    with pytest.raises(InputError, match="the study stopped early"):
+        study.replay(max(History(Folder(study.path)).current.trials))
 
 
 def test_more_trials_after_a_stop_are_an_amendment_beside_it(stopped, tmp_path):

@@ -82,10 +82,10 @@ def amend(
     made = Study(folder).amend(reason, workers=workers)
     if json:
         return print_json(made.to_json())
-    shown = "results had been shown or could be read" if made.results_shown else "no results shown"
+    shown = "had been shown or could be read" if made.results_shown else "had not been shown"
     beside = ["The original verdict stays the headline, with the amended one beside it."]
     return say(
-        f"Amended, with {made.outcomes:,} outcomes in the ledger and {shown}.",
+        f"Amended, with {made.outcomes:,} outcomes in the ledger. Results {shown}.",
         made.diff,
         *(f"Warning: {note}" for note in made.notes),
         *beside * made.reanalysed,

@@ -73,6 +73,8 @@ def _against_all(claim: WholeClaim, confidence: float) -> str:
             f"estimated at {evidence(claim, confidence)}{_scope(claim)}"
         )
     part = next(part for part in claim.parts if part.second == claim.second)
+    if claim.verdict is Verdict.INVALID:  # To say that it holds against none would refute it.
+        return finding(part, confidence)
     return f"{_standing(claim)}; {finding(part, confidence)}"
 
 

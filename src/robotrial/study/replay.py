@@ -253,8 +253,12 @@ def _write_videos(
 
 def _require_outcome(history: History, number: int) -> None:
     if number not in history.outcomes:
-        planned = number in history.current.trials
-        why = "has no outcome yet" if planned else "is not in the study"
+        if number in history.counted.trials:
+            why = "has no outcome yet"
+        elif number in history.current.trials:
+            why = "was not run, as the study stopped early"
+        else:
+            why = "is not in the study"
         raise InputError(f"Trial {number} {why}. The first column of `export` has the numbers.")
 
 

@@ -26,9 +26,9 @@ _TELLING = (  # in the order in which they get room
     (Table, "averages"),
     (Table, "conditions"),
     (Table, "claims"),
-    (Table, "contrasts"),
     (Figure, "funnel"),
     (Table, "funnel"),
+    (Table, "contrasts"),
     (Table, "metric-contrasts"),
 )
 COLOURS = {"plain": "", "good": "green", "bad": "red", "open": "yellow"}
