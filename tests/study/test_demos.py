@@ -157,6 +157,28 @@ def test_edited_demonstrations_are_refused_and_deleted_ones_are_recorded_again(c
     assert study.verify().passed
 
 
+def test_another_version_is_named_before_a_begun_study_is_recorded_again(
+    copy_of, tmp_path, monkeypatch, capsys
+):
+    study = copy_of("frozen")
+    study.run(workers=1, progress=False)
+    upgrade = tmp_path / "site" / "gymnasium-99.0.dist-info"
+    upgrade.mkdir(parents=True)
+    (upgrade / "METADATA").write_text("Name: gymnasium\nVersion: 99.0\n")
+    monkeypatch.syspath_prepend(upgrade.parent)
+    study.demos(workers=1, progress=False)
+    assert "99.0" not in capsys.readouterr().err
+    shutil.rmtree(study.path / "demos")
+    assert study.demos(workers=1, progress=False).passed
+    assert "and is 99.0. A recording" in capsys.readouterr().err
+
+    shutil.rmtree(study.path / "demos")
+    edit(study.path / "slide.py", "= 255", "= 254")
+    with pytest.raises(EvidenceError, match="does not have its frozen digest"):
+        study.demos(workers=1, progress=False)
+    assert not list(study.path.glob("demos*"))
+
+
 @pytest.mark.parametrize(
     ("shape", "kind"), [((3, 8, 8), "u1"), ((64, 64), "u1"), ((64, 64, 3), "f4")]
 )

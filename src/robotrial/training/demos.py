@@ -1,12 +1,13 @@
 """`demos`: record the demonstrations that a study lacks, check them, and replay the gate."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from robotrial.analysis.results import Prerequisite
 from robotrial.checks.prerequisites import prerequisite
-from robotrial.errors import EvidenceError, InputError
+from robotrial.errors import EvidenceError, InputError, joined
 from robotrial.evidence.access import draft, exclusively, is_absent, is_frozen, protocol_fault
 from robotrial.evidence.entries import GateEntry
 from robotrial.evidence.folder import Folder
@@ -15,6 +16,7 @@ from robotrial.learn.dataset import Dataset
 from robotrial.protocol.conditions import conditions
 from robotrial.protocol.learning import Recording, recordings, trainings
 from robotrial.running.pool import one_by_one, run_jobs
+from robotrial.running.versions import changed_versions
 from robotrial.training.datasets import (
     described,
     open_recorded,
@@ -88,6 +90,8 @@ def demos(
             for name, recording in wanted.items()
             if name not in absent
         }
+        if history and digests.keys() & absent:
+            _tell_of_other_versions(history)
         record(folder, [wanted[name] for name in absent], digests, workers, show_progress)
         datasets |= {name: open_recorded(folder, wanted[name]) for name in absent}
         known = standing.learning.gates(standing.current.lock) if standing else {}
@@ -126,6 +130,16 @@ def _binding_digests(history: History | None, as_frozen: bool) -> dict[str, str]
     if history is None or not (as_frozen or history.has_begun):
         return {}
     return {name: recorded.digest for name, recorded in history.current.lock.demonstrations.items()}
+
+
+def _tell_of_other_versions(history: History) -> None:
+    """Say it before a long recording. It is no refusal, as most upgrades change no episode."""
+    if changes := list(changed_versions(history.current.lock.versions)):
+        print(
+            f"Since the freeze, {joined(changes)}. A recording that then comes out otherwise is "
+            "discarded. To avoid that, stop and install the frozen versions.",
+            file=sys.stderr,
+        )
 
 
 def _repeat_and_replay(

@@ -103,8 +103,8 @@ class _UnfinishedRecording:
             shutil.rmtree(self.path)
             raise EvidenceError(
                 f"Recorded again, {name} does not have its frozen digest, so it was discarded. "
-                "Another processor or renderer gives other bytes. Restore the folder from a copy, "
-                "or copy the protocol into a new study."
+                "Another processor, renderer or version of a package gives other bytes. Restore "
+                "the folder from a copy, or copy the protocol into a new study."
             )
         kept = {MANIFEST_FILE, *(episode.file for episode in episodes)}
         for path in [path for path in self.path.iterdir() if path.name not in kept]:

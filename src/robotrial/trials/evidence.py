@@ -229,12 +229,12 @@ def _pairing(history: History) -> EvidenceCheck:
         return EvidenceCheck(
             "starts", "not checked", "No two trials share a reset and a recorded state."
         )
-    gaps = ", ".join(
-        f"{name} by up to {gap:.3g}" for name, gap in pairing.warmup_gaps.items() if gap
-    )
+    largest = sorted(pairing.warmup_gaps.items(), key=lambda item: -item[1])
+    gaps = [f"{name} by up to {gap:.3g}" for name, gap in largest if gap]
     return check_from(
         "starts",
         list(dict.fromkeys(pairing.faults)),
         f"Paired trials start alike, within {starts.TOLERANCE:g}. This checks the recorded state, "
-        "not all hidden state." + (f" After the warm-up they differ: {gaps}." if gaps else ""),
+        "not all hidden state."
+        + (f" After the warm-up they differ: {listing(gaps, 3)}." if gaps else ""),
     )
