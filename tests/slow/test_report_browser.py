@@ -69,6 +69,7 @@ def test_a_disagreement_plays_side_by_side(latency, page):
     starts = [film.screenshot() for film in films]
     scene.get_by_role("button", name="Play").click()
     expect(scene.locator("output")).to_have_text("step 100 of 100")
+    expect(scene.locator(".cursor").first).to_have_attribute("transform", "translate(100)")
     assert all(film.screenshot() != start for film, start in zip(films, starts, strict=True))
 
 

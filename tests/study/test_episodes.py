@@ -7,12 +7,12 @@ from html import unescape
 import pytest
 from PIL import Image
 
-from robotrial import InputError
+from robotrial import InputError, Study
 from robotrial.evidence.seal import seal_of
 from robotrial.protocol.schema import Setup
 from robotrial.running.filming import STRIP_FRAMES, strip_steps
 from robotrial.study.episodes import _is_bundled
-from toy_study import edit
+from toy_study import PROTOCOL, edit, write
 
 FILM = '<img class="film"'
 
@@ -35,6 +35,20 @@ def test_a_report_lists_and_plots_every_trial_and_runs_nothing(finished, monkeyp
     assert FILM not in page
     assert seal_of(finished.path / "report.html").offers_films
     assert "robotrial replay" not in page
+
+
+def test_the_plots_of_a_short_task_fill_their_width_beside_a_long_one(tmp_path):
+    tasks = "[factors.task.short]\nmax_steps = 2\n[factors.task.long]\nmax_steps = 10\n[metrics"
+    protocol = PROTOCOL.replace("max_steps = 10\n", "").replace("[metrics", tasks)
+    study = Study(write(tmp_path, protocol_toml=protocol.replace("1019", "1002")))
+    study.freeze()
+    study.run(workers=1, progress=False)
+    page = study.report(film=False).read_text()
+    short = study.trials().filter(task="short")["trial"]
+    assert len(short) == 6
+    for number in short:
+        points = re.search(rf'<tr id="trial-{number}".*?points="(.*?)"', page, re.DOTALL)[1]
+        assert points.split()[-1].startswith("100,")
 
 
 def test_films_are_made_once_and_shown_only_for_their_own_trial(finished, monkeypatch):

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Plot:
-    """One channel of one trace. All plots of a channel have the same axes."""
+    """One channel of one trace. Within a task, all plots of a channel have the same axes."""
 
     channel: str
     points: str
     """As SVG writes them, in a square of 100."""
+    steps: int
+    """What its width stands for."""
     last: str
     """The value at the last step."""
     span: str
@@ -109,8 +111,6 @@ class Episodes:
     """The episodes to watch, with the rule that chose them and the way to see more."""
 
     scenes: tuple[Scene, ...]
-    longest: int = 0
-    """The steps that the width of a plot stands for."""
     notes: tuple[str, ...]
     offer: str = ""
     commands: tuple[str, ...] = ()

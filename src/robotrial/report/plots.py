@@ -1,15 +1,16 @@
-"""Traces as small plots: a few channels of each, on axes that all trials share."""
+"""Traces as small plots: a few channels of each, on axes that the trials of a task share."""
 
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from robotrial.evidence.history import History
+from robotrial.evidence.lock import Frozen
 from robotrial.evidence.traces import Trace, read_trace
+from robotrial.protocol.conditions import Condition
 from robotrial.protocol.expressions import Name
 from robotrial.protocol.steps import StepRule
 from robotrial.report.exhibits import Plot
@@ -23,15 +24,16 @@ MOST_POINTS = 60
 Values = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
-class Plots:
-    by_trial: dict[int, tuple[Plot, ...]]
-    longest: int
-    """The steps that the width of a plot stands for."""
+def plots(history: History, numbers: Iterable[int]) -> dict[int, tuple[Plot, ...]]:
+    """The plots of these trials, by number."""
+    tasks: dict[str | None, list[int]] = {}
+    for number in numbers:
+        tasks.setdefault(_condition(history, number)[1].task, []).append(number)
+    return {n: own for task in tasks.values() for n, own in _on_shared_axes(history, task).items()}
 
 
-def plots(history: History, numbers: Iterable[int]) -> Plots:
-    """The plots of these trials. A channel that changes in none of them is passed over."""
+def _on_shared_axes(history: History, numbers: Iterable[int]) -> dict[int, tuple[Plot, ...]]:
+    """A channel that changes in none of these trials is passed over."""
     samples: dict[int, dict[str, tuple[Values, Values]]] = {}
     for number in numbers:
         trace = read_trace(history.folder, number, history.outcomes[number].trace)
@@ -44,24 +46,25 @@ def plots(history: History, numbers: Iterable[int]) -> Plots:
             ranges[name] = min(low, values.min()), max(high, values.max())
             changing[name] += bool(values.min() < values.max())
     longest = max((history.outcomes[number].steps for number in samples), default=0) or 1
-    return Plots(
-        {
-            number: tuple(
-                _plot(name, *channels[name], ranges[name], longest)
-                for name in [name for name in channels if changing[name]][:MOST_CHANNELS]
-            )
-            for number, channels in samples.items()
-        },
-        longest,
-    )
+    return {
+        number: tuple(
+            _plot(name, *channels[name], ranges[name], longest)
+            for name in [name for name in channels if changing[name]][:MOST_CHANNELS]
+        )
+        for number, channels in samples.items()
+    }
+
+
+def _condition(history: History, number: int) -> tuple[Frozen, Condition]:
+    frozen = history.primary if number in history.primary.trials else history.current
+    return frozen, frozen.conditions[frozen.trials[number].condition]
 
 
 def _named(history: History, number: int) -> Iterator[Name]:
     """What the protocol's success rule, stages, metrics and diagnostics read, in that order."""
-    frozen = history.primary if number in history.primary.trials else history.current
-    success = frozen.conditions[frozen.trials[number].condition].setup.success
+    frozen, condition = _condition(history, number)
     measured = (*frozen.protocol.all_metrics.values(), *frozen.protocol.diagnostics.values())
-    for rule in (success, *(rule for metric in measured for rule in metric.rules)):
+    for rule in (condition.setup.success, *(rule for metric in measured for rule in metric.rules)):
         if isinstance(rule, StepRule):
             yield from rule.names
 
@@ -109,6 +112,7 @@ def _plot(
     return Plot(
         channel=name,
         points=" ".join(f"{x:.3g},{y:.0f}" for x, y in points),
+        steps=longest,
         last=_number(values[-1], ends),
         span=f"{_number(low, ends)} to {_number(high, ends)}",
     )

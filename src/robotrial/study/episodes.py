@@ -72,22 +72,22 @@ def with_trials(dossier: Dossier, evidence: Evidence, found: Results, film: bool
     watched = [number for choice in choices for number in choice.trials]
     listed = list(dict.fromkeys((*watched, *by_interest(trials))))[:MOST_TRIALS]
     drawn = plots(history, [number for number in listed if number in traced][:MOST_PLOTTED])
-    trials |= {n: replace(trials[n], plots=own) for n, own in drawn.by_trial.items()}
+    trials |= {n: replace(trials[n], plots=own) for n, own in drawn.items()}
     notes = []
-    if any(drawn.by_trial.values()):
+    if widths := {plot.steps for own in drawn.values() for plot in own}:
+        width = counted(*widths, "step") if len(widths) == 1 else "its task's longest episode"
         notes.append(
             f"A plot follows one channel of the trace, at up to {MOST_POINTS} steps, and the "
-            f"number is its last value. Its width stands for {counted(drawn.longest, 'step')}, and "
-            "its height for that channel's range over all plots."
+            f"number is its last value. Its width stands for {width}, and its height for that "
+            "channel's range over the plots of its task."
         )
-    if len(drawn.by_trial) < len(traced.intersection(listed)):
+    if len(drawn) < len(traced.intersection(listed)):
         notes.append(f"Only {MOST_PLOTTED} trials have plots, and failures come first.")
     if found.amended:
         notes.append("Outcomes are as first recorded, before any amended rule.")
-    episodes = _episodes(history, trials, choices, film)
     return replace(
         dossier,
-        episodes=episodes and replace(episodes, longest=drawn.longest),
+        episodes=_episodes(history, trials, choices, film),
         grid=grid(history, trials, listed),
         trials=trial_list(start, trials, listed, notes),
     )

@@ -50,7 +50,7 @@ function playFilms(scene, button, slider) {
       film.style.objectPosition = `0 ${100 * share}%`;
     }
     for (const cursor of all(".cursor", scene)) {
-      cursor.setAttribute("transform", `translate(${(100 * step) / scene.dataset.longest})`);
+      cursor.setAttribute("transform", `translate(${(100 * step) / cursor.dataset.steps})`);
     }
   }
 
