@@ -43,10 +43,11 @@ def expert_offset(env_id: str, gain: float, resets: range) -> np.ndarray:
     return mean
 
 
-def successes(env: gymnasium.Env, policy: Policy, shift_m: np.ndarray, resets: range) -> int:
-    count = 0
+def play(env: gymnasium.Env, policy: Policy, shift_m: np.ndarray, resets: range) -> tuple[int, int]:
+    """The episodes that get a grasp, and those that succeed."""
+    grasps = successes = 0
     for reset in resets:
-        (observation, _), over, actions = env.reset(seed=reset), False, []
+        (observation, _), over, grasped, actions = env.reset(seed=reset), False, False, []
         policy.reset(reset)
         while not over:
             if not actions:
@@ -54,9 +55,9 @@ def successes(env: gymnasium.Env, policy: Policy, shift_m: np.ndarray, resets: r
                 chunk[:, :3] += shift_m / HALF_RANGE[:3]
                 actions = list(chunk)
             observation, _, terminated, truncated, info = env.step(actions.pop(0))
-            over = terminated or truncated
-        count += info["is_success"]
-    return count
+            over, grasped = terminated or truncated, grasped or info["grasped"]
+        grasps, successes = grasps + grasped, successes + info["is_success"]
+    return grasps, successes
 
 
 def millimetres(vector_m: np.ndarray) -> str:
@@ -77,8 +78,12 @@ def main() -> None:
         policies = [Policy(file) for file in files]
         for gain, shift_m in ((1, none), (0, none), (0, without - with_integral)):
             env = gymnasium.make(env_id, integral_gain=gain)
-            counts = [successes(env, policy, shift_m, resets) for policy in policies]
-            print(f"  policies at Ki {gain}, moved {millimetres(shift_m)}: {counts}", flush=True)
+            grasps, successes = zip(*(play(env, p, shift_m, resets) for p in policies), strict=True)
+            print(
+                f"  policies at Ki {gain}, moved {millimetres(shift_m)}: "
+                f"grasps {grasps}, successes {successes}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
