@@ -75,7 +75,7 @@ def with_trials(dossier: Dossier, evidence: Evidence, found: Results, film: bool
     trials |= {n: replace(trials[n], plots=own) for n, own in drawn.items()}
     notes = []
     if widths := {plot.steps for own in drawn.values() for plot in own}:
-        width = counted(*widths, "step") if len(widths) == 1 else "its task's longest episode"
+        width = counted(max(widths), "step") if len(widths) == 1 else "its task's longest episode"
         notes.append(
             f"A plot follows one channel of the trace, at up to {MOST_POINTS} steps, and the "
             f"number is its last value. Its width stands for {width}, and its height for that "

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from robotrial.envs.underwater.compiling import compiled
+from robotrial.envs.underwater.compiling import compiled_in_place
 from robotrial.envs.underwater.thrusters import BASE, FORCES, MOTORS
 from robotrial.envs.underwater.vectors import (
     applied,
@@ -41,7 +41,7 @@ TOOL, HANDLE = 0, 1  # The sites, of which rov.xml and a task's scene have one e
 STATE = np.array([0, 1, 2, 7, 8, 9, 10, 11])  # Of qpos: the base, the four joints and a finger.
 
 
-@compiled
+@compiled_in_place
 def read_gauges(
     qpos: np.ndarray,
     qvel: np.ndarray,

@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from robotrial.envs.underwater import thrusters, water
-from robotrial.envs.underwater.compiling import compiled
+from robotrial.envs.underwater.compiling import compiled_in_place
 from robotrial.envs.underwater.control import keep_station, slew_servos
 from robotrial.envs.underwater.hydrodynamics import Wetted
 from robotrial.errors import RobotrialError
@@ -96,7 +96,7 @@ class Plant:
         self.reset(self.targets)
 
 
-@compiled
+@compiled_in_place
 def _act(
     closed_loop: bool,
     integral_gain: float,

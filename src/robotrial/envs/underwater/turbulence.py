@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from robotrial.envs.underwater.compiling import compiled
+from robotrial.envs.underwater.compiling import compiled_in_place
 
 LONGEST_PERIOD_S, OCTAVES = 16.0, 3
 AMPLITUDE, FREQUENCY, PHASE = range(3)
@@ -26,7 +26,7 @@ def draw_eddies(random: np.random.Generator) -> np.ndarray:
     return np.stack([amplitudes, frequencies, phases], axis=-1).round(9)
 
 
-@compiled
+@compiled_in_place
 def stir(
     current: np.ndarray, eddies: np.ndarray, rms_m_s: float, time_s: float, flow: np.ndarray
 ) -> None:
