@@ -25,7 +25,9 @@ SLOW = {
     for name in (
         *("checks", "cluster", "extensions", "more_faults", "slow", "tutorials"),
         *("operating/test_console_browser.py", "study/test_extracts.py", "study/test_meaning.py"),
-        *("study/test_secrets.py", "study/test_training.py"),
+        *("study/test_secrets.py", "study/test_training.py", "study/test_amending.py"),
+        *("study/test_running.py", "study/test_demos.py", "study/test_episodes.py"),
+        "study/test_templates.py",
     )
 }
 
